@@ -1,0 +1,689 @@
+/* h5ckpt: a checkpoint store for C programs, on HDF5. This header is the API reference.
+ *
+ * Errors. A call that can fail returns a status; the numbers never change. Its `err` is NULL or points to
+ * NULL, is set only on failure, and is released with h5ckpt_error_free(). The library never prints, exits
+ * or aborts.
+ *
+ * Options. NULL means defaults. A struct that begins with `struct_size` needs it set to its sizeof; zero is
+ * the default of every other field. Each family of flags has its own bits, and a foreign bit is refused.
+ *
+ *     h5ckpt_restore_options options = {.struct_size = sizeof options, .flags = H5CKPT_ALLOW_UNUSED};
+ *
+ * Ownership. Arguments are borrowed for the call, except the memory that a graph binds. Functions that free
+ * accept NULL.
+ *
+ * Threads. Threads may share an h5ckpt_file. A graph, saver or manager is used by one thread at a time.
+ * Callbacks run one at a time, on the calling thread.
+ *
+ * Names, paths and keys. A name is raw: any bytes but NUL. A path joins names with '/', writing '.' as "..",
+ * '/' as ".S" and the empty name as ".E"; any other '.' stands for itself, and extra slashes are ignored. A
+ * tensor's key is "<node path>/.ATTRIBUTES/<name>". Wherever a key is taken, the short form
+ * "<node path>/<name>" works too.
+ *
+ * Patterns match short paths by whole segments: '*' is any run of characters within one, "**" any number of
+ * segments, and '\' makes the next character literal. A pattern that names a node takes all below it. */
+#ifndef H5CKPT_H
+#define H5CKPT_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define H5CKPT_VERSION_MAJOR 1
+#define H5CKPT_VERSION_MINOR 0
+#define H5CKPT_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define H5CKPT_API __attribute__((visibility("default")))
+#define H5CKPT_PRINTF(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
+#else
+#define H5CKPT_API
+#define H5CKPT_PRINTF(format_index)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct h5ckpt_graph h5ckpt_graph; /* the program's objects; owns its nodes */
+typedef struct h5ckpt_node h5ckpt_node;   /* a node of a graph or of a file */
+typedef struct h5ckpt_entry h5ckpt_entry; /* a tensor of a node: its name, dtype and shape */
+typedef struct h5ckpt_file h5ckpt_file;   /* an open checkpoint */
+typedef struct h5ckpt_error h5ckpt_error;
+typedef struct h5ckpt_report h5ckpt_report;
+typedef struct h5ckpt_saver h5ckpt_saver;
+typedef struct h5ckpt_manager h5ckpt_manager;
+typedef int64_t h5ckpt_id; /* a node's id in one file; the root is 0 */
+
+/* Input past one of these is refused with H5CKPT_ERR_LIMIT. */
+#define H5CKPT_MAX_RANK 32
+#define H5CKPT_MAX_DEPTH 1024       /* edges from the root to a node */
+#define H5CKPT_MAX_NAME_BYTES 16384 /* a raw name */
+#define H5CKPT_MAX_PATH_BYTES 65536 /* a node's path */
+#define H5CKPT_MAX_COUNT 50000000   /* nodes, or tensors, in one checkpoint */
+
+/* ---- Statuses and errors ---- */
+
+typedef enum {
+    H5CKPT_OK = 0,
+    H5CKPT_ERR_INVALID,     /* a bad argument */
+    H5CKPT_ERR_NOMEM,       /* out of memory */
+    H5CKPT_ERR_IO,          /* a system call failed: see h5ckpt_error_errno() */
+    H5CKPT_ERR_NOT_FOUND,   /* no such file or key; a pattern or rename that matches nothing */
+    H5CKPT_ERR_DUPLICATE,   /* a name, or with H5CKPT_SAVE_NO_REPLACE a file, is taken */
+    H5CKPT_ERR_FORMAT,      /* not a checkpoint, or a malformed one */
+    H5CKPT_ERR_TOO_NEW,     /* the file needs a later release */
+    H5CKPT_ERR_UNSUPPORTED, /* a type or feature that h5ckpt or the output format lacks, or refuses */
+    H5CKPT_ERR_LIMIT,       /* past a stated limit */
+    H5CKPT_ERR_CHECKSUM,    /* not what was saved: changed, damaged, cut short, or a part is gone */
+    H5CKPT_ERR_CANCELLED,   /* a progress callback said stop */
+    H5CKPT_ERR_RANGE,       /* an integer does not fit the type it is cast to */
+    H5CKPT_ERR_NOT_FINITE,  /* NaN or infinity, with H5CKPT_SAVE_REQUIRE_FINITE */
+    /* The program and the checkpoint disagree. */
+    H5CKPT_ERR_NO_SUCH_NODE,  /* the id is not in the checkpoint */
+    H5CKPT_ERR_WRONG_NODE,    /* the target's path leads to another id */
+    H5CKPT_ERR_NO_TENSORS,    /* the target has tensors, the saved node none */
+    H5CKPT_ERR_TENSOR_COUNT,  /* the target and the saved node have different numbers of tensors */
+    H5CKPT_ERR_MISSING,       /* the program has a tensor that the checkpoint lacks */
+    H5CKPT_ERR_UNUSED,        /* the checkpoint has a tensor that the program lacks */
+    H5CKPT_ERR_SHAPE,         /* the shapes differ */
+    H5CKPT_ERR_DTYPE,         /* the types differ */
+    H5CKPT_ERR_ALIAS,         /* different values are bound for the same memory */
+    H5CKPT_ERR_STORAGE_KIND,  /* sharded against whole */
+    H5CKPT_ERR_SHARD_OVERLAP, /* two shards share an element */
+    H5CKPT_ERR_SHARD_GAP,     /* no shard holds an element */
+    H5CKPT_ERR_REPLICA        /* ranks hold different copies of one tensor */
+} h5ckpt_status;
+
+/** The running library's version, as "1.0.0". */
+H5CKPT_API const char *h5ckpt_version(void);
+/** The enumerator's own name, as "H5CKPT_ERR_SHAPE". */
+H5CKPT_API const char *h5ckpt_status_name(h5ckpt_status status);
+/** Names the file, the key, and what was expected and found; it may span lines, and is safe to print to a
+ *  terminal. It lives as long as `err`. NULL gives "". */
+H5CKPT_API const char *h5ckpt_error_message(const h5ckpt_error *err);
+/** The errno of the system call that failed, or 0. */
+H5CKPT_API int h5ckpt_error_errno(const h5ckpt_error *err);
+H5CKPT_API void h5ckpt_error_free(h5ckpt_error *err);
+
+/* Calls that take `out` and `capacity` work as snprintf does: they write what fits, end it with a NUL, and
+ * return the full length. */
+
+/** Copies `size` bytes of untrusted text, with control characters and invalid UTF-8 written as \xNN. */
+H5CKPT_API size_t h5ckpt_printable(const void *text, size_t size, char *out, size_t capacity);
+
+/* ---- Types ---- */
+
+typedef enum {
+    H5CKPT_DTYPE_NONE = 0, /* a saved type that has no name here */
+    H5CKPT_BOOL = 1,
+    H5CKPT_I8,
+    H5CKPT_I16,
+    H5CKPT_I32,
+    H5CKPT_I64,
+    H5CKPT_U8,
+    H5CKPT_U16,
+    H5CKPT_U32,
+    H5CKPT_U64,
+    H5CKPT_F8E4M3, /* the "fn" variant: no infinity, largest value 448 */
+    H5CKPT_F8E5M2,
+    H5CKPT_F16,
+    H5CKPT_BF16,
+    H5CKPT_F32,
+    H5CKPT_F64,
+    H5CKPT_C64,
+    H5CKPT_C128,
+    H5CKPT_STRING /* elements are h5ckpt_bytes; NULs allowed */
+} h5ckpt_dtype;
+
+typedef struct {
+    const void *data;
+    size_t size;
+} h5ckpt_bytes;
+
+/** "f32", "bf16", "string" and so on; NULL for a value that is no dtype. */
+H5CKPT_API const char *h5ckpt_dtype_name(h5ckpt_dtype dtype);
+/** The reverse; H5CKPT_DTYPE_NONE for an unknown name. */
+H5CKPT_API h5ckpt_dtype h5ckpt_dtype_from_name(const char *name);
+/** Bytes of one element in memory; 0 for a value that is no dtype. */
+H5CKPT_API size_t h5ckpt_dtype_size(h5ckpt_dtype dtype);
+
+/** Splits a key after its ".ATTRIBUTES/" segment: key[0, *prefix_length) is all up to and including it, and
+ *  *name points at the rest, which may be empty. H5CKPT_ERR_INVALID if it has no such segment. */
+H5CKPT_API h5ckpt_status h5ckpt_key_split(const char *key, size_t *prefix_length, const char **name);
+
+/* ---- Describe the program's state once; the same graph serves save and restore ----
+ *
+ * Memory is borrowed, and must be valid whenever the graph is saved or restored. Building errors are sticky:
+ * these calls accept a NULL node or graph, and every later save and restore of the graph returns the first
+ * error, so a program checks once. */
+
+/** NULL if memory runs out. */
+H5CKPT_API h5ckpt_graph *h5ckpt_graph_new(void);
+H5CKPT_API void h5ckpt_graph_free(h5ckpt_graph *graph);
+/** The graph's first building error, or H5CKPT_OK. */
+H5CKPT_API h5ckpt_status h5ckpt_graph_status(const h5ckpt_graph *graph, h5ckpt_error **err);
+H5CKPT_API h5ckpt_node *h5ckpt_root(h5ckpt_graph *graph);
+/** Finds or adds a child. Children keep the order in which they were added. NULL on failure. */
+H5CKPT_API h5ckpt_node *h5ckpt_child(h5ckpt_node *parent, const char *name);
+/** Likewise for every node along a path: h5ckpt_at(root, "model/h/%d", i). */
+H5CKPT_API h5ckpt_node *h5ckpt_at(h5ckpt_node *from, const char *path_format, ...) H5CKPT_PRINTF(2);
+/** Adds one more edge to a node of the same graph: sharing, or a cycle. */
+H5CKPT_API h5ckpt_status h5ckpt_link(h5ckpt_node *parent, const char *name, h5ckpt_node *existing);
+/** Sets or replaces a text that is saved with the node; both strings are copied. A restore leaves a graph's
+ *  metadata alone: read the saved text from the file's node. */
+H5CKPT_API h5ckpt_status h5ckpt_set_metadata(h5ckpt_node *node, const char *name, const char *value);
+
+/** Binds a C-order array; rank 0 is a scalar. `shape` is copied. `data` may be NULL only if there are no
+ *  elements. Binding a name twice is H5CKPT_ERR_DUPLICATE. */
+H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
+                                     size_t rank, const uint64_t *shape);
+/** Binds text or bytes whose length the checkpoint decides. A restore points *value at NUL-terminated memory
+ *  that lives until this binding is next restored or the graph is freed. So does any H5CKPT_STRING tensor. */
+H5CKPT_API h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value);
+
+enum {
+    H5CKPT_TENSOR_OPTIONAL = 1 << 12,  /* a checkpoint may lack it */
+    H5CKPT_TENSOR_READ_ONLY = 1 << 13, /* saved, and passed over by a restore */
+    H5CKPT_TENSOR_REPLACE = 1 << 14    /* takes the place of an earlier binding, and of all its shards */
+};
+
+/** The general form of a binding; every feature combines with every other. The arrays are copied. */
+typedef struct {
+    uint32_t struct_size, flags;
+    h5ckpt_dtype dtype;
+    uint32_t rank;
+    const uint64_t *shape; /* of the whole tensor */
+    /* A shard: the box of `shape` held here, which may be empty. Bind the name again for more boxes. Boxes
+     * must not overlap, and for a save they must cover the tensor. */
+    const uint64_t *offset, *extent;
+    const int64_t *strides; /* in elements; NULL is C order. Transposes, padding, ghost cells */
+    void *data;             /* the first element of the tensor, or of the box */
+    /* In place of `data`, for device memory and computed tensors: copy `size` bytes out of or into what
+     * `data` would point at, `offset` bytes in. Calls cover at most 8 MiB each and come in any order. Return
+     * H5CKPT_OK, or the status for the save or restore to fail with. Strides must not be negative. */
+    h5ckpt_status (*get)(void *user, uint64_t offset, void *buffer, size_t size);
+    h5ckpt_status (*set)(void *user, uint64_t offset, const void *buffer, size_t size);
+    void *user;
+} h5ckpt_tensor;
+
+H5CKPT_API h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor);
+/** Removes a binding. H5CKPT_ERR_NOT_FOUND, which is not sticky, if there is none. */
+H5CKPT_API h5ckpt_status h5ckpt_unbind(h5ckpt_node *node, const char *name);
+
+/** For an object whose pointers or sizes change. Any hook may be NULL. The first two may bind, unbind and add
+ *  children, on their node and below it. A status other than H5CKPT_OK fails the save or restore. */
+typedef struct {
+    uint32_t struct_size, flags;
+    /* Once per save, before anything is read. */
+    h5ckpt_status (*before_save)(void *user, h5ckpt_node *node);
+    /* Once per restore (a dry run too), before validation, with the saved node or NULL if there is none.
+     * Allocate and bind here, but keep the present state: the restore may yet be refused. */
+    h5ckpt_status (*before_restore)(void *user, h5ckpt_node *node, const h5ckpt_node *saved);
+    /* Once the whole restore has succeeded, if there was a saved node; later nodes come first. */
+    void (*after_restore)(void *user, h5ckpt_node *node);
+    void *user;
+} h5ckpt_hooks;
+
+/** Copies `hooks`; NULL removes them. */
+H5CKPT_API h5ckpt_status h5ckpt_node_set_hooks(h5ckpt_node *node, const h5ckpt_hooks *hooks);
+
+/* ---- Walk a graph or a file ----
+ *
+ * These accept NULL and indexes past the end, and then give NULL or 0 (an id of -1). Results live as long as
+ * the graph or file, or until the binding or metadata is replaced or removed. A file's nodes cannot be
+ * changed. */
+
+/** The id of a file's node; -1 for a graph's, which has none until it is in a file. */
+H5CKPT_API h5ckpt_id h5ckpt_node_id(const h5ckpt_node *node);
+/** In a file, the first path that a breadth-first walk finds; in a graph, where the node was added. */
+H5CKPT_API size_t h5ckpt_node_path(const h5ckpt_node *node, char *out, size_t capacity);
+H5CKPT_API size_t h5ckpt_child_count(const h5ckpt_node *node);
+H5CKPT_API const char *h5ckpt_child_name(const h5ckpt_node *node, size_t i);
+H5CKPT_API h5ckpt_node *h5ckpt_child_at(const h5ckpt_node *node, size_t i);
+/** Follows a path from `node`, adding nothing. */
+H5CKPT_API h5ckpt_node *h5ckpt_find_child(const h5ckpt_node *node, const char *path);
+
+H5CKPT_API size_t h5ckpt_metadata_count(const h5ckpt_node *node);
+H5CKPT_API const char *h5ckpt_metadata_name(const h5ckpt_node *node, size_t i);
+H5CKPT_API const char *h5ckpt_metadata(const h5ckpt_node *node, const char *name);
+
+H5CKPT_API size_t h5ckpt_entry_count(const h5ckpt_node *node);
+H5CKPT_API const h5ckpt_entry *h5ckpt_entry_at(const h5ckpt_node *node, size_t i);
+/** Follows a key from `node`: "weight", or "fc1/weight". */
+H5CKPT_API const h5ckpt_entry *h5ckpt_find_entry(const h5ckpt_node *node, const char *key);
+
+H5CKPT_API const char *h5ckpt_entry_name(const h5ckpt_entry *entry);
+H5CKPT_API size_t h5ckpt_entry_key(const h5ckpt_entry *entry, char *out, size_t capacity);
+/** The name as the file's own format spells it, such as "h.0.attn.weight". */
+H5CKPT_API size_t h5ckpt_entry_source_key(const h5ckpt_entry *entry, char *out, size_t capacity);
+H5CKPT_API h5ckpt_dtype h5ckpt_entry_dtype(const h5ckpt_entry *entry);
+H5CKPT_API size_t h5ckpt_entry_rank(const h5ckpt_entry *entry);
+H5CKPT_API const uint64_t *h5ckpt_entry_shape(const h5ckpt_entry *entry);
+H5CKPT_API uint64_t h5ckpt_entry_elements(const h5ckpt_entry *entry);
+/** Bytes of the saved values. A string array counts 8 for each length. */
+H5CKPT_API uint64_t h5ckpt_entry_size(const h5ckpt_entry *entry);
+/** 0 for a tensor that was bound or saved whole. */
+H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
+/** Points *offset and *extent at the box of shard `i`; false if there is none. */
+H5CKPT_API bool h5ckpt_entry_shard(const h5ckpt_entry *entry, size_t i, const uint64_t **offset,
+                                   const uint64_t **extent);
+/** The bound or loaded memory of a graph's tensor (of its first shard); NULL for a file's. */
+H5CKPT_API void *h5ckpt_entry_data(const h5ckpt_entry *entry);
+/** Why a file's tensor cannot be read, such as a type that has no name here; NULL if it can. Such a tensor is
+ *  listed, and fails only when its values are asked for. */
+H5CKPT_API const char *h5ckpt_entry_problem(const h5ckpt_entry *entry);
+
+/* ---- Save ---- */
+
+typedef enum {
+    H5CKPT_FORMAT_AUTO = 0, /* to save: safetensors if the path ends that way, else h5ckpt */
+    H5CKPT_FORMAT_H5CKPT,
+    H5CKPT_FORMAT_HDF5, /* any other HDF5 file; read only */
+    H5CKPT_FORMAT_SAFETENSORS,
+    H5CKPT_FORMAT_TENSORFLOW, /* read only */
+    H5CKPT_FORMAT_TFJS        /* to save, the path names a folder */
+} h5ckpt_format;
+
+/** Pairs a prefix of the program's short paths with one of the file's; the same rule saves and restores.
+ *  {"", "net"} puts all under "net" in the file. Prefixes are whole segments, or characters where both end in
+ *  '*'. Filters apply first, then the longest rename, once. A collision is H5CKPT_ERR_DUPLICATE. */
+typedef struct {
+    const char *program, *file;
+} h5ckpt_rename;
+
+/** Told the bytes moved so far. Return false to stop the call with H5CKPT_ERR_CANCELLED. */
+typedef bool (*h5ckpt_progress)(void *user, uint64_t done, uint64_t total);
+
+enum {
+    H5CKPT_SAVE_NO_SYNC = 1 << 16,       /* atomic against a kill, but not durable against power loss */
+    H5CKPT_SAVE_NO_REPLACE = 1 << 17,    /* H5CKPT_ERR_DUPLICATE if the path exists */
+    H5CKPT_SAVE_REQUIRE_FINITE = 1 << 18 /* H5CKPT_ERR_NOT_FINITE for a NaN or an infinity */
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    uint64_t threads; /* at most this many, the caller's included; 0: chosen for the machine */
+    /* 0: one file. Otherwise the data goes into part files beside it, each with at most this many bytes of
+     * tensors. From 64 KiB up, the bound holds for an h5ckpt part's whole size. */
+    uint64_t max_part_bytes;
+    const h5ckpt_rename *renames;
+    size_t n_renames;
+    /* NULL-terminated lists of patterns. A tensor is taken if a path to it is included and not excluded. A
+     * pattern or rename that matches nothing is H5CKPT_ERR_NOT_FOUND. */
+    const char *const *include;
+    const char *const *exclude;
+    h5ckpt_progress progress;
+    void *user;
+    h5ckpt_dtype cast_floats;   /* store every float tensor as this type */
+    h5ckpt_dtype cast_integers; /* likewise for integers; H5CKPT_ERR_RANGE if a value does not fit */
+    h5ckpt_format format;
+    uint32_t reserved;
+} h5ckpt_save_options;
+
+/** Saves the graph, atomically and durably: `path` holds the old checkpoint or the whole new one at every
+ *  instant, and a failure leaves no temporary file. The bound memory must not change during the call. A
+ *  symbolic link is followed. The graph keeps the file's layout, so saving it again is cheaper. */
+H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
+                                     const h5ckpt_save_options *options, h5ckpt_error **err);
+
+/** A saver writes h5ckpt files in the background, one at a time, from a copy of the state in a buffer that it
+ *  reuses. NULL if memory runs out. */
+H5CKPT_API h5ckpt_saver *h5ckpt_saver_new(void);
+/** Waits for the previous save; if that failed, returns its error and starts nothing. Otherwise copies the
+ *  state and returns: the graph may then be changed or freed. Progress covers the copy. */
+H5CKPT_API h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
+                                           const h5ckpt_save_options *options, h5ckpt_error **err);
+/** Waits for the save in flight, if any, and returns its result, once. */
+H5CKPT_API h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err);
+/** Waits likewise, then frees the saver whatever the result. */
+H5CKPT_API h5ckpt_status h5ckpt_saver_close(h5ckpt_saver *saver, h5ckpt_error **err);
+
+/* ---- Open and look, before allocating anything ---- */
+
+enum {
+    /* Only h5ckpt files whose seal holds, so that no byte of the file reaches libhdf5. A broken seal is
+     * H5CKPT_ERR_CHECKSUM, another kind of file H5CKPT_ERR_FORMAT. */
+    H5CKPT_OPEN_SEALED_ONLY = 1 << 20
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    /* The most that one h5ckpt_load() may allocate. The default, 256 MiB plus 1,024 times the checkpoint's
+     * size on disk, is also the least that its tensors may declare in total; past both, the large ones are
+     * listed but fail with H5CKPT_ERR_LIMIT when asked for. */
+    uint64_t max_bytes;
+} h5ckpt_open_options;
+
+/** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
+ *  TensorFlow prefix, or the folder of a TensorFlow, safetensors or TF.js model. Replacing or deleting the
+ *  checkpoint does not disturb an open file. On failure *out is NULL. */
+H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
+                                     h5ckpt_error **err);
+H5CKPT_API void h5ckpt_close(h5ckpt_file *file);
+
+H5CKPT_API h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file);
+/** NULL, unless this is an h5ckpt file whose seal is broken (by h5repack, an edit or damage): then a text
+ *  that says what changed. Its catalog came from its HDF5 tree, and checksums apply by key. */
+H5CKPT_API const char *h5ckpt_file_changes(const h5ckpt_file *file);
+/** The step and the metric that a manager saved with the file; false if it has none. */
+H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
+H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
+/** Bytes on disk, with all parts. */
+H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);
+/** Ids run from 0 to this count less one. */
+H5CKPT_API size_t h5ckpt_file_node_count(const h5ckpt_file *file);
+/** NULL for an id that is out of range, or whose group an edit has removed. */
+H5CKPT_API const h5ckpt_node *h5ckpt_file_node(const h5ckpt_file *file, h5ckpt_id id);
+
+/** Any path to a shared node will do. H5CKPT_ERR_NOT_FOUND names the nearest path. */
+H5CKPT_API h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt_id *out,
+                                          h5ckpt_error **err);
+/** Finds a tensor by key, short key or source key, as every call that takes a file and a key does.
+ *  H5CKPT_ERR_NOT_FOUND names the nearest key. */
+H5CKPT_API h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key,
+                                            const h5ckpt_entry **out, h5ckpt_error **err);
+
+/* ---- Restore ---- */
+
+enum {
+    H5CKPT_ALLOW_MISSING = 1,   /* the program may have tensors that the checkpoint lacks */
+    H5CKPT_ALLOW_UNUSED = 2,    /* the checkpoint may have tensors that the program lacks */
+    H5CKPT_SKIP_MISMATCHED = 4, /* leave tensors of another shape, type or kind as they are */
+    /* Convert among floats (to nearest even), among complex types, or among integers (H5CKPT_ERR_RANGE,
+     * before anything changes, if a value does not fit). Never from one family to another. */
+    H5CKPT_ALLOW_CAST = 8,
+    H5CKPT_SAME_KIND = 16,    /* sharded against whole is a mismatch */
+    H5CKPT_VERIFY_FIRST = 32, /* read twice, so that damage too is found before anything changes */
+    H5CKPT_NO_VERIFY = 64,    /* ignore checksums */
+    H5CKPT_DRY_RUN = 128,     /* validate only */
+    H5CKPT_RECURSIVE = 256    /* h5ckpt_restore_nodes: also what hangs below each target */
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    uint64_t threads;
+    h5ckpt_report **report; /* optional; set on success and on failure; the caller frees it */
+    const h5ckpt_rename *renames;
+    size_t n_renames;
+    /* NULL-terminated lists of patterns over the program's paths. What they leave out is neither restored nor
+     * "unused"; all else stays strict. One that matches nothing on either side is H5CKPT_ERR_NOT_FOUND. */
+    const char *const *include;
+    const char *const *exclude;
+    const char *const *allow_only; /* confines ALLOW_MISSING, ALLOW_UNUSED and SKIP_MISMATCHED to these */
+    h5ckpt_progress progress;
+    void *user;
+} h5ckpt_restore_options;
+
+/** Restores the whole graph, matching it to the file edge by edge, strictly both ways by default.
+ *
+ *  Everything is validated first: on a mismatch no bound byte has changed, and the error lists every
+ *  mismatch. If either side has tensors and none match, it fails whatever the flags. Damage, an I/O error or
+ *  a cancellation while reading can leave tensors partly restored, and the error then says so. */
+H5CKPT_API h5ckpt_status h5ckpt_restore(h5ckpt_file *file, h5ckpt_graph *graph,
+                                        const h5ckpt_restore_options *options, h5ckpt_error **err);
+
+/** Ids shift when a model changes. A non-NULL `path` must lead to `id` in the file. */
+typedef struct {
+    h5ckpt_id id;
+    h5ckpt_node *node;
+    const char *path;
+} h5ckpt_target;
+
+/** Restores the tensors of each target's node from the saved node `id`, with the same promises. Children are
+ *  left alone without H5CKPT_RECURSIVE, and other saved nodes are not "unused". Each target is checked for,
+ *  in order: INVALID (a NULL node), NO_SUCH_NODE, WRONG_NODE, NO_TENSORS, TENSOR_COUNT, MISSING, then SHAPE
+ *  and DTYPE. */
+H5CKPT_API h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets,
+                                              size_t n_targets, const h5ckpt_restore_options *options,
+                                              h5ckpt_error **err);
+
+/* One finding per mismatch, tolerated or not. A failed restore returns the status of the first that was not.
+ * Strings live as long as the report and are empty where they do not apply. NULL is an empty report. */
+H5CKPT_API size_t h5ckpt_report_count(const h5ckpt_report *report);
+H5CKPT_API h5ckpt_status h5ckpt_report_status(const h5ckpt_report *report, size_t i);
+H5CKPT_API bool h5ckpt_report_tolerated(const h5ckpt_report *report, size_t i);
+/** The program's key (the file's for an unused tensor), or the path of the node concerned. */
+H5CKPT_API const char *h5ckpt_report_key(const h5ckpt_report *report, size_t i);
+/** The saved node's id, or -1. */
+H5CKPT_API h5ckpt_id h5ckpt_report_node(const h5ckpt_report *report, size_t i);
+/** What the program has and what the checkpoint has, such as "f32[10,128]". */
+H5CKPT_API const char *h5ckpt_report_expected(const h5ckpt_report *report, size_t i);
+H5CKPT_API const char *h5ckpt_report_found(const h5ckpt_report *report, size_t i);
+/** One line, safe to print to a terminal. */
+H5CKPT_API const char *h5ckpt_report_message(const h5ckpt_report *report, size_t i);
+H5CKPT_API void h5ckpt_report_free(h5ckpt_report *report);
+
+/* ---- Read without a graph ----
+ *
+ * All verify checksums. Strings point at NUL-terminated memory that lives until h5ckpt_close(). Of restore
+ * options, these calls use `threads`, `progress`, ALLOW_CAST, VERIFY_FIRST and NO_VERIFY. */
+
+/** Reads one whole tensor, after checking its dtype and shape. */
+H5CKPT_API h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,
+                                     size_t rank, const uint64_t *shape, h5ckpt_error **err);
+/** Reads into anything that could be bound, such as a box of the tensor, touching only the blocks it needs.
+ */
+H5CKPT_API h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,
+                                            const h5ckpt_restore_options *options, h5ckpt_error **err);
+/** Reads `count` elements from number `first` on, in C order: a way to stream a tensor of any shape. */
+H5CKPT_API h5ckpt_status h5ckpt_read_range(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,
+                                           uint64_t first, uint64_t count,
+                                           const h5ckpt_restore_options *options, h5ckpt_error **err);
+/** Checks dtype and shape, verifies the tensor, and points *out at read-only memory that lives until
+ *  h5ckpt_close(), aligned for its type (in an h5ckpt file, to 64 bytes if it is that large). It is the
+ *  file's own pages where the tensor lies there whole and aligned, else a copy. As with any mapping,
+ *  truncating the file in place raises SIGBUS; replacing it by a save is safe. */
+H5CKPT_API h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, const void **out,
+                                    size_t rank, const uint64_t *shape, h5ckpt_error **err);
+/** Loads the file (`key` NULL or ""), a subtree or one tensor as a new graph that owns its data and outlives
+ *  the file. A subtree's node becomes the root; a lone tensor lies on the root. `include`, `exclude` and
+ *  `renames` apply too, to paths below `key`. See h5ckpt_entry_data(). On failure *out is NULL. */
+H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
+                                     const h5ckpt_restore_options *options, h5ckpt_graph **out,
+                                     h5ckpt_error **err);
+/** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change
+ *  to any byte, and checks that the index agrees with the HDF5 tree. The error, and `report`, list each
+ *  damaged tensor. */
+H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
+                                       h5ckpt_error **err);
+
+/* ---- Convert and export ---- */
+
+enum {
+    H5CKPT_CONVERT_NO_VERIFY = 1 << 22,       /* take the values as they are, and checksum them anew */
+    H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23 /* leave out tensors whose type has no name here */
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    const char *node;                /* the path of the subtree to take; NULL: all */
+    const h5ckpt_save_options *save; /* the input stands for the program in filters and renames */
+} h5ckpt_convert_options;
+
+/** Saves an open checkpoint anew, streaming in bounded memory; `path` may be the input's own. Shards and
+ *  parts are joined. Node ids are kept, unless a subtree, filter or rename changes the graph. */
+H5CKPT_API h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path,
+                                        const h5ckpt_convert_options *options, h5ckpt_error **err);
+
+typedef struct {
+    const char *name;
+    const h5ckpt_tensor *tensor;
+} h5ckpt_tfjs_weight;
+
+typedef struct {
+    const h5ckpt_tfjs_weight *weights;
+    size_t n_weights;
+} h5ckpt_tfjs_group;
+
+enum {
+    H5CKPT_TFJS_NO_MANIFEST = 1 << 28, /* do not write weights_manifest.json */
+    H5CKPT_TFJS_BIN_SUFFIX = 1 << 29,  /* end the shards' names in ".bin" */
+    H5CKPT_TFJS_CAST = 1 << 30         /* store other floats as f32, integers as i32 and c128 as c64 */
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    uint64_t shard_bytes; /* 0: 4 MiB */
+} h5ckpt_tfjs_options;
+
+/** Writes TF.js weights into the folder `dir`, which is made if need be. Each group's tensors are packed in
+ *  order and cut into files "group<g>-shard<k>of<n>"; the manifest comes last. If `manifest` is not NULL it
+ *  receives the JSON text, to be released with free(). No groups, a weight without name or data, a repeated
+ *  name, and a type other than f32, i32, bool, c64 and string are errors before anything is written. */
+H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, size_t n_groups, const char *dir,
+                                            const h5ckpt_tfjs_options *options, char **manifest,
+                                            h5ckpt_error **err);
+
+/* ---- A folder of numbered checkpoints ----
+ *
+ * The manager keeps DIR/ckpt-<step>.h5. The folder is its only state, so its rules hold across restarts. It
+ * deletes only after a new checkpoint is durable, and touches no file that it did not name. */
+
+enum {
+    H5CKPT_MANAGER_ASYNC = 1 << 24,           /* save as an h5ckpt_saver does */
+    H5CKPT_MANAGER_HIGHER_IS_BETTER = 1 << 25 /* for keep_best; NaN is worst either way */
+};
+
+typedef struct {
+    uint32_t struct_size, flags;
+    /* The last N, the best K by metric, and steps that are multiples of M. The union is kept, and the latest
+     * always; all zero keeps everything. */
+    uint64_t keep_last, keep_best, keep_every;
+    const h5ckpt_save_options *save; /* copied, with its lists */
+} h5ckpt_manager_options;
+
+/** Changes nothing on disk: the first save makes the folder. On failure *out is NULL. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
+                                             h5ckpt_manager **out, h5ckpt_error **err);
+/** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
+ *  Saving the latest step again replaces it, and keeps its metric unless given one. An earlier step is
+ *  H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged. If an asynchronous
+ *  save has failed since the last call, returns that error and saves nothing. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
+                                             const double *metric, h5ckpt_error **err);
+/** Waits for the save in flight, if any, and returns its result, once. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err);
+/** Waits likewise, then frees the manager whatever the result. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
+
+/** Restores the latest step, falling back to an older one on damage, never on a mismatch; if all are damaged,
+ *  fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read. *step is -1, with H5CKPT_OK, when the folder
+ *  holds no checkpoint yet. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
+                                                       const h5ckpt_restore_options *options, int64_t *step,
+                                                       h5ckpt_error **err);
+
+/** Reads what it needs from `file`, passing `err` on. Returning H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has
+ *  it called again with an older step. */
+typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, int64_t step,
+                                                h5ckpt_error **err);
+/** The same fallback around a callback, which can read a configuration before it allocates and restores. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback,
+                                               void *user, int64_t *step, h5ckpt_error **err);
+/** The damaged steps that the last restore_latest or resume passed over, latest first: sets *step and returns
+ *  the reason, which lives until the next such call, or returns NULL past the last. */
+H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step);
+
+/** Lists the folder's steps in rising order. Release *steps with free(). */
+H5CKPT_API h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
+                                              h5ckpt_error **err);
+/** The step with the best metric, the later of equals; -1 if none has a metric. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt_error **err);
+/** Where a step's file is or would be. */
+H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,
+                                      size_t capacity);
+/** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
+
+/** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is
+ *  NULL. Its handler notes the signal and calls the handler that was there before, if any; the signal no
+ *  longer ends the process. H5CKPT_ERR_DUPLICATE if a watch is on. */
+H5CKPT_API h5ckpt_status h5ckpt_signals_watch(const int *signals, size_t count, h5ckpt_error **err);
+/** Puts the earlier handlers back. */
+H5CKPT_API void h5ckpt_signals_unwatch(void);
+/** Returns the watched signal that came since the last call, or 0. */
+H5CKPT_API int h5ckpt_signals_take(void);
+
+typedef struct {
+    uint32_t struct_size, flags;
+    /* Does step `step`, counted from 1. It may set *metric, which is saved if this step is. */
+    h5ckpt_status (*step)(void *user, int64_t step, double *metric);
+    void *user;
+    int64_t last_step;
+    uint64_t every_steps; /* save after multiples of this */
+    double every_seconds; /* save when this long has passed since the last save */
+    const h5ckpt_restore_options *restore;
+} h5ckpt_run_options;
+
+/** Restores the latest checkpoint, if any, and runs the steps after it up to `last_step`, saving as asked and
+ *  at the end. *step receives the last step completed. All saves have finished when it returns.
+ *
+ *  If a watched signal comes, the step ends, is saved, and the call returns H5CKPT_ERR_CANCELLED. If a step
+ *  fails, the state goes to DIR/failed-<step>.h5, which is never resumed or pruned, and the step's status is
+ *  returned. */
+H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_graph *graph,
+                                            const h5ckpt_run_options *options, int64_t *step,
+                                            h5ckpt_error **err);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Binding by the pointer's type ----
+ *
+ *     H5CKPT_BIND(fc1, "weight", w, 128, 784);       w points at floats, or is a float[128][784]
+ *     H5CKPT_BIND_SCALAR(root, "step", &step);
+ *     H5CKPT_BIND_AS(fc1, "weight", H5CKPT_BF16, w, 128, 784);
+ *
+ * A pointer to any other type, or to const, does not compile. Plain char is i8. */
+
+#define H5CKPT_BIND(node, name, data, ...)                                                                   \
+    H5CKPT_BIND_AS(node, name, H5CKPT_DTYPE_OF(data), data, __VA_ARGS__)
+#define H5CKPT_BIND_SCALAR(node, name, data) h5ckpt_bind(node, name, H5CKPT_DTYPE_OF(data), data, 0, NULL)
+
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+#define H5CKPT_EACH_TYPE_(X)                                                                \
+    X(bool, H5CKPT_BOOL) X(char, H5CKPT_I8) X(signed char, H5CKPT_I8)                       \
+    X(unsigned char, H5CKPT_U8) X(short, H5CKPT_I16) X(unsigned short, H5CKPT_U16)          \
+    X(int, H5CKPT_I32) X(unsigned, H5CKPT_U32)                                              \
+    X(long, LONG_MAX > INT_MAX ? H5CKPT_I64 : H5CKPT_I32)                                   \
+    X(unsigned long, LONG_MAX > INT_MAX ? H5CKPT_U64 : H5CKPT_U32)                          \
+    X(long long, H5CKPT_I64) X(unsigned long long, H5CKPT_U64)                              \
+    X(float, H5CKPT_F32) X(double, H5CKPT_F64) X(h5ckpt_bytes, H5CKPT_STRING)
+
+#ifdef __cplusplus
+
+#define H5CKPT_OVERLOAD_(type, dtype) constexpr h5ckpt_dtype h5ckpt_dtype_of_(type *) { return dtype; }
+H5CKPT_EACH_TYPE_(H5CKPT_OVERLOAD_)
+template <class T, size_t N> constexpr h5ckpt_dtype h5ckpt_dtype_of_(T (*)[N])
+{
+    return h5ckpt_dtype_of_(static_cast<T *>(nullptr));
+}
+template <class... Sizes>
+h5ckpt_status h5ckpt_bind_sizes_(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
+                                 Sizes... sizes)
+{
+    const uint64_t shape[] = {static_cast<uint64_t>(sizes)...};
+    return h5ckpt_bind(node, name, dtype, data, sizeof...(sizes), shape);
+}
+#define H5CKPT_DTYPE_OF(data) h5ckpt_dtype_of_(data)
+#define H5CKPT_BIND_AS(node, name, dtype, data, ...) h5ckpt_bind_sizes_(node, name, dtype, data, __VA_ARGS__)
+
+#else
+
+#define H5CKPT_CASE_(type, dtype) , type *: (dtype), type (*)[]: (dtype)
+#define H5CKPT_DTYPE_OF(data)                                                               \
+    _Generic((data) H5CKPT_EACH_TYPE_(H5CKPT_CASE_)                                         \
+             H5CKPT_CASE_(float _Complex, H5CKPT_C64) H5CKPT_CASE_(double _Complex, H5CKPT_C128))
+#define H5CKPT_BIND_AS(node, name, dtype, data, ...)                                        \
+    h5ckpt_bind(node, name, dtype, data, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), \
+                (const uint64_t[]){__VA_ARGS__})
+
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+/* clang-format on */
+
+#endif

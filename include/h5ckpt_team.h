@@ -1,0 +1,43 @@
+/* Saving and restoring across processes, over any transport. Programs on MPI use h5ckpt_mpi.h, which is these
+ * calls over a communicator; that header gives the rules that hold for both. */
+#ifndef H5CKPT_TEAM_H
+#define H5CKPT_TEAM_H
+
+#include "h5ckpt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** `size` processes that see one file system. Every rank makes the same calls to these three operations, in
+ *  the same order, on its calling thread. Each returns false if the transport failed. */
+typedef struct {
+    uint32_t struct_size, flags;
+    uint32_t rank, size;
+    /* Copies rank `root`'s buffer to every other rank's. */
+    bool (*broadcast)(void *user, void *buffer, size_t size, uint32_t root);
+    /* Replaces each value with its maximum over all ranks. */
+    bool (*maximum)(void *user, uint64_t *values, size_t count);
+    /* Joins every rank's `mine`, in rank order, in rank 0's `all`. Rank r gives sizes[r] bytes. */
+    bool (*gather)(void *user, const void *mine, void *all, const uint64_t *sizes);
+    /* Optional: called when a manager that copied the team is closed. */
+    void (*release)(void *user);
+    void *user;
+} h5ckpt_team;
+
+H5CKPT_API h5ckpt_status h5ckpt_team_save(const h5ckpt_team *team, h5ckpt_graph *graph, const char *path,
+                                          const h5ckpt_save_options *options, h5ckpt_error **err);
+H5CKPT_API h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char *path, h5ckpt_graph *graph,
+                                             const h5ckpt_restore_options *options, h5ckpt_error **err);
+/** Copies `team`. If it fails, `release` is not called. */
+H5CKPT_API h5ckpt_status h5ckpt_team_manager_open(const h5ckpt_team *team, const char *dir,
+                                                  const h5ckpt_manager_options *options, h5ckpt_manager **out,
+                                                  h5ckpt_error **err);
+/** h5ckpt_signals_take() for all ranks at once: *signal is the same on each, 0 if none had a signal. */
+H5CKPT_API h5ckpt_status h5ckpt_team_signals_take(const h5ckpt_team *team, int *signal, h5ckpt_error **err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

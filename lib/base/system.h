@@ -1,0 +1,36 @@
+/* Every call that is not in POSIX.1-2008 sits behind this layer, with a POSIX path (-Dposix_only=true).
+ * Functions that return int give 0 or an errno. */
+#ifndef HC_BASE_SYSTEM_H
+#define HC_BASE_SYSTEM_H
+
+#include "base/text.h"
+
+#include <pthread.h>
+
+struct hc_label hc_errno_label(int errno_value);
+/* The processors that this process may run on. */
+unsigned hc_processor_count(void);
+/* Different in every call, process and machine, though not secret. */
+uint64_t hc_unique_number(void);
+
+/* Starts a thread with the host's signals blocked, so that they keep going to the host's own threads. */
+int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Reads until `size` bytes or the end of the file; *got says how many came. */
+int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got);
+int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
+
+/* Reserves disk space where that is cheap; a file system that cannot is no error. */
+int hc_reserve_space(int fd, uint64_t size);
+/* Starts writing a range to disk without waiting, so that a later hc_sync has less to do. */
+void hc_start_writeback(int fd, uint64_t offset, uint64_t size);
+int hc_sync(int fd);
+/* Renames within a folder; EEXIST if `to` exists. */
+int hc_rename_no_replace(int folder, const char *from, const char *to);
+/* Takes an exclusive lock, without waiting, that lasts until `fd` is closed. EWOULDBLOCK if another has it;
+ * any other errno means that locks do not work here. */
+int hc_try_lock(int fd);
+/* Asks for large pages, where there are any, for a big buffer that is about to be filled. */
+void hc_prefer_huge_pages(void *buffer, size_t size);
+
+#endif

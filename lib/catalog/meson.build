@@ -1,0 +1,7 @@
+lib_sources += files(
+  'catalog.c',
+  'inspect.c',
+  'lookup.c',
+  'names.c',
+  'shards.c',
+)

@@ -1,0 +1,20 @@
+/* Choosing what a save, conversion or load takes: a subtree, filtered and renamed. */
+#ifndef HC_CATALOG_SELECT_H
+#define HC_CATALOG_SELECT_H
+
+#include "catalog/selector.h"
+
+struct hc_choice {
+    const h5ckpt_node *root;
+    const h5ckpt_entry *only; /* just this tensor, in place of `root` */
+    struct hc_selector *selector;
+    h5ckpt_dtype cast_floats, cast_integers;
+    bool skip_unsupported;
+};
+
+/* Fills an empty catalog, and finishes it. Each entry has `source` set and no pieces: the format that lays it
+ * out makes those. A whole file that is neither filtered nor renamed keeps its ids. Whether every rule
+ * matched is left to the caller. */
+h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,59 @@
+/* Patterns and renames as one automaton that steps along a path a name at a time. Equal states have equal
+ * numbers, so a walk over a graph with sharing and cycles can tell when it has been somewhere before. */
+#ifndef HC_CATALOG_SELECTOR_H
+#define HC_CATALOG_SELECTOR_H
+
+#include "base/map.h"
+#include "catalog/catalog.h"
+
+struct hc_rules {
+    const char *const *include, *const *exclude, *const *allow_only;
+    const h5ckpt_rename *renames;
+    size_t n_renames;
+    bool reversed; /* rename from the file's paths to the program's */
+};
+
+struct hc_state {
+    bool selected;        /* included, and not excluded */
+    bool hopeless;        /* nothing at or below this path can be selected */
+    bool allowed;         /* within allow_only */
+    uint32_t rename;      /* 1 + the rule whose prefix ends at this very name, or 0 */
+    const uint32_t *live; /* the automaton's own */
+    size_t n_live;
+};
+
+struct hc_selector {
+    struct hc_arena arena;
+    HC_VECTOR(struct hc_rule) rules;
+    HC_VECTOR(struct hc_position) positions;
+    HC_VECTOR(struct hc_state) states; /* the root's is number 0 */
+    struct hc_map state_numbers;
+    HC_VECTOR(uint32_t) next; /* scratch */
+    uint8_t *hits;            /* by rule: whether a path has matched it */
+    bool has_renames;
+};
+
+/* hc_selector_free is due whatever it returns. The rules' strings are borrowed. */
+h5ckpt_status hc_selector_init(struct hc_selector *selector, const struct hc_rules *rules,
+                               h5ckpt_error **err);
+void hc_selector_free(struct hc_selector *selector);
+
+static inline struct hc_state hc_state_at(const struct hc_selector *selector, uint32_t number)
+{
+    return selector->states.items[number];
+}
+
+/* False if memory ran out. */
+bool hc_selector_step(struct hc_selector *selector, uint32_t from, const char *name, uint32_t *to);
+/* Steps from the root along an escaped path. `renamed`, unless NULL, receives the path after renaming. */
+bool hc_selector_walk(struct hc_selector *selector, const char *path, uint32_t *to, struct hc_text *renamed);
+/* Replaces `path` with what the state's rename makes of the path that ends in `name`. */
+void hc_selector_rename(const struct hc_selector *selector, uint32_t state, const char *name,
+                        struct hc_text *path);
+
+/* A sentence about rule `i` if it had to match something and has not; else NULL. */
+const char *hc_selector_miss(const struct hc_selector *selector, size_t i);
+/* H5CKPT_ERR_NOT_FOUND for the first such rule. */
+h5ckpt_status hc_selector_check_hits(const struct hc_selector *selector, h5ckpt_error **err);
+
+#endif

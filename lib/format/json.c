@@ -1,0 +1,110 @@
+#include "format/json.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t byte_order_mark(const char *text, size_t size)
+{
+    return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+{
+    char head[1024] = {0};
+    size_t size = hc_min(file->files.items[0].size, sizeof head - 1);
+    h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
+    if (status)
+        return status;
+    if (!memcmp(head, "\xff\xfe", 2) || !memcmp(head, "\xfe\xff", 2))
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it begins as UTF-16 text does; a JSON manifest must be UTF-8");
+    const char *text = head + byte_order_mark(head, size);
+    text += strspn(text, " \t\r\n");
+    *recognised = *text == '{' || *text == '[';
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status parse(const char *text, size_t size, json_t **document, h5ckpt_error **err)
+{
+    json_error_t problem;
+    size_t skipped = byte_order_mark(text, size);
+    *document = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &problem);
+    if (*document)
+        return H5CKPT_OK;
+    /* Jansson leaves no text when an allocation fails. */
+    if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
+        return hc_nomem(err);
+    return hc_fail(err, H5CKPT_ERR_FORMAT, "bad JSON at line %d, column %d: %s", problem.line, problem.column,
+                   problem.text);
+}
+
+h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                           json_t **document, h5ckpt_error **err)
+{
+    if (size > HC_MAX_JSON_BYTES)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
+                       HC_MAX_JSON_BYTES);
+    char *text = hc_aligned(size);
+    if (!text)
+        return hc_nomem(err);
+    h5ckpt_status status = hc_file_read(file, number, offset, text, size, err);
+    if (!status)
+        status = parse(text, size, document, err);
+    free(text);
+    return status;
+}
+
+static int append(const char *bytes, size_t size, void *text)
+{
+    hc_text_add(text, bytes, size);
+    return 0;
+}
+
+h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err)
+{
+    return json_dump_callback(document, append, text, flags) != 0 || text->failed ? hc_nomem(err) : H5CKPT_OK;
+}
+
+bool hc_json_count(const json_t *value, uint64_t *count)
+{
+    if (json_is_integer(value)) {
+        *count = (uint64_t)json_integer_value(value);
+        return json_integer_value(value) >= 0;
+    }
+    double real = json_real_value(value);
+    if (!json_is_real(value) || real < 0 || real > 0x1p53)
+        return false;
+    *count = (uint64_t)real;
+    return (double)*count == real;
+}
+
+h5ckpt_status hc_json_read_shape(const json_t *value, const char *name, size_t *rank, uint64_t *shape,
+                                 h5ckpt_error **err)
+{
+    if (!json_is_array(value))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "tensor '%s' has no list as its \"shape\"", name);
+    *rank = json_array_size(value);
+    if (*rank > H5CKPT_MAX_RANK)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "tensor '%s' has rank %zu; the limit is %d", name, *rank,
+                       H5CKPT_MAX_RANK);
+    for (size_t axis = 0; axis < *rank; axis++) {
+        if (!hc_json_count(json_array_get(value, axis), &shape[axis]))
+            return hc_fail(err, H5CKPT_ERR_FORMAT,
+                           "axis %zu of the shape of '%s' is not a whole number from 0 up", axis, name);
+    }
+    return H5CKPT_OK;
+}
+
+json_t *hc_json_shape(size_t rank, const uint64_t *shape)
+{
+    json_t *list = json_array();
+    for (size_t axis = 0; list && axis < rank; axis++) {
+        if (json_array_append_new(list, json_integer((json_int_t)shape[axis])) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}

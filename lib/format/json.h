@@ -1,0 +1,28 @@
+/* What the JSON formats share. */
+#ifndef HC_FORMAT_JSON_H
+#define HC_FORMAT_JSON_H
+
+#include "io/file.h"
+
+#include <jansson.h>
+
+/* The limit that safetensors itself sets on a header. */
+enum { HC_MAX_JSON_BYTES = 100 * 1000 * 1000 };
+
+/* Whether the main file begins as a JSON object or array does. */
+h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
+/* Parses a range of one of the checkpoint's files. A key that is repeated is an error. */
+h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                           json_t **document, h5ckpt_error **err);
+/* Appends the document's text; `flags` are Jansson's. */
+h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err);
+
+/* A whole number from 0 up, also if it is written as 2.0 or 2e0. */
+bool hc_json_count(const json_t *value, uint64_t *count);
+/* `shape` has room for H5CKPT_MAX_RANK numbers. `name` is the tensor's, for errors. */
+h5ckpt_status hc_json_read_shape(const json_t *value, const char *name, size_t *rank, uint64_t *shape,
+                                 h5ckpt_error **err);
+/* NULL if memory runs out. */
+json_t *hc_json_shape(size_t rank, const uint64_t *shape);
+
+#endif

@@ -1,0 +1,8 @@
+lib_sources += files(
+  'flat.c',
+  'json.c',
+)
+
+foreach format : ['hdf5', 'safetensors', 'tensorflow', 'tfjs']
+  subdir(format)
+endforeach

@@ -1,0 +1,28 @@
+/* A program's graph: a catalog whose pieces are views of the program's memory. */
+#ifndef HC_GRAPH_GRAPH_H
+#define HC_GRAPH_GRAPH_H
+
+#include "catalog/catalog.h"
+
+struct h5ckpt_graph {
+    struct hc_catalog catalog; /* first, so that a node leads to its graph */
+    h5ckpt_status status;      /* the first building error */
+    h5ckpt_error *error;
+    uint64_t revision; /* changes whenever a file of this graph would be laid out differently */
+    HC_VECTOR(h5ckpt_node *) hooked;
+    HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
+    HC_VECTOR(void *) owned;           /* freed with the graph */
+    void *layout;                      /* kept by the last save */
+    void (*release_layout)(void *layout);
+};
+
+/* The graph of a node, or NULL if the node is NULL or belongs to a file. */
+h5ckpt_graph *hc_graph_of(const h5ckpt_node *node);
+/* Keeps the first failure, takes over `error`, and returns `status`. */
+h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status, h5ckpt_error *error);
+
+/* Runs the before_save hooks, checks the bindings, and packs the strings, which stay valid until the next
+ * call. */
+h5ckpt_status hc_graph_prepare_save(h5ckpt_graph *graph, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,4 @@
+lib_sources += files(
+  'file.c',
+  'publish.c',
+)

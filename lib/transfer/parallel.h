@@ -1,0 +1,32 @@
+/* Running numbered tasks on a few threads, the caller's among them. */
+#ifndef HC_TRANSFER_PARALLEL_H
+#define HC_TRANSFER_PARALLEL_H
+
+#include "h5ckpt.h"
+
+/* The caller's wishes for one call, which may take several transfers. */
+struct hc_pace {
+    uint64_t threads; /* 0: chosen for the machine */
+    h5ckpt_progress progress;
+    void *user;
+    uint64_t done, total; /* bytes */
+};
+
+/* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
+h5ckpt_status hc_pace_advance(struct hc_pace *pace, uint64_t bytes, h5ckpt_error **err);
+
+struct hc_work {
+    size_t n_tasks;
+    /* `scratch` is the thread's own; *bytes receives what the task adds to the progress. */
+    h5ckpt_status (*run)(void *context, size_t task, void *scratch, uint64_t *bytes, h5ckpt_error **err);
+    void *context;
+    size_t scratch_bytes;
+    size_t default_threads;
+    bool calling_thread_only;
+};
+
+/* Tasks start in order, and none starts after a failure. The lowest task's failure is returned, so that the
+ * result does not depend on timing. */
+h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, h5ckpt_error **err);
+
+#endif

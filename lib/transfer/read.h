@@ -1,0 +1,34 @@
+/* Moving bytes out of an open checkpoint: each needed block is read once, verified while it is in cache, and
+ * spread over every destination that it touches. Errors name the key but not the checkpoint. */
+#ifndef HC_TRANSFER_READ_H
+#define HC_TRANSFER_READ_H
+
+#include "io/file.h"
+#include "transfer/parallel.h"
+
+/* A box of a saved tensor's grid, and where it goes. */
+struct hc_delivery {
+    const h5ckpt_entry *from;
+    struct hc_box box;
+    const struct hc_view *view; /* NULL: only check it */
+    h5ckpt_dtype dtype;         /* of the destination's items */
+};
+
+struct hc_read_options {
+    struct hc_pace *pace;
+    bool verify;
+    bool rehearse; /* check all that a real run would, but store nothing */
+    bool single_thread;
+    /* Optional, by entry index. Damage to a tensor is left here, and reading goes on. */
+    h5ckpt_error *_Atomic *damage;
+};
+
+h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
+                               const struct hc_read_options *options, h5ckpt_error **err);
+
+/* Reads items [first, first + count) of `box`, in C order, into a plain array of `dtype`. */
+h5ckpt_status hc_transfer_read_run(const h5ckpt_file *file, const h5ckpt_entry *entry, struct hc_box box,
+                                   uint64_t first, uint64_t count, h5ckpt_dtype dtype, void *out,
+                                   const struct hc_read_options *options, h5ckpt_error **err);
+
+#endif

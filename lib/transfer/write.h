@@ -1,0 +1,40 @@
+/* Moving bytes into a new file, from a graph's memory or from another checkpoint. */
+#ifndef HC_TRANSFER_WRITE_H
+#define HC_TRANSFER_WRITE_H
+
+#include "io/file.h"
+#include "transfer/parallel.h"
+
+/* Where a selection's values come from. */
+struct hc_source {
+    const h5ckpt_file *file; /* NULL: a graph */
+    bool verify;
+    bool require_finite;
+};
+
+/* One piece of a selected entry, due at piece->address. */
+struct hc_write {
+    const h5ckpt_entry *entry;
+    const struct hc_piece *piece;
+    const char *bytes;   /* its logical bytes, if they lie ready in memory */
+    uint64_t *checksums; /* receives one for each block; may be NULL */
+};
+
+struct hc_write hc_write_of(const h5ckpt_entry *entry, const struct hc_piece *piece, uint64_t *checksums);
+
+/* Gets a range of the piece's logical bytes, in whole items: gathered, cast and checked as the source asks.
+ */
+h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                       void *out, size_t size, h5ckpt_error **err);
+
+/* The writes are in the order of their addresses. With an `fd` of -1 they are only hashed and checked. With
+ * `durable`, the disk is kept busy from the start. */
+h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
+                                int fd, bool durable, struct hc_pace *pace, h5ckpt_error **err);
+
+/* Copies the pieces into `buffer`, which has room for the sum of their sizes each rounded up to 64, and
+ * points the writes at the copies. */
+h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, struct hc_pace *pace,
+                                   h5ckpt_error **err);
+
+#endif

@@ -153,6 +153,9 @@ H5CKPT_API size_t h5ckpt_dtype_size(h5ckpt_dtype dtype);
  *  *name points at the rest, which may be empty. H5CKPT_ERR_INVALID if it has no such segment. */
 H5CKPT_API h5ckpt_status h5ckpt_key_split(const char *key, size_t *prefix_length, const char **name);
 
+/** Whether a pattern takes a node's path, or a tensor's key. False too if memory runs out. */
+H5CKPT_API bool h5ckpt_pattern_matches(const char *pattern, const char *path);
+
 /* ---- Describe the program's state once; the same graph serves save and restore ----
  *
  * Memory is borrowed, and must be valid whenever the graph is saved or restored. Building errors are sticky:

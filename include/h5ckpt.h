@@ -542,7 +542,9 @@ H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, siz
 /* ---- A folder of numbered checkpoints ----
  *
  * The manager keeps DIR/ckpt-<step>.h5. The folder is its only state, so its rules hold across restarts. It
- * deletes only after a new checkpoint is durable, and touches no file that it did not name. */
+ * deletes only after a new checkpoint is durable, and only files that it can tell are its own;
+ * docs/guarantees.md gives the rules for damaged and foreign files. Every call but path and skipped first
+ * waits for a save in flight. */
 
 enum {
     H5CKPT_MANAGER_ASYNC = 1 << 24,           /* save as an h5ckpt_saver does */
@@ -554,16 +556,20 @@ typedef struct {
     /* The last N, the best K by metric, and steps that are multiples of M. The union is kept, and the latest
      * always; all zero keeps everything. */
     uint64_t keep_last, keep_best, keep_every;
-    const h5ckpt_save_options *save; /* copied, with its lists */
+    /* Copied, with its lists. The format must be h5ckpt. With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored.
+     */
+    const h5ckpt_save_options *save;
 } h5ckpt_manager_options;
 
-/** Changes nothing on disk: the first save makes the folder. On failure *out is NULL. */
+/** Changes nothing on disk: the first save makes the folder, which a later chdir() does not move. On failure
+ * *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
                                              h5ckpt_manager **out, h5ckpt_error **err);
 /** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
  *  Saving the latest step again replaces it, and keeps its metric unless given one. An earlier step is
  *  H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged. If an asynchronous
- *  save has failed since the last call, returns that error and saves nothing. */
+ *  save has failed since the last call, returns that error and saves nothing. If only pruning or sweeping
+ * fails, the error says that the step is saved. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
@@ -572,14 +578,16 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_err
 H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
 
 /** Restores the latest step, falling back to an older one on damage, never on a mismatch; if all are damaged,
- *  fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read. *step is -1, with H5CKPT_OK, when the folder
- *  holds no checkpoint yet. */
+ * fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read, and H5CKPT_VERIFY_FIRST is implied (unless
+ * NO_VERIFY or DRY_RUN is given), so a damaged step changes nothing. *step is -1 on failure and, with
+ * H5CKPT_OK, when the folder holds no checkpoint yet. `step` may be NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                                        const h5ckpt_restore_options *options, int64_t *step,
                                                        h5ckpt_error **err);
 
-/** Reads what it needs from `file`, passing `err` on. Returning H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has
- *  it called again with an older step. */
+/** Reads what it needs from `file`, which is closed afterwards, passing `err` on. Returning
+ * H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has it called again with an older step, or with a newer one if a
+ * writer has pruned this one. What it has changed by then is its own to undo. */
 typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, int64_t step,
                                                 h5ckpt_error **err);
 /** The same fallback around a callback, which can read a configuration before it allocates and restores. */
@@ -589,12 +597,13 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_r
  *  the reason, which lives until the next such call, or returns NULL past the last. */
 H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step);
 
-/** Lists the folder's steps in rising order. Release *steps with free(). */
+/** Lists the folder's steps in rising order, by name alone, so damaged ones too. Release *steps with free().
+ */
 H5CKPT_API h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
                                               h5ckpt_error **err);
-/** The step with the best metric, the later of equals; -1 if none has a metric. */
+/** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt_error **err);
-/** Where a step's file is or would be. */
+/** The absolute path where a step's file is or would be; empty for a negative step. */
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,
                                       size_t capacity);
 /** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there. */
@@ -602,9 +611,10 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t 
 
 /** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is
  *  NULL. Its handler notes the signal and calls the handler that was there before, if any; the signal no
- *  longer ends the process. H5CKPT_ERR_DUPLICATE if a watch is on. */
+ *  longer ends the process. H5CKPT_ERR_DUPLICATE if a watch is on; H5CKPT_ERR_INVALID for a signal that
+ * cannot be caught or that reports a fault, such as SIGSEGV. */
 H5CKPT_API h5ckpt_status h5ckpt_signals_watch(const int *signals, size_t count, h5ckpt_error **err);
-/** Puts the earlier handlers back. */
+/** Puts the earlier handlers back, except where the program has installed another since. */
 H5CKPT_API void h5ckpt_signals_unwatch(void);
 /** Returns the watched signal that came since the last call, or 0. */
 H5CKPT_API int h5ckpt_signals_take(void);
@@ -621,11 +631,11 @@ typedef struct {
 } h5ckpt_run_options;
 
 /** Restores the latest checkpoint, if any, and runs the steps after it up to `last_step`, saving as asked and
- *  at the end. *step receives the last step completed. All saves have finished when it returns.
+ *  at the end. *step receives the last step completed, 0 if none. All saves have finished when it returns.
  *
- *  If a watched signal comes, the step ends, is saved, and the call returns H5CKPT_ERR_CANCELLED. If a step
- *  fails, the state goes to DIR/failed-<step>.h5, which is never resumed or pruned, and the step's status is
- *  returned. */
+ *  If a watched signal comes, the step (even the last) ends, is saved, and the call returns
+ * H5CKPT_ERR_CANCELLED. If a step fails, the state goes to DIR/failed-<step>.h5, which is never resumed or
+ * pruned, and the step's status is returned. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                             const h5ckpt_run_options *options, int64_t *step,
                                             h5ckpt_error **err);

@@ -21,7 +21,8 @@ test_dep = declare_dependency(
 
 # A folder adds `name: files` for each Check program, or declares a test itself if it needs more.
 suites = {}
-foreach folder : ['format/hdf5/scan', 'format/tensorflow', 'format/tfjs', 'manager', 'faults', 'tools', 'fuzz']
+foreach folder : ['base', 'catalog', 'graph', 'io', 'transfer', 'open', 'restore', 'save', 'team', 'mpi', 'examples',
+  'packaging', 'format/safetensors', 'format/hdf5', 'format/hdf5/scan', 'format/tensorflow', 'format/tfjs', 'manager', 'faults', 'tools', 'fuzz']
   subdir(folder)
 endforeach
 

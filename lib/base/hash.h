@@ -3,7 +3,6 @@
 #ifndef HC_BASE_HASH_H
 #define HC_BASE_HASH_H
 
-#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 #ifdef HC_HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>

@@ -144,6 +144,11 @@ uint64_t hc_entry_lengths_size(const h5ckpt_entry *entry)
     return has_lengths ? hc_shape_elements(entry->rank, entry->shape) * sizeof(uint64_t) : 0;
 }
 
+uint64_t hc_entry_memory(const h5ckpt_entry *entry)
+{
+    return entry->problem || entry->same_as ? 0 : entry->size + 2 * hc_entry_lengths_size(entry);
+}
+
 h5ckpt_status hc_entry_add(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, size_t rank,
                            const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err)
 {

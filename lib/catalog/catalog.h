@@ -121,6 +121,9 @@ struct hc_grid {
 struct hc_grid hc_entry_grid(const h5ckpt_entry *entry);
 /* The bytes of a string tensor's table of lengths. */
 uint64_t hc_entry_lengths_size(const h5ckpt_entry *entry);
+/* The bytes that loading it adds: none if it is tied or unreadable, and for strings an h5ckpt_bytes each too.
+ */
+uint64_t hc_entry_memory(const h5ckpt_entry *entry);
 
 /* ---- Building. Errors name what is wrong, and leave the file's name to the caller. ---- */
 

@@ -156,3 +156,12 @@ struct hc_label hc_entry_type_label(const h5ckpt_entry *entry)
 {
     return hc_type_label(entry->dtype, entry->rank, entry->shape);
 }
+
+bool hc_is_above(const h5ckpt_node *ancestor, const h5ckpt_node *node)
+{
+    if (ancestor->depth >= node->depth)
+        return false;
+    while (node->depth > ancestor->depth)
+        node = node->parent;
+    return node == ancestor;
+}

@@ -12,6 +12,9 @@ h5ckpt_entry *hc_variable_of(const h5ckpt_node *node);
 /* The node's own tensor of that name, or else its child variable's. */
 h5ckpt_entry *hc_find_value(const h5ckpt_node *node, const char *name, size_t hint);
 
+/* Whether `ancestor` lies on the path of `node`, before its end. */
+bool hc_is_above(const h5ckpt_node *ancestor, const h5ckpt_node *node);
+
 void hc_text_add_path(struct hc_text *text, const h5ckpt_node *node);
 void hc_text_add_key(struct hc_text *text, const h5ckpt_entry *entry);
 void hc_text_add_short_key(struct hc_text *text, const h5ckpt_entry *entry);

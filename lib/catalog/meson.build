@@ -3,5 +3,8 @@ lib_sources += files(
   'inspect.c',
   'lookup.c',
   'names.c',
+  'select.c',
+  'selector.c',
   'shards.c',
+  'ties.c',
 )

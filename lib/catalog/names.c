@@ -59,14 +59,19 @@ bool hc_names_append(struct hc_name_store *store, struct hc_names *names, const 
     return true;
 }
 
-void hc_names_remove(struct hc_names *names, struct hc_item *item)
+void hc_names_shorten(struct hc_names *names, size_t count)
 {
-    names->count--;
-    memmove(item, item + 1, (size_t)(names->items + names->count - item) * sizeof *item);
-    if (names->index) {
+    if (names->index && count < names->count) {
         hc_map_free(&names->index->positions);
         names->index->hashed = names->index->scans = 0;
     }
+    names->count = (uint32_t)count;
+}
+
+void hc_names_remove(struct hc_names *names, struct hc_item *item)
+{
+    memmove(item, item + 1, (size_t)(names->items + names->count - item - 1) * sizeof *item);
+    hc_names_shorten(names, names->count - 1);
 }
 
 static struct hc_item *scan(const struct hc_names *names, size_t from, const char *name)

@@ -30,6 +30,8 @@ void hc_name_store_free(struct hc_name_store *store);
 bool hc_names_reserve(struct hc_name_store *store, struct hc_names *names, size_t capacity);
 /* Borrows `name`, and does not look for a duplicate. */
 bool hc_names_append(struct hc_name_store *store, struct hc_names *names, const char *name, void *value);
+/* After items were moved down over removed ones. */
+void hc_names_shorten(struct hc_names *names, size_t count);
 void hc_names_remove(struct hc_names *names, struct hc_item *item);
 /* Tries position `hint` first: two lists that are walked together are mostly in the same order. */
 struct hc_item *hc_names_find(struct hc_name_store *store, const struct hc_names *names, const char *name,

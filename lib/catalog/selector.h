@@ -6,6 +6,9 @@
 #include "base/map.h"
 #include "catalog/catalog.h"
 
+/* The most ways in which a walk may pair one node, so that no input makes it blow up. */
+enum { HC_MAX_VISITS = 4096 };
+
 struct hc_rules {
     const char *const *include, *const *exclude, *const *allow_only;
     const h5ckpt_rename *renames;

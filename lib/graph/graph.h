@@ -21,8 +21,8 @@ h5ckpt_graph *hc_graph_of(const h5ckpt_node *node);
 /* Keeps the first failure, takes over `error`, and returns `status`. */
 h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status, h5ckpt_error *error);
 
-/* Runs the before_save hooks, checks the bindings, and packs the strings, which stay valid until the next
- * call. */
-h5ckpt_status hc_graph_prepare_save(h5ckpt_graph *graph, h5ckpt_error **err);
+/* Turns what a hook returned, or a building error that it caused, into an error. */
+h5ckpt_status hc_hook_result(const h5ckpt_node *node, const char *hook, h5ckpt_status status,
+                             h5ckpt_error **err);
 
 #endif

@@ -1,0 +1,4 @@
+lib_sources += files(
+  'binding.c',
+  'graph.c',
+)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -264,6 +265,22 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, h5ckpt_error
     if (status)
         hc_error_append(err, "; the new checkpoint is in place, but may not survive a power loss");
     return status;
+}
+
+/* Going by name spares the parts of another checkpoint that the replaced file was merely a copy of. */
+void hc_publish_delete_parts(const struct hc_publication *publication, uint64_t token)
+{
+    int fd = openat(publication->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    for (struct dirent *item; folder && (item = readdir(folder));) {
+        uint64_t found;
+        if (hc_is_part_name(publication->name, item->d_name, &found) && found == token)
+            (void)unlinkat(publication->folder, item->d_name, 0);
+    }
+    if (folder)
+        closedir(folder);
+    else if (fd >= 0)
+        close(fd);
 }
 
 void hc_publish_end(struct hc_publication *publication)

@@ -54,6 +54,8 @@ h5ckpt_status hc_publish_sync_folder(struct hc_publication *publication, h5ckpt_
 /* Syncs the main file, renames the companions and then it, and syncs the folder. Without a main file, only
  * the companions are put in place. */
 h5ckpt_status hc_publish_commit(struct hc_publication *publication, h5ckpt_error **err);
+/* Deletes the target's parts that carry `token`. What cannot be deleted stays, as a leftover. */
+void hc_publish_delete_parts(const struct hc_publication *publication, uint64_t token);
 /* Releases everything and, unless it was committed, deletes all that was created. */
 void hc_publish_end(struct hc_publication *publication);
 

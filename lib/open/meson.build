@@ -1,0 +1,5 @@
+lib_sources += files(
+  'checks.c',
+  'find.c',
+  'open.c',
+)

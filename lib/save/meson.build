@@ -1,2 +1,9 @@
+lib_sources += files(
+  'collective.c',
+  'job.c',
+  'save.c',
+  'saver.c',
+  'selection.c',
+)
 
 subdir('tfjs')

@@ -25,6 +25,9 @@ static inline h5ckpt_status hc_team_agree(const h5ckpt_team *team, h5ckpt_status
 }
 
 h5ckpt_status hc_team_maximum(const h5ckpt_team *team, uint64_t *values, size_t count, h5ckpt_error **err);
+/* H5CKPT_ERR_INVALID on all ranks, naming `what`, unless all give the same value. */
+h5ckpt_status hc_team_require_equal(const h5ckpt_team *team, uint64_t value, const char *what,
+                                    h5ckpt_error **err);
 /* Sets each flag that is set on any rank. */
 h5ckpt_status hc_team_any(const h5ckpt_team *team, uint8_t *flags, size_t count, h5ckpt_error **err);
 /* From rank 0. */

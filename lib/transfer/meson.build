@@ -1,0 +1,10 @@
+lib_sources += files(
+  'batch.c',
+  'cast.c',
+  'copy.c',
+  'parallel.c',
+  'read.c',
+  'strings.c',
+  'view.c',
+  'write.c',
+)

@@ -12,6 +12,18 @@ struct hc_pace {
     uint64_t done, total; /* bytes */
 };
 
+static inline struct hc_pace hc_pace_of_save(const h5ckpt_save_options *options)
+{
+    return (struct hc_pace){
+        .threads = options->threads, .progress = options->progress, .user = options->user};
+}
+
+static inline struct hc_pace hc_pace_of_restore(const h5ckpt_restore_options *options)
+{
+    return (struct hc_pace){
+        .threads = options->threads, .progress = options->progress, .user = options->user};
+}
+
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
 h5ckpt_status hc_pace_advance(struct hc_pace *pace, uint64_t bytes, h5ckpt_error **err);
 

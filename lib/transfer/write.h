@@ -27,10 +27,15 @@ struct hc_write hc_write_of(const h5ckpt_entry *entry, const struct hc_piece *pi
 h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                        void *out, size_t size, h5ckpt_error **err);
 
-/* The writes are in the order of their addresses. With an `fd` of -1 they are only hashed and checked. With
- * `durable`, the disk is kept busy from the start. */
+struct hc_sink {
+    int fd;        /* -1: the pieces are only hashed and checked */
+    uint64_t size; /* of the whole file, to be reserved */
+    bool durable;  /* it will be synced, so keep the disk busy from the start */
+};
+
+/* The writes are in the order of their addresses. */
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                int fd, bool durable, struct hc_pace *pace, h5ckpt_error **err);
+                                struct hc_sink sink, struct hc_pace *pace, h5ckpt_error **err);
 
 /* Copies the pieces into `buffer`, which has room for the sum of their sizes each rounded up to 64, and
  * points the writes at the copies. */

@@ -77,12 +77,13 @@ bool hc_index_fits(const uint64_t *counts, uint64_t size);
 /* Points the rows into `bytes`, which is laid out that way. */
 void hc_index_attach(struct hc_index *index, char *bytes);
 
-/* Writes the structure's tables for a finished catalog whose pieces are placed, and leaves the checksums and
- * the summary zero. index->rows[0] is the one allocation, for free(). */
+/* Writes the structure's tables for a finished catalog whose pieces are placed, and the checksums of pieces
+ * that have them; the summary stays zero. index->rows[0] is the one allocation, for free(). */
 h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_part_row *parts,
                               size_t n_parts, struct hc_index *index, h5ckpt_error **err);
 /* Fills and finishes a catalog that has only a root. It points into the rows, which must outlive it. A
- * piece's `file` is 0, or 1 + a row of the parts table. Malformed tables are H5CKPT_ERR_FORMAT. */
+ * piece's `file` is 0, or 1 + a row of the parts table. With NULL as the checksums' rows, pieces get none.
+ * Malformed tables are H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_index_decode(const struct hc_index *index, struct hc_catalog *catalog, h5ckpt_error **err);
 
 /* What the summary's `checksum` should be, for an index that has one summary row. */

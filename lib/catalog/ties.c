@@ -1,0 +1,79 @@
+#include "catalog/ties.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct candidate {
+    uint64_t fingerprint;
+    h5ckpt_entry *entry;
+};
+
+bool hc_same_memory(const h5ckpt_entry *a, const h5ckpt_entry *b)
+{
+    if (a->dtype != b->dtype || a->n_pieces != b->n_pieces || (a->flags ^ b->flags) & HC_SHARDED ||
+        !hc_shape_equal(a->rank, a->shape, b->rank, b->shape))
+        return false;
+    for (size_t i = 0; i < a->n_pieces; i++) {
+        const struct hc_view *view = a->pieces[i].view, *other = b->pieces[i].view;
+        if (!view->data || view->data != other->data ||
+            !hc_box_equal(a->rank, a->pieces[i].box, b->pieces[i].box) ||
+            memcmp(view->strides, other->strides, a->rank * sizeof *view->strides) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool in_graph(const h5ckpt_entry *entry)
+{
+    return entry->node->catalog->kind == HC_OF_GRAPH;
+}
+
+static bool same_source(const h5ckpt_entry *a, const h5ckpt_entry *b)
+{
+    return hc_entry_origin(a) == hc_entry_origin(b) || (in_graph(a) && hc_same_memory(a, b));
+}
+
+static uint64_t fingerprint(const h5ckpt_entry *source)
+{
+    if (!in_graph(source) || !source->pieces[0].view->data)
+        return (uintptr_t)hc_entry_origin(source);
+    const struct hc_view *view = source->pieces[0].view;
+    size_t size = source->rank * sizeof(uint64_t);
+    uint64_t hash = XXH3_64bits_withSeed(source->shape, size, (uintptr_t)view->data);
+    return XXH3_64bits_withSeed(view->strides, size,
+                                hash + source->dtype + (source->flags & HC_SHARDED) * 64);
+}
+
+static int by_fingerprint(const void *a, const void *b)
+{
+    const struct candidate *left = a, *right = b;
+    int order = hc_order(left->fingerprint, right->fingerprint);
+    return order ? order : hc_order(left->entry->index, right->entry->index);
+}
+
+h5ckpt_status hc_find_ties(struct hc_catalog *selection, h5ckpt_error **err)
+{
+    struct candidate *candidates = hc_array(selection->entries.count, sizeof *candidates);
+    if (!candidates)
+        return hc_nomem(err);
+    size_t count = 0;
+    for (size_t i = 0; i < selection->entries.count; i++) {
+        h5ckpt_entry *entry = selection->entries.items[i];
+        /* Empty tensors may share an address by chance, which must not change the file. */
+        if (entry->size)
+            candidates[count++] = (struct candidate){fingerprint(entry->source), entry};
+    }
+    qsort(candidates, count, sizeof *candidates, by_fingerprint);
+    for (size_t i = 1, first = 0; i < count; i++) {
+        if (candidates[i].fingerprint != candidates[first].fingerprint)
+            first = i;
+        else if (same_source(candidates[i].entry->source, candidates[first].entry->source))
+            candidates[i].entry->same_as = candidates[first].entry;
+    }
+    free(candidates);
+    return H5CKPT_OK;
+}

@@ -1,0 +1,280 @@
+#include "base/dtype.h"
+#include "base/error.h"
+#include "format/flat.h"
+#include "format/formats.h"
+#include "format/json.h"
+#include "format/safetensors/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct listed {
+    const char *name, *type_name;
+    const uint64_t *shape;
+    size_t rank;
+    uint32_t file;
+    uint64_t start, end; /* in the file */
+};
+
+/* Headers are read one at a time into this list, so that only one is ever held as JSON. */
+struct listing {
+    h5ckpt_file *file;
+    struct hc_arena arena;
+    HC_VECTOR(struct listed) tensors;
+    HC_VECTOR(struct hc_item) metadata;
+    h5ckpt_error **err;
+};
+
+h5ckpt_status hc_safetensors_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+{
+    unsigned char head[9] = {0};
+    h5ckpt_status status =
+        hc_file_read(file, 0, 0, head, hc_min(sizeof head, file->files.items[0].size), err);
+    /* No text has a NUL where the top bytes of the header's length are. */
+    *recognised = (!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
+                  (head[8] == '{' && head[7] == 0xff);
+    return status;
+}
+
+static h5ckpt_status list_metadata(struct listing *listing, json_t *metadata)
+{
+    const char *name;
+    json_t *value;
+    if (!json_is_object(metadata) && !json_is_null(metadata))
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, HC_SAFETENSORS_METADATA " is not an object");
+    json_object_foreach(metadata, name, value)
+    {
+        if (!json_is_string(value))
+            return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the metadata item '%s' is not a string", name);
+        struct hc_item item = {hc_arena_string(&listing->arena, name),
+                               hc_arena_string(&listing->arena, json_string_value(value))};
+        if (!item.name || !item.value || !HC_APPEND(&listing->metadata, item))
+            return hc_nomem(listing->err);
+    }
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status list_tensor(struct listing *listing, uint32_t number, uint64_t base, const char *name,
+                                 const json_t *about)
+{
+    const char *type_name = json_string_value(json_object_get(about, "dtype"));
+    const json_t *offsets = json_object_get(about, "data_offsets");
+    struct listed tensor = {.file = number};
+    if (!type_name || json_array_size(offsets) != 2 ||
+        !hc_json_count(json_array_get(offsets, 0), &tensor.start) ||
+        !hc_json_count(json_array_get(offsets, 1), &tensor.end) || tensor.end < tensor.start)
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
+                       "tensor '%s' needs a \"dtype\" and two rising \"data_offsets\"", name);
+    uint64_t shape[H5CKPT_MAX_RANK];
+    h5ckpt_status status =
+        hc_json_read_shape(json_object_get(about, "shape"), name, &tensor.rank, shape, listing->err);
+    if (status)
+        return status;
+    tensor.start += base;
+    tensor.end += base;
+    tensor.name = hc_arena_string(&listing->arena, name);
+    tensor.type_name = hc_arena_string(&listing->arena, type_name);
+    tensor.shape = hc_arena_copy(&listing->arena, shape, tensor.rank, sizeof *shape);
+    return tensor.name && tensor.type_name && tensor.shape && HC_APPEND(&listing->tensors, tensor)
+               ? H5CKPT_OK
+               : hc_nomem(listing->err);
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    const struct listed *left = a, *right = b;
+    return left->start != right->start ? hc_order(left->start, right->start)
+                                       : hc_order(left->end, right->end);
+}
+
+static h5ckpt_status check_packing(struct listing *listing, size_t first, uint64_t base, uint64_t file_size)
+{
+    size_t count = listing->tensors.count - first;
+    if (count)
+        qsort(listing->tensors.items + first, count, sizeof(struct listed), by_offset);
+    uint64_t end = base;
+    for (size_t i = first; i < listing->tensors.count; end = listing->tensors.items[i++].end) {
+        if (listing->tensors.items[i].start != end)
+            return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
+                           "tensor '%s' overlaps another or leaves a gap: expected it at offset %" PRIu64
+                           ", found %" PRIu64,
+                           listing->tensors.items[i].name, end - base,
+                           listing->tensors.items[i].start - base);
+    }
+    if (end != file_size)
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
+                       "the file %s: expected %" PRIu64 " bytes, found %" PRIu64,
+                       end > file_size ? "is truncated" : "goes on after its last tensor", end, file_size);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status read_header(struct listing *listing, uint32_t number, uint64_t *base, json_t **header)
+{
+    uint64_t file_size = listing->file->files.items[number].size, size = 0;
+    h5ckpt_status status =
+        hc_file_read(listing->file, number, 0, &size, hc_min(sizeof size, file_size), listing->err);
+    if (status)
+        return status;
+    if (file_size < sizeof size || size > file_size - sizeof size)
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
+                       "the header claims %" PRIu64 " bytes, but the file has %" PRIu64, size, file_size);
+    *base = sizeof size + size;
+    status = hc_json_read(listing->file, number, sizeof size, size, header, listing->err);
+    if (!status && !json_is_object(*header))
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the header is not a JSON object");
+    return status;
+}
+
+static h5ckpt_status list_file(struct listing *listing, uint32_t number)
+{
+    size_t first = listing->tensors.count;
+    uint64_t base = 0;
+    json_t *header = NULL, *value;
+    const char *name;
+    h5ckpt_status status = read_header(listing, number, &base, &header);
+    json_object_foreach(header, name, value)
+    {
+        if (!status)
+            status = strcmp(name, HC_SAFETENSORS_METADATA) ? list_tensor(listing, number, base, name, value)
+                                                           : list_metadata(listing, value);
+    }
+    json_decref(header);
+    return status ? status : check_packing(listing, first, base, listing->file->files.items[number].size);
+}
+
+/* As strcmp, but a longer run of digits is greater: "h.2" comes before "h.10". */
+static int natural_order(const char *a, const char *b)
+{
+    size_t same = 0;
+    while (a[same] && a[same] == b[same])
+        same++;
+    size_t digits_a = strspn(a + same, "0123456789"), digits_b = strspn(b + same, "0123456789");
+    bool in_number = (digits_a && digits_b) || (same && a[same - 1] >= '0' && a[same - 1] <= '9');
+    if (in_number && digits_a != digits_b)
+        return hc_order(digits_a, digits_b);
+    return hc_order((unsigned char)a[same], (unsigned char)b[same]);
+}
+
+/* Serves both lists, whose items begin with their name. */
+static int by_name(const void *a, const void *b)
+{
+    return natural_order(*(const char *const *)a, *(const char *const *)b);
+}
+
+static h5ckpt_status add_tensor(h5ckpt_file *file, const struct listed *tensor, h5ckpt_error **err)
+{
+    h5ckpt_dtype dtype = H5CKPT_C64;
+    while (dtype && strcmp(tensor->type_name, hc_safetensors_type_name(dtype)) != 0)
+        dtype--;
+    h5ckpt_entry *entry;
+    h5ckpt_status status =
+        hc_flat_add(&file->catalog, tensor->name, '.', dtype, tensor->rank, tensor->shape, &entry, err);
+    if (status)
+        return status;
+    if (!dtype)
+        return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err,
+                                    "h5ckpt has no type for safetensors' %.40s", tensor->type_name);
+    if (entry->size != tensor->end - tensor->start)
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "tensor '%s' is %s: expected %" PRIu64 " bytes, found %" PRIu64, tensor->name,
+                       hc_type_label(dtype, tensor->rank, tensor->shape).text, entry->size,
+                       tensor->end - tensor->start);
+    status = hc_entry_make_pieces(entry, 1, err);
+    if (!status) {
+        entry->pieces->file = tensor->file;
+        entry->pieces->address = tensor->start;
+    }
+    return status;
+}
+
+/* JSON keys have no order, so names are sorted: node ids must not depend on how a header was written. */
+static h5ckpt_status build_catalog(struct listing *listing)
+{
+    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog);
+    if (listing->tensors.count)
+        qsort(listing->tensors.items, listing->tensors.count, sizeof(struct listed), by_name);
+    if (listing->metadata.count)
+        qsort(listing->metadata.items, listing->metadata.count, sizeof(struct hc_item), by_name);
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < listing->tensors.count; i++)
+        status = add_tensor(listing->file, &listing->tensors.items[i], listing->err);
+    for (size_t i = 0; !status && i < listing->metadata.count; i++) {
+        struct hc_item item = listing->metadata.items[i];
+        if (!h5ckpt_metadata(root, item.name))
+            status = hc_node_add_metadata(root, item.name, item.value, listing->err);
+    }
+    return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
+}
+
+static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
+{
+    listing->file->format = H5CKPT_FORMAT_SAFETENSORS;
+    if (!status)
+        status = build_catalog(listing);
+    free(listing->tensors.items);
+    free(listing->metadata.items);
+    hc_arena_free(&listing->arena);
+    return status;
+}
+
+h5ckpt_status hc_safetensors_read(h5ckpt_file *file, h5ckpt_error **err)
+{
+    struct listing listing = {.file = file, .err = err};
+    return finish(&listing, list_file(&listing, 0));
+}
+
+bool hc_safetensors_is_index(const json_t *document)
+{
+    return json_object_get(document, "weight_map") != NULL;
+}
+
+/* Keeps the shard's tensors, except copies of those that the index assigns to another shard. */
+static h5ckpt_status list_shard(struct listing *listing, const char *shard, const json_t *weight_map,
+                                struct hc_map *found)
+{
+    uint32_t number;
+    size_t kept = listing->tensors.count;
+    h5ckpt_status status = hc_file_add_sibling(listing->file, shard, &number, listing->err);
+    if (!status && (status = list_file(listing, number)))
+        hc_error_prefix(listing->err, "%s", shard);
+    for (size_t i = kept; !status && i < listing->tensors.count; i++) {
+        struct listed tensor = listing->tensors.items[i];
+        const char *assigned = json_string_value(json_object_get(weight_map, tensor.name));
+        if (assigned && strcmp(assigned, shard) != 0)
+            continue;
+        listing->tensors.items[kept++] = tensor;
+        if (assigned && !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
+            status = hc_nomem(listing->err);
+    }
+    listing->tensors.count = kept;
+    return status;
+}
+
+h5ckpt_status hc_safetensors_read_index(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
+{
+    json_t *weight_map = json_object_get(document, "weight_map"), *value;
+    if (!json_is_object(weight_map))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" is not an object");
+    struct listing listing = {.file = file, .err = err};
+    struct hc_map opened = {0}, found = {0};
+    h5ckpt_status status = H5CKPT_OK;
+    const char *name;
+    json_object_foreach(weight_map, name, value)
+    {
+        const char *shard = json_string_value(value);
+        if (!shard)
+            status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" gives no file name for '%s'", name);
+        else if (!hc_map_find(&opened, shard, strlen(shard), NULL))
+            status = hc_map_add(&opened, shard, strlen(shard), 0)
+                         ? list_shard(&listing, shard, weight_map, &found)
+                         : hc_nomem(err);
+        if (!status && !hc_map_find(&found, name, strlen(name), NULL))
+            status =
+                hc_fail(err, H5CKPT_ERR_FORMAT, "the index expects '%s' in %s, which lacks it", name, shard);
+        if (status)
+            break;
+    }
+    hc_map_free(&opened);
+    hc_map_free(&found);
+    return finish(&listing, status);
+}

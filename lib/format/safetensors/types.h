@@ -1,0 +1,23 @@
+/* How safetensors spells dtypes. */
+#ifndef HC_FORMAT_SAFETENSORS_TYPES_H
+#define HC_FORMAT_SAFETENSORS_TYPES_H
+
+#include "h5ckpt.h"
+
+#define HC_SAFETENSORS_METADATA "__metadata__"
+
+/* NULL for a type that the format lacks. */
+static inline const char *hc_safetensors_type_name(h5ckpt_dtype dtype)
+{
+    static const char *const names[H5CKPT_STRING + 1] = {
+        [H5CKPT_BOOL] = "BOOL",      [H5CKPT_I8] = "I8",          [H5CKPT_I16] = "I16",
+        [H5CKPT_I32] = "I32",        [H5CKPT_I64] = "I64",        [H5CKPT_U8] = "U8",
+        [H5CKPT_U16] = "U16",        [H5CKPT_U32] = "U32",        [H5CKPT_U64] = "U64",
+        [H5CKPT_F8E4M3] = "F8_E4M3", [H5CKPT_F8E5M2] = "F8_E5M2", [H5CKPT_F16] = "F16",
+        [H5CKPT_BF16] = "BF16",      [H5CKPT_F32] = "F32",        [H5CKPT_F64] = "F64",
+        [H5CKPT_C64] = "C64",
+    };
+    return names[dtype];
+}
+
+#endif

@@ -1,0 +1,271 @@
+#include "graph/binding.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "catalog/lookup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEPT_FLAGS = H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY };
+
+/* A view with its strides and, for a shard, its offset and extent. */
+struct owned_view {
+    struct hc_view view;
+    uint64_t numbers[];
+};
+
+static struct hc_box box_of(const h5ckpt_tensor *tensor)
+{
+    return tensor->extent ? (struct hc_box){tensor->offset, tensor->extent}
+                          : (struct hc_box){hc_origin, tensor->shape};
+}
+
+static h5ckpt_status check_shape(const h5ckpt_tensor *tensor, h5ckpt_error **err)
+{
+    uint64_t bytes;
+    if (!h5ckpt_dtype_size(tensor->dtype))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "unknown dtype %d", (int)tensor->dtype);
+    if (tensor->rank > H5CKPT_MAX_RANK)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "the rank is %" PRIu32 "; the limit is %d", tensor->rank,
+                       H5CKPT_MAX_RANK);
+    if (tensor->rank && !tensor->shape)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the rank is %" PRIu32 ", but the shape is NULL",
+                       tensor->rank);
+    if (!hc_shape_bytes(tensor->rank, tensor->shape, h5ckpt_dtype_size(tensor->dtype), &bytes))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the size of %s overflows",
+                       hc_type_label(tensor->dtype, tensor->rank, tensor->shape).text);
+    if (!tensor->offset != !tensor->extent)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "a shard needs both offset and extent");
+    if (!hc_box_fits(tensor->rank, box_of(tensor), tensor->shape))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "shard %s is out of bounds for shape %s",
+                       hc_box_label(tensor->rank, box_of(tensor)).text,
+                       hc_shape_label(tensor->rank, tensor->shape).text);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status check_memory(const h5ckpt_tensor *tensor, h5ckpt_error **err)
+{
+    const uint64_t *extent = box_of(tensor).extent;
+    bool streamed = tensor->get || tensor->set;
+    if (tensor->data && streamed)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "give either data or get and set, not both");
+    if (!hc_shape_elements(tensor->rank, extent))
+        return H5CKPT_OK;
+    if (!tensor->data && !streamed)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the data of %s is NULL",
+                       hc_type_label(tensor->dtype, tensor->rank, tensor->shape).text);
+    uint64_t room = HC_MAX_TENSOR_BYTES / h5ckpt_dtype_size(tensor->dtype);
+    for (size_t axis = 0; tensor->strides && axis < tensor->rank; axis++) {
+        int64_t stride = tensor->strides[axis];
+        uint64_t distance = stride < 0 ? 0 - (uint64_t)stride : (uint64_t)stride, span;
+        if (streamed && stride < 0)
+            return hc_fail(err, H5CKPT_ERR_INVALID,
+                           "stride %zu is negative, which get and set cannot address", axis);
+        if (__builtin_mul_overflow(distance, extent[axis] - 1, &span) || span > room)
+            return hc_fail(err, H5CKPT_ERR_INVALID, "stride %zu, %" PRId64 ", overflows", axis, stride);
+        room -= span;
+    }
+    return H5CKPT_OK;
+}
+
+/* The stride of an axis that is never stepped along is set to the dense one, so that equal views look equal.
+ */
+static void set_strides(struct hc_view *view, int64_t *strides, const h5ckpt_tensor *tensor)
+{
+    const uint64_t *extent = box_of(tensor).extent;
+    int64_t item_size = (int64_t)h5ckpt_dtype_size(tensor->dtype), dense = item_size;
+    bool given = tensor->strides && hc_shape_elements(tensor->rank, extent);
+    view->strides = strides;
+    view->contiguous = tensor->data != NULL;
+    for (size_t axis = tensor->rank; axis-- > 0; dense *= (int64_t)extent[axis]) {
+        strides[axis] = given && extent[axis] > 1 ? tensor->strides[axis] * item_size : dense;
+        view->contiguous &= strides[axis] == dense;
+    }
+}
+
+static bool add_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor)
+{
+    h5ckpt_entry *entry = &binding->entry;
+    size_t rank = tensor->rank;
+    if (entry->n_pieces == binding->piece_capacity &&
+        !hc_grow(&entry->pieces, &binding->piece_capacity, entry->n_pieces + 1ULL, sizeof *entry->pieces))
+        return false;
+    struct owned_view *owned =
+        hc_array(1, sizeof *owned + (tensor->extent ? 3 : 1) * rank * sizeof(uint64_t));
+    if (!owned)
+        return false;
+    owned->view =
+        (struct hc_view){.data = tensor->data, .get = tensor->get, .set = tensor->set, .user = tensor->user};
+    set_strides(&owned->view, (int64_t *)owned->numbers, tensor);
+    struct hc_box box = {hc_origin, binding->shape};
+    if (tensor->extent) {
+        box.offset = memcpy(owned->numbers + rank, tensor->offset, rank * sizeof(uint64_t));
+        box.extent = memcpy(owned->numbers + 2 * rank, tensor->extent, rank * sizeof(uint64_t));
+    }
+    uint64_t size = hc_shape_elements(rank, box.extent) * h5ckpt_dtype_size(tensor->dtype);
+    entry->pieces[entry->n_pieces++] = (struct hc_piece){.box = box, .size = size, .view = &owned->view};
+    return true;
+}
+
+void hc_binding_free(struct hc_binding *binding)
+{
+    for (size_t i = 0; i < binding->entry.n_pieces; i++)
+        free((void *)binding->entry.pieces[i].view);
+    free(binding->entry.pieces);
+    free(binding->restored);
+    free(binding->packing);
+    free(binding);
+}
+
+static struct hc_binding *binding_new(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
+{
+    size_t shape_size = tensor->rank * sizeof(uint64_t), name_size = strlen(name) + 1;
+    struct hc_binding *binding = hc_array(1, sizeof *binding + shape_size + name_size);
+    if (!binding)
+        return NULL;
+    if (shape_size)
+        memcpy(binding->shape, tensor->shape, shape_size);
+    size_t item_size = tensor->dtype == H5CKPT_STRING ? 0 : h5ckpt_dtype_size(tensor->dtype);
+    binding->entry =
+        (h5ckpt_entry){.name = memcpy(binding->shape + tensor->rank, name, name_size),
+                       .node = node,
+                       .shape = binding->shape,
+                       .size = hc_shape_elements(tensor->rank, binding->shape) * item_size,
+                       .dtype = tensor->dtype,
+                       .rank = (uint16_t)tensor->rank,
+                       .flags = (tensor->flags & KEPT_FLAGS) | (tensor->extent ? HC_SHARDED : 0)};
+    if (add_piece(binding, tensor))
+        return binding;
+    hc_binding_free(binding);
+    return NULL;
+}
+
+static void retire(h5ckpt_graph *graph, struct hc_binding *binding)
+{
+    if (binding->entry.dtype == H5CKPT_STRING) {
+        h5ckpt_entry *last = graph->strings.items[--graph->strings.count];
+        graph->strings.items[binding->string_number] = last;
+        hc_binding_of(last)->string_number = binding->string_number;
+    }
+    hc_binding_free(binding);
+}
+
+/* `item` is the earlier binding's, or NULL. */
+static bool install(h5ckpt_node *node, struct hc_item *item, const char *name, const h5ckpt_tensor *tensor)
+{
+    h5ckpt_graph *graph = hc_graph_of(node);
+    bool is_string = tensor->dtype == H5CKPT_STRING;
+    if (is_string && !HC_RESERVE(&graph->strings, graph->strings.count + 1))
+        return false;
+    struct hc_binding *binding = binding_new(node, name, tensor);
+    if (!binding)
+        return false;
+    if (item) {
+        /* The program may still point into what the earlier binding restored. */
+        struct hc_binding *earlier = item->value;
+        binding->restored = earlier->restored;
+        earlier->restored = NULL;
+        retire(graph, earlier);
+        *item = (struct hc_item){binding->entry.name, binding};
+    } else if (!hc_names_append(&graph->catalog.store, &node->entries, binding->entry.name, binding)) {
+        hc_binding_free(binding);
+        return false;
+    }
+    if (is_string) {
+        binding->string_number = graph->strings.count;
+        graph->strings.items[graph->strings.count++] = &binding->entry;
+    }
+    return true;
+}
+
+static h5ckpt_status add_shard(struct hc_binding *binding, const h5ckpt_tensor *tensor, h5ckpt_error **err)
+{
+    const h5ckpt_entry *entry = &binding->entry;
+    if (!tensor->extent || !(entry->flags & HC_SHARDED))
+        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "the name is bound already");
+    bool same_shape = hc_shape_equal(entry->rank, entry->shape, tensor->rank, tensor->shape);
+    if (!same_shape || entry->dtype != tensor->dtype)
+        return hc_fail(err, same_shape ? H5CKPT_ERR_DTYPE : H5CKPT_ERR_SHAPE,
+                       "this shard is of %s, an earlier one of %s",
+                       hc_type_label(tensor->dtype, tensor->rank, tensor->shape).text,
+                       hc_entry_type_label(entry).text);
+    if ((entry->flags ^ tensor->flags) & KEPT_FLAGS)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "this shard's flags differ from an earlier one's");
+    if (entry->n_pieces == H5CKPT_MAX_COUNT)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "more than %d shards", H5CKPT_MAX_COUNT);
+    return add_piece(binding, tensor) ? H5CKPT_OK : hc_nomem(err);
+}
+
+static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tensor *given, h5ckpt_error **err)
+{
+    if (!name || !given)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the %s is NULL", name ? "tensor" : "name");
+    h5ckpt_tensor tensor;
+    h5ckpt_status status =
+        HC_OPTIONS_COPY(h5ckpt_tensor, user, &tensor, given, KEPT_FLAGS | H5CKPT_TENSOR_REPLACE, err);
+    if (!status)
+        status = hc_check_name(name, err);
+    if (!status)
+        status = check_shape(&tensor, err);
+    if (!status)
+        status = check_memory(&tensor, err);
+    if (status)
+        return status;
+    struct hc_item *item = hc_names_find(&node->catalog->store, &node->entries, name, SIZE_MAX);
+    if (item && !(tensor.flags & H5CKPT_TENSOR_REPLACE))
+        return add_shard(item->value, &tensor, err);
+    return install(node, item, name, &tensor) ? H5CKPT_OK : hc_nomem(err);
+}
+
+h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
+{
+    h5ckpt_graph *graph = hc_graph_of(node);
+    if (!graph)
+        return H5CKPT_ERR_INVALID;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = bind(node, name, tensor, &error);
+    if (status)
+        hc_error_prefix(&error, "binding %s",
+                        hc_key_label(&(h5ckpt_entry){.name = name ? name : "?", .node = node}).text);
+    graph->revision++;
+    return hc_graph_note(graph, status, error);
+}
+
+h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data, size_t rank,
+                          const uint64_t *shape)
+{
+    h5ckpt_tensor tensor = {.struct_size = sizeof tensor,
+                            .dtype = dtype,
+                            .rank = (uint32_t)hc_min(rank, UINT32_MAX),
+                            .shape = shape,
+                            .data = data};
+    return h5ckpt_bind_tensor(node, name, &tensor);
+}
+
+h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value)
+{
+    return h5ckpt_bind(node, name, H5CKPT_STRING, value, 0, NULL);
+}
+
+h5ckpt_status h5ckpt_unbind(h5ckpt_node *node, const char *name)
+{
+    h5ckpt_graph *graph = hc_graph_of(node);
+    if (!graph)
+        return H5CKPT_ERR_INVALID;
+    struct hc_item *item = name ? hc_names_find(&graph->catalog.store, &node->entries, name, SIZE_MAX) : NULL;
+    if (!item)
+        return H5CKPT_ERR_NOT_FOUND;
+    struct hc_binding *binding = item->value;
+    if (binding->restored && !HC_APPEND(&graph->owned, binding->restored)) {
+        h5ckpt_error *error = NULL;
+        h5ckpt_status status = hc_nomem(&error);
+        return hc_graph_note(graph, status, error);
+    }
+    binding->restored = NULL;
+    hc_names_remove(&node->entries, item);
+    retire(graph, binding);
+    graph->revision++;
+    return H5CKPT_OK;
+}

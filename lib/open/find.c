@@ -1,0 +1,44 @@
+/* Looking things up in an open checkpoint, with errors that name the nearest. */
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "io/file.h"
+
+#include <string.h>
+
+static h5ckpt_status not_found(const h5ckpt_file *file, const char *what, const char *path,
+                               h5ckpt_error **err)
+{
+    struct hc_text nearest = {0};
+    if (err)
+        hc_text_add_nearest(&nearest, hc_catalog_root(&file->catalog), path);
+    hc_error_set(err, 0, "%s: no %s '%s'", file->path, what, path);
+    if (nearest.length)
+        hc_error_append(err, "; the nearest is '%s'", nearest.data);
+    hc_text_free(&nearest);
+    return H5CKPT_ERR_NOT_FOUND;
+}
+
+h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt_id *out, h5ckpt_error **err)
+{
+    if (!file || !path || !out)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_find_node: an argument is NULL");
+    *out = h5ckpt_node_id(h5ckpt_find_child(hc_catalog_root(&file->catalog), path));
+    return *out < 0 ? not_found(file, "node", path, err) : H5CKPT_OK;
+}
+
+h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const h5ckpt_entry **out,
+                                 h5ckpt_error **err)
+{
+    if (!file || !key || !out)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the file, the key or the place for the result is NULL");
+    const h5ckpt_node *root = hc_catalog_root(&file->catalog);
+    *out = h5ckpt_find_entry(root, key);
+    for (size_t i = 0; !*out && i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (entry->source_key && !strcmp(entry->source_key, key))
+            *out = entry;
+    }
+    if (!*out && h5ckpt_find_child(root, key))
+        return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: '%s' is a node, not a tensor", file->path, key);
+    return *out ? H5CKPT_OK : not_found(file, "tensor", key, err);
+}

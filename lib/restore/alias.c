@@ -1,0 +1,220 @@
+#include "restore/alias.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "catalog/ties.h"
+#include "restore/findings.h"
+#include "restore/footprint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { COMPARED_AT_ONCE = 1 << 20, SPARSEST = 16 };
+
+struct destination {
+    uintptr_t low, high;
+    struct hc_pair pair;
+    const struct hc_piece *piece;
+};
+
+struct analysis {
+    const h5ckpt_file *file;
+    struct hc_read_options reading;
+    h5ckpt_report *report;
+    struct hc_deliveries *deliveries;
+    h5ckpt_error **err;
+};
+
+static bool is_string(const struct destination *destination)
+{
+    return destination->pair.bound->dtype == H5CKPT_STRING;
+}
+
+static struct hc_delivery delivery_of(const struct destination *destination, const struct hc_view *view)
+{
+    return (struct hc_delivery){destination->pair.saved, destination->piece->box, view,
+                                destination->pair.bound->dtype};
+}
+
+static bool add_delivery(struct analysis *analysis, const struct destination *destination)
+{
+    return is_string(destination) ||
+           HC_APPEND(&analysis->deliveries->list, delivery_of(destination, destination->piece->view));
+}
+
+static void report_conflict(struct analysis *analysis, const struct destination *a,
+                            const struct destination *b)
+{
+    struct hc_label one = hc_key_label(a->pair.saved), other = hc_key_label(b->pair.saved);
+    hc_report_tensor(
+        analysis->report,
+        (struct hc_finding){H5CKPT_ERR_ALIAS, false, b->pair.saved->node->id, NULL, one.text, other.text},
+        b->pair.bound, "%s and %s share memory in the target, but %s and %s differ in the checkpoint",
+        hc_key_label(a->pair.bound).text, hc_key_label(b->pair.bound).text, one.text, other.text);
+}
+
+static bool same_view(const struct destination *a, const struct destination *b)
+{
+    size_t rank = a->pair.bound->rank;
+    return a->piece->view->data == b->piece->view->data && a->pair.bound->dtype == b->pair.bound->dtype &&
+           hc_shape_equal(rank, a->piece->box.extent, b->pair.bound->rank, b->piece->box.extent) &&
+           !memcmp(a->piece->view->strides, b->piece->view->strides, rank * sizeof(int64_t));
+}
+
+static h5ckpt_status read_values(struct analysis *analysis, const struct destination *destination,
+                                 uint64_t first, uint64_t count, char *out)
+{
+    const h5ckpt_entry *saved = destination->pair.saved;
+    bool packed = is_string(destination);
+    return hc_transfer_read_run(analysis->file, saved,
+                                packed ? (struct hc_box){hc_origin, &saved->size} : destination->piece->box,
+                                first, count, packed ? H5CKPT_U8 : destination->pair.bound->dtype, out,
+                                &analysis->reading, analysis->err);
+}
+
+/* For two destinations that are the same view. */
+static h5ckpt_status compare_sources(struct analysis *analysis, const struct destination *a,
+                                     const struct destination *b)
+{
+    if (hc_entry_origin(a->pair.saved) == hc_entry_origin(b->pair.saved) &&
+        hc_box_equal(a->pair.bound->rank, a->piece->box, b->piece->box))
+        return H5CKPT_OK;
+    size_t item_size = is_string(a) ? 1 : h5ckpt_dtype_size(a->pair.bound->dtype);
+    uint64_t size = is_string(a) ? a->pair.saved->size : a->piece->size;
+    bool equal = !is_string(a) || size == b->pair.saved->size;
+    char *buffer = hc_aligned(2 * COMPARED_AT_ONCE);
+    h5ckpt_status status = buffer ? H5CKPT_OK : hc_nomem(analysis->err);
+    for (uint64_t done = 0; !status && equal && done < size; done += COMPARED_AT_ONCE) {
+        size_t n = hc_min(size - done, COMPARED_AT_ONCE);
+        status = read_values(analysis, a, done / item_size, n / item_size, buffer);
+        if (!status)
+            status = read_values(analysis, b, done / item_size, n / item_size, buffer + COMPARED_AT_ONCE);
+        equal = status || !memcmp(buffer, buffer + COMPARED_AT_ONCE, n);
+    }
+    if (!equal)
+        report_conflict(analysis, a, b);
+    free(buffer);
+    return status;
+}
+
+/* Stands in for a destination, over a copy of the memory that it shares. */
+struct shadow {
+    char *origin;
+    bool comparing, differs;
+};
+
+static h5ckpt_status into_shadow(void *user, uint64_t offset, const void *bytes, size_t size)
+{
+    struct shadow *shadow = user;
+    char *place = shadow->origin + (int64_t)offset;
+    if (shadow->comparing)
+        shadow->differs |= memcmp(place, bytes, size) != 0;
+    else
+        memcpy(place, bytes, size);
+    return H5CKPT_OK;
+}
+
+/* Restores all into a copy, then each once more to see that none was overwritten with other values. */
+static h5ckpt_status try_on_copy(struct analysis *analysis, const struct destination *members, size_t count,
+                                 bool *consistent)
+{
+    uint64_t span = 0, total = 0;
+    *consistent = true;
+    for (size_t i = 0; i < count; i++) {
+        span = hc_max(span, members[i].high - members->low);
+        total += members[i].piece->size;
+        *consistent &= !is_string(&members[i]);
+    }
+    *consistent &= span / SPARSEST <= total + COMPARED_AT_ONCE;
+    char *copy = hc_aligned(*consistent ? span : 0);
+    h5ckpt_status status = copy ? H5CKPT_OK : hc_nomem(analysis->err);
+    for (size_t i = 0; !status && *consistent && i < 2 * count; i++) {
+        const struct destination *member = &members[i % count];
+        struct shadow shadow = {copy + ((uintptr_t)member->piece->view->data - members->low), i >= count,
+                                false};
+        struct hc_view view = {.strides = member->piece->view->strides, .set = into_shadow, .user = &shadow};
+        struct hc_delivery delivery = delivery_of(member, &view);
+        status = hc_transfer_read(analysis->file, &delivery, 1, &analysis->reading, analysis->err);
+        *consistent = !shadow.differs;
+    }
+    free(copy);
+    return status;
+}
+
+static h5ckpt_status check_interleaved(struct analysis *analysis, const struct destination *members,
+                                       size_t count)
+{
+    struct hc_footprint *footprints = hc_array(count, sizeof *footprints);
+    for (size_t i = 0; footprints && i < count; i++)
+        hc_footprint_of(hc_window_of(members[i].pair.bound, members[i].piece), &footprints[i]);
+    size_t pair[2] = {0};
+    bool out_of_memory = !footprints, consistent;
+    bool overlap = footprints && hc_footprints_overlap(footprints, count, pair, &out_of_memory);
+    free(footprints);
+    if (!overlap)
+        return out_of_memory ? hc_nomem(analysis->err) : H5CKPT_OK;
+    analysis->deliveries->overlapping = true;
+    h5ckpt_status status = try_on_copy(analysis, members, count, &consistent);
+    if (!status && !consistent)
+        report_conflict(analysis, &members[pair[0]], &members[pair[1]]);
+    return status;
+}
+
+/* The members' spans of addresses touch each other, and no others. */
+static h5ckpt_status check_cluster(struct analysis *analysis, struct destination *members, size_t count)
+{
+    size_t distinct = 1;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 1; !status && i < count; i++) {
+        if (same_view(&members[distinct - 1], &members[i]))
+            status = compare_sources(analysis, &members[distinct - 1], &members[i]);
+        else
+            members[distinct++] = members[i];
+    }
+    for (size_t i = 0; !status && i < distinct; i++)
+        status = add_delivery(analysis, &members[i]) ? H5CKPT_OK : hc_nomem(analysis->err);
+    return status || distinct == 1 ? status : check_interleaved(analysis, members, distinct);
+}
+
+static int by_span(const void *a, const void *b)
+{
+    const struct destination *left = a, *right = b;
+    int order = left->low != right->low ? hc_order(left->low, right->low) : hc_order(left->high, right->high);
+    return order ? order : hc_order(left->pair.saved->index, right->pair.saved->index);
+}
+
+h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *pairs, size_t count,
+                                 bool verify, h5ckpt_report *report, struct hc_deliveries *deliveries,
+                                 h5ckpt_error **err)
+{
+    struct analysis analysis = {
+        file, {.pace = &(struct hc_pace){0}, .verify = verify}, report, deliveries, err};
+    HC_VECTOR(struct destination) memory = {0};
+    bool listed = HC_RESERVE(&memory, count + 1) && HC_RESERVE(&deliveries->list, count), sorted = true;
+    for (size_t i = 0; listed && i < count; i++) {
+        const h5ckpt_entry *bound = pairs[i].bound;
+        for (const struct hc_piece *piece = bound->pieces; listed && piece < bound->pieces + bound->n_pieces;
+             piece++) {
+            struct hc_footprint footprint;
+            if (!piece->size || !hc_footprint_of(hc_window_of(bound, piece), &footprint))
+                continue;
+            struct destination destination = {footprint.low, footprint.high, pairs[i], piece};
+            sorted &=
+                !memory.count || !piece->view->data || memory.items[memory.count - 1].low < destination.low;
+            listed =
+                piece->view->data ? HC_APPEND(&memory, destination) : add_delivery(&analysis, &destination);
+        }
+    }
+    h5ckpt_status status = listed ? H5CKPT_OK : hc_nomem(err);
+    if (!status && !sorted)
+        qsort(memory.items, memory.count, sizeof *memory.items, by_span);
+    for (size_t first = 0, end; !status && first < memory.count; first = end) {
+        uintptr_t high = memory.items[first].high;
+        for (end = first + 1; end < memory.count && memory.items[end].low < high; end++)
+            high = hc_max(high, memory.items[end].high);
+        status = check_cluster(&analysis, memory.items + first, end - first);
+    }
+    free(memory.items);
+    return status;
+}

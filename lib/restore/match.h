@@ -1,0 +1,79 @@
+/* The matcher: pairs a program's tensors with a file's and reports every difference. It does no I/O.
+ *
+ *     hc_match_walk      pairs nodes from one starting pair on, and runs their before_restore hooks
+ *     hc_match_tensors   pairs and compares the tensors of those nodes
+ *     hc_match_unused    reports saved tensors that nothing took
+ *     hc_match_conclude  reports rules that matched nothing, and a restore that would do nothing */
+#ifndef HC_RESTORE_MATCH_H
+#define HC_RESTORE_MATCH_H
+
+#include "catalog/selector.h"
+#include "io/file.h"
+#include "restore/report.h"
+
+/* One way of reaching a program's node. Visits are numbered from 1, so that 0 means none. */
+struct hc_visit {
+    h5ckpt_node *node;
+    const h5ckpt_node *saved; /* NULL if the file has nothing there */
+    uint64_t route;           /* a hash of the file's path, to tell a collision from sharing */
+    uint32_t state, parent;
+    uint32_t next; /* of the same node */
+    bool first;    /* of its node, in this walk */
+};
+
+/* The visits of one walk. */
+struct hc_walk {
+    uint32_t start, end;
+};
+
+struct hc_pair {
+    h5ckpt_entry *bound;
+    const h5ckpt_entry *saved;
+};
+
+/* A selected tensor of the program with what one path to it finds, or with NULL if none finds anything. */
+struct hc_claim {
+    struct hc_pair pair;
+    uint32_t visit; /* its node's first */
+    bool allowed;
+};
+
+struct hc_match {
+    const h5ckpt_file *file;
+    uint32_t flags;
+    bool by_id;
+    struct hc_selector selector, reverse_renames;
+    h5ckpt_report *report;
+
+    HC_VECTOR(struct hc_visit) visits;
+    HC_VECTOR(h5ckpt_node *) hooked;   /* those to tell afterwards */
+    struct hc_map prepared;            /* nodes whose hook has run */
+    HC_VECTOR(struct hc_claim) claims; /* of the walk in hand */
+    HC_VECTOR(struct hc_pair) pairs;   /* to restore */
+
+    uint8_t *used;              /* by saved entry */
+    HC_VECTOR(uint32_t) marked; /* by id: the entries to unmark before the next target */
+    struct hc_map routes;       /* with renames: route -> position in `routed` */
+    HC_VECTOR(const h5ckpt_entry *) routed;
+    uint64_t n_selected, n_matched, n_unused;
+    HC_VECTOR(const h5ckpt_entry *) missing; /* the first few, for a suggestion */
+    struct hc_text text;                     /* scratch */
+};
+
+/* hc_match_free is due whatever it returns. The report stays the caller's. */
+h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file,
+                            const h5ckpt_restore_options *options, h5ckpt_report *report, h5ckpt_error **err);
+void hc_match_free(struct hc_match *match);
+
+h5ckpt_status hc_match_walk(struct hc_match *match, h5ckpt_node *node, const h5ckpt_node *saved,
+                            struct hc_walk *walk, h5ckpt_error **err);
+/* Follows a tensor's name from a visit. It sets `state` and `route` of `to`; false if memory ran out. */
+bool hc_match_step_to_tensor(struct hc_match *match, const struct hc_visit *from, const h5ckpt_node *base,
+                             const h5ckpt_entry *bound, size_t hint, const h5ckpt_entry **saved,
+                             struct hc_visit *to);
+
+void hc_match_tensors(struct hc_match *match, struct hc_walk walk);
+void hc_match_unused(struct hc_match *match);
+void hc_match_conclude(struct hc_match *match);
+
+#endif

@@ -1,0 +1,245 @@
+/* Reading and mapping single tensors, without a graph of the caller's. */
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "catalog/lookup.h"
+#include "catalog/ties.h"
+#include "restore/deliver.h"
+#include "restore/findings.h"
+#include "transfer/cast.h"
+#include "transfer/strings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct request {
+    h5ckpt_file *file;
+    const h5ckpt_entry *saved;
+    uint32_t flags;
+    struct hc_pace pace;
+};
+
+static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const char *key,
+                           const h5ckpt_restore_options *given, h5ckpt_error **err)
+{
+    h5ckpt_restore_options options;
+    h5ckpt_status status = hc_restore_options_copy(&options, given, err);
+    uint32_t flags = options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
+    *request = (struct request){.file = file, .flags = flags, .pace = hc_pace_of_restore(&options)};
+    return status ? status : h5ckpt_find_tensor(file, key, &request->saved, err);
+}
+
+static h5ckpt_status finish(const struct request *request, h5ckpt_status status, h5ckpt_error **err)
+{
+    if (status)
+        hc_error_prefix(err, "%s", request->file->path);
+    return status;
+}
+
+static struct hc_box whole_of(const h5ckpt_entry *saved)
+{
+    return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
+}
+
+static h5ckpt_status make_holding(struct request *request, struct hc_holding *holding, h5ckpt_error **err)
+{
+    const h5ckpt_entry *saved = request->saved;
+    const struct hc_piece *piece = saved->pieces;
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
+    if (saved->dtype == H5CKPT_STRING) {
+        struct hc_strings strings;
+        h5ckpt_status status = hc_strings_read(request->file, saved, &reading, &strings, err);
+        *holding = (struct hc_holding){strings.elements, {strings.elements, strings.storage}};
+        return status;
+    }
+    bool in_place = saved->size && saved->n_pieces == 1 && !(piece->decoder && piece->decoder->read) &&
+                    piece->address % h5ckpt_dtype_size(saved->dtype) == 0;
+    if (!in_place) {
+        holding->values = holding->allocations[0] = hc_aligned(saved->size);
+        return holding->values ? hc_transfer_read_run(request->file, saved, whole_of(saved), 0,
+                                                      h5ckpt_entry_elements(saved), saved->dtype,
+                                                      holding->allocations[0], &reading, err)
+                               : hc_nomem(err);
+    }
+    struct hc_delivery check = {saved, whole_of(saved), NULL, saved->dtype};
+    const char *bytes;
+    h5ckpt_status status = piece->checksums || piece->decoder
+                               ? hc_transfer_read(request->file, &check, 1, &reading, err)
+                               : H5CKPT_OK;
+    if (!status)
+        status = hc_file_map(request->file, piece->file, &bytes, err);
+    if (!status)
+        holding->values = bytes + piece->address;
+    return status;
+}
+
+/* The tensor's values in memory that lives until the file is closed. What was read unverified is kept apart.
+ */
+static h5ckpt_status hold(struct request *request, const void **values, h5ckpt_error **err)
+{
+    h5ckpt_file *file = request->file;
+    uint32_t key[] = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY};
+    struct hc_holding holding = {0};
+    size_t position = 0;
+    h5ckpt_status status = H5CKPT_OK;
+    /* No callback of the program's may run under the lock. */
+    request->pace.progress = NULL;
+    pthread_mutex_lock(&file->lock);
+    if (!hc_map_find(&file->held, key, sizeof key, &position)) {
+        position = file->holdings.count;
+        status = make_holding(request, &holding, err);
+        if (!status && (!HC_RESERVE(&file->holdings, position + 1) ||
+                        !hc_map_add(&file->held, key, sizeof key, position)))
+            status = hc_nomem(err);
+        if (!status)
+            file->holdings.items[file->holdings.count++] = holding;
+    }
+    if (!status)
+        *values = file->holdings.items[position].values;
+    pthread_mutex_unlock(&file->lock);
+    for (size_t i = 0; status && i < HC_COUNT(holding.allocations); i++)
+        free(holding.allocations[i]);
+    return status;
+}
+
+/* Describes the caller's side as a binding in `graph`, and holds it against the saved tensor. */
+static h5ckpt_status bind_and_compare(const struct request *request, h5ckpt_graph *graph,
+                                      const h5ckpt_tensor *tensor, h5ckpt_entry **bound, h5ckpt_error **err)
+{
+    if (!graph)
+        return hc_nomem(err);
+    h5ckpt_node *node =
+        h5ckpt_at(h5ckpt_root(graph), "%s",
+                  request->saved->node->depth ? hc_node_label(request->saved->node).text : "");
+    h5ckpt_bind_tensor(node, request->saved->name, tensor);
+    h5ckpt_status status = h5ckpt_graph_status(graph, err);
+    h5ckpt_report *report = status ? NULL : hc_array(1, sizeof *report);
+    if (!report)
+        return status ? status : hc_nomem(err);
+    *bound = node->entries.items[0].value;
+    if (!hc_compare(report, (struct hc_pair){*bound, request->saved}, request->flags))
+        status = report->out_of_memory
+                     ? hc_nomem(err)
+                     : hc_fail(err, h5ckpt_report_status(report, 0), "%s", h5ckpt_report_message(report, 0));
+    h5ckpt_report_free(report);
+    return status;
+}
+
+static h5ckpt_status read_bound(struct request *request, const h5ckpt_entry *bound, h5ckpt_error **err)
+{
+    if (bound->dtype == H5CKPT_STRING) {
+        const void *elements;
+        h5ckpt_status status = hold(request, &elements, err);
+        return status ? status : hc_strings_store(bound, elements, err);
+    }
+    struct hc_delivery delivery = {request->saved, bound->pieces->box, bound->pieces->view, bound->dtype};
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
+    request->pace.total = hc_bytes_to_read(&delivery, 1, request->flags);
+    h5ckpt_status status = hc_rehearse(request->file, &delivery, 1, request->flags, &request->pace, err);
+    return status ? status : hc_transfer_read(request->file, &delivery, 1, &reading, err);
+}
+
+h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,
+                                 const h5ckpt_restore_options *options, h5ckpt_error **err)
+{
+    struct request request;
+    h5ckpt_status status = begin(&request, file, key, options, err);
+    if (status)
+        return status;
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    h5ckpt_entry *bound;
+    status = bind_and_compare(&request, graph, into, &bound, err);
+    if (!status)
+        status = read_bound(&request, bound, err);
+    h5ckpt_graph_free(graph);
+    return finish(&request, status, err);
+}
+
+static h5ckpt_tensor plain_tensor(h5ckpt_dtype dtype, void *data, size_t rank, const uint64_t *shape)
+{
+    return (h5ckpt_tensor){.struct_size = sizeof(h5ckpt_tensor),
+                           .dtype = dtype,
+                           .rank = (uint32_t)hc_min(rank, UINT32_MAX),
+                           .shape = shape,
+                           .data = data};
+}
+
+h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data, size_t rank,
+                          const uint64_t *shape, h5ckpt_error **err)
+{
+    h5ckpt_tensor into = plain_tensor(dtype, data, rank, shape);
+    return h5ckpt_read_tensor(file, key, &into, NULL, err);
+}
+
+h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, const void **out,
+                         size_t rank, const uint64_t *shape, h5ckpt_error **err)
+{
+    struct request request;
+    if (!out)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_map: `out` is NULL");
+    *out = NULL;
+    h5ckpt_status status = begin(&request, file, key, NULL, err);
+    if (status)
+        return status;
+    /* The binding is only compared, so any address will do. */
+    h5ckpt_tensor expected = plain_tensor(dtype, &request, rank, shape);
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    h5ckpt_entry *bound;
+    status = bind_and_compare(&request, graph, &expected, &bound, err);
+    h5ckpt_graph_free(graph);
+    return finish(&request, status ? status : hold(&request, out, err), err);
+}
+
+static h5ckpt_status check_range(const struct request *request, h5ckpt_dtype dtype, const void *data,
+                                 uint64_t first, uint64_t count, h5ckpt_error **err)
+{
+    const h5ckpt_entry *saved = request->saved;
+    uint64_t total = h5ckpt_entry_elements(saved);
+    h5ckpt_status status = hc_entry_check_readable(saved, err);
+    if (status)
+        return status;
+    if (dtype != saved->dtype && !(request->flags & H5CKPT_ALLOW_CAST && hc_can_cast(saved->dtype, dtype)))
+        return hc_fail(err, H5CKPT_ERR_DTYPE, "%s: expected %s, found %s", hc_key_label(saved).text,
+                       hc_type_label(dtype, saved->rank, saved->shape).text, hc_entry_type_label(saved).text);
+    if (first > total || count > total - first || (count && !data))
+        return hc_fail(err, H5CKPT_ERR_INVALID,
+                       "%s: cannot read %" PRIu64 " elements from number %" PRIu64 " of %" PRIu64 "%s",
+                       hc_key_label(saved).text, count, first, total, data ? "" : " into NULL");
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status read_range(struct request *request, h5ckpt_dtype dtype, void *data, uint64_t first,
+                                uint64_t count, h5ckpt_error **err)
+{
+    const h5ckpt_entry *saved = request->saved;
+    h5ckpt_status status = H5CKPT_OK;
+    if (dtype == H5CKPT_STRING) {
+        const void *elements;
+        status = hold(request, &elements, err);
+        if (!status && count)
+            memcpy(data, (const h5ckpt_bytes *)elements + first, count * sizeof(h5ckpt_bytes));
+        return status;
+    }
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
+    reading.rehearse = request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype);
+    request->pace.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
+    if (reading.rehearse)
+        status = hc_transfer_read_run(request->file, saved, whole_of(saved), first, count, dtype, data,
+                                      &reading, err);
+    reading.rehearse = false;
+    return status ? status
+                  : hc_transfer_read_run(request->file, saved, whole_of(saved), first, count, dtype, data,
+                                         &reading, err);
+}
+
+h5ckpt_status h5ckpt_read_range(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,
+                                uint64_t first, uint64_t count, const h5ckpt_restore_options *options,
+                                h5ckpt_error **err)
+{
+    struct request request;
+    h5ckpt_status status = begin(&request, file, key, options, err);
+    if (status)
+        return status;
+    status = check_range(&request, dtype, data, first, count, err);
+    return finish(&request, status ? status : read_range(&request, dtype, data, first, count, err), err);
+}

@@ -1,0 +1,285 @@
+/* h5ckpt_restore and h5ckpt_restore_nodes: match, then read. */
+#include "restore/restore.h"
+
+#include "base/error.h"
+#include "base/options.h"
+#include "catalog/lookup.h"
+#include "graph/binding.h"
+#include "open/open.h"
+#include "restore/alias.h"
+#include "restore/deliver.h"
+#include "team/team.h"
+#include "transfer/strings.h"
+
+#include <stdlib.h>
+
+struct staged_strings {
+    h5ckpt_entry *bound;
+    struct hc_strings strings;
+};
+
+struct restoration {
+    const h5ckpt_team *team;
+    h5ckpt_file *file;
+    h5ckpt_restore_options options;
+    struct hc_match match;
+    struct hc_deliveries deliveries;
+    HC_VECTOR(struct staged_strings) staged;
+    struct hc_pace pace;
+};
+
+/* end() is due whatever this returns. */
+static h5ckpt_status begin(struct restoration *work, const h5ckpt_restore_options *options,
+                           h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_restore_options_copy(&work->options, options, err);
+    if (status)
+        return status;
+    if (!work->file)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the file to restore from is NULL");
+    work->pace = hc_pace_of_restore(&work->options);
+    h5ckpt_report *report = hc_array(1, sizeof *report);
+    return report ? hc_match_init(&work->match, work->file, &work->options, report, err) : hc_nomem(err);
+}
+
+static void end(struct restoration *work)
+{
+    for (size_t i = 0; i < work->staged.count; i++)
+        hc_strings_free(&work->staged.items[i].strings);
+    free(work->staged.items);
+    free(work->deliveries.list.items);
+    hc_report_hand_over(work->match.report, &work->options);
+    hc_match_free(&work->match);
+}
+
+static h5ckpt_status explain(const struct restoration *work, h5ckpt_status status, const char *outcome,
+                             h5ckpt_error **err)
+{
+    if (status)
+        hc_error_prefix(err, "%s: %s", work->file->path, outcome);
+    return status;
+}
+
+static h5ckpt_status refused(const struct restoration *work, h5ckpt_status status, h5ckpt_error **err)
+{
+    return explain(work, status, "cannot restore (nothing was changed)", err);
+}
+
+static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
+{
+    struct hc_match *match = &work->match;
+    hc_match_conclude(match);
+    h5ckpt_status status =
+        hc_plan_deliveries(work->file, match->pairs.items, match->pairs.count,
+                           !(work->options.flags & H5CKPT_NO_VERIFY), match->report, &work->deliveries, err);
+    struct hc_headline headline = {work->file->path, "cannot restore", "mismatch", "mismatches",
+                                   " (nothing was changed)"};
+    return status ? refused(work, status, err) : hc_report_verdict(match->report, headline, err);
+}
+
+/* All that can be done and undone before the program's memory is touched. */
+static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
+{
+    const struct hc_pair *pairs = work->match.pairs.items;
+    uint32_t flags = work->options.flags;
+    work->pace.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
+    for (size_t i = 0; i < work->match.pairs.count; i++)
+        work->pace.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
+    struct hc_read_options reading = hc_read_options_of(flags, &work->pace);
+    for (size_t i = 0; i < work->match.pairs.count; i++) {
+        if (pairs[i].saved->dtype != H5CKPT_STRING)
+            continue;
+        if (!HC_APPEND(&work->staged, (struct staged_strings){pairs[i].bound}))
+            return hc_nomem(err);
+        h5ckpt_status status = hc_strings_read(work->file, pairs[i].saved, &reading,
+                                               &work->staged.items[work->staged.count - 1].strings, err);
+        if (status)
+            return status;
+    }
+    return hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
+                       &work->pace, err);
+}
+
+/* The binding takes the new storage, and the old is freed with the rest of the staging. */
+static h5ckpt_status store_strings(struct staged_strings *staged, h5ckpt_error **err)
+{
+    struct hc_binding *binding = hc_binding_of(staged->bound);
+    h5ckpt_graph *graph = hc_graph_of(staged->bound->node);
+    if (!HC_RESERVE(&graph->owned, graph->owned.count + 1))
+        return hc_nomem(err);
+    h5ckpt_status status = hc_strings_store(staged->bound, staged->strings.elements, err);
+    void *old = binding->restored;
+    binding->restored = staged->strings.storage;
+    staged->strings.storage = status ? NULL : old;
+    /* After a callback failed halfway, the program points into both. */
+    if (status)
+        graph->owned.items[graph->owned.count++] = old;
+    return status;
+}
+
+static h5ckpt_status store(struct restoration *work, h5ckpt_error **err)
+{
+    struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->pace);
+    reading.single_thread = work->deliveries.overlapping;
+    h5ckpt_status status =
+        hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
+    for (size_t i = 0; !status && i < work->staged.count; i++)
+        status = store_strings(&work->staged.items[i], err);
+    return status;
+}
+
+static h5ckpt_status carry_out(struct restoration *work, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_team_agree(work->team, validate(work, err), err);
+    if (status || work->options.flags & H5CKPT_DRY_RUN)
+        return status;
+    status = refused(work, hc_team_agree(work->team, stage(work, err), err), err);
+    if (!status)
+        status = explain(work, hc_team_agree(work->team, store(work, err), err),
+                         "restore stopped (the targets may be partly restored)", err);
+    for (size_t i = work->match.hooked.count; !status && i-- > 0;) {
+        h5ckpt_node *node = work->match.hooked.items[i];
+        if (node->hooks->after_restore)
+            node->hooks->after_restore(node->hooks->user, node);
+    }
+    return status;
+}
+
+/* "Unused", "matches nothing" and "nothing matched" are judged over all ranks. */
+static h5ckpt_status pool_matches(const h5ckpt_team *team, struct hc_match *match, h5ckpt_error **err)
+{
+    uint64_t counts[] = {match->n_selected, match->n_matched};
+    h5ckpt_status status = hc_team_require_equal(team, match->flags & H5CKPT_DRY_RUN, "H5CKPT_DRY_RUN", err);
+    if (!status)
+        status = hc_team_maximum(team, counts, HC_COUNT(counts), err);
+    match->n_selected = counts[0];
+    match->n_matched = counts[1];
+    if (!status)
+        status = hc_team_any(team, match->used, match->file->catalog.entries.count, err);
+    return status ? status : hc_team_any(team, match->selector.hits, match->selector.rules.count, err);
+}
+
+h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_graph *graph,
+                         const h5ckpt_restore_options *options, h5ckpt_error **err)
+{
+    struct restoration work = {.team = team, .file = file};
+    struct hc_walk walk = {0};
+    h5ckpt_status status = begin(&work, options, err);
+    if (!status)
+        status = refused(&work, h5ckpt_graph_status(graph, err), err);
+    if (!status)
+        status = refused(
+            &work, hc_match_walk(&work.match, h5ckpt_root(graph), h5ckpt_file_node(file, 0), &walk, err),
+            err);
+    status = hc_team_agree(team, status, err);
+    if (!status) {
+        hc_match_tensors(&work.match, walk);
+        status = pool_matches(team, &work.match, err);
+    }
+    if (!status) {
+        hc_match_unused(&work.match);
+        status = carry_out(&work, err);
+    }
+    end(&work);
+    return status;
+}
+
+h5ckpt_status h5ckpt_restore(h5ckpt_file *file, h5ckpt_graph *graph, const h5ckpt_restore_options *options,
+                             h5ckpt_error **err)
+{
+    return hc_restore(NULL, file, graph, options, err);
+}
+
+h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char *path, h5ckpt_graph *graph,
+                                  const h5ckpt_restore_options *options, h5ckpt_error **err)
+{
+    h5ckpt_team checked;
+    h5ckpt_restore_options checked_options;
+    h5ckpt_file *file = NULL;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_team_copy(&checked, team, &error);
+    if (!status)
+        status = hc_team_agree(&checked, hc_restore_options_copy(&checked_options, options, &error), &error);
+    if (!status)
+        status = hc_open(&checked, path, NULL, &file, &error);
+    if (!status)
+        status = hc_restore(&checked, file, graph, options, &error);
+    h5ckpt_close(file);
+    hc_error_move(err, error);
+    return status;
+}
+
+static h5ckpt_status target_fault(const h5ckpt_file *file, const h5ckpt_target *target)
+{
+    const h5ckpt_node *saved = h5ckpt_file_node(file, target->id);
+    if (!hc_graph_of(target->node))
+        return H5CKPT_ERR_INVALID;
+    if (!saved)
+        return H5CKPT_ERR_NO_SUCH_NODE;
+    return target->path && h5ckpt_find_child(h5ckpt_file_node(file, 0), target->path) != saved
+               ? H5CKPT_ERR_WRONG_NODE
+               : H5CKPT_OK;
+}
+
+static void report_target(h5ckpt_report *report, const h5ckpt_file *file, const h5ckpt_target *target)
+{
+    struct hc_finding finding = {target_fault(file, target), false, target->id, target->path};
+    if (finding.status == H5CKPT_ERR_INVALID) {
+        hc_report_add(report, finding, "node %" PRId64 ": the target's node is NULL, or not a graph's",
+                      target->id);
+    } else if (finding.status == H5CKPT_ERR_NO_SUCH_NODE) {
+        hc_report_add(report, finding,
+                      "node %" PRId64 ": no such node; the checkpoint's ids run from 0 to %zu", target->id,
+                      h5ckpt_file_node_count(file) - 1);
+    } else {
+        struct hc_label real_path = hc_node_label(h5ckpt_file_node(file, target->id));
+        h5ckpt_id real_id = h5ckpt_node_id(h5ckpt_find_child(h5ckpt_file_node(file, 0), target->path));
+        finding.expected = target->path;
+        finding.found = real_path.text;
+        if (real_id < 0)
+            hc_report_add(report, finding, "node %" PRId64 " is %s, and there is no node %.700s", target->id,
+                          real_path.text, target->path);
+        else
+            hc_report_add(report, finding, "node %" PRId64 " is %s, but %.700s is node %" PRId64, target->id,
+                          real_path.text, target->path, real_id);
+    }
+}
+
+/* Every hook runs before any tensor is paired, since a hook may replace bindings below its node. */
+static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *targets, size_t count,
+                                   h5ckpt_error **err)
+{
+    if (count && !targets)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
+    match->by_id = true;
+    struct hc_walk *walks = hc_array(count, sizeof *walks);
+    h5ckpt_status status = walks ? H5CKPT_OK : hc_nomem(err);
+    for (size_t i = 0; !status && i < count; i++) {
+        if (hc_graph_of(targets[i].node))
+            status = h5ckpt_graph_status(hc_graph_of(targets[i].node), err);
+        if (!status && !target_fault(match->file, &targets[i]))
+            status = hc_match_walk(match, targets[i].node, h5ckpt_file_node(match->file, targets[i].id),
+                                   &walks[i], err);
+    }
+    for (size_t i = 0; !status && i < count; i++) {
+        if (walks[i].start)
+            hc_match_tensors(match, walks[i]);
+        else
+            report_target(match->report, match->file, &targets[i]);
+    }
+    free(walks);
+    return status;
+}
+
+h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets, size_t n_targets,
+                                   const h5ckpt_restore_options *options, h5ckpt_error **err)
+{
+    struct restoration work = {.file = file};
+    h5ckpt_status status = begin(&work, options, err);
+    if (!status)
+        status = refused(&work, match_targets(&work.match, targets, n_targets, err), err);
+    if (!status)
+        status = carry_out(&work, err);
+    end(&work);
+    return status;
+}

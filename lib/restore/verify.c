@@ -1,0 +1,79 @@
+/* h5ckpt_verify: every tensor, and then whatever else the format can check. */
+#include "base/error.h"
+#include "base/options.h"
+#include "catalog/lookup.h"
+#include "format/formats.h"
+#include "restore/deliver.h"
+#include "restore/findings.h"
+
+#include <stdlib.h>
+
+static void report_tensor(h5ckpt_report *report, const h5ckpt_entry *entry, const h5ckpt_error *damage)
+{
+    struct hc_finding finding = {H5CKPT_ERR_CHECKSUM, false, entry->node->id};
+    if (damage)
+        hc_report_tensor(report, finding, entry, "%s", h5ckpt_error_message(damage));
+    if (!entry->problem)
+        return;
+    finding.status = entry->problem->status;
+    /* A type that we cannot read is no sign of damage. */
+    finding.tolerated = finding.status == H5CKPT_ERR_UNSUPPORTED;
+    hc_report_tensor(report, finding, entry, "%s: %s", hc_key_label(entry).text, entry->problem->message);
+}
+
+static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_pace *pace, h5ckpt_report *report,
+                                    h5ckpt_error **err)
+{
+    size_t n_entries = file->catalog.entries.count, count = 0;
+    struct hc_delivery *deliveries = hc_array(n_entries, sizeof *deliveries);
+    struct hc_read_options reading = {
+        .pace = pace, .verify = true, .damage = hc_array(n_entries, sizeof *reading.damage)};
+    h5ckpt_status status = deliveries && reading.damage ? H5CKPT_OK : hc_nomem(err);
+    for (size_t i = 0; !status && i < n_entries; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        struct hc_grid grid = hc_entry_grid(entry);
+        if (!entry->problem && !entry->same_as)
+            deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
+    }
+    pace->total = hc_bytes_to_read(deliveries, count, 0);
+    if (!status)
+        status = hc_transfer_read(file, deliveries, count, &reading, err);
+    for (size_t i = 0; reading.damage && i < n_entries; i++) {
+        report_tensor(report, file->catalog.entries.items[i], reading.damage[i]);
+        h5ckpt_error_free(reading.damage[i]);
+    }
+    free(reading.damage);
+    free(deliveries);
+    return status;
+}
+
+static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = file->format == H5CKPT_FORMAT_H5CKPT ? hc_hdf5_verify(file, &error) : H5CKPT_OK;
+    bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
+    if (is_finding)
+        hc_report_add(report, (struct hc_finding){status, false, -1}, "%s", h5ckpt_error_message(error));
+    hc_error_move(is_finding ? NULL : err, error);
+    return is_finding ? H5CKPT_OK : status;
+}
+
+h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options, h5ckpt_error **err)
+{
+    h5ckpt_restore_options checked;
+    h5ckpt_status status = hc_restore_options_copy(&checked, options, err);
+    if (status || !file)
+        return status ? status : hc_fail(err, H5CKPT_ERR_INVALID, "the file to verify is NULL");
+    h5ckpt_report *report = hc_array(1, sizeof *report);
+    struct hc_pace pace = hc_pace_of_restore(&checked);
+    status = report ? verify_tensors(file, &pace, report, err) : hc_nomem(err);
+    if (!status)
+        status = verify_structure(file, report, err);
+    if (status)
+        hc_error_prefix(err, "%s", file->path);
+    else
+        status = hc_report_verdict(
+            report, (struct hc_headline){file->path, "does not verify", "fault", "faults", ""}, err);
+    hc_report_hand_over(report, &checked);
+    return status;
+}

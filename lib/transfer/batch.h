@@ -1,0 +1,38 @@
+/* Cutting large pieces, and joining small neighbours, into batches that each take one system call. */
+#ifndef HC_TRANSFER_BATCH_H
+#define HC_TRANSFER_BATCH_H
+
+#include "catalog/catalog.h"
+
+/* A batch stays in the processor's cache from its read to its last use. A transposed or resharded one needs
+ * enough rows that its other side is not touched a few bytes at a time. Both are whole blocks. */
+enum { HC_BATCH_BYTES = 256 << 10, HC_WIDE_BATCH_BYTES = 4 << 20 };
+
+/* A range of a piece's logical bytes. `item` is the caller's number for the piece. */
+struct hc_span {
+    size_t item;
+    uint64_t offset;
+    uint32_t size;
+    uint32_t position; /* from the start of its batch */
+};
+
+struct hc_batch {
+    size_t first_span, n_spans;
+    uint64_t address;
+    uint32_t file;
+    uint32_t size;
+    bool joinable;
+};
+
+struct hc_batches {
+    HC_VECTOR(struct hc_span) spans;
+    HC_VECTOR(struct hc_batch) batches;
+    size_t largest;
+};
+
+/* Adds a range that begins at a block, in batches of at most `limit` bytes. False if memory ran out. */
+bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece *piece, uint64_t offset,
+                    uint64_t size, size_t limit);
+void hc_batches_free(struct hc_batches *plan);
+
+#endif

@@ -1,0 +1,211 @@
+#include "transfer/copy.h"
+
+#include "base/memory.h"
+#include "transfer/cast.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STAGE_ITEMS = 256, LARGEST_ITEM = 16, TILE_ROWS = 256, TILE_ROW_BYTES = 64 };
+
+struct axis {
+    uint64_t count;
+    int64_t to, from;
+};
+
+struct copy {
+    h5ckpt_dtype to_dtype, from_dtype;
+    int64_t to_size, from_size;
+    bool checks_only;
+    h5ckpt_error **err;
+};
+
+void hc_dense_strides(size_t rank, const uint64_t *extent, size_t item_size, int64_t *strides)
+{
+    int64_t stride = (int64_t)item_size;
+    for (size_t axis = rank; axis-- > 0; stride *= (int64_t)extent[axis])
+        strides[axis] = stride;
+}
+
+int64_t hc_distance(size_t rank, const int64_t *strides, struct hc_box whole, struct hc_box inner)
+{
+    int64_t distance = 0;
+    for (size_t axis = 0; axis < rank; axis++)
+        distance += (int64_t)(inner.offset[axis] - whole.offset[axis]) * strides[axis];
+    return distance;
+}
+
+size_t hc_axes_by_stride(size_t rank, const uint64_t *extent, const int64_t *strides, size_t *axes)
+{
+    size_t count = 0;
+    for (size_t axis = rank; axis-- > 0;) {
+        if (extent[axis] == 1)
+            continue;
+        size_t place = count++;
+        for (; place && llabs(strides[axes[place - 1]]) > llabs(strides[axis]); place--)
+            axes[place] = axes[place - 1];
+        axes[place] = axis;
+    }
+    return count;
+}
+
+static inline void move_sized(char *to, const char *from, struct axis line, size_t size)
+{
+    for (int64_t i = 0; i < (int64_t)line.count; i++)
+        memcpy(to + i * line.to, from + i * line.from, size);
+}
+
+/* Each case gives the compiler a constant size, and so a plain load and store. */
+static void move(char *to, const char *from, struct axis line, int64_t size)
+{
+    if (line.to == size && line.from == size) {
+        memcpy(to, from, line.count * (size_t)size);
+        return;
+    }
+    switch (size) {
+    case 1:
+        move_sized(to, from, line, 1);
+        break;
+    case 2:
+        move_sized(to, from, line, 2);
+        break;
+    case 4:
+        move_sized(to, from, line, 4);
+        break;
+    case 8:
+        move_sized(to, from, line, 8);
+        break;
+    default:
+        move_sized(to, from, line, LARGEST_ITEM);
+    }
+}
+
+static h5ckpt_status copy_line(const struct copy *copy, char *to, const char *from, struct axis line)
+{
+    if (copy->to_dtype == copy->from_dtype) {
+        move(to, from, line, copy->to_size);
+        return H5CKPT_OK;
+    }
+    if (line.to == copy->to_size && line.from == copy->from_size && !copy->checks_only)
+        return hc_cast(to, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
+    char before[STAGE_ITEMS * LARGEST_ITEM], after[STAGE_ITEMS * LARGEST_ITEM];
+    for (int64_t done = 0; done < (int64_t)line.count; done += STAGE_ITEMS) {
+        uint64_t n = hc_min(line.count - (uint64_t)done, STAGE_ITEMS);
+        move(before, from + done * line.from, (struct axis){n, copy->from_size, line.from}, copy->from_size);
+        h5ckpt_status status = hc_cast(after, copy->to_dtype, before, copy->from_dtype, n, copy->err);
+        if (status)
+            return status;
+        if (!copy->checks_only)
+            move(to + done * line.to, after, (struct axis){n, line.to, copy->to_size}, copy->to_size);
+    }
+    return H5CKPT_OK;
+}
+
+/* A transposition goes through a small tile, so that both sides use whole cache lines whatever their strides.
+ * The destination runs along `along`, the source along `across`. */
+static h5ckpt_status copy_tile(const struct copy *copy, char *to, const char *from, struct axis along,
+                               struct axis across)
+{
+    _Alignas(64) char tile[TILE_ROWS][TILE_ROW_BYTES];
+    struct axis row = {across.count, copy->from_size, across.from};
+    bool whole_lines =
+        across.from == copy->from_size && (int64_t)across.count * across.from == TILE_ROW_BYTES;
+    for (int64_t i = 0; i < (int64_t)along.count; i++) {
+        if (whole_lines)
+            memcpy(tile[i], from + i * along.from, TILE_ROW_BYTES);
+        else
+            move(tile[i], from + i * along.from, row, copy->from_size);
+    }
+    struct axis column = {along.count, along.to, TILE_ROW_BYTES};
+    h5ckpt_status status = H5CKPT_OK;
+    for (int64_t j = 0; !status && j < (int64_t)across.count; j++)
+        status = copy_line(copy, to + j * across.to, (const char *)tile + j * copy->from_size, column);
+    return status;
+}
+
+static h5ckpt_status copy_plane(const struct copy *copy, char *to, const char *from, struct axis along,
+                                struct axis across)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    if (across.count == 1 || llabs(across.from) >= llabs(along.from)) {
+        for (int64_t j = 0; !status && j < (int64_t)across.count; j++)
+            status = copy_line(copy, to + j * across.to, from + j * across.from, along);
+        return status;
+    }
+    int64_t tile_columns = TILE_ROW_BYTES / copy->from_size;
+    for (int64_t i = 0; i < (int64_t)along.count; i += TILE_ROWS) {
+        struct axis rows = {hc_min(along.count - (uint64_t)i, TILE_ROWS), along.to, along.from};
+        for (int64_t j = 0; !status && j < (int64_t)across.count; j += tile_columns) {
+            struct axis columns = {hc_min(across.count - (uint64_t)j, (uint64_t)tile_columns), across.to,
+                                   across.from};
+            status = copy_tile(copy, to + i * along.to + j * across.to,
+                               from + i * along.from + j * across.from, rows, columns);
+        }
+    }
+    return status;
+}
+
+/* Orders the axes by the destination's strides, joins those that continue each other on both sides, and puts
+ * second the one along which the source runs best. There are always at least two. */
+static size_t plan_axes(size_t rank, const uint64_t *extent, const int64_t *to, const int64_t *from,
+                        struct axis *axes)
+{
+    size_t order[H5CKPT_MAX_RANK], count = 0, n_moving = hc_axes_by_stride(rank, extent, to, order);
+    axes[0] = axes[1] = (struct axis){.count = 1};
+    for (size_t i = 0; i < n_moving; i++) {
+        struct axis next = {extent[order[i]], to[order[i]], from[order[i]]},
+                    *last = &axes[count ? count - 1 : 0];
+        if (count && next.to == last->to * (int64_t)last->count &&
+            next.from == last->from * (int64_t)last->count)
+            last->count *= next.count;
+        else
+            axes[count++] = next;
+    }
+    for (size_t i = 2; i < count; i++) {
+        if (llabs(axes[i].from) < llabs(axes[1].from)) {
+            struct axis second = axes[1];
+            axes[1] = axes[i];
+            axes[i] = second;
+        }
+    }
+    return hc_max(count, 2);
+}
+
+static struct copy copy_of(const void *out, h5ckpt_dtype to, h5ckpt_dtype from, h5ckpt_error **err)
+{
+    return (struct copy){to,   from, (int64_t)h5ckpt_dtype_size(to), (int64_t)h5ckpt_dtype_size(from),
+                         !out, err};
+}
+
+h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to, struct hc_strided from,
+                      h5ckpt_error **err)
+{
+    struct copy copy = copy_of(to.data, to.dtype, from.dtype, err);
+    if (copy.checks_only && !hc_cast_can_fail(from.dtype, to.dtype))
+        return H5CKPT_OK;
+    /* The walk then follows the source on both sides, and stores nothing. */
+    if (copy.checks_only)
+        to = from;
+    struct axis axes[H5CKPT_MAX_RANK];
+    size_t count = plan_axes(rank, extent, to.strides, from.strides, axes);
+    uint64_t planes = 1;
+    for (size_t i = 2; i < count; i++)
+        planes *= axes[i].count;
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t plane = 0; !status && plane < planes; plane++) {
+        int64_t to_offset = 0, from_offset = 0;
+        for (uint64_t i = 2, rest = plane; i < count; rest /= axes[i++].count) {
+            to_offset += (int64_t)(rest % axes[i].count) * axes[i].to;
+            from_offset += (int64_t)(rest % axes[i].count) * axes[i].from;
+        }
+        status = copy_plane(&copy, to.data + to_offset, from.data + from_offset, axes[0], axes[1]);
+    }
+    return status;
+}
+
+h5ckpt_status hc_copy_run(size_t count, void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from,
+                          h5ckpt_error **err)
+{
+    struct copy copy = copy_of(out, to, from, err);
+    return copy_line(&copy, out, in, (struct axis){count, copy.to_size, copy.from_size});
+}

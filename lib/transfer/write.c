@@ -1,0 +1,232 @@
+#include "transfer/write.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/system.h"
+#include "catalog/lookup.h"
+#include "io/publish.h"
+#include "transfer/batch.h"
+#include "transfer/cast.h"
+#include "transfer/read.h"
+#include "transfer/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 4 };
+
+struct writing {
+    const struct hc_source *source;
+    const struct hc_write *writes;
+    struct hc_batches plan;
+    struct hc_sink sink;
+};
+
+/* The one bound piece that holds all of this piece, if there is one. */
+static const struct hc_piece *bound_piece(const h5ckpt_entry *entry, const struct hc_piece *piece)
+{
+    return piece->source || entry->source->n_pieces != 1 ? piece->source : entry->source->pieces;
+}
+
+static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece *piece)
+{
+    const h5ckpt_entry *source = entry->source;
+    if (source->node->catalog->kind != HC_OF_GRAPH || source->dtype != entry->dtype || !piece->size)
+        return NULL;
+    if (entry->dtype == H5CKPT_STRING)
+        return (const char *)source->packed + piece->box.offset[0];
+    const struct hc_piece *bound = bound_piece(entry, piece);
+    if (!bound || !bound->view->contiguous)
+        return NULL;
+    /* A piece is cut from its source as one run of elements. */
+    return bound->view->data + hc_distance(entry->rank, bound->view->strides, bound->box, piece->box);
+}
+
+struct hc_write hc_write_of(const h5ckpt_entry *entry, const struct hc_piece *piece, uint64_t *checksums)
+{
+    return (struct hc_write){entry, piece, ready_bytes(entry, piece), checksums};
+}
+
+static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64_t count, char *out,
+                            h5ckpt_error **err)
+{
+    const h5ckpt_entry *entry = write->entry, *source = entry->source;
+    const struct hc_piece *only = bound_piece(entry, write->piece);
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t done = 0; !status && done < count;) {
+        struct hc_box_buffer run;
+        char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
+        done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
+        for (size_t i = 0; !status && i < (only ? 1 : source->n_pieces); i++)
+            status = hc_window_move(hc_window_of(source, only ? only : &source->pieces[i]), HC_OUT_OF_VIEW,
+                                    hc_box_of(&run), dense, entry->dtype, err);
+    }
+    if (status)
+        hc_error_prefix(err, "%s", hc_key_label(source).text);
+    return status;
+}
+
+static h5ckpt_status check_finite(const struct hc_source *source, const struct hc_write *write,
+                                  uint64_t offset, const char *bytes, size_t size, h5ckpt_error **err)
+{
+    struct hc_grid grid = hc_entry_grid(write->entry);
+    size_t count = size / grid.item_size;
+    size_t bad = source->require_finite ? hc_first_not_finite(bytes, grid.dtype, count) : count;
+    if (bad == count)
+        return H5CKPT_OK;
+    struct hc_box_buffer element;
+    hc_box_next_run(grid.rank, write->piece->box, offset / grid.item_size + bad, 1, &element);
+    return hc_fail(err, H5CKPT_ERR_NOT_FINITE,
+                   "%s: expected finite values, found NaN or infinity at index %s",
+                   hc_key_label(write->entry).text, hc_shape_label(grid.rank, element.offset).text);
+}
+
+h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                       void *out, size_t size, h5ckpt_error **err)
+{
+    struct hc_grid grid = hc_entry_grid(write->entry);
+    uint64_t first = offset / grid.item_size, count = size / grid.item_size;
+    h5ckpt_status status = H5CKPT_OK;
+    if (write->bytes) {
+        memcpy(out, write->bytes + offset, size);
+    } else if (source->file) {
+        struct hc_read_options options = {
+            .pace = &(struct hc_pace){0}, .verify = source->verify, .single_thread = true};
+        status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first, count,
+                                      grid.dtype, out, &options, err);
+        if (status)
+            hc_error_prefix(err, "%s", source->file->path);
+    } else {
+        status = gather(write, first, count, out, err);
+    }
+    return status || !size ? status : check_finite(source, write, offset, out, size, err);
+}
+
+struct needs {
+    bool calling_thread, wide_batches;
+};
+
+static struct needs needs_of(const struct hc_source *source, const struct hc_write *write)
+{
+    struct needs needs = {0};
+    if (write->bytes || !write->piece->size)
+        return needs;
+    const h5ckpt_entry *from = write->entry->source;
+    const struct hc_piece *only = source->file ? NULL : write->piece->source;
+    needs.wide_batches = !only && from->n_pieces > 1;
+    for (size_t i = 0; i < (only ? 1 : from->n_pieces); i++) {
+        const struct hc_piece *piece = only ? only : &from->pieces[i];
+        if (source->file) {
+            needs.calling_thread |= piece->decoder && piece->decoder->calling_thread_only;
+        } else if (piece->size) {
+            needs.calling_thread |= !piece->view->data;
+            needs.wide_batches |= hc_window_is_transposed(hc_window_of(from, piece));
+        }
+    }
+    return needs;
+}
+
+static h5ckpt_status run_batches(struct writing *writing, size_t count, struct hc_work work,
+                                 struct hc_pace *pace, h5ckpt_error **err)
+{
+    bool planned = true;
+    for (size_t i = 0; planned && i < count; i++) {
+        const struct hc_write *write = &writing->writes[i];
+        struct needs needs = needs_of(writing->source, write);
+        work.calling_thread_only |= needs.calling_thread;
+        planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size,
+                                 needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_BATCH_BYTES);
+    }
+    work.n_tasks = writing->plan.batches.count;
+    work.context = writing;
+    work.scratch_bytes = writing->plan.largest;
+    work.default_threads = hc_min(hc_processor_count(), MOST_THREADS);
+    h5ckpt_status status = planned ? hc_run_parallel(&work, pace, err) : hc_nomem(err);
+    hc_batches_free(&writing->plan);
+    return status;
+}
+
+static void hash_span(const struct hc_write *write, struct hc_span span, const char *bytes)
+{
+    for (size_t at = 0; write->checksums && at < span.size; at += HC_BLOCK_BYTES)
+        write->checksums[(span.offset + at) / HC_BLOCK_BYTES] =
+            XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES));
+}
+
+static h5ckpt_status write_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    const struct writing *writing = context;
+    const struct hc_batch *batch = &writing->plan.batches.items[task];
+    const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
+    const char *ready = batch->n_spans == 1 ? writing->writes[spans->item].bytes : NULL;
+    const char *content = ready ? ready + spans->offset : scratch;
+    for (size_t i = 0, end = 0; i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
+        const struct hc_write *write = &writing->writes[spans[i].item];
+        memset((char *)scratch + end, 0, spans[i].position - end);
+        h5ckpt_status status =
+            ready ? check_finite(writing->source, write, spans[i].offset, content, spans[i].size, err)
+                  : hc_fetch(writing->source, write, spans[i].offset, (char *)scratch + spans[i].position,
+                             spans[i].size, err);
+        if (status)
+            return status;
+        hash_span(write, spans[i], content + spans[i].position);
+        *bytes += spans[i].size;
+    }
+    if (writing->sink.fd < 0)
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_write_bytes(writing->sink.fd, batch->address, content, batch->size, err);
+    if (!status && writing->sink.durable)
+        hc_start_writeback(writing->sink.fd, batch->address, batch->size);
+    return status;
+}
+
+h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
+                                struct hc_sink sink, struct hc_pace *pace, h5ckpt_error **err)
+{
+    int failure = sink.fd < 0 ? 0 : hc_reserve_space(sink.fd, sink.size);
+    if (failure)
+        return hc_fail_errno(err, failure, "cannot reserve %" PRIu64 " bytes", sink.size);
+    struct writing writing = {.source = source, .writes = writes, .sink = sink};
+    return run_batches(&writing, count, (struct hc_work){.run = write_batch}, pace, err);
+}
+
+struct snapshot {
+    struct writing writing; /* first, since it is the tasks' context */
+    char **copies;
+};
+
+static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                h5ckpt_error **err)
+{
+    (void)scratch;
+    const struct snapshot *snapshot = context;
+    const struct writing *writing = &snapshot->writing;
+    const struct hc_batch *batch = &writing->plan.batches.items[task];
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < batch->n_spans; i++) {
+        struct hc_span span = writing->plan.spans.items[batch->first_span + i];
+        status = hc_fetch(writing->source, &writing->writes[span.item], span.offset,
+                          snapshot->copies[span.item] + span.offset, span.size, err);
+        *bytes += span.size;
+    }
+    return status;
+}
+
+h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, struct hc_pace *pace,
+                                   h5ckpt_error **err)
+{
+    struct snapshot snapshot = {{.source = &(struct hc_source){0}, .writes = writes},
+                                hc_array(count, sizeof(char *))};
+    if (!snapshot.copies)
+        return hc_nomem(err);
+    for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
+        snapshot.copies[i] = buffer;
+    h5ckpt_status status =
+        run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, pace, err);
+    for (size_t i = 0; i < count; i++)
+        writes[i].bytes = snapshot.copies[i];
+    free(snapshot.copies);
+    return status;
+}

@@ -1,0 +1,3 @@
+lib_sources += files(
+  'examine.c', 'folder.c', 'manager.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c', 'sweep.c',
+)

@@ -1,0 +1,178 @@
+#include "manager/folder.h"
+
+#include "base/error.h"
+#include "base/system.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_LISTINGS = 16 };
+
+h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err)
+{
+    if (!dir || !*dir)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "a manager needs the name of a folder");
+    struct hc_full_path base = {""};
+    if (dir[0] != '/' && !getcwd(base.text, sizeof base.text))
+        return hc_fail_errno(err, errno, "%s: cannot find the working folder", dir);
+    const char *slash = dir[0] == '/' || hc_ends_with(base.text, "/") ? "" : "/";
+    const size_t room = sizeof folder->text - sizeof(struct hc_file_name);
+    size_t length = (size_t)snprintf(folder->text, room, "%s%s%s", base.text, slash, dir);
+    if (length >= room)
+        return hc_fail_errno(err, ENAMETOOLONG, "cannot use the folder %.200s...", dir);
+    while (length > 1 && folder->text[length - 1] == '/')
+        folder->text[--length] = '\0';
+    return H5CKPT_OK;
+}
+
+struct hc_full_path hc_folder_path(const char *folder, const char *name)
+{
+    struct hc_full_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+struct hc_file_name hc_numbered_name(const char *prefix, int64_t step)
+{
+    struct hc_file_name name;
+    snprintf(name.text, sizeof name.text, "%s%" PRId64 ".h5", prefix, step);
+    return name;
+}
+
+struct hc_full_path hc_step_path(const char *folder, int64_t step)
+{
+    return hc_folder_path(folder, hc_numbered_name(HC_CHECKPOINT_PREFIX, step).text);
+}
+
+int64_t hc_leading_step(const char *prefix, const char *name)
+{
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return -1;
+    /* Spelling it again rules out padding, signs, spaces and overflow. */
+    int64_t step = strtoll(name + strlen(prefix), NULL, 10);
+    struct hc_file_name ours = hc_numbered_name(prefix, step);
+    return step >= 0 && !strncmp(name, ours.text, strlen(ours.text)) ? step : -1;
+}
+
+h5ckpt_status hc_folder_visit(const char *folder, bool (*visit)(void *context, const char *name),
+                              void *context, h5ckpt_error **err)
+{
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return errno == ENOENT ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot list %s", folder);
+    h5ckpt_status status = H5CKPT_OK;
+    for (bool more = true; more && !status;) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        more = entry != NULL;
+        if (!entry && errno)
+            status = hc_fail_errno(err, errno, "cannot list %s", folder);
+        else if (entry && !visit(context, entry->d_name))
+            status = hc_nomem(err);
+    }
+    closedir(stream);
+    return status;
+}
+
+static bool add_step(void *context, const char *name)
+{
+    hc_steps *steps = context;
+    int64_t step = hc_leading_step(HC_CHECKPOINT_PREFIX, name);
+    return step < 0 || strcmp(name, hc_numbered_name(HC_CHECKPOINT_PREFIX, step).text) != 0 ||
+           HC_APPEND(steps, step);
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+    return hc_order(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static h5ckpt_status list_once(const char *folder, hc_steps *steps, h5ckpt_error **err)
+{
+    steps->count = 0;
+    h5ckpt_status status = hc_folder_visit(folder, add_step, steps, err);
+    if (status || !steps->count)
+        return status;
+    qsort(steps->items, steps->count, sizeof *steps->items, compare_steps);
+    /* A name that is replaced during the listing may come twice. */
+    size_t kept = 1;
+    for (size_t i = 1; i < steps->count; i++) {
+        if (steps->items[i] != steps->items[kept - 1])
+            steps->items[kept++] = steps->items[i];
+    }
+    steps->count = kept;
+    return H5CKPT_OK;
+}
+
+static bool are_equal(const hc_steps *a, const hc_steps *b)
+{
+    return a->count == b->count && (!a->count || !memcmp(a->items, b->items, a->count * sizeof *a->items));
+}
+
+/* A listing is no snapshot: it can miss both the step that a writer adds and the one that it prunes, and so
+ * show an empty folder. It is therefore repeated until two agree. */
+h5ckpt_status hc_folder_steps(const char *folder, hc_steps *steps, h5ckpt_error **err)
+{
+    hc_steps other = {0};
+    h5ckpt_status status = list_once(folder, steps, err);
+    for (int listings = 1; !status && listings < MAX_LISTINGS; listings++) {
+        hc_steps earlier = *steps;
+        *steps = other;
+        other = earlier;
+        status = list_once(folder, steps, err);
+        if (are_equal(steps, &other))
+            break;
+    }
+    free(other.items);
+    return status;
+}
+
+h5ckpt_status hc_folder_sync(const char *folder, h5ckpt_error **err)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return hc_fail_errno(err, errno, "cannot open the folder %s", folder);
+    int failure = hc_sync(fd);
+    close(fd);
+    /* EINVAL: this file system has no such thing as syncing a folder. */
+    return failure && failure != EINVAL ? hc_fail_errno(err, failure, "cannot sync the folder %s", folder)
+                                        : H5CKPT_OK;
+}
+
+h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err)
+{
+    struct stat about;
+    *identity = (struct hc_file_identity){0};
+    if (lstat(path, &about) != 0)
+        return errno == ENOENT ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot examine %s", path);
+    *identity = (struct hc_file_identity){true, about.st_ino, about.st_size, about.st_mtim.tv_sec,
+                                          about.st_mtim.tv_nsec};
+    return H5CKPT_OK;
+}
+
+bool hc_has_changed(const char *path, const struct hc_file_identity *identity)
+{
+    struct hc_file_identity now;
+    return !hc_identify(path, &now, NULL) && (!now.exists || memcmp(&now, identity, sizeof now) != 0);
+}
+
+h5ckpt_status hc_delete(const char *path, h5ckpt_error **err)
+{
+    return unlink(path) == 0 || errno == ENOENT ? H5CKPT_OK
+                                                : hc_fail_errno(err, errno, "cannot delete %s", path);
+}
+
+h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err)
+{
+    struct hc_full_path aside;
+    snprintf(aside.text, sizeof aside.text, "%s.%016" PRIx64 ".bak", path, hc_unique_number());
+    return rename(path, aside.text) == 0 || errno == ENOENT
+               ? H5CKPT_OK
+               : hc_fail_errno(err, errno, "cannot rename %s to %s", path, aside.text);
+}

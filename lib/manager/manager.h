@@ -1,0 +1,41 @@
+/* The manager's state, and what its calls share. With a team, only rank 0 looks at the folder, and every
+ * decision is agreed; so inside the manager `err` is never NULL in a collective call. */
+#ifndef HC_MANAGER_MANAGER_H
+#define HC_MANAGER_MANAGER_H
+
+#include "h5ckpt_team.h"
+#include "manager/examine.h"
+#include "manager/retention.h"
+
+struct hc_skipped_step {
+    int64_t step;
+    h5ckpt_error *reason;
+};
+
+struct h5ckpt_manager {
+    struct hc_full_path folder;
+    const h5ckpt_team *team; /* NULL, or &own_team */
+    h5ckpt_team own_team;
+    struct hc_retention retention;
+    h5ckpt_save_options save;
+    struct hc_arena arena; /* the lists of `save` */
+    bool has_swept;
+    HC_VECTOR(struct hc_skipped_step) skipped;
+
+    h5ckpt_saver *saver; /* NULL unless saves are asynchronous */
+    /* The saver's thread uses these two, so hc_manager_settle comes before any other use. */
+    int64_t saved_step;
+    hc_damage_list damage;
+    /* A background save's failure, until a save, wait or close reports it. */
+    h5ckpt_status unreported;
+    h5ckpt_error *unreported_error;
+};
+
+/* Waits for the save in flight, and keeps its failure for h5ckpt_manager_wait. */
+void hc_manager_settle(h5ckpt_manager *manager);
+void hc_manager_forget_skipped(h5ckpt_manager *manager);
+/* Collective: agrees on `status`, and then requires that all ranks gave the same `step`. */
+h5ckpt_status hc_manager_agree_on_step(const h5ckpt_manager *manager, h5ckpt_status status, int64_t step,
+                                       h5ckpt_error **err);
+
+#endif

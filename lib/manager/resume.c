@@ -1,0 +1,197 @@
+/* Going back from the latest step until one can be read. */
+#include "base/error.h"
+#include "base/options.h"
+#include "manager/manager.h"
+#include "restore/restore.h"
+#include "team/team.h"
+
+#include <stdlib.h>
+
+enum { MAX_PASSES = 100 };
+
+struct search {
+    h5ckpt_manager *manager;
+    h5ckpt_resume_callback callback;
+    void *user;
+    int64_t step;  /* the one being tried; -1 once none is left */
+    bool is_stale; /* a writer pruned or replaced it, so the listing is out of date */
+    /* On rank 0 alone. */
+    hc_steps untried;
+    struct hc_file_identity identity;
+};
+
+static h5ckpt_status choose_next(struct search *search, h5ckpt_error **err)
+{
+    const h5ckpt_manager *manager = search->manager;
+    h5ckpt_status status = H5CKPT_OK;
+    search->step = search->untried.count ? search->untried.items[--search->untried.count] : -1;
+    if (search->step >= 0)
+        status = hc_identify(hc_step_path(manager->folder.text, search->step).text, &search->identity, err);
+    status = hc_team_agree(manager->team, status, err);
+    return status ? status : hc_team_broadcast(manager->team, &search->step, sizeof search->step, err);
+}
+
+static h5ckpt_status call_back(const struct search *search, h5ckpt_file *file, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = search->callback(search->user, file, search->step, &error);
+    if (status)
+        hc_error_set(&error, 0, "%s: the resume callback returned %s", file->path,
+                     h5ckpt_status_name(status));
+    hc_error_move(status ? err : NULL, error);
+    return hc_team_agree(search->manager->team, status, err);
+}
+
+static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
+{
+    const h5ckpt_manager *manager = search->manager;
+    h5ckpt_file *file;
+    h5ckpt_status status = hc_open_step(manager->team, manager->folder.text, search->step, &file, err);
+    /* Unless the name has gone too, which shows below, it is a link that leads nowhere. */
+    if (status == H5CKPT_ERR_NOT_FOUND)
+        status = H5CKPT_ERR_FORMAT;
+    if (!status)
+        status = call_back(search, file, err);
+    h5ckpt_close(file);
+    if (status != H5CKPT_ERR_NOT_FOUND && !hc_means_damage(status))
+        return status;
+    search->is_stale =
+        hc_team_leads(manager->team) &&
+        hc_has_changed(hc_step_path(manager->folder.text, search->step).text, &search->identity);
+    h5ckpt_status shared = hc_team_broadcast(manager->team, &search->is_stale, sizeof search->is_stale, err);
+    return shared ? shared : status;
+}
+
+/* Takes `reason`. */
+static h5ckpt_status note_skipped(const struct search *search, h5ckpt_error *reason, h5ckpt_error **err)
+{
+    h5ckpt_manager *manager = search->manager;
+    bool is_noted = HC_APPEND(&manager->damage, (struct hc_damage){search->step, search->identity}) &&
+                    HC_APPEND(&manager->skipped, (struct hc_skipped_step){search->step, reason});
+    if (!is_noted)
+        h5ckpt_error_free(reason);
+    return hc_team_agree(manager->team, is_noted ? H5CKPT_OK : hc_nomem(err), err);
+}
+
+static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
+{
+    h5ckpt_manager *manager = search->manager;
+    hc_manager_forget_skipped(manager);
+    search->is_stale = false;
+    h5ckpt_status status = hc_team_leads(manager->team)
+                               ? hc_folder_steps(manager->folder.text, &search->untried, err)
+                               : H5CKPT_OK;
+    status = hc_team_agree(manager->team, status, err);
+    while (!status && !(status = choose_next(search, err)) && search->step >= 0) {
+        h5ckpt_error *error = NULL;
+        status = try_step(search, &error);
+        if (search->is_stale) {
+            h5ckpt_error_free(error);
+            return H5CKPT_OK;
+        }
+        if (!hc_means_damage(status)) {
+            hc_error_move(err, error);
+            return status;
+        }
+        status = note_skipped(search, error, err);
+    }
+    return status;
+}
+
+static h5ckpt_status refuse_all_damaged(const h5ckpt_manager *manager, h5ckpt_error **err)
+{
+    struct hc_text text = {0};
+    hc_text_printable(&text,
+                      "%s: every checkpoint is damaged (%zu in all); the latest: ", manager->folder.text,
+                      manager->skipped.count);
+    hc_text_printf(&text, "%s", h5ckpt_error_message(manager->skipped.items[0].reason));
+    if (text.failed)
+        hc_error_set_nomem(err);
+    else
+        hc_error_set_verbatim(err, 0, text.data);
+    hc_text_free(&text);
+    return H5CKPT_ERR_CHECKSUM;
+}
+
+static h5ckpt_status search_folder(struct search *search, h5ckpt_error **err)
+{
+    const h5ckpt_manager *manager = search->manager;
+    for (int passes = 0; passes < MAX_PASSES; passes++) {
+        h5ckpt_status status = search_listing(search, err);
+        if (!status && search->step < 0 && manager->skipped.count)
+            return refuse_all_damaged(manager, err);
+        if (status || !search->is_stale)
+            return status;
+    }
+    return hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be read", manager->folder.text);
+}
+
+/* `status` and `error` are this rank's verdict on the arguments. */
+static h5ckpt_status resume(struct search search, h5ckpt_status status, h5ckpt_error *error, int64_t *step,
+                            h5ckpt_error **err)
+{
+    if (search.manager) {
+        hc_manager_settle(search.manager);
+        status = hc_team_agree(search.manager->team, status, &error);
+    } else {
+        status = hc_fail(err, H5CKPT_ERR_INVALID, "the manager is NULL");
+    }
+    if (!status)
+        status = search_folder(&search, &error);
+    if (step)
+        *step = status ? -1 : search.step;
+    free(search.untried.items);
+    hc_error_move(err, error);
+    return status;
+}
+
+h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback, void *user,
+                                    int64_t *step, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status =
+        callback ? H5CKPT_OK : hc_fail(&error, H5CKPT_ERR_INVALID, "the resume callback is NULL");
+    return resume((struct search){manager, callback, user}, status, error, step, err);
+}
+
+struct restoration {
+    const h5ckpt_team *team;
+    h5ckpt_graph *graph;
+    h5ckpt_restore_options options;
+};
+
+static h5ckpt_status restore_from(void *user, h5ckpt_file *file, int64_t step, h5ckpt_error **err)
+{
+    const struct restoration *restoration = user;
+    (void)step;
+    if (restoration->options.report) {
+        h5ckpt_report_free(*restoration->options.report);
+        *restoration->options.report = NULL;
+    }
+    return hc_restore(restoration->team, file, restoration->graph, &restoration->options, err);
+}
+
+h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
+                                            const h5ckpt_restore_options *options, int64_t *step,
+                                            h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    struct restoration restoration = {manager ? manager->team : NULL, graph};
+    h5ckpt_status status = hc_restore_options_copy(&restoration.options, options, &error);
+    if (!status)
+        status = h5ckpt_graph_status(graph, &error);
+    restoration.options.struct_size = sizeof restoration.options;
+    /* Otherwise a damaged step would leave its values wherever an older one has none, or none is sound. */
+    if (!(restoration.options.flags & (H5CKPT_NO_VERIFY | H5CKPT_DRY_RUN)))
+        restoration.options.flags |= H5CKPT_VERIFY_FIRST;
+    return resume((struct search){manager, restore_from, &restoration}, status, error, step, err);
+}
+
+const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step)
+{
+    if (!manager || i >= manager->skipped.count)
+        return NULL;
+    if (step)
+        *step = manager->skipped.items[i].step;
+    return h5ckpt_error_message(manager->skipped.items[i].reason);
+}

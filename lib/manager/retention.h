@@ -1,0 +1,26 @@
+/* Which checkpoints stay. */
+#ifndef HC_MANAGER_RETENTION_H
+#define HC_MANAGER_RETENTION_H
+
+#include "manager/examine.h"
+
+struct hc_retention {
+    uint64_t last, best, every;
+    bool higher_is_better;
+};
+
+static inline bool hc_retention_prunes(const struct hc_retention *retention)
+{
+    return retention->last || retention->best || retention->every;
+}
+
+/* Deletes the main files that the rules do not keep, now that `saved_step` is durable. Their parts are left
+ * for hc_sweep. Later steps are damaged or another writer's, so they neither count nor go. */
+h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, const hc_damage_list *damage,
+                       int64_t saved_step, h5ckpt_error **err);
+
+/* The sound step with the best metric, or -1. */
+h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention,
+                           const hc_damage_list *damage, int64_t *step, h5ckpt_error **err);
+
+#endif

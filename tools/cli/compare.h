@@ -1,0 +1,16 @@
+/* The difference between two tensors. */
+#ifndef CLI_COMPARE_H
+#define CLI_COMPARE_H
+
+#include "output.h"
+
+struct tensor {
+    h5ckpt_file *file;
+    const h5ckpt_entry *entry;
+};
+
+/* Sets *difference to a description, to be released with free(), or to NULL if none was found. The outcome
+ * says only whether both could be read. */
+enum outcome compare_tensors(struct tensor a, struct tensor b, char **difference);
+
+#endif

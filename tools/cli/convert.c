@@ -1,0 +1,219 @@
+/* h5ckpt convert */
+#include "commands.h"
+#include "progress.h"
+#include "tree.h"
+#include "values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static bool parse_format(const char *text, h5ckpt_format *format)
+{
+    if (!text)
+        return true;
+    for (size_t i = 0; i < 3; i++) {
+        *format = (h5ckpt_format[]){H5CKPT_FORMAT_H5CKPT, H5CKPT_FORMAT_SAFETENSORS, H5CKPT_FORMAT_TFJS}[i];
+        if (!strcmp(text, format_name(*format)) || (*format == H5CKPT_FORMAT_H5CKPT && !strcmp(text, "h5")))
+            return true;
+    }
+    complain("--to takes h5, safetensors or tfjs, not '%s'", text);
+    return false;
+}
+
+static bool parse_casts(const struct words *casts, h5ckpt_save_options *save)
+{
+    for (size_t i = 0; i < casts->count; i++) {
+        h5ckpt_dtype dtype = h5ckpt_dtype_from_name(casts->items[i]);
+        if (!is_integer(dtype) && widened(dtype) != H5CKPT_F64) {
+            complain("--cast takes f64, f32, f16, bf16, f8e4m3, f8e5m2, i8 to i64 or u8 to u64, not '%s'",
+                     casts->items[i]);
+            return false;
+        }
+        h5ckpt_dtype *cast = is_integer(dtype) ? &save->cast_integers : &save->cast_floats;
+        if (*cast) {
+            complain("--cast may be given once for floats and once for integers, but got both %s and %s",
+                     h5ckpt_dtype_name(*cast), casts->items[i]);
+            return false;
+        }
+        *cast = dtype;
+    }
+    return true;
+}
+
+/* As in coreutils, K and KiB are 1,024 and KB is 1,000. 0 for an unknown suffix. */
+static uint64_t unit_of(const char *suffix)
+{
+    static const char prefixes[] = "KMGT";
+    if (!*suffix || !strcasecmp(suffix, "B"))
+        return 1;
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*suffix));
+    bool decimal = !strcasecmp(suffix + 1, "B");
+    if (!prefix || (suffix[1] && !decimal && strcasecmp(suffix + 1, "iB") != 0))
+        return 0;
+    uint64_t unit = 1;
+    for (const char *at = prefixes; at <= prefix; at++)
+        unit *= decimal ? 1000 : 1024;
+    return unit;
+}
+
+static bool parse_size(const char *text, uint64_t *size)
+{
+    if (!text)
+        return true;
+    char *suffix;
+    errno = 0;
+    uint64_t count = strtoumax(text, &suffix, 10);
+    if (isdigit((unsigned char)*text) && !errno &&
+        !__builtin_mul_overflow(count, unit_of(suffix + strspn(suffix, " ")), size) && *size)
+        return true;
+    complain("--max-part-bytes takes a whole number from 1 to 2^64 - 1, such as 4096, 4M or 2GiB, not '%s'",
+             text);
+    return false;
+}
+
+/* Both prefixes lie in one allocation, at rename->program. "\=" is an equals sign within a name. */
+static bool parse_rename(const char *text, h5ckpt_rename *rename)
+{
+    char *end = allocate(strlen(text) + 1, 1);
+    size_t separators = 0;
+    rename->program = end;
+    for (const char *at = text; *at; at++, end++) {
+        if (*at == '=') {
+            rename->file = end + 1;
+            separators++;
+        } else {
+            at += at[0] == '\\' && at[1] == '=';
+            *end = *at;
+        }
+    }
+    if (separators != 1)
+        complain("--rename takes OLD=NEW, with \\= for an equals sign in a name, not '%s'", text);
+    return separators == 1;
+}
+
+static bool parse_options(const struct words *options, h5ckpt_rename *renames, h5ckpt_save_options *save)
+{
+    save->include = options[OPTION_INCLUDE].count ? options[OPTION_INCLUDE].items : NULL;
+    save->exclude = options[OPTION_EXCLUDE].count ? options[OPTION_EXCLUDE].items : NULL;
+    save->renames = renames;
+    save->n_renames = options[OPTION_RENAME].count;
+    for (size_t i = 0; i < save->n_renames; i++) {
+        if (!parse_rename(options[OPTION_RENAME].items[i], &renames[i]))
+            return false;
+    }
+    return parse_format(options[OPTION_TO].items[0], &save->format) &&
+           parse_casts(&options[OPTION_CAST], save) &&
+           parse_size(options[OPTION_MAX_PART_BYTES].items[0], &save->max_part_bytes);
+}
+
+static bool any_matches(const char *const *patterns, const char *path)
+{
+    while (*patterns && !h5ckpt_pattern_matches(*patterns, path))
+        patterns++;
+    return *patterns;
+}
+
+/* Filters speak of paths below the chosen node. A shared tensor whose key lies elsewhere counts as wanted. */
+static bool was_wanted(const h5ckpt_save_options *save, const char *root, const char *key)
+{
+    size_t length = strlen(root);
+    if (length && (strncmp(key, root, length) != 0 || key[length++] != '/'))
+        return true;
+    return (!save->include || any_matches(save->include, key + length)) &&
+           !(save->exclude && any_matches(save->exclude, key + length));
+}
+
+static void warn_of_unsupported(const struct input *input, const h5ckpt_convert_options *options)
+{
+    const h5ckpt_node *root =
+        h5ckpt_find_child(h5ckpt_file_node(input->file, 0), options->node ? options->node : "");
+    if (!root)
+        return;
+    struct tree tree = tree_walk(input->file, root);
+    char *root_path = path_of(root);
+    for (struct cursor cursor = {0}; tree_next_entry(&tree, &cursor);) {
+        if (h5ckpt_entry_dtype(cursor.entry) != H5CKPT_DTYPE_NONE)
+            continue;
+        char *key = key_of(cursor.entry);
+        if (was_wanted(options->save, root_path, key))
+            complain("warning: %s: left out %s: %s", input->path, key, h5ckpt_entry_problem(cursor.entry));
+        free(key);
+    }
+    free(root_path);
+    tree_free(&tree);
+}
+
+static _Atomic int interruption;
+
+static void note_interruption(int number)
+{
+    interruption = number;
+}
+
+/* Cancelling lets the library remove its temporary files. A second signal ends the process at once. */
+static void cancel_on_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESETHAND | SA_RESTART},
+                     before;
+    sigemptyset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+    /* A limit on file size then fails the write, as a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static bool show_progress(void *user, uint64_t done, uint64_t total)
+{
+    return progress_update(user, done, total) && !interruption;
+}
+
+static enum outcome convert(const struct input *input, const struct arguments *arguments,
+                            h5ckpt_save_options save)
+{
+    struct progress progress = progress_begin("converting");
+    save.progress = show_progress;
+    save.user = &progress;
+    h5ckpt_convert_options options = {
+        .struct_size = sizeof options,
+        .flags = H5CKPT_CONVERT_SKIP_UNSUPPORTED,
+        .node = arguments->options[OPTION_NODE].items[0],
+        .save = &save,
+    };
+    if (arguments->options[OPTION_NO_VERIFY].count)
+        options.flags |= H5CKPT_CONVERT_NO_VERIFY;
+    cancel_on_signals();
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = h5ckpt_convert(input->file, arguments->operands.items[1], &options, &error);
+    progress_end(&progress);
+    if (interruption)
+        raise(interruption);
+    if (!status)
+        warn_of_unsupported(input, &options);
+    return outcome_of(status, &error);
+}
+
+enum outcome command_convert(const struct arguments *arguments)
+{
+    size_t n_renames = arguments->options[OPTION_RENAME].count;
+    h5ckpt_rename *renames = allocate(n_renames, sizeof *renames);
+    h5ckpt_save_options save = {.struct_size = sizeof save};
+    struct input input = {0};
+    enum outcome outcome = parse_options(arguments->options, renames, &save) ? FINE : TROUBLE;
+    if (!outcome)
+        outcome = input_open(arguments->operands.items[0], &input);
+    if (!outcome)
+        outcome = convert(&input, arguments, save);
+    input_close(&input);
+    for (size_t i = 0; i < n_renames; i++)
+        free((void *)renames[i].program);
+    free(renames);
+    return outcome;
+}

@@ -1,0 +1,97 @@
+/* h5ckpt ls DIR: the steps in a manager's folder. */
+#include "json.h"
+#include "labels.h"
+#include "ls.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct step {
+    int64_t number;
+    char *path;
+    h5ckpt_file *file; /* NULL if it cannot be opened */
+    h5ckpt_status status;
+    h5ckpt_error *error;
+};
+
+static bool is_damaged(const struct step *step)
+{
+    return step->status == H5CKPT_ERR_CHECKSUM || step->status == H5CKPT_ERR_FORMAT;
+}
+
+static const char *state_of(const struct step *step)
+{
+    if (step->file)
+        return "ok";
+    return is_damaged(step) ? "damaged" : "unreadable";
+}
+
+/* A running trainer may have deleted the step since we listed it. */
+static bool is_pruned(const struct step *step)
+{
+    struct stat about;
+    return step->status && lstat(step->path, &about) != 0 &&
+           (step->status == H5CKPT_ERR_NOT_FOUND || step->status == H5CKPT_ERR_CHECKSUM);
+}
+
+static void print_as_text(const struct step *step)
+{
+    double metric;
+    if (!step->file) {
+        print_line("%10" PRId64 "  %-22s  %10s  %s  (%s)", step->number, "-", "-", step->path,
+                   state_of(step));
+        return;
+    }
+    bool has_metric = h5ckpt_file_metric(step->file, &metric);
+    print_line("%10" PRId64 "  %-22s  %10s  %s", step->number,
+               has_metric ? real_label(metric, H5CKPT_F64).text : "-",
+               size_label(h5ckpt_file_size(step->file)).text, step->path);
+}
+
+static void print_as_json(const struct step *step, bool first)
+{
+    double metric;
+    json_t *row = json_object();
+    json_add(row, "step", json_integer(step->number));
+    json_add(row, "path", json_from_text(step->path));
+    json_add(row, "state", json_string(state_of(step)));
+    if (step->file) {
+        json_add(row, "metric",
+                 h5ckpt_file_metric(step->file, &metric) ? json_from_real(metric) : json_null());
+        json_add(row, "size", json_integer((json_int_t)h5ckpt_file_size(step->file)));
+    } else {
+        json_add(row, "problem", json_from_text(h5ckpt_error_message(step->error)));
+    }
+    json_print(first ? "\n  " : ",\n  ", row);
+}
+
+enum outcome list_steps(const struct steps *steps, bool as_json)
+{
+    /* As a manager opens them, so that "damaged" means that a resume would pass the step over. */
+    h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
+    enum outcome outcome = FINE;
+    if (as_json)
+        fputs("{\"steps\": [", stdout);
+    else
+        print_line("%10s  %-22s  %10s  %s", "STEP", "METRIC", "SIZE", "FILE");
+    for (size_t i = 0, listed = 0; i < steps->count; i++) {
+        struct step step = {.number = steps->numbers[i], .path = steps_path(steps, i)};
+        step.status = h5ckpt_open(step.path, &options, &step.file, &step.error);
+        if (!is_pruned(&step)) {
+            if (as_json)
+                print_as_json(&step, !listed++);
+            else
+                print_as_text(&step);
+            outcome = worse(outcome,
+                            outcome_of(is_damaged(&step) ? H5CKPT_ERR_CHECKSUM : step.status, &step.error));
+        }
+        h5ckpt_error_free(step.error);
+        h5ckpt_close(step.file);
+        free(step.path);
+    }
+    if (as_json)
+        puts("]}");
+    return outcome;
+}

@@ -1,0 +1,195 @@
+/* The command line: its grammar, its help, and the choice of a command. */
+#include "commands.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct command {
+    const char *name, *operands;
+    size_t least_operands, most_operands;
+    enum outcome (*run)(const struct arguments *arguments);
+    const char *summary;
+} commands[] = {
+    {"ls", "FILE [PATTERN]", 1, 2, command_ls, "list nodes and tensors, or a folder's steps"},
+    {"cat", "FILE KEY", 2, 2, command_cat, "print a tensor's values"},
+    {"verify", "FILE", 1, 1, command_verify, "read everything and check every checksum"},
+    {"diff", "A B", 2, 2, command_diff, "compare structure, metadata and values"},
+    {"stats", "FILE [PATTERN]", 1, 2, command_stats, "print min, max, mean, and NaN and Inf counts"},
+    {"graph", "FILE", 1, 1, command_graph, "print the object graph for Graphviz"},
+    {"convert", "IN OUT", 2, 2, command_convert, "write a checkpoint, or a part of it, anew"},
+};
+
+static const struct option_rule {
+    const char *command; /* NULL: any */
+    const char *name;
+    const char *value; /* NULL: it takes none */
+    const char *summary;
+    bool repeats;
+} rules[N_OPTIONS] = {
+    [OPTION_JSON] = {"ls", "json", NULL, "print JSON"},
+    [OPTION_RAW] = {"cat", "raw", NULL, "write little-endian bytes in C order"},
+    [OPTION_TO] = {"convert", "to", "FORMAT", "h5, safetensors or tfjs (default: by OUT's name)"},
+    [OPTION_NODE] = {"convert", "node", "PATH", "take only this subtree, as the new root"},
+    [OPTION_INCLUDE] = {"convert", "include", "PATTERN", "take only what matches (repeatable)", true},
+    [OPTION_EXCLUDE] = {"convert", "exclude", "PATTERN", "leave out what matches (repeatable)", true},
+    [OPTION_RENAME] = {"convert", "rename", "OLD=NEW", "replace a path prefix (repeatable)", true},
+    [OPTION_CAST] = {"convert", "cast", "DTYPE", "store all floats, or all integers, as this type", true},
+    [OPTION_MAX_PART_BYTES] = {"convert", "max-part-bytes", "SIZE", "split into files, such as 4M or 2GiB"},
+    [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL, "ignore IN's checksums"},
+    [OPTION_HELP] = {NULL, "help", NULL, "print help, also for one command"},
+    [OPTION_VERSION] = {NULL, "version", NULL, "print the version"},
+};
+
+/* What getopt_long returns: for an operand, and for the first of our options. */
+enum { OPERAND = 1, FIRST_OPTION = 256 };
+
+static void print_help_row(const char *prefix, const char *name, const char *suffix, const char *summary)
+{
+    char *left = text_format("%s%s %s", prefix, name, suffix ? suffix : "");
+    printf("  %-25s %s\n", left, summary);
+    free(left);
+}
+
+static void print_options(const char *command, const char *indent)
+{
+    for (size_t i = 0; i < N_OPTIONS; i++) {
+        if (command ? rules[i].command && !strcmp(rules[i].command, command) : !rules[i].command)
+            print_help_row(indent, rules[i].name, rules[i].value, rules[i].summary);
+    }
+}
+
+static void print_help(const struct command *command)
+{
+    if (command) {
+        printf("usage: h5ckpt %s [OPTION]... %s\n%s\n\nOptions:\n", command->name, command->operands,
+               command->summary);
+        print_options(command->name, "--");
+    } else {
+        puts("usage: h5ckpt COMMAND [OPTION]... OPERAND...\n\nCommands:");
+        for (size_t i = 0; i < COUNT(commands); i++) {
+            print_help_row("", commands[i].name, commands[i].operands, commands[i].summary);
+            print_options(commands[i].name, "  --");
+        }
+        puts("\nOptions:");
+    }
+    print_options(NULL, "--");
+    puts("\nA checkpoint is an h5ckpt, HDF5, safetensors, TensorFlow or TF.js file, or a\n"
+         "manager's folder, which stands for its latest step. A KEY is a path such as\n"
+         "model/fc1/weight. In a PATTERN, * matches within a name and ** across names.\n"
+         "Exit status: 0 fine, 1 damaged or different, 2 any other failure.");
+}
+
+static void append(struct words *words, const char *word)
+{
+    words->items[words->count++] = word;
+}
+
+static void complain_of_option(int code, const char *word)
+{
+    if (code == ':')
+        complain("--%s needs a value", rules[optopt - FIRST_OPTION].name);
+    else if (optopt >= FIRST_OPTION)
+        complain("--%s takes no value", rules[optopt - FIRST_OPTION].name);
+    else if (optopt)
+        complain("unknown option '-%c'", optopt);
+    else
+        complain("unknown option '%s'", word);
+}
+
+/* The command's name is the first operand. */
+static bool parse(int argc, char **argv, struct arguments *arguments)
+{
+    struct option options[N_OPTIONS + 1] = {0};
+    for (int i = 0; i < N_OPTIONS; i++)
+        options[i] = (struct option){rules[i].name, rules[i].value ? required_argument : no_argument, NULL,
+                                     FIRST_OPTION + i};
+    /* '-' lets options follow operands whatever POSIXLY_CORRECT says; ':' leaves the messages to us. */
+    for (int code; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;) {
+        if (code == '?' || code == ':') {
+            complain_of_option(code, argv[optind - 1]);
+            return false;
+        }
+        if (code == 'h')
+            arguments->options[OPTION_HELP].count = 1;
+        else
+            append(code == OPERAND ? &arguments->operands : &arguments->options[code - FIRST_OPTION], optarg);
+    }
+    while (optind < argc)
+        append(&arguments->operands, argv[optind++]);
+    return true;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; name && i < COUNT(commands); i++) {
+        if (!strcmp(commands[i].name, name))
+            return &commands[i];
+    }
+    return NULL;
+}
+
+static bool suits(const struct command *command, const struct arguments *arguments)
+{
+    for (size_t i = 0; i < N_OPTIONS; i++) {
+        size_t given = arguments->options[i].count;
+        if (given && rules[i].command && strcmp(rules[i].command, command->name) != 0) {
+            complain("--%s is an option of %s, not of %s", rules[i].name, rules[i].command, command->name);
+            return false;
+        }
+        if (given > 1 && rules[i].value && !rules[i].repeats) {
+            complain("--%s may be given only once", rules[i].name);
+            return false;
+        }
+    }
+    size_t count = arguments->operands.count;
+    if (count >= command->least_operands && count <= command->most_operands)
+        return true;
+    complain("%s takes %s, but was given %zu operand%s", command->name, command->operands, count,
+             plural(count));
+    return false;
+}
+
+static enum outcome refer_to_help(const struct command *command)
+{
+    fprintf(stderr, "Try 'h5ckpt %s%s--help' for usage.\n", command ? command->name : "", command ? " " : "");
+    return TROUBLE;
+}
+
+static enum outcome dispatch(struct arguments arguments)
+{
+    const char *name = arguments.operands.items[0];
+    const struct command *command = find_command(name);
+    if (name && !command) {
+        complain("unknown command '%s'", name);
+        return refer_to_help(NULL);
+    }
+    if (arguments.options[OPTION_HELP].count) {
+        print_help(command);
+        return FINE;
+    }
+    if (arguments.options[OPTION_VERSION].count) {
+        print_line("h5ckpt %s", h5ckpt_version());
+        return FINE;
+    }
+    if (!command) {
+        complain("no command was given");
+        return refer_to_help(NULL);
+    }
+    arguments.operands.items++;
+    arguments.operands.count--;
+    return suits(command, &arguments) ? command->run(&arguments) : refer_to_help(command);
+}
+
+int main(int argc, char **argv)
+{
+    size_t room = (size_t)argc + 1;
+    const char **lists = allocate((N_OPTIONS + 1) * room, sizeof *lists);
+    struct arguments arguments = {.operands.items = lists};
+    for (size_t i = 0; i < N_OPTIONS; i++)
+        arguments.options[i].items = lists + (i + 1) * room;
+    enum outcome outcome = parse(argc, argv, &arguments) ? dispatch(arguments) : refer_to_help(NULL);
+    free(lists);
+    return (int)worse(outcome, finish_output());
+}

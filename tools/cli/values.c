@@ -1,0 +1,76 @@
+#include "values.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* At most 4 MiB, and in every type a whole number of checksum blocks, so that none is read twice. */
+enum { CHUNK_ELEMENTS = 1 << 18 };
+
+h5ckpt_dtype widened(h5ckpt_dtype dtype)
+{
+    if (dtype >= H5CKPT_I8 && dtype <= H5CKPT_I64)
+        return H5CKPT_I64;
+    if (dtype >= H5CKPT_U8 && dtype <= H5CKPT_U64)
+        return H5CKPT_U64;
+    if (dtype >= H5CKPT_F8E4M3 && dtype <= H5CKPT_F64)
+        return H5CKPT_F64;
+    return dtype == H5CKPT_C64 ? H5CKPT_C128 : dtype;
+}
+
+struct reader reader_open(h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_dtype dtype)
+{
+    return (struct reader){.file = file, .entry = entry, .dtype = dtype, .key = key_of(entry)};
+}
+
+/* The library keeps the strings that it has read until the file is closed, so chunks would save nothing. */
+static size_t chunk_elements(const struct reader *reader, uint64_t first)
+{
+    uint64_t left = h5ckpt_entry_elements(reader->entry) - first;
+    bool whole = reader->dtype == H5CKPT_STRING && !h5ckpt_entry_problem(reader->entry);
+    return whole || left < CHUNK_ELEMENTS ? (size_t)left : CHUNK_ELEMENTS;
+}
+
+enum outcome reader_fill(struct reader *reader, uint64_t first)
+{
+    if (!reader->data)
+        reader->data = allocate(chunk_elements(reader, 0), h5ckpt_dtype_size(reader->dtype));
+    reader->count = chunk_elements(reader, first);
+    h5ckpt_restore_options options = {.struct_size = sizeof options, .flags = H5CKPT_ALLOW_CAST};
+    h5ckpt_error *error = NULL;
+    return outcome_of(h5ckpt_read_range(reader->file, reader->key, reader->dtype, reader->data, first,
+                                        reader->count, &options, &error),
+                      &error);
+}
+
+void reader_close(struct reader *reader)
+{
+    free(reader->key);
+    free(reader->data);
+}
+
+struct label value_label(const struct reader *reader, size_t i)
+{
+    const double *reals = reader->data;
+    h5ckpt_dtype saved = h5ckpt_entry_dtype(reader->entry);
+    struct label label;
+    switch (reader->dtype) {
+    case H5CKPT_F64:
+        return real_label(reals[i], saved);
+    case H5CKPT_C128: {
+        struct label imaginary = real_label(reals[2 * i + 1], saved);
+        snprintf(label.text, sizeof label.text, "%.32s%s%.32sj", real_label(reals[2 * i], saved).text,
+                 imaginary.text[0] == '-' ? "" : "+", imaginary.text);
+        return label;
+    }
+    case H5CKPT_I64:
+        snprintf(label.text, sizeof label.text, "%" PRId64, ((const int64_t *)reader->data)[i]);
+        return label;
+    case H5CKPT_U64:
+        snprintf(label.text, sizeof label.text, "%" PRIu64, ((const uint64_t *)reader->data)[i]);
+        return label;
+    default:
+        snprintf(label.text, sizeof label.text, "%s", ((const uint8_t *)reader->data)[i] ? "true" : "false");
+        return label;
+    }
+}

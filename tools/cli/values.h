@@ -1,0 +1,33 @@
+/* Reads a tensor a chunk at a time, so that memory does not grow with it. */
+#ifndef CLI_VALUES_H
+#define CLI_VALUES_H
+
+#include "labels.h"
+#include "output.h"
+
+/* The type that holds every value of `dtype` exactly: i64, u64, f64 or c128. Other types stay as they are. */
+h5ckpt_dtype widened(h5ckpt_dtype dtype);
+
+static inline bool is_integer(h5ckpt_dtype dtype)
+{
+    return widened(dtype) == H5CKPT_I64 || widened(dtype) == H5CKPT_U64;
+}
+
+struct reader {
+    h5ckpt_file *file;
+    const h5ckpt_entry *entry;
+    h5ckpt_dtype dtype; /* of `data`: the entry's own, or widened */
+    char *key;
+    void *data;
+    size_t count; /* elements in `data` */
+};
+
+struct reader reader_open(h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_dtype dtype);
+/* Reads the chunk that begins at element `first`. A failure is reported. */
+enum outcome reader_fill(struct reader *reader, uint64_t first);
+void reader_close(struct reader *reader);
+
+/* Element `i` of the chunk of a reader that widens. Not for strings. */
+struct label value_label(const struct reader *reader, size_t i);
+
+#endif

@@ -10,7 +10,7 @@ enum { WIDEST_TYPE_COLUMN = 32 };
 struct tree tree_walk(const h5ckpt_file *file, const h5ckpt_node *root)
 {
     size_t capacity = h5ckpt_file_node_count(file);
-    struct tree tree = {.nodes = allocate(capacity, sizeof *tree.nodes),
+    struct tree tree = {.nodes = allocate(capacity, sizeof(const h5ckpt_node *)),
                         .places = allocate(capacity, sizeof *tree.places)};
     tree.nodes[tree.count++] = root;
     *place_of(&tree, root) = (struct place){NULL, 0, true, true, true};

@@ -1,0 +1,178 @@
+#include "command.h"
+
+#include <math.h>
+
+#define F32(...)                                                                                             \
+    H5CKPT_F32, (float[])                                                                                    \
+    {                                                                                                        \
+        __VA_ARGS__                                                                                          \
+    }
+#define F32_BITS(...)                                                                                        \
+    H5CKPT_F32, (uint32_t[])                                                                                 \
+    {                                                                                                        \
+        __VA_ARGS__                                                                                          \
+    }
+#define I64(...)                                                                                             \
+    H5CKPT_I64, (int64_t[])                                                                                  \
+    {                                                                                                        \
+        __VA_ARGS__                                                                                          \
+    }
+#define U64(...)                                                                                             \
+    H5CKPT_U64, (uint64_t[])                                                                                 \
+    {                                                                                                        \
+        __VA_ARGS__                                                                                          \
+    }
+
+static const struct {
+    struct {
+        h5ckpt_dtype dtype;
+        void *data;
+    } a, b;
+    const char *difference;
+} cases[] = {
+    {{F32(NAN, INFINITY)}, {F32(NAN, INFINITY)}, NULL},
+    {{F32(1, 2)}, {F32(1.5F, -2)}, "2 of 2 differ, largest difference 4 at [1]: 2 vs -2"},
+    {{F32(0, 1)}, {F32(-0.0F, 1)}, "1 of 2 differs, largest difference 0 at [0]: 0 vs -0"},
+    {{F32(NAN, 1)}, {F32(0, 2)}, "2 of 2 differ (1 with NaN), largest difference 1 at [1]: 1 vs 2"},
+    {{F32_BITS(0, 0x7f800001)},
+     {F32_BITS(0, 0x7fc00001)},
+     "1 of 2 differs (1 with NaN), first at [1]: nan vs nan"},
+    {{I64(0, INT64_MAX)},
+     {I64(0, INT64_MAX - 1)},
+     "1 of 2 differs, largest difference 1 at [1]: 9223372036854775807 vs 9223372036854775806"},
+    {{I64(INT64_MIN, -3)},
+     {I64(INT64_MAX, -1)},
+     "2 of 2 differ, largest difference 18446744073709551615 at [0]: -9223372036854775808 vs "
+     "9223372036854775807"},
+    {{I64(-1, INT64_MIN)},
+     {U64(UINT64_MAX, UINT64_MAX)},
+     "i64[2] vs u64[2], 2 of 2 differ, largest difference 27670116110564327423 at [1]: "
+     "-9223372036854775808 vs 18446744073709551615"},
+    {{I64(1, 2)}, {H5CKPT_U8, (uint8_t[]){1, 2}}, "i64[2] vs u8[2], equal values"},
+    {{F32(NAN, 1)},
+     {H5CKPT_BF16, (uint16_t[]){0x7fc1, 0x3fc0}},
+     "f32[2] vs bf16[2], 1 of 2 differs, largest difference 0.5 at [1]: 1 vs 1.5"},
+    {{F32(1, 2)}, {I64(1, 2)}, "f32[2] vs i64[2]"},
+    {{H5CKPT_C64, (float[]){1, 1, 0, 0}},
+     {H5CKPT_C64, (float[]){1, 1, 3, -4}},
+     "1 of 2 differs, largest difference 5 at [1]: 0+0j vs 3-4j"},
+    {{H5CKPT_BOOL, (bool[]){true, true}},
+     {H5CKPT_BOOL, (bool[]){true, false}},
+     "1 of 2 differs, first at [1]: true vs false"},
+    {{H5CKPT_STRING, (h5ckpt_bytes[]){{"a", 1}, {"b", 1}}},
+     {H5CKPT_STRING, (h5ckpt_bytes[]){{"a", 1}, {"b", 2}}},
+     "1 of 2 differs, first at [1]"},
+};
+
+TEST_EACH(values_are_compared_exactly, COUNT(cases))
+{
+    save_vector("a.h5", cases[_i].a.dtype, cases[_i].a.data, 2);
+    save_vector("b.h5", cases[_i].b.dtype, cases[_i].b.data, 2);
+    const char *difference = cases[_i].difference;
+    PRINTS(difference != NULL, "diff a.h5 b.h5", difference ? format("t: %s\n", difference) : "");
+}
+END_TEST
+
+TEST(largest_difference_is_found_across_chunks)
+{
+    float(*values)[1000] = scratch(900 * sizeof *values);
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND(h5ckpt_root(graph), "t", values, 900, 1000);
+    save(graph, "a.h5");
+    values[0][1] = values[899][999] = 1;
+    values[600][7] = -2;
+    save(graph, "b.h5");
+    PRINTS(1, "diff a.h5 b.h5", "t: 3 of 900000 differ, largest difference 2 at [600,7]: 0 vs -2\n");
+}
+END_TEST
+
+TEST(structure_and_metadata_are_compared)
+{
+    float values[6] = {0};
+    h5ckpt_graph *graph = model_graph();
+    h5ckpt_node *root = h5ckpt_root(graph), *fc1 = h5ckpt_at(root, "model/fc1");
+    save(graph, "a.h5");
+    PRINTS(0, "diff a.h5 a.h5", "");
+    h5ckpt_set_metadata(root, "note", "second try");
+    h5ckpt_set_metadata(fc1, "act", "relu");
+    h5ckpt_unbind(fc1, "bias");
+    h5ckpt_unbind(fc1, "weight");
+    H5CKPT_BIND(fc1, "weight", values, 3, 2);
+    H5CKPT_BIND(h5ckpt_at(root, "empty/x.Sy/deep"), "w", values, 1);
+    save(graph, "b.h5");
+    PRINTS(1, "diff a.h5 b.h5",
+           "@note: \"first try\" vs \"second try\"\n"
+           "empty/x.Sy/: only in b.h5\n"
+           "model/fc1/weight: f32[2,3] vs f32[3,2]\n"
+           "model/fc1/bias: only in a.h5, f32[2]\n"
+           "model/fc1/@act: only in b.h5\n");
+}
+END_TEST
+
+TEST(long_metadata_is_shown_where_it_differs)
+{
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_set_metadata(h5ckpt_root(graph), "config", format("%5000s", "lr=1"));
+    save(graph, "a.h5");
+    h5ckpt_set_metadata(h5ckpt_root(graph), "config", format("%5000s", "lr=2"));
+    save(graph, "b.h5");
+    PRINTS(1, "diff a.h5 b.h5", format("@config: \"...%21s\" vs \"...%21s\"\n", "lr=1", "lr=2"));
+}
+END_TEST
+
+TEST(shared_node_is_compared_with_each_copy)
+{
+    float one = 1, other = 1;
+    h5ckpt_graph *shared = new_graph(), *copied = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_root(shared), "emb"), "w", &one);
+    h5ckpt_link(h5ckpt_root(shared), "head", h5ckpt_child(h5ckpt_root(shared), "emb"));
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_root(copied), "head"), "w", &other);
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_root(copied), "emb"), "w", &one);
+    save(shared, "a.h5");
+    save(copied, "b.safetensors");
+    PRINTS(0, "diff a.h5 b.safetensors", "");
+    other = 2;
+    save(copied, "b.safetensors");
+    PRINTS(1, "diff a.h5 b.safetensors", "head/w: 1 of 1 differs, largest difference 1 at []: 1 vs 2\n");
+}
+END_TEST
+
+static void save_ring(const char *path, int length, const char *last_note)
+{
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_node *node = h5ckpt_root(graph);
+    for (int i = 1; i < length; i++)
+        node = h5ckpt_child(node, "next");
+    h5ckpt_link(node, "next", h5ckpt_root(graph));
+    if (last_note)
+        h5ckpt_set_metadata(node, "note", last_note);
+    save(graph, path);
+}
+
+/* The two rings meet in 101 * 103 pairs, of which 101 have the marked node. */
+TEST(cycles_of_other_lengths_take_few_pairs)
+{
+    save_ring("a.h5", 101, NULL);
+    save_ring("b.h5", 103, NULL);
+    save_ring("c.h5", 103, "x");
+    PRINTS(0, "diff a.h5 b.h5", "");
+    const char *out = command(1, "diff a.h5 c.h5").out;
+    ck_assert_str_eq(out + 102 * strlen("next/"), "@note: only in c.h5\n");
+}
+END_TEST
+
+TEST(tensorflow_variable_stands_for_a_tensor)
+{
+    float value = 1;
+    h5ckpt_graph *plain = new_graph(), *variables = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(plain), "kernel", &value);
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_root(variables), "kernel"), "VARIABLE_VALUE", &value);
+    save(plain, "a.h5");
+    save(variables, "b.h5");
+    PRINTS(0, "diff a.h5 b.h5", "");
+    value = 4;
+    save(variables, "b.h5");
+    PRINTS(1, "diff a.h5 b.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 1 vs 4\n");
+    PRINTS(1, "diff b.h5 a.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 4 vs 1\n");
+}
+END_TEST

@@ -1,0 +1,66 @@
+/* Folders as operands. */
+#include "command.h"
+
+#include <math.h>
+
+/* Steps 9, 10 and 100, whose tensor `step` holds their number. */
+static void make_run(void)
+{
+    h5ckpt_manager *manager;
+    int64_t step;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "step", &step);
+    OK(h5ckpt_manager_open("run", NULL, &manager, ERR));
+    OK(h5ckpt_manager_save(manager, graph, step = 9, NULL, ERR));
+    OK(h5ckpt_manager_save(manager, graph, step = 10, &(double){NAN}, ERR));
+    OK(h5ckpt_manager_save(manager, graph, step = 100, &(double){0.25}, ERR));
+    OK(h5ckpt_manager_close(manager, ERR));
+    write_file("run/notes.txt", "", 0);
+}
+
+TEST(ls_lists_steps)
+{
+    make_run();
+    command(0, "ls run >table");
+    ck_assert_str_eq(run("awk '{ print $1, $2, $(NF - 1), $NF }' table", NULL),
+                     "STEP METRIC SIZE FILE\n9 - KiB run/ckpt-9.h5\n10 nan KiB run/ckpt-10.h5\n"
+                     "100 0.25 KiB run/ckpt-100.h5\n");
+    check_json(0, "run",
+               "import os\n"
+               "assert [(s['step'], s['metric']) for s in listing['steps']] == [(9, None), (10, 'nan'), "
+               "(100, 0.25)]\n"
+               "assert all(s['size'] == os.path.getsize(s['path']) and s['state'] == 'ok' for s in "
+               "listing['steps'])");
+}
+END_TEST
+
+TEST(ls_marks_damaged_steps)
+{
+    make_run();
+    run("truncate -s 2000 run/ckpt-10.h5 && : >run/ckpt-9.h5", NULL);
+    CONTAINS(command(1, "ls run").out, "run/ckpt-10.h5  (damaged)\n       100");
+    check_json(1, "run",
+               "assert [s['state'] for s in listing['steps']] == ['damaged', 'damaged', 'ok']\n"
+               "assert 'ckpt-10.h5' in listing['steps'][1]['problem']");
+}
+END_TEST
+
+TEST(folder_means_its_latest_step)
+{
+    make_run();
+    PRINTS(0, "cat run/ step", "100\n");
+    PRINTS(0, "diff run run/ckpt-100.h5", "");
+    CONTAINS(command(0, "ls run step").out, ", step 100, metric 0.25\n");
+    check_json(0, "run/ckpt-10.h5", "assert (listing['step'], listing['metric']) == (10, 'nan')");
+    run("truncate -s 2000 run/ckpt-100.h5", NULL);
+    COMPLAINS(1, "cat run step", "ckpt-100.h5");
+}
+END_TEST
+
+TEST(other_folders_are_opened)
+{
+    CONTAINS(command(0, format("ls %s", data_path("safetensors/sharded"))).out, ": safetensors, ");
+    run("mkdir nothing", NULL);
+    COMPLAINS(2, "ls nothing", "nothing");
+}
+END_TEST

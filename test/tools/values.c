@@ -1,0 +1,121 @@
+/* cat and stats. */
+#include "command.h"
+
+#include <float.h>
+#include <math.h>
+
+/* More than the command reads at once. */
+enum { LONG = 600000 };
+
+TEST(cat_prints_rows_and_matrices)
+{
+    int8_t cube[2][2][2] = {{{1, 2}, {3, 4}}, {{5, 6}, {7, -8}}};
+    h5ckpt_graph *graph = model_graph();
+    H5CKPT_BIND_AS(h5ckpt_root(graph), "cube", H5CKPT_I8, cube, 2, 2, 2);
+    H5CKPT_BIND_AS(h5ckpt_root(graph), "none", H5CKPT_F32, NULL, 3, 0);
+    save(graph, "m.h5");
+    PRINTS(0, "cat m.h5 step", "42\n");
+    PRINTS(0, "cat m.h5 model/tied/weight", "0.1 2 3\n4 5 -6.5\n");
+    PRINTS(0, "cat m.h5 cube", "1 2\n3 4\n\n5 6\n7 -8\n");
+    PRINTS(0, "cat m.h5 none", "");
+    COMPLAINS(2, "cat m.h5 model/fc1/wieght", "model/fc1/weight");
+}
+END_TEST
+
+static const struct {
+    h5ckpt_dtype dtype;
+    void *data;
+    const char *text, *figures;
+} vectors[] = {
+    {H5CKPT_BOOL, (uint8_t[]){1, 0, 1}, "true false true", "0 1 0.6666667 0 0"},
+    {H5CKPT_I64, (int64_t[]){INT64_MIN, INT64_MAX, 4}, "-9223372036854775808 9223372036854775807 4",
+     "-9223372036854775808 9223372036854775807 1 0 0"},
+    {H5CKPT_U64, (uint64_t[]){UINT64_MAX, 3, 1}, "18446744073709551615 3 1",
+     "1 18446744073709551615 6.148915e+18 0 0"},
+    {H5CKPT_F8E4M3, (uint8_t[]){0x7e, 0x38, 0xff}, "448 1 nan", "1 448 224.5 1 0"},
+    {H5CKPT_BF16, (uint16_t[]){0x3dcd, 0xff80, 0x8000}, "0.100097656 -inf -0",
+     "-0 0.100097656 0.05004883 0 1"},
+    {H5CKPT_F32, (float[]){NAN, INFINITY, NAN}, "nan inf nan", "- - - 2 1"},
+    {H5CKPT_F64, (double[]){0.1, 0.30000000000000004, 2}, "0.1 0.30000000000000004 2", "0.1 2 0.8 0 0"},
+    {H5CKPT_C64, (float[]){3, -4, 0, 1, NAN, INFINITY}, "3-4j 0+1j nan+infj", "1 5 3 1 0"},
+    {H5CKPT_STRING, (h5ckpt_bytes[]){{"a\0\n", 3}, {"", 0}, {"\\x00\xc3\xa9", 6}},
+     "a\\x00\\x0a\n\n\\\\x00\xc3\xa9", "- - - - -"},
+};
+
+static const char *stats_rows(int wanted, const char *arguments)
+{
+    command(wanted, format("stats %s >table", arguments));
+    return run("sed 1d table | tr -s ' '", NULL);
+}
+
+TEST_EACH(each_kind_of_type_is_printed_and_measured, COUNT(vectors))
+{
+    save_vector("m.h5", vectors[_i].dtype, vectors[_i].data, 3);
+    PRINTS(0, "cat m.h5 t", format("%s\n", vectors[_i].text));
+    ck_assert_str_eq(stats_rows(0, "m.h5"),
+                     format("%s[3] %s t\n", h5ckpt_dtype_name(vectors[_i].dtype), vectors[_i].figures));
+}
+END_TEST
+
+TEST(printed_floats_read_back)
+{
+    enum { N = 5000 };
+    uint64_t seed = 1;
+    float *floats = scratch(N * sizeof *floats);
+    double *doubles = scratch(N * sizeof *doubles);
+    random_fill(&seed, floats, N * sizeof *floats);
+    random_fill(&seed, doubles, N * sizeof *doubles);
+    save_vector("f.h5", H5CKPT_F32, floats, N);
+    save_vector("d.h5", H5CKPT_F64, doubles, N);
+    char *narrow = format("%s", command(0, "cat f.h5 t").out),
+         *wide = format("%s", command(0, "cat d.h5 t").out);
+    size_t wrong = 0;
+    for (size_t i = 0; i < N; i++) {
+        wrong += strtof(narrow, &narrow) != floats[i] && !isnan(floats[i]);
+        wrong += strtod(wide, &wide) != doubles[i] && !isnan(doubles[i]);
+    }
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
+TEST(raw_strings_follow_their_lengths)
+{
+    static const char expected[] = "\2\0\0\0\0\0\0\0a\0\0\0\0\0\0\0\0\0";
+    save_vector("m.h5", H5CKPT_STRING, (h5ckpt_bytes[]){{"a", 2}, {"", 0}}, 2);
+    struct output output = command(0, "cat --raw m.h5 t");
+    ck_assert_uint_eq(output.size, sizeof expected - 1);
+    ck_assert_mem_eq(output.out, expected, sizeof expected - 1);
+}
+END_TEST
+
+TEST(long_tensors_are_streamed_whole)
+{
+    int32_t *values = scratch(LONG * sizeof *values);
+    for (int32_t i = 0; i < LONG; i++)
+        values[i] = i + 1;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND(h5ckpt_root(graph), "t", values, LONG / 3, 3);
+    save(graph, "m.h5");
+    struct output output = command(0, "cat --raw m.h5 t");
+    ck_assert(output.size == LONG * sizeof *values && !memcmp(output.out, values, output.size));
+    command(0, "cat m.h5 t >text");
+    run("seq 600000 | paste -d ' ' - - - | cmp - text", NULL);
+    ck_assert_str_eq(stats_rows(0, "m.h5"), "i32[200000,3] 1 600000 300000.5 0 0 t\n");
+}
+END_TEST
+
+TEST(mean_does_not_overflow)
+{
+    save_vector("m.h5", H5CKPT_F64, (double[]){DBL_MAX, DBL_MAX}, 2);
+    CONTAINS(stats_rows(0, "m.h5"), " 1.797693e+308 0 0");
+}
+END_TEST
+
+TEST(stats_goes_on_after_damage)
+{
+    save(model_graph(), "m.h5");
+    damage_weight("m.h5");
+    ck_assert_str_eq(stats_rows(1, "m.h5 model/fc1"), "f32[2,3] - - - - - model/fc1/weight\n"
+                                                      "f32[2] -1 1 0 0 0 model/fc1/bias\n");
+}
+END_TEST

@@ -6,8 +6,16 @@
 /* A running trainer may prune the latest step between our listing and our opening it. */
 enum { OPEN_ATTEMPTS = 8 };
 
+/* Until the library has its manager, no folder counts as one of steps. */
+#pragma weak h5ckpt_manager_open
+#pragma weak h5ckpt_manager_steps
+#pragma weak h5ckpt_manager_path
+#pragma weak h5ckpt_manager_close
+
 bool steps_find(const char *path, struct steps *steps)
 {
+    if (!h5ckpt_manager_open)
+        return false;
     /* What cannot be listed is left to h5ckpt_open, which says why it is no checkpoint. */
     *steps = (struct steps){.folder = path};
     if (!h5ckpt_manager_open(path, NULL, &steps->manager, NULL) &&

@@ -1,0 +1,13 @@
+state_sources = files('state.c')
+
+suites += {
+  'manager': files('errors.c', 'leftovers.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c') + state_sources,
+  'threads': files('threads.c') + state_sources,
+}
+
+test(
+  'training', executable('test_training', 'training.c', dependencies: test_dep),
+  env: {'DEMO': demo_example.full_path(), 'TRAIN': train_example.full_path()},
+  depends: [demo_example, train_example],
+  timeout: 600,
+)

@@ -1,0 +1,104 @@
+/* What killed saves leave, and what live ones must keep. */
+#include "state.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TOKEN "0123456789abcdef"
+
+static bool raise_in_mid_save(void *user, uint64_t done, uint64_t total)
+{
+    int *signal = user;
+    (void)total;
+    if (done && *signal) {
+        raise(*signal);
+        *signal = 0;
+    }
+    return true;
+}
+
+/* Returns once the signal has killed or stopped the child. */
+static pid_t interrupted_save(int64_t step, int signal)
+{
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.save = SAVE_OPTIONS(.max_part_bytes = PART_BYTES,
+                                                          .progress = raise_in_mid_save, .user = &signal)));
+    pid_t child = fork();
+    if (child == 0)
+        _exit((int)save_step(manager, step, NULL));
+    int ending;
+    ck_assert(waitpid(child, &ending, WUNTRACED) == child && !WIFEXITED(ending));
+    OK(h5ckpt_manager_close(manager, ERR));
+    return child;
+}
+
+TEST(a_killed_save_is_ignored_and_later_swept)
+{
+    h5ckpt_manager *manager = open_manager(NULL);
+    OK(save_step(manager, 10, NULL));
+    OK(save_step(manager, 20, NULL));
+    interrupted_save(30, SIGKILL);
+    ck_assert_int_eq(resumed_step(manager), 20);
+    ck_assert(count_files("run", ".tmp") == 1 && count_files("run", ".part") > 0);
+    ck_assert_ptr_null(h5ckpt_manager_skipped(manager, 0, NULL));
+#ifdef HC_POSIX_ONLY
+    backdate(".tmp", 25);
+#endif
+    OK(save_step(manager, 21, NULL));
+    FOLDER_IS("ckpt-10.h5 ckpt-20.h5 ckpt-21.h5 ");
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+TEST(a_live_save_keeps_its_files)
+{
+    pid_t child = interrupted_save(30, SIGSTOP);
+#ifndef HC_POSIX_ONLY
+    backdate(".tmp", 100);
+#endif
+    h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 1));
+    h5ckpt_status status = save_step(manager, 20, NULL);
+    int ending;
+    ck_assert(kill(child, SIGCONT) == 0 && waitpid(child, &ending, 0) == child);
+    OK(status);
+    ck_assert_int_eq(ending, 0);
+    ck_assert_int_eq(resumed_step(manager), 30);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+TEST(an_empty_temporary_stays_while_its_writer_may_yet_lock_it)
+{
+    h5ckpt_manager *manager = open_manager(NULL);
+    run("mkdir run && touch run/.ckpt-5.h5." TOKEN ".tmp run/.failed-5.h5." TOKEN ".tmp", NULL);
+    OK(save_step(manager, 1, NULL));
+    ck_assert_uint_eq(count_files("run", ".tmp"), 2);
+    backdate(".tmp", 25);
+    OK(save_step(manager, 1, NULL));
+    FOLDER_IS("ckpt-1.h5 ");
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+TEST(only_our_own_orphans_are_swept)
+{
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.save = SAVE_OPTIONS(.max_part_bytes = PART_BYTES)));
+    OK(save_step(manager, 1, NULL));
+    OK(save_step(manager, 2, NULL));
+    flip_bit(step_path(1), 100);
+    run("cd run && touch .mine.h5." TOKEN ".tmp mine.h5." TOKEN ".0-0.part .ckpt-01.h5." TOKEN ".tmp "
+        "ckpt-2.h5.notes.part ckpt-2.h5." TOKEN ".0-0.part.bak",
+        NULL);
+    backdate("", 100);
+    const char *before = list_folder("run");
+    run("cd run && touch ckpt-2.h5." TOKEN ".0-0.part ckpt-9.h5." TOKEN ".3-1.part failed-3.h5." TOKEN
+        ".0-0.part",
+        NULL);
+    OK(save_step(manager, 3, NULL));
+    OK(h5ckpt_manager_rewind(manager, 2, ERR));
+    FOLDER_IS(before);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST

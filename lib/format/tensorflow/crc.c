@@ -1,0 +1,55 @@
+#include "format/tensorflow/crc.h"
+
+#include "base/error.h"
+
+#include <isa-l/crc.h>
+#include <stdlib.h>
+
+/* Small enough to stay in cache between the read and the CRC. */
+enum { CHUNK_BYTES = 128 << 10 };
+
+uint32_t hc_crc_extend(uint32_t crc, const void *bytes, size_t size)
+{
+    /* ISA-L takes an int length and a pointer that is not const, and leaves both inversions to its caller. */
+    for (size_t done = 0; done < size; done += CHUNK_BYTES)
+        crc = ~crc32_iscsi((unsigned char *)bytes + done, (int)hc_min(size - done, CHUNK_BYTES), ~crc);
+    return crc;
+}
+
+uint32_t hc_crc_mask(uint32_t crc)
+{
+    return (crc >> 15 | crc << 17) + 0xa282ead8;
+}
+
+h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err)
+{
+    const struct hc_stored_file *stored = &file->files.items[span->file];
+    if (span->address <= stored->size && span->size <= stored->size - span->address)
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                   "%s is truncated: expected %" PRIu64 " bytes at %" PRIu64 ", but it has %" PRIu64,
+                   stored->path, span->size, span->address, stored->size);
+}
+
+h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err)
+{
+    char *chunk = hc_aligned(hc_min(span->size, CHUNK_BYTES));
+    if (!chunk)
+        return hc_nomem(err);
+    uint32_t crc = span->crc_before;
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t done = 0; !status && done < span->size; done += CHUNK_BYTES) {
+        size_t size = hc_min(span->size - done, CHUNK_BYTES);
+        status = hc_file_read(file, span->file, span->address + done, chunk, size, err);
+        if (!status)
+            crc = hc_crc_extend(crc, chunk, size);
+    }
+    free(chunk);
+    if (status || hc_crc_mask(crc) == span->masked_crc)
+        return status;
+    return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                   "%" PRIu64 " bytes at %" PRIu64 " of %s are changed or damaged: expected CRC %08" PRIx32
+                   ", found %08" PRIx32,
+                   span->size, span->address, file->files.items[span->file].path, span->masked_crc,
+                   hc_crc_mask(crc));
+}

@@ -1,0 +1,25 @@
+/* CRC-32C as TensorFlow stores it. */
+#ifndef HC_FORMAT_TENSORFLOW_CRC_H
+#define HC_FORMAT_TENSORFLOW_CRC_H
+
+#include "io/file.h"
+
+/* The CRC of no bytes is 0. */
+uint32_t hc_crc_extend(uint32_t crc, const void *bytes, size_t size);
+/* The form in which a CRC is stored. */
+uint32_t hc_crc_mask(uint32_t crc);
+
+/* Bytes of a data file, and the CRC that ends with them. */
+struct hc_tf_span {
+    uint64_t address, size;
+    uint32_t file;
+    uint32_t crc_before; /* of what the CRC covers ahead of these bytes */
+    uint32_t masked_crc;
+};
+
+/* H5CKPT_ERR_CHECKSUM if the file ends before the span does. */
+h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span,
+                                   h5ckpt_error **err);
+h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,1 @@
+suites += {'tfjs': files('export.c', 'read.c')}

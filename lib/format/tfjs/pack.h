@@ -1,0 +1,25 @@
+/* Writing one group's tensors as a stream of bytes that is cut into shards. */
+#ifndef HC_FORMAT_TFJS_PACK_H
+#define HC_FORMAT_TFJS_PACK_H
+
+#include "io/publish.h"
+#include "transfer/write.h"
+
+struct hc_tfjs_shards {
+    size_t group; /* from 1 */
+    uint64_t size, shard_bytes;
+    bool bin_suffix;
+};
+
+/* The bytes that the entry takes in its group. */
+uint64_t hc_tfjs_packed_size(const h5ckpt_entry *entry);
+uint64_t hc_tfjs_shard_count(const struct hc_tfjs_shards *shards);
+/* `shard` counts from 0. */
+struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint64_t shard);
+
+/* Writes the shards as companions of the publication. Each entry has one piece. */
+h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
+                           const struct hc_source *source, h5ckpt_entry *const *entries, size_t count,
+                           struct hc_pace *pace, h5ckpt_error **err);
+
+#endif

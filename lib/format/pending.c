@@ -1,18 +1,12 @@
 /* Formats that are not built yet. */
 #include "base/error.h"
 #include "format/formats.h"
-#include "format/hdf5/scan/scan.h"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define W __attribute__((weak)) h5ckpt_status
 #define NO                                                                                                   \
     {                                                                                                        \
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s is not built yet", __func__);                        \
     }
-W hc_hdf5_scan(h5ckpt_file *file, const char *broken_seal, h5ckpt_error **err) NO W
-    hc_hdf5_check_tree(const h5ckpt_file *file, h5ckpt_error **err)
-{
-    return H5CKPT_OK;
-}
 W hc_tensorflow_locate(const char *path, char **index_path, h5ckpt_error **err)
 {
     *index_path = NULL;

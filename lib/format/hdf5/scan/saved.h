@@ -1,0 +1,31 @@
+/* The index of a file whose seal is broken, read from its datasets wherever they now lie. */
+#ifndef HC_FORMAT_HDF5_SCAN_SAVED_H
+#define HC_FORMAT_HDF5_SCAN_SAVED_H
+
+#include "format/hdf5/index.h"
+#include "format/hdf5/scan/virtual.h"
+
+/* Starts zeroed. */
+struct hc_saved {
+    bool present; /* the root has a group that is, or was, our index */
+    bool intact;  /* only then is there a catalog */
+    struct hc_index index;
+    struct hc_catalog catalog;
+    bool parts_open;
+    struct hc_part_datasets part_datasets;
+};
+
+/* An index that is absent or damaged is no error; one of a later version is. The rows go in `file`'s arena.
+ */
+h5ckpt_status hc_saved_read(struct hc_saved *saved, struct hc_container *h5, h5ckpt_file *file,
+                            h5ckpt_error **err);
+void hc_saved_free(struct hc_saved *saved);
+
+/* As hc_virtual_identify. The first call opens the parts, which a copy without virtual datasets does not
+ * need.
+ */
+h5ckpt_status hc_saved_identify(struct hc_saved *saved, h5ckpt_file *file,
+                                const struct hc_tree_tensor *tensor, const h5ckpt_entry **entry,
+                                h5ckpt_error **err);
+
+#endif

@@ -73,8 +73,12 @@ static h5ckpt_status add_exact(struct hc_tf_bundle *bundle, h5ckpt_node *node, c
 static h5ckpt_status add_claim(struct builder *builder, h5ckpt_node *node, const char *name,
                                h5ckpt_bytes prefix, h5ckpt_error **err)
 {
-    struct claim claim = {prefix, node, name};
-    return name && (!prefix.size || HC_APPEND(&builder->claims, claim)) ? H5CKPT_OK : hc_nomem(err);
+    if (!name)
+        return hc_nomem(err);
+    /* A real key ends in the name. A longer name, copied for each tensor, could outgrow the file. */
+    if (!prefix.size || strlen(name) > prefix.size)
+        return H5CKPT_OK;
+    return HC_APPEND(&builder->claims, (struct claim){prefix, node, name}) ? H5CKPT_OK : hc_nomem(err);
 }
 
 /* NUL-terminated; the data is NULL if memory runs out. */

@@ -140,15 +140,15 @@ END_TEST
 TEST(a_key_goes_to_the_longest_claim)
 {
     add_header();
-    add_graph(
-        JOIN(OBJECT(child("x", 1), attribute("short", "k"), attribute("none", "z"), attribute("all", "")),
-             OBJECT(attribute("long.raw", "k-l"))));
-    const char *keys[] = {"j", "k-a", "k-l", "k-l/2", "k-m", "l"};
+    add_graph(JOIN(OBJECT(child("x", 1), attribute("s", "k"), attribute("n", "z"), attribute("", ""),
+                          attribute("too long", "l")),
+                   OBJECT(attribute("l.r", "k-l"))));
+    const char *keys[] = {"j", "k-a", "k-l", "k-l/2", "k-m", "l2"};
     for (size_t i = 0; i < COUNT(keys); i++)
         add_row((h5ckpt_bytes){keys[i], strlen(keys[i])}, scalar((float)i));
     write_checkpoint();
     h5ckpt_file *file = open_file("ckpt");
-    const char *shown[] = {"j", "short-a", "x/long..raw", "x/long..raw.S2", "short-m", "l"};
+    const char *shown[] = {"j", "s-a", "x/l..r", "x/l..r.S2", "s-m", "l2"};
     for (size_t i = 0; i < COUNT(keys); i++)
         ck_assert_str_eq(source_key_of(file, shown[i]), keys[i]);
     ck_assert_uint_eq(h5ckpt_entry_count(h5ckpt_file_node(file, 0)), 4);

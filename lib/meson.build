@@ -43,3 +43,5 @@ h5ckpt_internal_dep = declare_dependency(
 
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(libh5ckpt, description: 'A checkpoint store for C programs, on HDF5')
+
+subdir('mpi')

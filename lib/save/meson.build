@@ -1,6 +1,7 @@
 lib_sources += files(
   'collective.c',
   'job.c',
+  'merge.c',
   'save.c',
   'saver.c',
   'selection.c',

@@ -7,6 +7,7 @@
 #include "save/collective.h"
 #include "save/job.h"
 #include "save/selection.h"
+#include "team/team.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
@@ -57,7 +58,9 @@ h5ckpt_status hc_save(const h5ckpt_team *team, h5ckpt_graph *graph, const char *
 {
     h5ckpt_status status = team ? hc_save_collectively(team, graph, path, options, stamp, err)
                                 : save_alone(graph, path, options, stamp, err);
-    return hc_save_result(path, status, err);
+    /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
+     */
+    return status ? hc_team_agree(team, hc_save_result(path, status, err), err) : H5CKPT_OK;
 }
 
 h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path, const h5ckpt_save_options *options,

@@ -24,7 +24,8 @@ h5ckpt_status hc_team_copy(h5ckpt_team *copy, const h5ckpt_team *given, h5ckpt_e
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_team, user, copy, given, 0, err);
     if (!status && (copy->rank >= copy->size || !copy->broadcast || !copy->maximum || !copy->gather))
         return hc_fail(err, H5CKPT_ERR_INVALID,
-                       "a team needs a rank below its size, and all three operations");
+                       "a team needs a rank below its size and all three operations; on MPI, a valid "
+                       "communicator between MPI_Init and MPI_Finalize");
     return status;
 }
 

@@ -1,0 +1,19 @@
+if not mpi.found()
+  subdir_done()
+endif
+
+ranks = executable('ranks', 'ranks.c', dependencies: h5ckpt_mpi_dep)
+test(
+  'mpi',
+  executable(
+    'test_mpi', 'mpi.c',
+    c_args: [
+      '-DMPIRUN="@0@"'.format(find_program('mpirun').full_path()),
+      '-DRANKS="@0@"'.format(ranks.full_path()),
+      '-DHEAT="@0@"'.format(heat.full_path()),
+    ],
+    dependencies: test_dep,
+  ),
+  depends: [ranks, heat],
+  timeout: 600,
+)

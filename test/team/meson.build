@@ -1,0 +1,1 @@
+suites += {'team': files('team.c', '../../tools/bench/thread_team.c')}

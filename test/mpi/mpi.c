@@ -1,0 +1,77 @@
+/* libh5ckpt-mpi under the real mpirun, on this machine alone. */
+#include "support.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* Ranks talk through shared memory and the loopback interface only. Open MPI leaks at exit; test/team runs
+ * the same code with the leak check on. */
+static char *mpirun(int n_ranks, const char *command, int *exit_status)
+{
+    return run(
+        format(
+            "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 ASAN_OPTIONS=detect_leaks=0 "
+            "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated "
+            "OMPI_MCA_mpi_yield_when_idle=1 HWLOC_COMPONENTS=-opencl,-gl "
+            "timeout 120 '%s' --oversubscribe -n %d %s </dev/null",
+            MPIRUN, n_ranks, command),
+        exit_status);
+}
+
+/* What three ranks saw, which must be the same. */
+static const char *save_and_restore(int value, const char *fault)
+{
+    mpirun(3, format("'%s' %d %s", RANKS, value, fault), NULL);
+    const char *seen = read_file("rank0", NULL);
+    ck_assert_str_eq(read_file("rank1", NULL), seen);
+    ck_assert_str_eq(read_file("rank2", NULL), seen);
+    return seen;
+}
+
+static const double *temperature(const char *path)
+{
+    const void *values;
+    OK(h5ckpt_map(open_file(path), "plate/temperature", H5CKPT_F64, &values, 2, SHAPE(90, 70), ERR));
+    return values;
+}
+
+TEST(heat_saved_on_4_ranks_and_resumed_on_3_and_on_1_ends_as_an_unbroken_run)
+{
+    CONTAINS(mpirun(2, format("'%s' unbroken 170", HEAT), NULL), "step 170, time 1.70");
+    CONTAINS(mpirun(4, format("'%s' broken 61", HEAT), NULL), "step 61");
+    CONTAINS(mpirun(3, format("'%s' broken 125", HEAT), NULL), "step 125");
+    const h5ckpt_entry *saved;
+    OK(h5ckpt_find_tensor(open_file("broken/ckpt-125.h5"), "plate/temperature", &saved, ERR));
+    ck_assert_uint_eq(h5ckpt_entry_shard_count(saved), 3);
+    /* Were it to start over, step 50 would come before the latest and be refused. */
+    CONTAINS(mpirun(1, format("'%s' broken 170", HEAT), NULL), "step 170, time 1.70");
+    const double *expected = temperature("unbroken/ckpt-170.h5");
+    ck_assert_double_gt(expected[45 * 70 + 35], 0);
+    ck_assert_mem_eq(temperature("broken/ckpt-170.h5"), expected, sizeof(double[90][70]));
+}
+
+TEST(a_rank_out_of_space_fails_all_alike_and_leaves_the_previous_checkpoint)
+{
+    CONTAINS(save_and_restore(1, "none"), "H5CKPT_OK H5CKPT_OK value 1 signal 0");
+    const char *before = list_folder("."), *seen = save_and_restore(2, "full");
+    CONTAINS(seen, format("H5CKPT_ERR_IO H5CKPT_OK value 1 signal 0 errno %d", EFBIG));
+    CONTAINS(seen, "rank 1");
+    ck_assert_str_eq(list_folder("."), before);
+}
+
+TEST(a_rank_killed_in_mid_save_leaves_the_previous_checkpoint)
+{
+    save_and_restore(1, "none");
+    int exit_status, last;
+    mpirun(3, format("'%s' 2 kill", RANKS), &exit_status);
+    ck_assert_int_eq(exit_status, 128 + SIGKILL);
+    h5ckpt_file *file = open_file("a.h5");
+    OK(h5ckpt_verify(file, NULL, ERR));
+    OK(h5ckpt_read_range(file, "values", H5CKPT_I32, &last, (1 << 19) - 1, 1, NULL, ERR));
+    ck_assert_int_eq(last, 1);
+}
+
+TEST(a_signal_on_one_rank_is_seen_by_all)
+{
+    CONTAINS(save_and_restore(1, "signal"), format("value 1 signal %d", SIGUSR1));
+}

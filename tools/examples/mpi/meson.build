@@ -1,0 +1,3 @@
+if mpi.found()
+  heat = executable('heat', 'heat.c', dependencies: h5ckpt_mpi_dep)
+endif

@@ -1,8 +1,8 @@
 /* h5ckpt: a checkpoint store for C programs, on HDF5. This header is the API reference.
  *
  * Errors. A call that can fail returns a status; the numbers never change. Its `err` is NULL or points to
- * NULL, is set only on failure, and is released with h5ckpt_error_free(). The library never prints, exits
- * or aborts.
+ * NULL, is set only on failure, and is released with h5ckpt_error_free(). An error that is already there is
+ * kept, so set the pointer back to NULL before using it again. The library never prints, exits or aborts.
  *
  * Options. NULL means defaults. A struct that begins with `struct_size` needs it set to its sizeof; zero is
  * the default of every other field. Each family of flags has its own bits, and a foreign bit is refused.
@@ -562,14 +562,14 @@ typedef struct {
 } h5ckpt_manager_options;
 
 /** Changes nothing on disk: the first save makes the folder, which a later chdir() does not move. On failure
- * *out is NULL. */
+ *  *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
                                              h5ckpt_manager **out, h5ckpt_error **err);
 /** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
  *  Saving the latest step again replaces it, and keeps its metric unless given one. An earlier step is
  *  H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged. If an asynchronous
  *  save has failed since the last call, returns that error and saves nothing. If only pruning or sweeping
- * fails, the error says that the step is saved. */
+ *  fails, the error says that the step is saved. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
@@ -578,16 +578,16 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_err
 H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
 
 /** Restores the latest step, falling back to an older one on damage, never on a mismatch; if all are damaged,
- * fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read, and H5CKPT_VERIFY_FIRST is implied (unless
- * NO_VERIFY or DRY_RUN is given), so a damaged step changes nothing. *step is -1 on failure and, with
- * H5CKPT_OK, when the folder holds no checkpoint yet. `step` may be NULL. */
+ *  fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read, and H5CKPT_VERIFY_FIRST is implied (unless
+ *  NO_VERIFY or DRY_RUN is given), so a damaged step changes nothing. *step is -1 on failure and, with
+ *  H5CKPT_OK, when the folder holds no checkpoint yet. `step` may be NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                                        const h5ckpt_restore_options *options, int64_t *step,
                                                        h5ckpt_error **err);
 
 /** Reads what it needs from `file`, which is closed afterwards, passing `err` on. Returning
- * H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has it called again with an older step, or with a newer one if a
- * writer has pruned this one. What it has changed by then is its own to undo. */
+ *  H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has it called again with an older step, or with a newer one if a
+ *  writer has pruned this one. What it has changed by then is its own to undo. */
 typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, int64_t step,
                                                 h5ckpt_error **err);
 /** The same fallback around a callback, which can read a configuration before it allocates and restores. */
@@ -612,7 +612,7 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t 
 /** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is
  *  NULL. Its handler notes the signal and calls the handler that was there before, if any; the signal no
  *  longer ends the process. H5CKPT_ERR_DUPLICATE if a watch is on; H5CKPT_ERR_INVALID for a signal that
- * cannot be caught or that reports a fault, such as SIGSEGV. */
+ *  cannot be caught or that reports a fault, such as SIGSEGV. */
 H5CKPT_API h5ckpt_status h5ckpt_signals_watch(const int *signals, size_t count, h5ckpt_error **err);
 /** Puts the earlier handlers back, except where the program has installed another since. */
 H5CKPT_API void h5ckpt_signals_unwatch(void);
@@ -634,8 +634,8 @@ typedef struct {
  *  at the end. *step receives the last step completed, 0 if none. All saves have finished when it returns.
  *
  *  If a watched signal comes, the step (even the last) ends, is saved, and the call returns
- * H5CKPT_ERR_CANCELLED. If a step fails, the state goes to DIR/failed-<step>.h5, which is never resumed or
- * pruned, and the step's status is returned. */
+ *  H5CKPT_ERR_CANCELLED. If a step fails, the state goes to DIR/failed-<step>.h5, which is never resumed or
+ *  pruned, and the step's status is returned. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                             const h5ckpt_run_options *options, int64_t *step,
                                             h5ckpt_error **err);
@@ -650,7 +650,8 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_grap
  *     H5CKPT_BIND_SCALAR(root, "step", &step);
  *     H5CKPT_BIND_AS(fc1, "weight", H5CKPT_BF16, w, 128, 784);
  *
- * A pointer to any other type, or to const, does not compile. Plain char is i8. */
+ * For an array of more axes pass its first element, &w[0][0][0]. A pointer to any other type, or to const,
+ * does not compile. Plain char is i8. */
 
 #define H5CKPT_BIND(node, name, data, ...)                                                                   \
     H5CKPT_BIND_AS(node, name, H5CKPT_DTYPE_OF(data), data, __VA_ARGS__)

@@ -10,3 +10,4 @@ h5ckpt_command = executable(
 )
 
 subdir('examples')
+subdir('bench')

@@ -1,7 +1,6 @@
 lib_sources += files(
   'flat.c',
   'json.c',
-  'pending.c',
 )
 
 foreach format : ['hdf5', 'safetensors', 'tensorflow', 'tfjs']

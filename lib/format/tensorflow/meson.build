@@ -5,7 +5,7 @@ lib_sources += custom_target(
   output: ['messages.pb-c.c', 'messages.pb-c.h'],
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@PLAINNAME@'],
 )
-lib_sources = files(
+lib_sources += files(
   'bundle.c',
   'crc.c',
   'locate.c',
@@ -16,4 +16,4 @@ lib_sources = files(
   'string_tensor.c',
   'table.c',
   'values.c',
-) + lib_sources
+)

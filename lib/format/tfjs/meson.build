@@ -1,7 +1,7 @@
-lib_sources = files(
+lib_sources += files(
   'decode.c',
   'pack.c',
   'read.c',
   'types.c',
   'write.c',
-) + lib_sources
+)

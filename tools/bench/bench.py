@@ -1,0 +1,121 @@
+"""Runs h5ckpt beside safetensors, h5py, torch.save and the machine's limits; prints Markdown tables."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from trials import Results, run_workload
+from workloads import WORKLOADS
+
+PEERS = ["safetensors", "h5py", "torch"]
+SYSTEMS = ["h5ckpt", *PEERS, "machine"]
+
+
+@dataclass
+class Operation:
+    title: str
+    reference: str
+    targets: dict[str, float]  # our time over the reference's, by workload
+
+
+OPERATIONS = {
+    "durable": Operation("durable save, repeated", "safetensors", {"gpt2": 0.9, "many": 0.7}),
+    "save": Operation("save without sync, repeated", "safetensors", {"gpt2": 1.0, "many": 0.5}),
+    "first save": Operation("first save, without sync", "h5py", {"gpt2": 0.7, "many": 0.3}),
+    "warm": Operation("open + restore, warm", "safetensors", {"gpt2": 1.0, "many": 0.2}),
+    "cold": Operation("open + restore, cold", "machine", {"gpt2": 0.6, "many": 1.0}),
+    "node": Operation("open + restore one node", "safetensors", {"gpt2": 1.0, "many": 0.25}),
+    "pause": Operation("async pause", "machine", {"gpt2": 0.7, "many": 1.0}),
+}
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    print_row(*columns)
+    print_row("---", *["---:"] * (len(columns) - 1))
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 20 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
+
+
+def ratio(results: Results, name: str) -> float | None:
+    reference = results[name].get(OPERATIONS[name].reference)
+    return results[name]["h5ckpt"].median / reference.median if reference else None
+
+
+def print_workload(workload: str, results: Results, base: Results | None) -> None:
+    """Cells are "median ms (extra peak MB)"; the reference's is bold."""
+    print_heading(workload, "ms (MB)", *SYSTEMS, "ratio", "growth" if base else "target")
+    for name, operation in OPERATIONS.items():
+        cells = []
+        for system in SYSTEMS:
+            trial, bold = results[name].get(system), "**" if system == operation.reference else ""
+            cells.append(f"{bold}{figure(trial.median)}{bold} ({trial.megabytes:,.0f})" if trial else "")
+        ours, target = ratio(results, name), operation.targets.get(workload)
+        verdict = f"{target}{', missed' if ours > target else ''}" if ours and target else ""
+        if base:
+            verdict = f"{results[name]['h5ckpt'].median / base[name]['h5ckpt'].median:.1f}x"
+        print_row(operation.title, *cells, f"{ours:.2f}" if ours else "", verdict)
+
+
+def draw(everything: dict[str, Results], path: Path) -> None:
+    shown = [workload for workload in ("gpt2", "many") if workload in everything]
+    chart = Figure(figsize=(3 + 3.5 * len(shown), 3.6), layout="constrained")
+    labels = [f"{operation.title}\nagainst {operation.reference}" for operation in OPERATIONS.values()]
+    for axes, workload in zip(chart.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True):
+        ratios = [ratio(everything[workload], name) or 0 for name in OPERATIONS]
+        targets = [operation.targets[workload] for operation in OPERATIONS.values()]
+        colours = ["#d08030" if ours > target else "#4878a8" for ours, target in zip(ratios, targets, strict=True)]
+        axes.bar_label(axes.barh(labels, ratios, color=colours), fmt="%.2f", label_type="center", color="white", size=8)
+        axes.scatter(targets, labels, marker="|", s=300, color="black")
+        axes.set(title=workload, xlabel="our time / the reference's; | is the target", ylim=(len(labels) - 0.5, -0.5))
+        axes.tick_params(labelsize=8)
+    chart.savefig(path, dpi=110, metadata={"Software": None} if path.suffix == ".png" else None)
+
+
+def print_native_cases(build: Path, folder: Path) -> None:
+    output = subprocess.run([build / "tools" / "bench" / "cases"], cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+    print_heading("h5ckpt alone", "case", "ms", "MB")
+    for line in output.stdout.splitlines():
+        name, milliseconds, megabytes = line.split("\t")
+        print_row(name, figure(float(milliseconds)), f"{float(megabytes):,.0f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a release build of h5ckpt")
+    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "native"], default=[*WORKLOADS, "native"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="default: all, less torch on the tenfold workloads")
+    parser.add_argument("--rounds", type=int, default=7, help="3 at most on the tenfold workloads")
+    parser.add_argument("--folder", type=Path, help="on the disk to measure; default: the build folder")
+    parser.add_argument("--chart", type=Path, help="default: performance.png in the build folder")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
+    print(", ".join(f"{peer} {version(peer)}" for peer in PEERS))
+    everything: dict[str, Results] = {}
+    with tempfile.TemporaryDirectory(dir=arguments.folder or build) as folder:
+        for workload in (name for name in WORKLOADS if name in arguments.only):
+            print(workload, file=sys.stderr)
+            tenfold = workload.endswith("x10")
+            peers = arguments.peers if arguments.peers is not None else PEERS[:2] if tenfold else PEERS
+            rounds = min(arguments.rounds, 3) if tenfold else arguments.rounds
+            everything[workload] = run_workload(WORKLOADS[workload](), peers, build, Path(folder), rounds)
+            print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)
+        if "native" in arguments.only:
+            print_native_cases(build, Path(folder))
+    if everything.keys() & {"gpt2", "many"}:
+        draw(everything, arguments.chart or build / "performance.png")
+
+
+if __name__ == "__main__":
+    main()

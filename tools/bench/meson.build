@@ -1,0 +1,7 @@
+# The benchmarks read their peak memory from /proc, and call glibc's malloc_trim.
+if host_machine.system() != 'linux' or not cc.has_function('malloc_trim')
+  subdir_done()
+endif
+
+executable('cases', 'cases.c', 'measure.c', 'thread_team.c', dependencies: [h5ckpt_dep, threads])
+shared_module('copy', 'copy.c')

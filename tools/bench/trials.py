@@ -1,0 +1,142 @@
+"""Timing the systems on one workload, interleaved, so that a slow minute hits all of them alike."""
+
+import ctypes
+import gc
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from systems import H5ckpt, H5py, Machine, Safetensors, System, Torch
+from workloads import Shapes, State, allocate, libc, release
+
+Step = Callable[[], object]
+
+# A trial that takes longer is not repeated: on the tenfold workloads some peers need a minute.
+LONGEST_REPEATED_MS = 15_000
+
+
+@dataclass
+class Trial:
+    system: str
+    run: Step
+    before: Step = lambda: None
+    after: Step = lambda: None
+    times: list[float] = field(default_factory=list)
+    megabytes: float = 0
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.times)
+
+
+Results = dict[str, dict[str, Trial]]  # by operation, then by system
+
+
+def peak_megabytes() -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
+
+
+def measure(trial: Trial, weigh: bool) -> None:
+    """A round that weighs first gives free memory back, so that nothing hides in what others left."""
+    trial.before()
+    if weigh:
+        libc.malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    resident, start = peak_megabytes(), time.perf_counter()
+    trial.run()
+    trial.times.append((time.perf_counter() - start) * 1e3)
+    if weigh:
+        trial.megabytes = peak_megabytes() - resident
+    trial.after()
+
+
+def interleave(trials: list[Trial], rounds: int) -> dict[str, Trial]:
+    gc.collect()
+    for number in range(rounds):
+        shift = number % len(trials)
+        for trial in trials[shift:] + trials[:shift]:
+            if not number or trial.times[0] < LONGEST_REPEATED_MS:
+                measure(trial, weigh=not number)
+    return {trial.system: trial for trial in trials}
+
+
+def remove(system: System) -> None:
+    Path(system.path).unlink(missing_ok=True)
+    os.sync()
+
+
+def evict(system: System) -> None:
+    descriptor = os.open(system.path, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    os.close(descriptor)
+
+
+def warm(system: System) -> None:
+    """Brings the file into the page cache by plain reading, the same for every system."""
+    Machine.restore(system)  # type: ignore[arg-type]
+
+
+def check_restores(system: System) -> None:
+    """Proves that the timed restore really brings back the first and last value of every tensor."""
+    flat = [array.reshape(-1) for array in system.state.values()]
+    expected = [(values[0], values[-1]) for values in flat]
+    for values in flat:
+        values[0] = values[-1] = -1
+    system.restore()
+    if expected != [(values[0], values[-1]) for values in flat]:
+        raise RuntimeError(f"{system.name} restored other values than it saved")
+
+
+def time_pause(ours: H5ckpt, shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
+    def addresses(state: State) -> object:
+        return (ctypes.c_void_p * len(state))(*(array.ctypes.data for array in state.values()))
+
+    spare = allocate(shapes)
+    sizes = (ctypes.c_size_t * len(spare))(*(array.nbytes for array in spare.values()))
+    copy_all = ctypes.CDLL(str(build / "tools" / "bench" / "libcopy.so")).copy_all
+    copy = partial(copy_all, addresses(spare), addresses(ours.state), sizes, ctypes.c_size_t(len(spare)))
+    first = Trial(ours.name, ours.start_save, partial(remove, ours), ours.finish_save)
+    measure(first, weigh=True)
+    trials = [Trial(ours.name, first.run, first.before, first.after), Trial(Machine.name, copy, first.before)]
+    results = interleave(trials, rounds)
+    results[ours.name].megabytes = first.megabytes
+    ours.close_saver()
+    release(spare)
+    return results
+
+
+def run_workload(shapes: Shapes, peers: list[str], build: Path, folder: Path, rounds: int) -> Results:
+    state = allocate(shapes)
+    ours, machine = H5ckpt(state, folder, build), Machine(state, folder)
+    formats = [ours, *(peer(state, folder) for peer in (Safetensors, H5py, Torch) if peer.name in peers)]
+    results: Results = {}
+
+    def record(operation: str, trials: list[Trial], repeats: int = rounds) -> None:
+        print(f"  {operation}", file=sys.stderr, flush=True)
+        results[operation] = interleave(trials, repeats)
+
+    def saving(system: System, run: Step, before: Step = lambda: None) -> Trial:
+        return Trial(system.name, run, before, partial(remove, system))
+
+    record("first save", [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats])
+    record("save", [saving(s, s.save) for s in [*formats, machine]])
+    results["pause"] = time_pause(ours, shapes, build, 2 * rounds + 1)
+    record("durable", [Trial(s.name, s.save_durably, partial(remove, s), partial(evict, s)) for s in [*formats, machine]])
+    record("cold", [Trial(s.name, s.restore, after=partial(evict, s)) for s in [*formats, machine]])
+    check_restores(ours)
+    record("warm", [Trial(s.name, s.restore, partial(warm, s)) for s in formats], 2 * rounds + 1)
+    record("node", [Trial(s.name, s.restore_node, partial(warm, s)) for s in formats], 2 * rounds + 1)
+    for system in [*formats, machine]:
+        remove(system)
+    ours.library.h5ckpt_graph_free(ours.graph)
+    release(state)
+    return results

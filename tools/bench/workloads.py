@@ -1,0 +1,60 @@
+"""The states that are saved and restored, in memory from malloc, as a C program has it."""
+
+import ctypes
+import math
+from collections.abc import Callable
+
+import numpy as np
+import numpy.typing as npt
+
+Shapes = dict[str, tuple[int, ...]]
+State = dict[str, npt.NDArray[np.float32]]
+
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+libc.malloc.argtypes = [ctypes.c_size_t]
+libc.free.argtypes = [ctypes.c_void_p]
+
+
+def gpt2() -> Shapes:
+    width = 768
+    linear = {"attn.c_attn": (1, 3), "attn.c_proj": (1, 1), "mlp.c_fc": (1, 4), "mlp.c_proj": (4, 1)}
+    shapes: Shapes = {"wte.weight": (50257, width), "wpe.weight": (1024, width)}
+    for layer in range(12):
+        for name, (rows, columns) in linear.items():
+            shapes[f"h.{layer}.{name}.weight"] = (rows * width, columns * width)
+            shapes[f"h.{layer}.{name}.bias"] = (columns * width,)
+        shapes |= {f"h.{layer}.ln_{i}.{name}": (width,) for i in (1, 2) for name in ("weight", "bias")}
+    return shapes | {"ln_f.weight": (width,), "ln_f.bias": (width,)}
+
+
+def many(nodes: int) -> Shapes:
+    return {f"n{i}.{name}": (1024,) for i in range(nodes) for name in ("weight", "bias")}
+
+
+WORKLOADS: dict[str, Callable[[], Shapes]] = {
+    "gpt2": gpt2,
+    "many": lambda: many(10_000),
+    "gpt2x10": lambda: {f"m{i}.{name}": shape for i in range(10) for name, shape in gpt2().items()},
+    "manyx10": lambda: many(100_000),
+}
+
+
+def allocate(shapes: Shapes) -> State:
+    """NumPy's own allocator would ask for huge pages, which a C program's malloc does not."""
+    random = np.random.default_rng(0)
+    state: State = {}
+    for name, shape in shapes.items():
+        count = math.prod(shape)
+        address = libc.malloc(4 * count)
+        if not address:
+            raise MemoryError(name)
+        state[name] = np.frombuffer((ctypes.c_float * count).from_address(address), np.float32).reshape(shape)
+        random.random(dtype=np.float32, out=state[name])
+    return state
+
+
+def release(state: State) -> None:
+    for array in state.values():
+        libc.free(array.ctypes.data)
+    state.clear()

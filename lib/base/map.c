@@ -38,6 +38,14 @@ bool hc_map_add(struct hc_map *map, const void *key, size_t key_size, size_t val
     HASH_ADD_KEYPTR(hh, map->items, item->key, (unsigned)key_size, item);
     return item->hh.tbl != NULL;
 }
+
+void hc_map_remove(struct hc_map *map, const void *key, size_t key_size)
+{
+    struct hc_map_item *item;
+    HASH_FIND(hh, map->items, key, (unsigned)key_size, item);
+    if (item)
+        HASH_DEL(map->items, item);
+}
 /* NOLINTEND(readability-function-*) */
 
 void hc_map_free(struct hc_map *map)

@@ -7,11 +7,14 @@
 /* Hashing a long list costs as much as many scans, so one look-up in a fresh file should not pay for it. */
 enum { SHORT_LIST = 16, SCANS_BEFORE_HASHING = 16, COMPARED_BYTES = 64 };
 
+/* An item's ticket is its position plus the removals before it was hashed. So tickets rise along the list,
+ * and a removal changes none. */
 struct hc_name_index {
     struct hc_name_index *next;
-    struct hc_map positions;
+    struct hc_map tickets;
     uint32_t hashed; /* items before this are in the map */
-    uint32_t scans;
+    uint32_t removed, scans;
+    uint32_t slack; /* free places before the first item */
 };
 
 bool hc_name_store_init(struct hc_name_store *store)
@@ -23,7 +26,7 @@ bool hc_name_store_init(struct hc_name_store *store)
 void hc_name_store_free(struct hc_name_store *store)
 {
     for (struct hc_name_index *index = store->indexes; index; index = index->next)
-        hc_map_free(&index->positions);
+        hc_map_free(&index->tickets);
     hc_arena_free(&store->arena);
     pthread_mutex_destroy(&store->lock);
 }
@@ -48,30 +51,61 @@ bool hc_names_reserve(struct hc_name_store *store, struct hc_names *names, size_
         memcpy(items, names->items, names->count * sizeof *items);
     names->items = items;
     names->capacity = (uint32_t)capacity;
+    if (names->index)
+        names->index->slack = 0;
+    return true;
+}
+
+/* A list that is used as a queue takes its slack back, rather than grow without end. */
+static bool make_room(struct hc_name_store *store, struct hc_names *names)
+{
+    struct hc_name_index *index = names->index;
+    if (!index || index->slack <= names->count)
+        return hc_names_reserve(store, names, hc_max(2, names->count * 2ULL));
+    names->items = memmove(names->items - index->slack, names->items, names->count * sizeof *names->items);
+    names->capacity += index->slack;
+    index->slack = 0;
     return true;
 }
 
 bool hc_names_append(struct hc_name_store *store, struct hc_names *names, const char *name, void *value)
 {
-    if (names->count == names->capacity && !hc_names_reserve(store, names, hc_max(2, names->count * 2ULL)))
+    if (names->count == names->capacity && !make_room(store, names))
         return false;
     names->items[names->count++] = (struct hc_item){name, value};
     return true;
 }
 
+static void forget_tickets(struct hc_name_index *index)
+{
+    hc_map_free(&index->tickets);
+    index->hashed = index->removed = index->scans = 0;
+}
+
 void hc_names_shorten(struct hc_names *names, size_t count)
 {
-    if (names->index && count < names->count) {
-        hc_map_free(&names->index->positions);
-        names->index->hashed = names->index->scans = 0;
-    }
+    if (names->index && count < names->count)
+        forget_tickets(names->index);
     names->count = (uint32_t)count;
 }
 
 void hc_names_remove(struct hc_names *names, struct hc_item *item)
 {
-    memmove(item, item + 1, (size_t)(names->items + names->count - item - 1) * sizeof *item);
-    hc_names_shorten(names, names->count - 1);
+    struct hc_name_index *index = names->index;
+    size_t before = (size_t)(item - names->items), after = --names->count - before;
+    if (index && before < index->hashed) {
+        hc_map_remove(&index->tickets, item->name, strlen(item->name));
+        index->hashed--;
+        if (++index->removed > names->count)
+            forget_tickets(index);
+    }
+    if (!index || after <= before) {
+        memmove(item, item + 1, after * sizeof *item);
+        return;
+    }
+    names->items = memmove(names->items + 1, names->items, before * sizeof *item);
+    names->capacity--;
+    index->slack++;
 }
 
 static struct hc_item *scan(const struct hc_names *names, size_t from, const char *name)
@@ -81,6 +115,21 @@ static struct hc_item *scan(const struct hc_names *names, size_t from, const cha
             return &names->items[i];
     }
     return NULL;
+}
+
+static struct hc_item *holder_of(const struct hc_names *names, size_t ticket)
+{
+    const struct hc_name_index *index = names->index;
+    size_t low = ticket - hc_min(ticket, index->removed), high = hc_min(ticket, index->hashed - 1);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2, found = 0;
+        hc_map_find(&index->tickets, names->items[middle].name, strlen(names->items[middle].name), &found);
+        if (found < ticket)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &names->items[low];
 }
 
 static struct hc_item *find_indexed(const struct hc_names *names, const char *name)
@@ -93,12 +142,12 @@ static struct hc_item *find_indexed(const struct hc_names *names, const char *na
     /* Running out of memory here is harmless: what is not hashed is scanned. */
     for (; index->hashed < names->count; index->hashed++) {
         const char *next = names->items[index->hashed].name;
-        if (!hc_map_add(&index->positions, next, strlen(next), index->hashed))
+        if (!hc_map_add(&index->tickets, next, strlen(next), (size_t)index->hashed + index->removed))
             break;
     }
-    size_t position;
-    if (hc_map_find(&index->positions, name, strlen(name), &position))
-        return &names->items[position];
+    size_t ticket;
+    if (hc_map_find(&index->tickets, name, strlen(name), &ticket))
+        return holder_of(names, ticket);
     return scan(names, index->hashed, name);
 }
 
@@ -115,9 +164,15 @@ struct hc_item *hc_names_find(struct hc_name_store *store, const struct hc_names
     return item;
 }
 
-static size_t edit_distance(const char *a, const char *b)
+/* Any result from `limit` up stands for "no nearer". */
+static size_t edit_distance(const char *a, const char *b, size_t limit)
 {
+    /* Long names mostly differ near their ends, so the bytes compared start at the first difference. */
+    for (; *a && *a == *b; a++)
+        b++;
     size_t length_a = strnlen(a, COMPARED_BYTES), length_b = strnlen(b, COMPARED_BYTES);
+    if (hc_max(hc_max(length_a, length_b) - hc_min(length_a, length_b), *a != *b) >= limit)
+        return limit;
     size_t row[COMPARED_BYTES + 1];
     for (size_t j = 0; j <= length_b; j++)
         row[j] = j;
@@ -136,7 +191,7 @@ const struct hc_item *hc_names_nearest(const struct hc_names *names, const char 
 {
     const struct hc_item *nearest = NULL;
     for (size_t i = 0; i < names->count; i++) {
-        size_t this_distance = edit_distance(name, names->items[i].name);
+        size_t this_distance = edit_distance(name, names->items[i].name, *distance);
         if (this_distance < *distance) {
             *distance = this_distance;
             nearest = &names->items[i];

@@ -29,7 +29,7 @@ struct walk {
 /* A selection is never matched, so its nodes' scratch field is free to mark those that stay. */
 static void keep(h5ckpt_node *node)
 {
-    for (; node && !node->visit; node = node->parent)
+    if (node)
         node->visit = 1;
 }
 
@@ -210,9 +210,45 @@ static h5ckpt_status walk_from_root(struct walk *walk)
     return status;
 }
 
+/* An edge in the list of those that lead to one node. Numbered from 1, so that 0 ends a list. */
+struct inbound {
+    h5ckpt_node *parent;
+    size_t next;
+};
+
+/* Every path to a node that stays must stay too, since any of them may be the one that a pattern named. */
+static bool keep_ancestors(struct hc_catalog *selection)
+{
+    HC_VECTOR(struct inbound) edges = {0};
+    size_t *first_edge = hc_array(selection->nodes.count, sizeof *first_edge), n_waiting = 0;
+    uint32_t *waiting = hc_array(selection->nodes.count, sizeof *waiting);
+    bool fine = first_edge && waiting && HC_APPEND(&edges, (struct inbound){0});
+    for (uint32_t id = 0; fine && id < selection->nodes.count; id++) {
+        h5ckpt_node *node = selection->nodes.items[id];
+        if (node->visit)
+            waiting[n_waiting++] = id;
+        for (size_t i = 0; fine && !node->visit && i < node->children.count; i++) {
+            size_t *first = &first_edge[((h5ckpt_node *)node->children.items[i].value)->id];
+            fine = HC_APPEND(&edges, (struct inbound){node, *first});
+            *first = edges.count - 1;
+        }
+    }
+    while (fine && n_waiting) {
+        for (size_t edge = first_edge[waiting[--n_waiting]]; edge; edge = edges.items[edge].next) {
+            h5ckpt_node *parent = edges.items[edge].parent;
+            if (!parent->visit)
+                waiting[n_waiting++] = parent->id;
+            keep(parent);
+        }
+    }
+    free(edges.items);
+    free(first_edge);
+    free(waiting);
+    return fine;
+}
+
 static void drop_unkept_nodes(struct hc_catalog *selection)
 {
-    keep(hc_catalog_root(selection));
     for (size_t id = 0; id < selection->nodes.count; id++) {
         struct hc_names *children = &selection->nodes.items[id]->children;
         size_t kept = 0;
@@ -249,6 +285,9 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
         walk.first_visit = hc_array(choice->root->catalog->nodes.count, sizeof *walk.first_visit);
         status = walk.first_visit ? walk_from_root(&walk) : hc_nomem(err);
     }
+    keep(hc_catalog_root(selection));
+    if (!status && !keep_ancestors(selection))
+        status = hc_nomem(err);
     if (!status) {
         drop_unkept_nodes(selection);
         bool same_ids = !choice->only && take_source_ids(&walk);

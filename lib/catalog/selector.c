@@ -176,6 +176,8 @@ static bool end_state(struct hc_selector *selector, uint32_t *number)
     size_t key_size = selector->next.count * sizeof(uint32_t), found = selector->states.count;
     bool known = hc_map_find(&selector->state_numbers, selector->next.items, key_size, &found);
     *number = (uint32_t)found;
+    if (selector->next.items[KEY_RENAME] && !selector->on_other_side)
+        selector->hits[selector->next.items[KEY_RENAME] - 1] = true;
     if (known)
         return true;
     const uint32_t *key = hc_arena_copy(&selector->arena, selector->next.items, key_size, 1);
@@ -192,8 +194,6 @@ static bool end_state(struct hc_selector *selector, uint32_t *number)
                              .rename = key[KEY_RENAME],
                              .live = key + KEY_LIVE,
                              .n_live = selector->next.count - KEY_LIVE};
-    if (state.rename)
-        selector->hits[state.rename - 1] = true;
     return HC_APPEND(&selector->states, state) && hc_map_add(&selector->state_numbers, key, key_size, found);
 }
 
@@ -274,23 +274,15 @@ void hc_selector_rename(const struct hc_selector *selector, uint32_t state, cons
     free(last);
 }
 
-bool hc_selector_walk(struct hc_selector *selector, const char *path, uint32_t *to, struct hc_text *renamed)
+bool hc_selector_walk(struct hc_selector *selector, const char *path, uint32_t *to)
 {
     struct hc_name name;
     *to = 0;
-    if (renamed && hc_state_at(selector, 0).rename)
-        hc_selector_rename(selector, 0, "", renamed);
     for (struct hc_segment segment; hc_path_next(&path, &segment) && hc_unescape(segment, &name);) {
-        if (hc_segment_is(segment, HC_ATTRIBUTES))
-            continue;
-        if (!hc_selector_step(selector, *to, name.text, to))
+        if (!hc_segment_is(segment, HC_ATTRIBUTES) && !hc_selector_step(selector, *to, name.text, to))
             return false;
-        if (renamed && hc_state_at(selector, *to).rename)
-            hc_selector_rename(selector, *to, name.text, renamed);
-        else if (renamed)
-            hc_path_add(renamed, name.text);
     }
-    return !renamed || !renamed->failed;
+    return true;
 }
 
 const char *hc_selector_miss(const struct hc_selector *selector, size_t i)
@@ -315,7 +307,7 @@ bool h5ckpt_pattern_matches(const char *pattern, const char *path)
     uint32_t state;
     bool matches =
         !hc_selector_init(&selector, &(struct hc_rules){.include = (const char *[]){pattern, NULL}}, NULL) &&
-        hc_selector_walk(&selector, path, &state, NULL) && hc_state_at(&selector, state).selected;
+        hc_selector_walk(&selector, path, &state) && hc_state_at(&selector, state).selected;
     hc_selector_free(&selector);
     return matches;
 }

@@ -34,6 +34,7 @@ struct hc_selector {
     HC_VECTOR(uint32_t) next; /* scratch */
     uint8_t *hits;            /* by rule: whether a path has matched it */
     bool has_renames;
+    bool on_other_side; /* the paths stepped along are not those that the renames start from: they hit none */
 };
 
 /* hc_selector_free is due whatever it returns. The rules' strings are borrowed. */
@@ -48,8 +49,8 @@ static inline struct hc_state hc_state_at(const struct hc_selector *selector, ui
 
 /* False if memory ran out. */
 bool hc_selector_step(struct hc_selector *selector, uint32_t from, const char *name, uint32_t *to);
-/* Steps from the root along an escaped path. `renamed`, unless NULL, receives the path after renaming. */
-bool hc_selector_walk(struct hc_selector *selector, const char *path, uint32_t *to, struct hc_text *renamed);
+/* Steps from the root along an escaped path. */
+bool hc_selector_walk(struct hc_selector *selector, const char *path, uint32_t *to);
 /* Replaces `path` with what the state's rename makes of the path that ends in `name`. */
 void hc_selector_rename(const struct hc_selector *selector, uint32_t state, const char *name,
                         struct hc_text *path);

@@ -77,20 +77,22 @@ static h5ckpt_status read_values(struct analysis *analysis, const struct destina
 static h5ckpt_status compare_sources(struct analysis *analysis, const struct destination *a,
                                      const struct destination *b)
 {
-    if (hc_entry_origin(a->pair.saved) == hc_entry_origin(b->pair.saved) &&
-        hc_box_equal(a->pair.bound->rank, a->piece->box, b->piece->box))
+    bool same_box = hc_box_equal(a->pair.bound->rank, a->piece->box, b->piece->box);
+    if (same_box && hc_entry_origin(a->pair.saved) == hc_entry_origin(b->pair.saved))
         return H5CKPT_OK;
     size_t item_size = is_string(a) ? 1 : h5ckpt_dtype_size(a->pair.bound->dtype);
     uint64_t size = is_string(a) ? a->pair.saved->size : a->piece->size;
-    bool equal = !is_string(a) || size == b->pair.saved->size;
-    char *buffer = hc_aligned(2 * COMPARED_AT_ONCE);
+    /* Strings are compared whole, which says nothing about two different boxes of them. */
+    bool equal = !is_string(a) || (same_box && size == b->pair.saved->size);
+    size_t room = hc_min(size, COMPARED_AT_ONCE);
+    char *buffer = hc_aligned(2 * room);
     h5ckpt_status status = buffer ? H5CKPT_OK : hc_nomem(analysis->err);
     for (uint64_t done = 0; !status && equal && done < size; done += COMPARED_AT_ONCE) {
         size_t n = hc_min(size - done, COMPARED_AT_ONCE);
         status = read_values(analysis, a, done / item_size, n / item_size, buffer);
         if (!status)
-            status = read_values(analysis, b, done / item_size, n / item_size, buffer + COMPARED_AT_ONCE);
-        equal = status || !memcmp(buffer, buffer + COMPARED_AT_ONCE, n);
+            status = read_values(analysis, b, done / item_size, n / item_size, buffer + room);
+        equal = status || !memcmp(buffer, buffer + room, n);
     }
     if (!equal)
         report_conflict(analysis, a, b);
@@ -101,45 +103,80 @@ static h5ckpt_status compare_sources(struct analysis *analysis, const struct des
 /* Stands in for a destination, over a copy of the memory that it shares. */
 struct shadow {
     char *origin;
-    bool comparing, differs;
+    bool comparing;
+    const char *difference; /* the first byte found to differ */
 };
 
 static h5ckpt_status into_shadow(void *user, uint64_t offset, const void *bytes, size_t size)
 {
     struct shadow *shadow = user;
     char *place = shadow->origin + (int64_t)offset;
-    if (shadow->comparing)
-        shadow->differs |= memcmp(place, bytes, size) != 0;
-    else
+    if (!shadow->comparing) {
         memcpy(place, bytes, size);
+    } else if (!shadow->difference && memcmp(place, bytes, size) != 0) {
+        for (const char *byte = bytes; *place == *byte; byte++)
+            place++;
+        shadow->difference = place;
+    }
     return H5CKPT_OK;
+}
+
+static const struct destination *last_to_write(const struct destination *members, size_t count,
+                                               uintptr_t address)
+{
+    for (size_t i = count; i-- > 1;) {
+        struct hc_footprint footprint;
+        hc_footprint_of(hc_window_of(members[i].pair.bound, members[i].piece), &footprint);
+        if (hc_footprint_holds(&footprint, address))
+            return &members[i];
+    }
+    return members;
 }
 
 /* Restores all into a copy, then each once more to see that none was overwritten with other values. */
 static h5ckpt_status try_on_copy(struct analysis *analysis, const struct destination *members, size_t count,
-                                 bool *consistent)
+                                 uint64_t span)
 {
-    uint64_t span = 0, total = 0;
-    *consistent = true;
-    for (size_t i = 0; i < count; i++) {
-        span = hc_max(span, members[i].high - members->low);
-        total += members[i].piece->size;
-        *consistent &= !is_string(&members[i]);
-    }
-    *consistent &= span / SPARSEST <= total + COMPARED_AT_ONCE;
-    char *copy = hc_aligned(*consistent ? span : 0);
+    char *copy = hc_aligned(span);
     h5ckpt_status status = copy ? H5CKPT_OK : hc_nomem(analysis->err);
-    for (size_t i = 0; !status && *consistent && i < 2 * count; i++) {
+    struct shadow shadow = {0};
+    for (size_t i = 0; !status && !shadow.difference && i < 2 * count; i++) {
         const struct destination *member = &members[i % count];
-        struct shadow shadow = {copy + ((uintptr_t)member->piece->view->data - members->low), i >= count,
-                                false};
+        shadow.origin = copy + ((uintptr_t)member->piece->view->data - members->low);
+        shadow.comparing = i >= count;
         struct hc_view view = {.strides = member->piece->view->strides, .set = into_shadow, .user = &shadow};
         struct hc_delivery delivery = delivery_of(member, &view);
         status = hc_transfer_read(analysis->file, &delivery, 1, &analysis->reading, analysis->err);
-        *consistent = !shadow.differs;
+        if (shadow.difference)
+            report_conflict(
+                analysis, member,
+                last_to_write(members, count, members->low + (uintptr_t)(shadow.difference - copy)));
     }
     free(copy);
     return status;
+}
+
+/* For members of which `one` and `other`, at least, share memory without being the same view. */
+static h5ckpt_status check_overlapping(struct analysis *analysis, const struct destination *members,
+                                       size_t count, const struct destination *one,
+                                       const struct destination *other)
+{
+    uint64_t span = 0, total = 0;
+    bool has_strings = false;
+    for (size_t i = 0; i < count; i++) {
+        span = hc_max(span, members[i].high - members->low);
+        total += members[i].piece->size;
+        has_strings |= is_string(&members[i]);
+    }
+    analysis->deliveries->overlapping = true;
+    if (!has_strings && span / SPARSEST <= total + COMPARED_AT_ONCE)
+        return try_on_copy(analysis, members, count, span);
+    hc_report_tensor(analysis->report,
+                     (struct hc_finding){H5CKPT_ERR_ALIAS, false, other->pair.saved->node->id},
+                     other->pair.bound, "%s and %s partly share memory in the target, which %s may not",
+                     hc_key_label(one->pair.bound).text, hc_key_label(other->pair.bound).text,
+                     has_strings ? "strings" : "views this sparse");
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status check_interleaved(struct analysis *analysis, const struct destination *members,
@@ -149,16 +186,12 @@ static h5ckpt_status check_interleaved(struct analysis *analysis, const struct d
     for (size_t i = 0; footprints && i < count; i++)
         hc_footprint_of(hc_window_of(members[i].pair.bound, members[i].piece), &footprints[i]);
     size_t pair[2] = {0};
-    bool out_of_memory = !footprints, consistent;
+    bool out_of_memory = !footprints;
     bool overlap = footprints && hc_footprints_overlap(footprints, count, pair, &out_of_memory);
     free(footprints);
-    if (!overlap)
-        return out_of_memory ? hc_nomem(analysis->err) : H5CKPT_OK;
-    analysis->deliveries->overlapping = true;
-    h5ckpt_status status = try_on_copy(analysis, members, count, &consistent);
-    if (!status && !consistent)
-        report_conflict(analysis, &members[pair[0]], &members[pair[1]]);
-    return status;
+    if (overlap)
+        return check_overlapping(analysis, members, count, &members[pair[0]], &members[pair[1]]);
+    return out_of_memory ? hc_nomem(analysis->err) : H5CKPT_OK;
 }
 
 /* The members' spans of addresses touch each other, and no others. */

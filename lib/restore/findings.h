@@ -11,8 +11,9 @@ bool hc_compare(h5ckpt_report *report, struct hc_pair pair, uint32_t flags);
 void hc_report_missing(h5ckpt_report *report, const h5ckpt_entry *bound, const h5ckpt_node *saved_node,
                        bool tolerated);
 void hc_report_unused(h5ckpt_report *report, const h5ckpt_entry *saved, bool tolerated);
-/* NO_TENSORS or TENSOR_COUNT. With `variables`, the saved node's variable children count as its tensors. */
-void hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ckpt_node *saved,
+/* NO_TENSORS or TENSOR_COUNT; false, and no finding, if the counts are equal. With `variables`, the saved
+ * node's variable children count as its tensors. */
+bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ckpt_node *saved,
                       bool variables);
 /* A finding about one tensor, whose key it fills in. */
 void hc_report_tensor(h5ckpt_report *report, struct hc_finding finding, const h5ckpt_entry *entry,

@@ -30,6 +30,18 @@ bool hc_footprint_of(struct hc_window window, struct hc_footprint *footprint)
     return nested;
 }
 
+bool hc_footprint_holds(const struct hc_footprint *footprint, uintptr_t address)
+{
+    if (address < footprint->low)
+        return false;
+    uint64_t rest = address - footprint->low;
+    for (size_t axis = footprint->n_axes; axis-- > 0; rest %= footprint->strides[axis]) {
+        if (rest / footprint->strides[axis] >= footprint->counts[axis])
+            return false;
+    }
+    return rest < footprint->run_size;
+}
+
 /* A footprint's place in the merge. */
 struct cursor {
     uintptr_t address;

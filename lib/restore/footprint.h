@@ -14,6 +14,7 @@ struct hc_footprint {
 
 /* For a window that is not empty. False if its own elements overlap or interleave. */
 bool hc_footprint_of(struct hc_window window, struct hc_footprint *footprint);
+bool hc_footprint_holds(const struct hc_footprint *footprint, uintptr_t address);
 
 /* Whether any two share a byte; `pair` receives their positions. False too if memory ran out, which sets
  * *out_of_memory. The footprints are in the order of `low`. */

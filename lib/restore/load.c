@@ -25,8 +25,10 @@ static h5ckpt_status select_for(struct loading *loading, const char *key, h5ckpt
 {
     const h5ckpt_restore_options *options = &loading->options;
     struct hc_selector selector;
-    struct hc_choice choice = {.root = h5ckpt_find_child(h5ckpt_file_node(loading->file, 0), key),
-                               .selector = &selector};
+    bool is_full_key = !h5ckpt_key_split(key, NULL, NULL);
+    struct hc_choice choice = {
+        .root = is_full_key ? NULL : h5ckpt_find_child(h5ckpt_file_node(loading->file, 0), key),
+        .selector = &selector};
     h5ckpt_status status =
         choice.root ? H5CKPT_OK : h5ckpt_find_tensor(loading->file, key, &choice.only, err);
     if (status)

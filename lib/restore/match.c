@@ -11,16 +11,17 @@
 
 enum { MISSING_KEPT = 8, POLICIES = H5CKPT_ALLOW_MISSING | H5CKPT_ALLOW_UNUSED | H5CKPT_SKIP_MISMATCHED };
 
-h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file,
+h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file, bool by_id,
                             const h5ckpt_restore_options *options, h5ckpt_report *report, h5ckpt_error **err)
 {
-    *match = (struct hc_match){.file = file, .flags = options->flags, .report = report};
+    *match = (struct hc_match){.file = file, .flags = options->flags, .by_id = by_id, .report = report};
     struct hc_rules rules = {options->include, options->exclude,   options->allow_only,
                              options->renames, options->n_renames, false};
     struct hc_rules reverse = {
         .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
-    match->used = hc_array(file->catalog.entries.count, 1);
-    h5ckpt_status status = match->used ? hc_selector_init(&match->selector, &rules, err) : hc_nomem(err);
+    match->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
+    h5ckpt_status status =
+        by_id || match->used ? hc_selector_init(&match->selector, &rules, err) : hc_nomem(err);
     return status || !options->n_renames ? status : hc_selector_init(&match->reverse_renames, &reverse, err);
 }
 
@@ -36,23 +37,18 @@ void hc_match_free(struct hc_match *match)
     free(match->claims.items);
     free(match->pairs.items);
     free(match->used);
-    free(match->marked.items);
+    hc_map_free(&match->used_by_id);
+    free(match->extras.items);
     free(match->routed.items);
     free(match->missing.items);
 }
 
-/* Notes that memory ran out, unless `succeeded`. */
-static bool expect(struct hc_match *match, bool succeeded)
-{
-    match->report->out_of_memory |= !succeeded;
-    return succeeded;
-}
-
 static void mark_used(struct hc_match *match, const h5ckpt_entry *saved)
 {
-    if (match->by_id && !match->used[saved->index])
-        expect(match, HC_APPEND(&match->marked, saved->index));
-    match->used[saved->index] = true;
+    if (!match->by_id)
+        match->used[saved->index] = true;
+    else if (!hc_match_is_used(match, saved))
+        hc_match_expect(match, hc_map_add(&match->used_by_id, &saved->index, sizeof saved->index, 0));
 }
 
 static uint32_t flags_where(const struct hc_match *match, bool allowed)
@@ -66,8 +62,8 @@ static void check_collision(struct hc_match *match, struct hc_pair pair, uint64_
 {
     size_t position;
     if (!hc_map_find(&match->routes, &route, sizeof route, &position)) {
-        expect(match, HC_APPEND(&match->routed, pair.bound) &&
-                          hc_map_add(&match->routes, &route, sizeof route, match->routed.count - 1));
+        hc_match_expect(match, HC_APPEND(&match->routed, pair.bound) &&
+                                   hc_map_add(&match->routes, &route, sizeof route, match->routed.count - 1));
         return;
     }
     const h5ckpt_entry *rival = match->routed.items[position];
@@ -87,7 +83,7 @@ static bool add_claim(struct hc_match *match, size_t first, struct hc_claim clai
             return false;
         }
     }
-    return expect(match, HC_APPEND(&match->claims, claim));
+    return hc_match_expect(match, HC_APPEND(&match->claims, claim));
 }
 
 /* Tries every path to the tensor. */
@@ -100,8 +96,8 @@ static void claim_tensor(struct hc_match *match, const h5ckpt_node *base, uint32
     for (uint32_t number = first_visit; number; number = match->visits.items[number].next) {
         struct hc_visit step = {0};
         struct hc_pair pair = {bound, NULL};
-        if (!expect(match, hc_match_step_to_tensor(match, &match->visits.items[number], base, bound, position,
-                                                   &pair.saved, &step)))
+        if (!hc_match_expect(match, hc_match_step_to_tensor(match, &match->visits.items[number], base, bound,
+                                                            position, &pair.saved, &step)))
             return;
         struct hc_state state = hc_state_at(&match->selector, step.state);
         if (pair.saved)
@@ -140,36 +136,35 @@ static void judge(struct hc_match *match, const struct hc_claim *claim)
     if (!claim->pair.saved) {
         hc_report_missing(match->report, claim->pair.bound, main_visit(match, claim->visit)->saved,
                           tolerates_absence(match, claim));
-        expect(match, match->missing.count == MISSING_KEPT || HC_APPEND(&match->missing, claim->pair.bound));
+        hc_match_expect(match, match->missing.count == MISSING_KEPT ||
+                                   HC_APPEND(&match->missing, claim->pair.bound));
         return;
     }
     size_t refused = match->report->n_refused;
     bool fits = hc_compare(match->report, claim->pair, flags_where(match, claim->allowed));
     /* One that is refused for its shape has still been found, and needs no hint about renaming. */
     match->n_matched += fits || match->report->n_refused > refused;
-    expect(match, !fits || HC_APPEND(&match->pairs, claim->pair));
+    hc_match_expect(match, !fits || HC_APPEND(&match->pairs, claim->pair));
 }
 
-/* Reports the saved node's tensors that the target lacks, if that is tolerated, and counts the others. */
-static size_t count_extras(struct hc_match *match, const struct hc_visit *visit, bool variables)
+/* Lists the saved node's tensors that the target lacks, and returns how many of them are not tolerated. */
+static size_t list_extras(struct hc_match *match, const struct hc_visit *visit, bool variables)
 {
-    size_t refused = 0;
-    for (size_t i = 0; i < visit->saved->entries.count + (variables ? visit->saved->children.count : 0);
-         i++) {
+    size_t refused = 0, count = visit->saved->entries.count + (variables ? visit->saved->children.count : 0);
+    for (size_t i = 0; i < count; i++) {
         const char *name;
         uint32_t number;
         const h5ckpt_entry *saved = hc_saved_value(visit->node, visit->saved, i, &name);
-        if (!saved || match->used[saved->index] ||
-            !expect(match, hc_selector_step(&match->selector, visit->state, name, &number)))
+        if (!saved || hc_match_is_used(match, saved) ||
+            !hc_match_expect(match, hc_selector_step(&match->selector, visit->state, name, &number)))
             continue;
         mark_used(match, saved);
         struct hc_state state = hc_state_at(&match->selector, number);
-        bool tolerated = flags_where(match, state.allowed) & H5CKPT_ALLOW_UNUSED;
-        match->n_unused += state.selected;
-        refused += state.selected && !tolerated;
-        if (state.selected && tolerated)
-            hc_report_unused(match->report, saved, true);
+        struct hc_extra extra = {saved, flags_where(match, state.allowed) & H5CKPT_ALLOW_UNUSED};
+        if (state.selected && hc_match_expect(match, HC_APPEND(&match->extras, extra)))
+            refused += !extra.tolerated;
     }
+    match->n_unused += match->extras.count;
     return refused;
 }
 
@@ -177,69 +172,32 @@ static size_t count_extras(struct hc_match *match, const struct hc_visit *visit,
 static void judge_node(struct hc_match *match, const struct hc_visit *visit, size_t first, size_t end)
 {
     const struct hc_claim *claims = match->claims.items;
-    size_t absent = 0;
+    size_t absent = 0, refused_absent = 0;
     bool variables = false;
     for (size_t i = first; i < end; i++) {
-        absent += !claims[i].pair.saved && !tolerates_absence(match, &claims[i]);
+        absent += !claims[i].pair.saved;
+        refused_absent += !claims[i].pair.saved && !tolerates_absence(match, &claims[i]);
         variables |= !claims[i].pair.saved || claims[i].pair.saved->node != visit->saved;
     }
-    bool counts_differ = visit->saved && absent != count_extras(match, visit, variables);
-    if (counts_differ)
-        hc_report_counts(match->report, visit->node, visit->saved, variables);
+    match->extras.count = 0;
+    size_t refused_extras = visit->saved ? list_extras(match, visit, variables) : 0;
+    /* The counts are at fault only if no change of names could make up for what is refused. */
+    bool counts_differ = visit->saved && (refused_absent > match->extras.count || refused_extras > absent) &&
+                         hc_report_counts(match->report, visit->node, visit->saved, variables);
     for (size_t i = first; i < end; i++) {
         if (!claims[i].pair.saved && (!counts_differ || tolerates_absence(match, &claims[i])))
             judge(match, &claims[i]);
+    }
+    /* An extra that a missing name stands against is the same mismatch. */
+    for (size_t i = 0; i < match->extras.count; i++) {
+        struct hc_extra extra = match->extras.items[i];
+        if (extra.tolerated || (!counts_differ && refused_extras > refused_absent))
+            hc_report_unused(match->report, extra.saved, extra.tolerated);
     }
     for (size_t i = first; i < end; i++) {
         if (claims[i].pair.saved)
             judge(match, &claims[i]);
     }
-}
-
-/* A saved tensor with no counterpart is filtered by the path that it would have in the program. */
-static void judge_unclaimed(struct hc_match *match, const h5ckpt_entry *saved)
-{
-    if (match->used[saved->index])
-        return;
-    uint32_t number = 0;
-    if (match->selector.rules.count) {
-        struct hc_text renamed = {0};
-        hc_text_clear(&match->text);
-        hc_text_add_short_key(&match->text, saved);
-        bool reverse = match->selector.has_renames;
-        expect(match, !match->text.failed &&
-                          (!reverse ||
-                           hc_selector_walk(&match->reverse_renames, match->text.data, &number, &renamed)) &&
-                          hc_selector_walk(&match->selector,
-                                           hc_text_string(reverse ? &renamed : &match->text), &number, NULL));
-        hc_text_free(&renamed);
-    }
-    if (match->report->out_of_memory)
-        return;
-    struct hc_state state = hc_state_at(&match->selector, number);
-    match->n_unused += state.selected;
-    if (state.selected)
-        hc_report_unused(match->report, saved, flags_where(match, state.allowed) & H5CKPT_ALLOW_UNUSED);
-}
-
-static void judge_unclaimed_below(struct hc_match *match, const h5ckpt_node *base)
-{
-    HC_VECTOR(const h5ckpt_node *) queue = {0};
-    struct hc_map seen = {0};
-    bool fine = expect(match, HC_APPEND(&queue, base) && hc_map_add(&seen, &base->id, sizeof base->id, 0));
-    for (size_t next = 0; fine && next < queue.count; next++) {
-        const h5ckpt_node *node = queue.items[next];
-        for (size_t i = 0; i < node->entries.count; i++)
-            judge_unclaimed(match, node->entries.items[i].value);
-        for (size_t i = 0; fine && i < node->children.count; i++) {
-            const h5ckpt_node *child = node->children.items[i].value;
-            if (!hc_is_above(child, base) && !hc_map_find(&seen, &child->id, sizeof child->id, NULL))
-                fine = expect(match,
-                              HC_APPEND(&queue, child) && hc_map_add(&seen, &child->id, sizeof child->id, 0));
-        }
-    }
-    free(queue.items);
-    hc_map_free(&seen);
 }
 
 void hc_match_tensors(struct hc_match *match, struct hc_walk walk)
@@ -263,19 +221,16 @@ void hc_match_tensors(struct hc_match *match, struct hc_walk walk)
             judge_node(match, main_visit(match, (uint32_t)number), first, end);
     }
     if (match->flags & H5CKPT_RECURSIVE)
-        judge_unclaimed_below(match, base);
-    while (match->marked.count)
-        match->used[match->marked.items[--match->marked.count]] = false;
-}
-
-void hc_match_unused(struct hc_match *match)
-{
-    for (size_t i = 0; i < match->file->catalog.entries.count; i++)
-        judge_unclaimed(match, match->file->catalog.entries.items[i]);
+        hc_match_unused_below(match, &match->visits.items[walk.start]);
+    hc_map_free(&match->used_by_id);
 }
 
 void hc_match_conclude(struct hc_match *match)
 {
+    /* A rename may match on either side. Renames are the last rules. */
+    size_t n_renames = match->reverse_renames.rules.count;
+    for (size_t i = 0; i < n_renames; i++)
+        match->selector.hits[match->selector.rules.count - n_renames + i] |= match->reverse_renames.hits[i];
     for (size_t i = 0; i < match->selector.rules.count; i++) {
         if (hc_selector_miss(&match->selector, i))
             hc_report_add(match->report, (struct hc_finding){H5CKPT_ERR_NOT_FOUND, false, -1}, "%s",
@@ -288,7 +243,7 @@ void hc_match_conclude(struct hc_match *match)
                    match->n_selected ? match->n_selected : match->n_unused);
     if (!match->by_id)
         hc_suggest_rename(&text, &match->file->catalog, match->missing.items, match->missing.count);
-    expect(match, !text.failed);
+    hc_match_expect(match, !text.failed);
     if (!match->report->n_refused)
         hc_report_add(
             match->report,

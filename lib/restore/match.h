@@ -38,6 +38,12 @@ struct hc_claim {
     bool allowed;
 };
 
+/* A selected tensor of the file that the program lacks. */
+struct hc_extra {
+    const h5ckpt_entry *saved;
+    bool tolerated;
+};
+
 struct hc_match {
     const h5ckpt_file *file;
     uint32_t flags;
@@ -51,9 +57,11 @@ struct hc_match {
     HC_VECTOR(struct hc_claim) claims; /* of the walk in hand */
     HC_VECTOR(struct hc_pair) pairs;   /* to restore */
 
-    uint8_t *used;              /* by saved entry */
-    HC_VECTOR(uint32_t) marked; /* by id: the entries to unmark before the next target */
-    struct hc_map routes;       /* with renames: route -> position in `routed` */
+    uint8_t *used; /* by saved entry */
+    struct hc_map
+        used_by_id; /* in its place, for the target in hand: one node must not cost the whole file */
+    HC_VECTOR(struct hc_extra) extras; /* by id: of the node in hand */
+    struct hc_map routes;              /* with renames: route -> position in `routed` */
     HC_VECTOR(const h5ckpt_entry *) routed;
     uint64_t n_selected, n_matched, n_unused;
     HC_VECTOR(const h5ckpt_entry *) missing; /* the first few, for a suggestion */
@@ -61,7 +69,7 @@ struct hc_match {
 };
 
 /* hc_match_free is due whatever it returns. The report stays the caller's. */
-h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file,
+h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file, bool by_id,
                             const h5ckpt_restore_options *options, h5ckpt_report *report, h5ckpt_error **err);
 void hc_match_free(struct hc_match *match);
 
@@ -75,5 +83,23 @@ bool hc_match_step_to_tensor(struct hc_match *match, const struct hc_visit *from
 void hc_match_tensors(struct hc_match *match, struct hc_walk walk);
 void hc_match_unused(struct hc_match *match);
 void hc_match_conclude(struct hc_match *match);
+
+/* ---- Within the matcher ---- */
+
+/* Notes that memory ran out, unless `succeeded`. */
+static inline bool hc_match_expect(struct hc_match *match, bool succeeded)
+{
+    match->report->out_of_memory |= !succeeded;
+    return succeeded;
+}
+
+static inline bool hc_match_is_used(const struct hc_match *match, const h5ckpt_entry *saved)
+{
+    return match->by_id ? hc_map_find(&match->used_by_id, &saved->index, sizeof saved->index, NULL)
+                        : match->used[saved->index];
+}
+
+/* Reports what nothing took at or below the saved node of a target's first visit. */
+void hc_match_unused_below(struct hc_match *match, const struct hc_visit *target);
 
 #endif

@@ -9,6 +9,7 @@ lib_sources += files(
   'report.c',
   'restore.c',
   'suggest.c',
+  'unused.c',
   'verify.c',
   'walk.c',
 )

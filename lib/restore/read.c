@@ -127,6 +127,9 @@ static h5ckpt_status bind_and_compare(const struct request *request, h5ckpt_grap
 
 static h5ckpt_status read_bound(struct request *request, const h5ckpt_entry *bound, h5ckpt_error **err)
 {
+    if (bound->flags & H5CKPT_TENSOR_READ_ONLY)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "%s: cannot read into a read-only tensor",
+                       hc_key_label(request->saved).text);
     if (bound->dtype == H5CKPT_STRING) {
         const void *elements;
         h5ckpt_status status = hold(request, &elements, err);

@@ -29,7 +29,7 @@ struct restoration {
 };
 
 /* end() is due whatever this returns. */
-static h5ckpt_status begin(struct restoration *work, const h5ckpt_restore_options *options,
+static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_restore_options *options,
                            h5ckpt_error **err)
 {
     h5ckpt_status status = hc_restore_options_copy(&work->options, options, err);
@@ -39,7 +39,8 @@ static h5ckpt_status begin(struct restoration *work, const h5ckpt_restore_option
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file to restore from is NULL");
     work->pace = hc_pace_of_restore(&work->options);
     h5ckpt_report *report = hc_array(1, sizeof *report);
-    return report ? hc_match_init(&work->match, work->file, &work->options, report, err) : hc_nomem(err);
+    return report ? hc_match_init(&work->match, work->file, by_id, &work->options, report, err)
+                  : hc_nomem(err);
 }
 
 static void end(struct restoration *work)
@@ -164,7 +165,7 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
 {
     struct restoration work = {.team = team, .file = file};
     struct hc_walk walk = {0};
-    h5ckpt_status status = begin(&work, options, err);
+    h5ckpt_status status = begin(&work, false, options, err);
     if (!status)
         status = refused(&work, h5ckpt_graph_status(graph, err), err);
     if (!status)
@@ -251,7 +252,6 @@ static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *
 {
     if (count && !targets)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
-    match->by_id = true;
     struct hc_walk *walks = hc_array(count, sizeof *walks);
     h5ckpt_status status = walks ? H5CKPT_OK : hc_nomem(err);
     for (size_t i = 0; !status && i < count; i++) {
@@ -275,7 +275,7 @@ h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targe
                                    const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     struct restoration work = {.file = file};
-    h5ckpt_status status = begin(&work, options, err);
+    h5ckpt_status status = begin(&work, true, options, err);
     if (!status)
         status = refused(&work, match_targets(&work.match, targets, n_targets, err), err);
     if (!status)

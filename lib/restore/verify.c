@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
+#include "catalog/ties.h"
 #include "format/formats.h"
 #include "restore/deliver.h"
 #include "restore/findings.h"
@@ -11,7 +12,10 @@
 static void report_tensor(h5ckpt_report *report, const h5ckpt_entry *entry, const h5ckpt_error *damage)
 {
     struct hc_finding finding = {H5CKPT_ERR_CHECKSUM, false, entry->node->id};
-    if (damage)
+    if (damage && entry->same_as)
+        hc_report_tensor(report, finding, entry, "%s: tied to %s, which is changed or damaged",
+                         hc_key_label(entry).text, hc_key_label(entry->same_as).text);
+    else if (damage)
         hc_report_tensor(report, finding, entry, "%s", h5ckpt_error_message(damage));
     if (!entry->problem)
         return;
@@ -39,9 +43,11 @@ static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_pace *pac
     if (!status)
         status = hc_transfer_read(file, deliveries, count, &reading, err);
     for (size_t i = 0; reading.damage && i < n_entries; i++) {
-        report_tensor(report, file->catalog.entries.items[i], reading.damage[i]);
-        h5ckpt_error_free(reading.damage[i]);
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        report_tensor(report, entry, reading.damage[hc_entry_origin(entry)->index]);
     }
+    for (size_t i = 0; reading.damage && i < n_entries; i++)
+        h5ckpt_error_free(reading.damage[i]);
     free(reading.damage);
     free(deliveries);
     return status;

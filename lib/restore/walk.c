@@ -156,7 +156,7 @@ static h5ckpt_status begin(struct hc_match *match, struct hc_walk *walk, struct 
         hc_text_clear(&match->text);
         if (match->selector.rules.count)
             hc_text_add_path(&match->text, first.node);
-        if (!hc_selector_walk(&match->selector, hc_text_string(&match->text), &first.state, NULL))
+        if (!hc_selector_walk(&match->selector, hc_text_string(&match->text), &first.state))
             return hc_nomem(err);
     } else if (hc_state_at(&match->selector, 0).rename) {
         first.route = apply_rename(match, 0, "");

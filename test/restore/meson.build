@@ -1,0 +1,3 @@
+suites += {
+  'restore': files('model.c', 'nodes.c', 'rules.c', 'scenarios.c'),
+}

@@ -2,7 +2,7 @@ test(
   'command',
   executable(
     'test_command',
-    'command.c', 'convert.c', 'diff.c', 'listing.c', 'usage.c', 'values.c',
+    'command.c', 'convert.c', 'diff.c', 'folders.c', 'foreign.c', 'listing.c', 'usage.c', 'values.c',
     c_args: '-DTEST_COMMAND="@0@"'.format(h5ckpt_command.full_path()),
     dependencies: test_dep,
   ),
@@ -10,7 +10,7 @@ test(
   timeout: 600,
 )
 
-foreach samples : ['safetensors']
+foreach samples : ['safetensors', 'hdf5', 'tf', 'tfjs', 'packed/tf_multi_block.tar.gz']
   test(
     'samples_' + samples.split('/')[0], python,
     args: [files('check_samples.py'), h5ckpt_command, meson.current_source_dir() / '..' / 'data' / samples],

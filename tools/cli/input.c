@@ -6,16 +6,8 @@
 /* A running trainer may prune the latest step between our listing and our opening it. */
 enum { OPEN_ATTEMPTS = 8 };
 
-/* Until the library has its manager, no folder counts as one of steps. */
-#pragma weak h5ckpt_manager_open
-#pragma weak h5ckpt_manager_steps
-#pragma weak h5ckpt_manager_path
-#pragma weak h5ckpt_manager_close
-
 bool steps_find(const char *path, struct steps *steps)
 {
-    if (!h5ckpt_manager_open)
-        return false;
     /* What cannot be listed is left to h5ckpt_open, which says why it is no checkpoint. */
     *steps = (struct steps){.folder = path};
     if (!h5ckpt_manager_open(path, NULL, &steps->manager, NULL) &&
@@ -60,6 +52,15 @@ static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckp
     }
 }
 
+static void warn_of_changes(const struct input *input)
+{
+    for (const char *line = h5ckpt_file_changes(input->file); *line;) {
+        size_t length = strcspn(line, "\n");
+        complain("warning: %s: %.*s", input->path, (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
 enum outcome input_open(const char *operand, struct input *input)
 {
     h5ckpt_error *error = NULL;
@@ -67,7 +68,7 @@ enum outcome input_open(const char *operand, struct input *input)
     if (outcome)
         input_close(input);
     else if (h5ckpt_file_changes(input->file))
-        complain("warning: %s: %s", input->path, h5ckpt_file_changes(input->file));
+        warn_of_changes(input);
     return outcome;
 }
 

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(consumer C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(H5CKPT REQUIRED IMPORTED_TARGET h5ckpt>=1.0)
+add_executable(consumer main.c)
+target_link_libraries(consumer PRIVATE PkgConfig::H5CKPT)

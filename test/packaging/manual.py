@@ -1,0 +1,155 @@
+"""Compiles and runs the C in README.md and docs/, and checks what those pages say that it prints.
+
+usage: manual.py SOURCE_ROOT LIBRARY [MPI_LIBRARY] -- COMPILER...
+
+A block with a main() is a program. A page's other blocks make one program, in order: what comes before the end of
+a block's last function goes above main(), and the rest inside it.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SPLIT = sys.argv.index("--")
+ROOT, *LIBRARIES = (Path(argument).resolve() for argument in sys.argv[1:SPLIT])
+COMPILER = sys.argv[SPLIT + 1 :]
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wno-unused-parameter", "-Werror"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+HEADERS = ["h5ckpt.h", "inttypes.h", "stdio.h", "stdlib.h", "string.h"]
+
+# What a page leaves to its reader: the statements before and after its own.
+CONTEXT = {
+    "README.md": (
+        "",
+        """
+        if (err)
+            return 1;
+        static float wider[12][128];
+        static double precise[3];
+        h5ckpt_unbind(fc, "bias");
+        h5ckpt_unbind(fc, "weight");
+        H5CKPT_BIND(fc, "weight", wider, 12, 128);
+        H5CKPT_BIND(fc, "bias", precise, 3);
+        h5ckpt_restore(file, graph, NULL, &err);
+        puts(h5ckpt_error_message(err));
+        h5ckpt_error_free(err);
+        h5ckpt_close(file);
+        h5ckpt_graph_free(graph);
+        """,
+    ),
+    "tensorflow.md": (
+        "float kernel[2][3] = {{0}}; h5ckpt_graph *graph = h5ckpt_graph_new();",
+        """
+        h5ckpt_file *file;
+        h5ckpt_restore_options options = {.struct_size = sizeof options, .flags = H5CKPT_ALLOW_UNUSED,
+                                          .renames = &(h5ckpt_rename){"fc1", "net/heads/policy"}, .n_renames = 1};
+        if (h5ckpt_open("data/tf/modules", NULL, &file, NULL) || h5ckpt_restore(file, graph, &options, NULL) ||
+            kernel[1][2] == 0)
+            return 1;
+        h5ckpt_close(file);
+        h5ckpt_graph_free(graph);
+        """,
+    ),
+}
+
+
+def blocks(page):
+    """Each fenced block's language and text, and whether it directly follows a block of C."""
+    text, previous = page.read_text(), None
+    for block in re.finditer(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
+        follows_c = previous and previous[1] == "c" and not text[previous.end() : block.start()].strip()
+        yield block[1], block[2], bool(follows_c)
+        previous = block
+
+
+def texts(page, wanted):
+    return [text for language, text, _ in blocks(page) if language == wanted]
+
+
+def uses_mpi(code):
+    return "MPI_" in code or "h5ckpt_mpi" in code
+
+
+def join(fragments, before, after):
+    headers = HEADERS + ["h5ckpt_mpi.h"] * uses_mpi("".join(fragments))
+    above, inside = [f"#include <{header}>\n" for header in headers], []
+    for fragment in fragments:
+        functions = re.match(r".*^\{$.*?^\}\n", fragment, re.MULTILINE | re.DOTALL)
+        cut = functions.end() if functions else 0
+        above.append(fragment[:cut])
+        inside.append(fragment[cut:])
+    return "\n".join([*above, "int main(void)\n{", before, *inside, after, "}\n"])
+
+
+def programs(page):
+    whole = [code for code in texts(page, "c") if re.search(r"^int main\(", code, re.MULTILINE)]
+    fragments = [code for code in texts(page, "c") if code not in whole]
+    return whole + ([join(fragments, *CONTEXT.get(page.name, ("", "")))] if fragments else [])
+
+
+class Manual(unittest.TestCase):
+    maxDiff = None
+
+    def new_folder(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "data").symlink_to(ROOT / "test/data")
+
+    def output(self, command, **environment):
+        done = subprocess.run(
+            command, cwd=self.folder, env=os.environ | environment, capture_output=True, text=True, check=False
+        )
+        self.assertEqual(done.returncode, 0, f"{command}\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def build(self, code, *flags, **environment):
+        (self.folder / "page.c").write_text(code)
+        self.output([*flags, "-std=c11", *WARNINGS, "-I", ROOT / "include", "-o", "page"], **environment)
+
+    def run_program(self, code):
+        paths = [f"-Wl,-rpath,{library.parent}" for library in LIBRARIES]
+        if not uses_mpi(code):
+            self.build(code, *COMPILER, "page.c", LIBRARIES[0], *paths, "-lm")
+            return self.output(["./page"])
+        if len(LIBRARIES) == 1:
+            self.skipTest("built without MPI")
+        mpi_flags = self.output(["pkg-config", "--cflags", "--libs", "mpi-c"]).split()
+        self.build(code, *COMPILER, "page.c", *LIBRARIES, *paths, *mpi_flags, "-lm")
+        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "2"]
+        # Open MPI does not free all that it allocates.
+        return self.output([*mpirun, "./page"], ASAN_OPTIONS="detect_leaks=0")
+
+    def test_each_page_runs_and_prints_what_it_shows(self):
+        for page in PAGES:
+            with self.subTest(page.name):
+                self.new_folder()
+                printed = "\n" + "".join(self.run_program(code) for code in programs(page))
+                for language, text, follows_c in blocks(page):
+                    if language == "text" and follows_c:
+                        self.assertIn("\n" + text, printed)
+
+    def test_readme_shows_the_real_error_and_dump(self):
+        self.new_folder()
+        readme = ROOT / "README.md"
+        (program,) = programs(readme)
+        self.assertEqual([self.run_program(program)], texts(readme, "text"))
+        (session,) = texts(readme, "console")
+        command, shown = session.removeprefix("$ ").split("\n", 1)
+        self.assertEqual(self.output(command.split()), shown)
+
+    def test_guide_shows_the_build_files_that_are_tested(self):
+        for language, name in [("cmake", "CMakeLists.txt"), ("meson", "meson.build")]:
+            tested = (ROOT / "test/packaging/consumer" / name).read_text()
+            self.assertEqual(texts(ROOT / "docs/guide.md", language), [tested])
+
+    def test_links_lead_to_files(self):
+        for page in PAGES:
+            for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text()):
+                with self.subTest(page=page.name, link=link):
+                    self.assertTrue((page.parent / link).exists())
+
+
+unittest.main(argv=sys.argv[:1])

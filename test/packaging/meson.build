@@ -1,0 +1,13 @@
+# Installation, the headers and the ABI are checked by tools/dev.d/packaging.sh, since they need builds of their own.
+suites += {'guest': files('guest_hdf5.c', 'guest_process.c', 'workout.c')}
+
+manual_libraries = [libh5ckpt.get_shared_lib()]
+if is_variable('libh5ckpt_mpi')
+  manual_libraries += libh5ckpt_mpi.get_shared_lib()
+endif
+sanitize = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
+test(
+  'manual', python,
+  args: [files('manual.py'), meson.project_source_root(), manual_libraries, '--', cc.cmd_array(), sanitize],
+  timeout: 600,
+)

@@ -19,9 +19,11 @@ lint_c() {
     local generated
     mapfile -t generated < <(ninja -C "$build/sanitizers" -t targets all | sed -n 's/\.h: CUSTOM_COMMAND.*/.h/p')
     ((${#generated[@]} == 0)) || quietly ninja -C "$build/sanitizers" "${generated[@]}"
+    # A third of the analyser's default budget for each function, which is most of this check's time.
+    local arguments=(-Xclang -analyzer-config -Xclang max-nodes=75000 -Wno-gnu-zero-variadic-macro-arguments)
     export -f quietly
     sources -name '*.c' | xargs -0 -n 1 -P "$(nproc)" bash -c 'quietly "$@"' - \
-        clang-tidy --quiet -p "$build/sanitizers" --extra-arg=-Wno-gnu-zero-variadic-macro-arguments
+        clang-tidy --quiet -p "$build/sanitizers" "${arguments[@]/#/--extra-arg=}"
 }
 
 lint_python() {

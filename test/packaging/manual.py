@@ -6,7 +6,6 @@ A block with a main() is a program. A page's other blocks make one program, in o
 a block's last function goes above main(), and the rest inside it.
 """
 
-import os
 import re
 import subprocess
 import sys
@@ -98,16 +97,14 @@ class Manual(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.folder / "data").symlink_to(ROOT / "test/data")
 
-    def output(self, command, **environment):
-        done = subprocess.run(
-            command, cwd=self.folder, env=os.environ | environment, capture_output=True, text=True, check=False
-        )
+    def output(self, command):
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, f"{command}\n{done.stdout}{done.stderr}")
         return done.stdout
 
-    def build(self, code, *flags, **environment):
+    def build(self, code, *flags):
         (self.folder / "page.c").write_text(code)
-        self.output([*flags, "-std=c11", *WARNINGS, "-I", ROOT / "include", "-o", "page"], **environment)
+        self.output([*flags, "-std=c11", *WARNINGS, "-I", ROOT / "include", "-o", "page"])
 
     def run_program(self, code):
         paths = [f"-Wl,-rpath,{library.parent}" for library in LIBRARIES]
@@ -118,9 +115,7 @@ class Manual(unittest.TestCase):
             self.skipTest("built without MPI")
         mpi_flags = self.output(["pkg-config", "--cflags", "--libs", "mpi-c"]).split()
         self.build(code, *COMPILER, "page.c", *LIBRARIES, *paths, *mpi_flags, "-lm")
-        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "2"]
-        # Open MPI does not free all that it allocates.
-        return self.output([*mpirun, "./page"], ASAN_OPTIONS="detect_leaks=0")
+        return self.output([ROOT / "test/packaging/mpirun.sh", "./page"])
 
     def test_each_page_runs_and_prints_what_it_shows(self):
         for page in PAGES:

@@ -97,7 +97,7 @@ use_through_pkg_config() {
 
     read -ra flags < <(pkg-config --cflags --libs h5ckpt-mpi)
     cc "$consumer/mpi.c" "${flags[@]}" -o ranks
-    expect "10 11" mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -n 2 ./ranks
+    expect "10 11" "$root/test/packaging/mpirun.sh" ./ranks
 
     quietly "$prefix/bin/h5ckpt" verify model.h5
     test -s "$prefix/share/man/man1/h5ckpt.1"

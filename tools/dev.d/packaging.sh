@@ -17,13 +17,20 @@ expect() {
     }
 }
 
-needed_libraries() {
-    objdump -p "$1" | awk '$1 == "NEEDED" { print $2 }'
+# dynamic_entries TAG PATTERN FILE: the values of that tag in the file's dynamic section that match.
+dynamic_entries() {
+    objdump -p "$3" | awk -v tag="$1" -v pattern="$2" '$1 == tag && $2 ~ pattern { print $2 }'
 }
 
 # needs COUNT PATTERN FILE: that many of the file's shared libraries match.
 needs() {
-    expect "$1" awk -v name="$2" '$0 ~ name { n++ } END { print n + 0 }' <(needed_libraries "$3")
+    local found
+    found=$(dynamic_entries NEEDED "$2" "$3")
+    expect "$1" wc -w <<<"$found"
+}
+
+foreign_symbols() {
+    nm -g --defined-only "$1" | awk 'NF == 3 && $3 !~ /^(h5ckpt|hc)_/'
 }
 
 # enter_scratch NAME: a new folder, outside the checkout, to work in.
@@ -153,9 +160,9 @@ library_exports() {
     diff <(sed -n 's/^H5CKPT_API [^(]*\b\(h5ckpt_\w*\)(.*/\1/p' "${@:2}" | sort) \
         <(nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }' |
             sed -E "s/@@H5CKPT_(MPI_)?$major\.[0-9]+$//; t; s/$/ has no version/" | sort)
-    expect "lib$1.so.$major" awk '$1 == "SONAME" { print $2 }' <(objdump -p "$library")
+    expect "lib$1.so.$major" dynamic_entries SONAME . "$library"
     # The archive hides nothing, so its names must not collide with a program's.
-    expect "" awk 'NF == 3 && $3 !~ /^(h5ckpt|hc)_/' <(nm -g --defined-only "$prefix/lib/lib$1.a")
+    expect "" foreign_symbols "$prefix/lib/lib$1.a"
 }
 
 core_has_no_mpi() {

@@ -36,8 +36,10 @@ static h5ckpt_status parse(const char *text, size_t size, json_t **document, h5c
     /* Jansson leaves no text when an allocation fails. */
     if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
         return hc_nomem(err);
+    bool has_nul = json_error_code(&problem) == json_error_null_character ||
+                   json_error_code(&problem) == json_error_null_byte_in_key;
     return hc_fail(err, H5CKPT_ERR_FORMAT, "bad JSON at line %d, column %d: %s", problem.line, problem.column,
-                   problem.text);
+                   has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text);
 }
 
 h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,

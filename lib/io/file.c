@@ -55,6 +55,7 @@ void h5ckpt_close(h5ckpt_file *file)
     free(file->holdings.items);
     free(file->files.items);
     hc_map_free(&file->held);
+    hc_map_free(&file->source_keys);
     hc_catalog_free(&file->catalog);
     pthread_mutex_destroy(&file->lock);
     free(file);
@@ -87,6 +88,21 @@ static bool may_keep(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
 }
 
+/* A file that is opened for each read must still be found after a chdir(). */
+static h5ckpt_status let_go(h5ckpt_file *file, struct hc_stored_file *stored, h5ckpt_error **err)
+{
+    close(stored->fd);
+    stored->fd = -1;
+    char absolute[PATH_MAX];
+    if (!realpath(stored->path, absolute))
+        return H5CKPT_OK;
+    char *copy = hc_arena_string(hc_catalog_arena(&file->catalog), absolute);
+    if (!copy)
+        return hc_nomem(err);
+    stored->path = copy;
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **err)
 {
     char *copy = hc_arena_string(hc_catalog_arena(&file->catalog), path);
@@ -97,13 +113,10 @@ h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **er
     h5ckpt_status status = open_regular(path, &fd, &about, err);
     if (status)
         return status;
-    if (file->files.count && !may_keep(fd)) {
-        close(fd);
-        fd = -1;
-    }
-    file->files.items[file->files.count++] =
-        (struct hc_stored_file){copy, fd, (uint64_t)about.st_size, about.st_dev, about.st_ino, NULL};
-    return H5CKPT_OK;
+    struct hc_stored_file *stored = &file->files.items[file->files.count++];
+    *stored =
+        (struct hc_stored_file){copy, fd, (uint64_t)about.st_size, about.st_dev, about.st_ino, about.st_mtim};
+    return stored == file->files.items || may_keep(fd) ? H5CKPT_OK : let_go(file, stored, err);
 }
 
 static bool stays_in_folder(const char *name)
@@ -130,13 +143,25 @@ static char *find_sibling(const char *main_path, const char *name)
     char *near_link = beside(main_path, name);
     if (!near_link || access(near_link, F_OK) == 0)
         return near_link;
-    char *target = realpath(main_path, NULL);
-    if (!target)
+    char target[PATH_MAX];
+    if (!realpath(main_path, target))
         return near_link;
     char *near_target = beside(target, name);
-    free(target);
+    if (near_target && access(near_target, F_OK) != 0) {
+        free(near_target);
+        return near_link;
+    }
     free(near_link);
     return near_target;
+}
+
+/* Only a main file can be "not found"; without any other, the checkpoint is damaged. */
+static h5ckpt_status blame_absence(h5ckpt_status status, h5ckpt_error **err)
+{
+    if (status != H5CKPT_ERR_NOT_FOUND)
+        return status;
+    hc_error_prefix(err, "a part is missing");
+    return H5CKPT_ERR_CHECKSUM;
 }
 
 h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t *number, h5ckpt_error **err)
@@ -147,7 +172,7 @@ h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t 
     *number = (uint32_t)file->files.count;
     h5ckpt_status status = path ? hc_file_add(file, path, err) : hc_nomem(err);
     free(path);
-    return status;
+    return blame_absence(status, err);
 }
 
 static bool is_same(const struct hc_stored_file *stored, const struct stat *about)
@@ -162,11 +187,14 @@ static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int 
         return H5CKPT_OK;
     struct stat about;
     h5ckpt_status status = open_regular(stored->path, fd, &about, err);
-    if (!status && !is_same(stored, &about)) {
-        close(*fd);
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s was replaced after it was opened", stored->path);
-    }
-    return status;
+    if (status)
+        return blame_absence(status, err);
+    /* With no descriptor to hold it, a deleted file's inode may have gone to its successor. */
+    if (is_same(stored, &about) && about.st_mtim.tv_sec == stored->modified.tv_sec &&
+        about.st_mtim.tv_nsec == stored->modified.tv_nsec)
+        return H5CKPT_OK;
+    close(*fd);
+    return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s was replaced or changed after it was opened", stored->path);
 }
 
 static void return_descriptor(const struct hc_stored_file *stored, int fd)

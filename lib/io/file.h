@@ -6,6 +6,7 @@
 #include "catalog/catalog.h"
 
 #include <sys/types.h>
+#include <time.h>
 
 /* What a manager saves beside the state. */
 struct hc_stamp {
@@ -20,6 +21,7 @@ struct hc_stored_file {
     uint64_t size;
     dev_t device;
     ino_t inode;
+    struct timespec modified;
     void *mapping;
 };
 
@@ -44,6 +46,8 @@ struct h5ckpt_file {
     pthread_mutex_t lock; /* guards what follows, and the files' mappings */
     struct hc_map held;   /* entry index -> position in `holdings` */
     HC_VECTOR(struct hc_holding) holdings;
+    struct hc_map source_keys; /* source key -> entry index, built on first use */
+    size_t n_source_keys_seen; /* entries before this are in that map */
 };
 
 /* With an empty catalog and no files yet. Released by h5ckpt_close. */
@@ -52,7 +56,8 @@ h5ckpt_status hc_file_new(const char *path, h5ckpt_file **out, h5ckpt_error **er
 /* Opens a regular file and appends it to file->files. H5CKPT_ERR_NOT_FOUND if it does not exist. */
 h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **err);
 /* Likewise for a name that the main file gives, relative to its folder or, if it is a symbolic link and the
- * name is not there, to its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT. */
+ * name is not there, to its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing
+ * file H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t *number, h5ckpt_error **err);
 
 /* Reads exactly `size` bytes; a file that ends sooner is H5CKPT_ERR_CHECKSUM. Safe on any thread. */

@@ -110,7 +110,7 @@ static h5ckpt_status open_folder_of(const char *path, int *folder, h5ckpt_error 
     return status;
 }
 
-static h5ckpt_status refuse_existing(h5ckpt_error **err)
+h5ckpt_status hc_refuse_existing(h5ckpt_error **err)
 {
     hc_error_set(err, EEXIST, "H5CKPT_SAVE_NO_REPLACE was given");
     return H5CKPT_ERR_DUPLICATE;
@@ -127,7 +127,7 @@ static h5ckpt_status examine_target(struct hc_publication *publication, h5ckpt_e
         return hc_fail(err, H5CKPT_ERR_INVALID, "the target exists and is not a regular file");
     /* A checkpoint that was made private stays so; the umask applies on top. */
     publication->mode = about.st_mode & 0666;
-    return publication->flags & H5CKPT_SAVE_NO_REPLACE ? refuse_existing(err) : H5CKPT_OK;
+    return publication->flags & H5CKPT_SAVE_NO_REPLACE ? hc_refuse_existing(err) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *path, uint32_t flags,
@@ -223,7 +223,7 @@ static h5ckpt_status put_in_place(const struct hc_publication *publication, cons
     else
         failure = renameat(publication->folder, from, publication->folder, to) == 0 ? 0 : errno;
     if (failure == EEXIST)
-        return refuse_existing(err);
+        return hc_refuse_existing(err);
     return failure ? hc_fail_errno(err, failure, "cannot rename %s to %s", from, to) : H5CKPT_OK;
 }
 

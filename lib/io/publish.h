@@ -59,6 +59,8 @@ void hc_publish_delete_parts(const struct hc_publication *publication, uint64_t 
 /* Releases everything and, unless it was committed, deletes all that was created. */
 void hc_publish_end(struct hc_publication *publication);
 
+/* The failure of H5CKPT_SAVE_NO_REPLACE. */
+h5ckpt_status hc_refuse_existing(h5ckpt_error **err);
 /* Makes a folder and its missing parents, durably unless `flags` has H5CKPT_SAVE_NO_SYNC. */
 h5ckpt_status hc_make_folder(const char *path, uint32_t flags, h5ckpt_error **err);
 /* Writes all the bytes, or fails with errno. */

@@ -26,6 +26,32 @@ h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt
     return *out < 0 ? not_found(file, "node", path, err) : H5CKPT_OK;
 }
 
+/* Running out of memory here is harmless: what is not hashed is scanned. */
+static void hash_source_keys(h5ckpt_file *file)
+{
+    for (; file->n_source_keys_seen < file->catalog.entries.count; file->n_source_keys_seen++) {
+        const char *key = file->catalog.entries.items[file->n_source_keys_seen]->source_key;
+        if (key && !hc_map_find(&file->source_keys, key, strlen(key), NULL) &&
+            !hc_map_add(&file->source_keys, key, strlen(key), file->n_source_keys_seen))
+            return;
+    }
+}
+
+static const h5ckpt_entry *find_by_source_key(h5ckpt_file *file, const char *key)
+{
+    pthread_mutex_lock(&file->lock);
+    hash_source_keys(file);
+    size_t first = file->n_source_keys_seen;
+    hc_map_find(&file->source_keys, key, strlen(key), &first);
+    pthread_mutex_unlock(&file->lock);
+    for (size_t i = first; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (entry->source_key && !strcmp(entry->source_key, key))
+            return entry;
+    }
+    return NULL;
+}
+
 h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const h5ckpt_entry **out,
                                  h5ckpt_error **err)
 {
@@ -33,11 +59,8 @@ h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file, the key or the place for the result is NULL");
     const h5ckpt_node *root = hc_catalog_root(&file->catalog);
     *out = h5ckpt_find_entry(root, key);
-    for (size_t i = 0; !*out && i < file->catalog.entries.count; i++) {
-        const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        if (entry->source_key && !strcmp(entry->source_key, key))
-            *out = entry;
-    }
+    if (!*out)
+        *out = find_by_source_key((h5ckpt_file *)file, key);
     if (!*out && h5ckpt_find_child(root, key))
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: '%s' is a node, not a tensor", file->path, key);
     return *out ? H5CKPT_OK : not_found(file, "tensor", key, err);

@@ -39,7 +39,9 @@ static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **e
     }
     if (is_folder)
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
-                       "%s: the folder holds no TensorFlow, safetensors or TF.js model", path);
+                       "%s: the folder holds no TensorFlow, safetensors or TF.js model; for ckpt-<step>.h5 "
+                       "files, name one or use a manager",
+                       path);
     *main_path = hc_format("%s", path);
     return *main_path ? H5CKPT_OK : hc_nomem(err);
 }
@@ -61,6 +63,20 @@ static h5ckpt_status read_hdf5(h5ckpt_file *file, h5ckpt_error **err)
     return hc_hdf5_read(file, false, err);
 }
 
+/* The first bytes give away a Git LFS pointer, an error page or a comment. */
+static h5ckpt_status refuse_content(const h5ckpt_file *file, h5ckpt_error **err)
+{
+    char head[24], quoted[4 * sizeof head + 1];
+    size_t size = hc_min(file->files.items[0].size, sizeof head);
+    h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
+    if (status)
+        return status;
+    h5ckpt_printable(head, size, quoted, sizeof quoted);
+    return hc_fail(err, H5CKPT_ERR_FORMAT,
+                   "not a checkpoint: expected HDF5, safetensors, TensorFlow or TF.js, found %s%s%s",
+                   size ? "a file that begins '" : "an empty file", quoted, size ? "'" : "");
+}
+
 static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
 {
     /* A safetensors tensor may hold an HDF5 file, and an HDF5 user block may hold JSON; hence this order. */
@@ -79,9 +95,7 @@ static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
         if (status || recognised)
             return status ? status : formats[i].read(file, err);
     }
-    return hc_fail(err, H5CKPT_ERR_FORMAT,
-                   "not a checkpoint: expected HDF5, safetensors, TensorFlow or TF.js, found %s",
-                   file->files.items[0].size ? "other content" : "an empty file");
+    return refuse_content(file, err);
 }
 
 /* *out is set even on failure, if there is a file to close. */

@@ -28,9 +28,19 @@ void hc_header_finish(struct hc_header *header)
     header->checksum = checksum_of(header);
 }
 
+/* Damage to the magic alone must not turn a checkpoint into a foreign file, which has no checksums. */
+static bool is_ours(struct hc_header header)
+{
+    if (hc_is_magic(header.magic))
+        return true;
+    memcpy(header.magic, magic, sizeof magic);
+    return header.checksum == checksum_of(&header);
+}
+
 static bool is_consistent(const struct hc_header *header)
 {
     return header->data_end >= HC_DATA_START && header->data_end <= header->file_size &&
+           header->counts[HC_TABLE_SUMMARY] == (header->kind == HC_MAIN_FILE) &&
            hc_index_fits(header->counts, header->file_size - header->data_end);
 }
 
@@ -41,7 +51,7 @@ h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc
     *state = HC_HEADER_ABSENT;
     h5ckpt_status status =
         hc_file_read(file, number, 0, header, hc_min(sizeof *header, file->files.items[number].size), err);
-    if (status || !hc_is_magic(header->magic))
+    if (status || !is_ours(*header))
         return status;
     *state = HC_HEADER_DAMAGED;
     if (header->checksum != checksum_of(header))

@@ -46,7 +46,10 @@ static const char *take_text(struct decoding *decoding, size_t longest)
 
 static const char *take_name(struct decoding *decoding, const char *field)
 {
-    return field[HC_INLINE_NAME - 1] ? take_text(decoding, H5CKPT_MAX_NAME_BYTES) : field;
+    if (!field[HC_INLINE_NAME - 1])
+        return field;
+    const char *name = take_text(decoding, H5CKPT_MAX_NAME_BYTES);
+    return name && !strncmp(name, field, HC_INLINE_NAME) ? name : NULL;
 }
 
 /* The count is checked against what is left before it is allocated. */
@@ -60,12 +63,14 @@ static h5ckpt_status reserve(struct decoding *decoding, struct hc_names *list, u
 
 static h5ckpt_status read_edges(struct decoding *decoding, h5ckpt_node *node, struct hc_node_row counts)
 {
+    take(decoding, HC_TABLE_NODES, 1);
+    if (counts.id != node->id)
+        return malformed(decoding, HC_TABLE_NODES, "the ids are out of order");
     h5ckpt_status status = reserve(decoding, &node->children, counts.children, HC_TABLE_EDGES);
     while (!status && node->children.count < counts.children) {
         const struct hc_edge_row *row = take(decoding, HC_TABLE_EDGES, 1);
         const char *name = take_name(decoding, row->name);
-        if (!name || row->parent != counts.id || counts.id != node->id ||
-            row->child >= decoding->catalog->nodes.count)
+        if (!name || row->parent != node->id || row->child >= decoding->catalog->nodes.count)
             return malformed(decoding, HC_TABLE_EDGES, "bad name or node id");
         node->children.items[node->children.count++] =
             (struct hc_item){name, decoding->catalog->nodes.items[row->child]};
@@ -206,5 +211,8 @@ h5ckpt_status hc_index_decode(const struct hc_index *index, struct hc_catalog *c
         if (decoding.taken[table] != index->counts[table])
             status = malformed(&decoding, table, "rows are left over");
     }
+    if (!status && index->rows[HC_TABLE_CHECKSUMS] &&
+        decoding.taken[HC_TABLE_CHECKSUMS] != index->counts[HC_TABLE_CHECKSUMS])
+        status = malformed(&decoding, HC_TABLE_CHECKSUMS, "rows are left over");
     return status ? status : hc_catalog_finish(catalog, HC_KEEP_IDS, err);
 }

@@ -11,17 +11,21 @@ uint64_t hc_part_identity(const char *name)
     return XXH3_64bits(name, strlen(name));
 }
 
-static h5ckpt_status open_part(h5ckpt_file *file, const struct hc_part_row *row, h5ckpt_error **err)
+/* A part that was listed again would count again towards the size on disk, and so raise the memory budget. */
+static h5ckpt_status check_name(struct hc_map *seen, const struct hc_part_row *row, h5ckpt_error **err)
 {
     if (!memchr(row->name, '\0', sizeof row->name) || strchr(row->name, '/'))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the index names a part '%.255s', which is no plain file name",
                        row->name);
+    if (hc_map_find(seen, row->name, strlen(row->name), NULL))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "the index names the part '%s' twice", row->name);
+    return hc_map_add(seen, row->name, strlen(row->name), 0) ? H5CKPT_OK : hc_nomem(err);
+}
+
+static h5ckpt_status open_part(h5ckpt_file *file, const struct hc_part_row *row, h5ckpt_error **err)
+{
     uint32_t number;
     h5ckpt_status status = hc_file_add_sibling(file, row->name, &number, err);
-    if (status == H5CKPT_ERR_NOT_FOUND) {
-        hc_error_prefix(err, "a part is missing");
-        return H5CKPT_ERR_CHECKSUM;
-    }
     if (status)
         return status;
     if (file->files.items[number].size != row->size)
@@ -41,7 +45,12 @@ h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5c
 {
     const struct hc_part_row *rows = index->rows[HC_TABLE_PARTS];
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < index->counts[HC_TABLE_PARTS]; i++)
-        status = open_part(file, &rows[i], err);
+    struct hc_map seen = {0};
+    for (size_t i = 0; !status && i < index->counts[HC_TABLE_PARTS]; i++) {
+        status = check_name(&seen, &rows[i], err);
+        if (!status)
+            status = open_part(file, &rows[i], err);
+    }
+    hc_map_free(&seen);
     return status;
 }

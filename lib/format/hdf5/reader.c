@@ -28,6 +28,10 @@ h5ckpt_status hc_hdf5_recognise(const h5ckpt_file *file, bool *recognised, h5ckp
 static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *header, bool *holds,
                                  h5ckpt_error **err)
 {
+    if (hc_max(header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS]) > H5CKPT_MAX_COUNT)
+        return hc_fail(err, H5CKPT_ERR_LIMIT,
+                       "it has %" PRIu64 " nodes and %" PRIu64 " tensors; the limit is %d of each",
+                       header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
     uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
     char *tables = hc_aligned(size);
     h5ckpt_status status = tables ? hc_seal_check(file, 0, header, tables, size, holds, err) : hc_nomem(err);
@@ -44,6 +48,19 @@ static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *head
     hc_index_attach(&index, tables);
     status = hc_index_decode(&index, &file->catalog, err);
     return status ? status : hc_parts_open(file, &index, err);
+}
+
+static h5ckpt_status scan_unsealed(h5ckpt_file *file, enum hc_header_state state, const char *reason,
+                                   h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_hdf5_scan(file, reason, &error);
+    /* An intact header has given the version, so a later one in the tree is damage. */
+    if (status == H5CKPT_ERR_TOO_NEW && state == HC_HEADER_INTACT)
+        status = hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                         "changed or damaged (%s): the index and the header give different versions", reason);
+    hc_error_move(err, error);
+    return status;
 }
 
 h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
@@ -73,5 +90,5 @@ h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **e
         snprintf(reason, sizeof reason, "the metadata was changed or damaged");
     }
     return sealed_only ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
-                       : hc_hdf5_scan(file, reason, err);
+                       : scan_unsealed(file, state, reason, err);
 }

@@ -22,6 +22,7 @@ struct listing {
     struct hc_arena arena;
     HC_VECTOR(struct listed) tensors;
     HC_VECTOR(struct hc_item) metadata;
+    struct hc_map identities; /* of the shards */
     h5ckpt_error **err;
 };
 
@@ -213,6 +214,7 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
         status = build_catalog(listing);
     free(listing->tensors.items);
     free(listing->metadata.items);
+    hc_map_free(&listing->identities);
     hc_arena_free(&listing->arena);
     return status;
 }
@@ -228,13 +230,28 @@ bool hc_safetensors_is_index(const json_t *document)
     return json_object_get(document, "weight_map") != NULL;
 }
 
+/* One file under many names would be parsed once for each. */
+static h5ckpt_status open_shard(struct listing *listing, const char *shard, uint32_t *number)
+{
+    h5ckpt_status status = hc_file_add_sibling(listing->file, shard, number, listing->err);
+    if (status)
+        return status;
+    const struct hc_stored_file *stored = &listing->file->files.items[*number];
+    const uint64_t identity[] = {stored->device, stored->inode};
+    if (hc_map_find(&listing->identities, identity, sizeof identity, NULL))
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the index has a second name, '%s', for one shard",
+                       shard);
+    return hc_map_add(&listing->identities, identity, sizeof identity, 0) ? H5CKPT_OK
+                                                                          : hc_nomem(listing->err);
+}
+
 /* Keeps the shard's tensors, except copies of those that the index assigns to another shard. */
 static h5ckpt_status list_shard(struct listing *listing, const char *shard, const json_t *weight_map,
                                 struct hc_map *found)
 {
     uint32_t number;
     size_t kept = listing->tensors.count;
-    h5ckpt_status status = hc_file_add_sibling(listing->file, shard, &number, listing->err);
+    h5ckpt_status status = open_shard(listing, shard, &number);
     if (!status && (status = list_file(listing, number)))
         hc_error_prefix(listing->err, "%s", shard);
     for (size_t i = kept; !status && i < listing->tensors.count; i++) {

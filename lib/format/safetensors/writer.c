@@ -8,8 +8,10 @@
 #include "format/safetensors/types.h"
 #include "io/publish.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SUFFIX ".safetensors"
 #define INDEX_SUFFIX ".index.json"
@@ -206,8 +208,23 @@ static h5ckpt_status write_shards(struct output *output)
     return status;
 }
 
+/* Readers prefer a single file to the index beside it, so one that stayed would hide the new shards. */
+static h5ckpt_status remove_single_file(struct output *output)
+{
+    if (unlink(output->job->path) == 0)
+        return hc_publish_sync_folder(&output->publication, output->err);
+    return errno == ENOENT
+               ? H5CKPT_OK
+               : hc_fail_errno(output->err, errno,
+                               "the shards are saved, but the old file hides them and cannot be deleted");
+}
+
 static h5ckpt_status publish(struct output *output, const char *path, bool sharded)
 {
+    bool supersedes = strcmp(path, output->job->path) != 0;
+    if (supersedes && output->job->options->flags & H5CKPT_SAVE_NO_REPLACE &&
+        access(output->job->path, F_OK) == 0)
+        return hc_refuse_existing(output->err);
     h5ckpt_status status = hc_publish_begin(&output->publication, path, output->job->options->flags,
                                             hc_unique_number(), output->err);
     if (!status)
@@ -217,6 +234,8 @@ static h5ckpt_status publish(struct output *output, const char *path, bool shard
                          : write_file(output, output->writes, output->count, output->publication.fd);
     if (!status)
         status = hc_publish_commit(&output->publication, output->err);
+    if (!status && supersedes)
+        status = remove_single_file(output);
     hc_publish_end(&output->publication);
     return status;
 }

@@ -1,0 +1,15 @@
+# tools/fuzz runs these under libFuzzer; otherwise each replays its corpus as a test.
+fuzzing = get_option('fuzzers')
+fuzz_support = static_library('fuzz', 'fuzz.c', fuzzing ? [] : 'replay.c', dependencies: h5ckpt_internal_dep)
+
+foreach target : ['index', 'names', 'safetensors', 'tensorflow', 'tfjs']
+  program = executable(
+    'fuzz_' + target, target + '.c',
+    link_with: fuzz_support,
+    link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+    dependencies: h5ckpt_internal_dep,
+  )
+  if not fuzzing
+    test('fuzz_' + target, program, args: meson.current_source_dir() / 'corpus' / target, timeout: 600)
+  endif
+endforeach

@@ -1,0 +1,1 @@
+suites += {'open': files('limits.c', 'open.c') + on_disk_support}

@@ -1,0 +1,1 @@
+suites += {'save': files('convert.c', 'layout.c', 'save.c', 'scenarios.c') + on_disk_support}

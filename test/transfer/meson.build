@@ -1,0 +1,1 @@
+suites += {'transfer': files('cast.c', 'copy.c')}

@@ -7,7 +7,7 @@
 #include "catalog/names.h"
 
 /* A piece's bytes have one checksum for each block of this size. Part of the file format. */
-enum { HC_BLOCK_BYTES = 64 << 10 };
+enum { HC_BLOCK_BYTES = 16 << 10 };
 
 /* TensorFlow keeps a variable as a node with one tensor of this name. It stands for a tensor of its parent.
  */

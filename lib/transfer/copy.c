@@ -5,8 +5,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
-enum { STAGE_ITEMS = 256, LARGEST_ITEM = 16, TILE_ROWS = 256, TILE_ROW_BYTES = 64 };
+enum { STAGE_ITEMS = 256, LARGEST_ITEM = 16, TILE_ROWS = 256, TILE_ROW_BYTES = 64, SHORTEST_STREAM = 256 };
 
 struct axis {
     uint64_t count;
@@ -16,7 +19,7 @@ struct axis {
 struct copy {
     h5ckpt_dtype to_dtype, from_dtype;
     int64_t to_size, from_size;
-    bool checks_only;
+    bool checks_only, distant;
     h5ckpt_error **err;
 };
 
@@ -49,6 +52,36 @@ size_t hc_axes_by_stride(size_t rank, const uint64_t *extent, const int64_t *str
     return count;
 }
 
+#ifdef __SSE2__
+
+/* An ordinary store first reads its cache line from memory, only to overwrite it. These do not. */
+static void stream(char *to, const char *from, size_t size)
+{
+    size_t done = hc_min(size, -(uintptr_t)to % sizeof(__m128i));
+    memcpy(to, from, done);
+    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i))
+        _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
+    memcpy(to + done, from + done, size - done);
+}
+
+static void end_streams(void)
+{
+    _mm_sfence();
+}
+
+#else
+
+static void stream(char *to, const char *from, size_t size)
+{
+    memcpy(to, from, size);
+}
+
+static void end_streams(void)
+{
+}
+
+#endif
+
 static inline void move_sized(char *to, const char *from, struct axis line, size_t size)
 {
     for (int64_t i = 0; i < (int64_t)line.count; i++)
@@ -80,25 +113,43 @@ static void move(char *to, const char *from, struct axis line, int64_t size)
     }
 }
 
+/* Gathers, casts and stores a few elements, each step through a buffer only if it needs one. */
+static h5ckpt_status copy_staged(const struct copy *copy, char *to, const char *from, struct axis line, bool streams)
+{
+    _Alignas(64) char gathered[STAGE_ITEMS * LARGEST_ITEM], converted[STAGE_ITEMS * LARGEST_ITEM];
+    if (line.from != copy->from_size) {
+        move(gathered, from, (struct axis){line.count, copy->from_size, line.from}, copy->from_size);
+        from = gathered;
+    }
+    if (copy->to_dtype != copy->from_dtype) {
+        h5ckpt_status status = hc_cast(converted, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
+        if (status || copy->checks_only)
+            return status;
+        from = converted;
+    }
+    if (streams)
+        stream(to, from, line.count * (size_t)copy->to_size);
+    else
+        move(to, from, (struct axis){line.count, line.to, copy->to_size}, copy->to_size);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status copy_line(const struct copy *copy, char *to, const char *from, struct axis line)
 {
-    if (copy->to_dtype == copy->from_dtype) {
+    size_t size = line.count * (size_t)copy->to_size;
+    bool streams = copy->distant && line.to == copy->to_size && size >= SHORTEST_STREAM;
+    h5ckpt_status status = H5CKPT_OK;
+    if (copy->to_dtype == copy->from_dtype && !streams) {
         move(to, from, line, copy->to_size);
-        return H5CKPT_OK;
+    } else if (copy->to_dtype == copy->from_dtype && line.from == copy->from_size) {
+        stream(to, from, size);
+    } else {
+        for (int64_t done = 0; !status && done < (int64_t)line.count; done += STAGE_ITEMS) {
+            struct axis part = {hc_min(line.count - (uint64_t)done, STAGE_ITEMS), line.to, line.from};
+            status = copy_staged(copy, to + done * line.to, from + done * line.from, part, streams);
+        }
     }
-    if (line.to == copy->to_size && line.from == copy->from_size && !copy->checks_only)
-        return hc_cast(to, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
-    char before[STAGE_ITEMS * LARGEST_ITEM], after[STAGE_ITEMS * LARGEST_ITEM];
-    for (int64_t done = 0; done < (int64_t)line.count; done += STAGE_ITEMS) {
-        uint64_t n = hc_min(line.count - (uint64_t)done, STAGE_ITEMS);
-        move(before, from + done * line.from, (struct axis){n, copy->from_size, line.from}, copy->from_size);
-        h5ckpt_status status = hc_cast(after, copy->to_dtype, before, copy->from_dtype, n, copy->err);
-        if (status)
-            return status;
-        if (!copy->checks_only)
-            move(to + done * line.to, after, (struct axis){n, line.to, copy->to_size}, copy->to_size);
-    }
-    return H5CKPT_OK;
+    return status;
 }
 
 /* A transposition goes through a small tile, so that both sides use whole cache lines whatever their strides.
@@ -171,16 +222,22 @@ static size_t plan_axes(size_t rank, const uint64_t *extent, const int64_t *to, 
     return hc_max(count, 2);
 }
 
-static struct copy copy_of(const void *out, h5ckpt_dtype to, h5ckpt_dtype from, h5ckpt_error **err)
+static struct copy copy_of(struct hc_strided to, struct hc_strided from, h5ckpt_error **err)
 {
-    return (struct copy){to,   from, (int64_t)h5ckpt_dtype_size(to), (int64_t)h5ckpt_dtype_size(from),
-                         !out, err};
+    return (struct copy){to.dtype, from.dtype, (int64_t)h5ckpt_dtype_size(to.dtype), (int64_t)h5ckpt_dtype_size(from.dtype), !to.data, to.distant, err};
+}
+
+static h5ckpt_status finish(const struct copy *copy, h5ckpt_status status)
+{
+    if (copy->distant)
+        end_streams();
+    return status;
 }
 
 h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to, struct hc_strided from,
                       h5ckpt_error **err)
 {
-    struct copy copy = copy_of(to.data, to.dtype, from.dtype, err);
+    struct copy copy = copy_of(to, from, err);
     if (copy.checks_only && !hc_cast_can_fail(from.dtype, to.dtype))
         return H5CKPT_OK;
     /* The walk then follows the source on both sides, and stores nothing. */
@@ -200,12 +257,11 @@ h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to,
         }
         status = copy_plane(&copy, to.data + to_offset, from.data + from_offset, axes[0], axes[1]);
     }
-    return status;
+    return finish(&copy, status);
 }
 
-h5ckpt_status hc_copy_run(size_t count, void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from,
-                          h5ckpt_error **err)
+h5ckpt_status hc_copy_run(size_t count, struct hc_strided to, struct hc_strided from, h5ckpt_error **err)
 {
-    struct copy copy = copy_of(out, to, from, err);
-    return copy_line(&copy, out, in, (struct axis){count, copy.to_size, copy.from_size});
+    struct copy copy = copy_of(to, from, err);
+    return finish(&copy, copy_line(&copy, to.data, from.data, (struct axis){count, copy.to_size, copy.from_size}));
 }

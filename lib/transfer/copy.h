@@ -8,7 +8,11 @@ struct hc_strided {
     char *data;             /* the box's first element */
     const int64_t *strides; /* in bytes */
     h5ckpt_dtype dtype;
+    bool distant; /* as a destination: part of something too large for the cache, so stores should pass it by */
 };
+
+/* A transfer of this size or more has distant destinations. */
+enum { HC_FAR_BYTES = 16 << 20 };
 
 void hc_dense_strides(size_t rank, const uint64_t *extent, size_t item_size, int64_t *strides);
 /* The bytes from the first element of `whole` to that of `inner`. */
@@ -19,8 +23,7 @@ size_t hc_axes_by_stride(size_t rank, const uint64_t *extent, const int64_t *str
 /* With a NULL to.data, only checks that every value fits. */
 h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to, struct hc_strided from,
                       h5ckpt_error **err);
-/* The same for two dense runs of `count` elements. */
-h5ckpt_status hc_copy_run(size_t count, void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from,
-                          h5ckpt_error **err);
+/* The same for two dense runs of `count` elements, whose strides are not looked at. */
+h5ckpt_status hc_copy_run(size_t count, struct hc_strided to, struct hc_strided from, h5ckpt_error **err);
 
 #endif

@@ -107,7 +107,7 @@ h5ckpt_status hc_window_move(struct hc_window window, enum hc_direction directio
         return stream(window, direction, common, other, err);
     struct hc_strided memory = {window.view->data +
                                     hc_distance(window.rank, window.view->strides, window.box, common),
-                                window.view->strides, window.dtype};
+                                window.view->strides, window.dtype, window.distant};
     return direction == HC_INTO_VIEW ? hc_copy(window.rank, common.extent, memory, other, err)
                                      : hc_copy(window.rank, common.extent, other, memory, err);
 }

@@ -11,6 +11,7 @@ struct hc_window {
     size_t rank;
     struct hc_box box;
     h5ckpt_dtype dtype;
+    bool distant; /* see struct hc_strided */
 };
 
 static inline struct hc_window hc_window_of(const h5ckpt_entry *bound, const struct hc_piece *piece)

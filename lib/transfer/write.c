@@ -135,8 +135,7 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
         const struct hc_write *write = &writing->writes[i];
         struct needs needs = needs_of(writing->source, write);
         work.calling_thread_only |= needs.calling_thread;
-        planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size,
-                                 needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_BATCH_BYTES);
+        planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size, needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES);
     }
     work.n_tasks = writing->plan.batches.count;
     work.context = writing;
@@ -195,6 +194,7 @@ h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_
 struct snapshot {
     struct writing writing; /* first, since it is the tasks' context */
     char **copies;
+    bool distant;
 };
 
 static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -207,8 +207,10 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < batch->n_spans; i++) {
         struct hc_span span = writing->plan.spans.items[batch->first_span + i];
-        status = hc_fetch(writing->source, &writing->writes[span.item], span.offset,
-                          snapshot->copies[span.item] + span.offset, span.size, err);
+        const struct hc_write *write = &writing->writes[span.item];
+        struct hc_strided copy = {snapshot->copies[span.item] + span.offset, NULL, H5CKPT_U8, snapshot->distant};
+        status = write->bytes ? hc_copy_run(span.size, copy, (struct hc_strided){(char *)write->bytes + span.offset, NULL, H5CKPT_U8}, err)
+                              : hc_fetch(writing->source, write, span.offset, copy.data, span.size, err);
         *bytes += span.size;
     }
     return status;
@@ -223,6 +225,7 @@ h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
         snapshot.copies[i] = buffer;
+    snapshot.distant = count && buffer - snapshot.copies[0] >= HC_FAR_BYTES;
     h5ckpt_status status =
         run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, pace, err);
     for (size_t i = 0; i < count; i++)

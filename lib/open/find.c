@@ -23,6 +23,8 @@ h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt
     if (!file || !path || !out)
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_find_node: an argument is NULL");
     *out = h5ckpt_node_id(h5ckpt_find_child(hc_catalog_root(&file->catalog), path));
+    if (*out < 0 && h5ckpt_find_entry(hc_catalog_root(&file->catalog), path))
+        return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: '%s' is a tensor, not a node", file->path, path);
     return *out < 0 ? not_found(file, "node", path, err) : H5CKPT_OK;
 }
 

@@ -31,12 +31,14 @@ void hc_report_tensor(h5ckpt_report *report, struct hc_finding finding, const h5
 static void report_difference(h5ckpt_report *report, struct hc_pair pair, struct hc_finding finding,
                               const char *advice)
 {
-    bool same_key = !strcmp(hc_key_label(pair.bound).text, hc_key_label(pair.saved).text);
+    struct hc_label key = hc_key_label(pair.bound);
+    bool key_is_news =
+        strcmp(key.text, hc_key_label(pair.saved).text) != 0 && strcmp(key.text, pair.saved->name) != 0;
     hc_report_tensor(report, finding, pair.bound,
-                     "node %" PRIu32 " (%s): %.200s is %s in the target%s%s, %s in the checkpoint%s",
+                     "node %" PRIu32 " (%s): %.200s is %s in the target%s%s%s, %s in the checkpoint%s",
                      pair.saved->node->id, hc_node_label(pair.saved->node).text, pair.saved->name,
-                     finding.expected, same_key ? "" : " ", same_key ? "" : hc_key_label(pair.bound).text,
-                     finding.found, advice);
+                     finding.expected, key_is_news ? " (" : "", key_is_news ? key.text : "",
+                     key_is_news ? ")" : "", finding.found, advice);
 }
 
 static bool compare_types(h5ckpt_report *report, struct hc_pair pair, uint32_t flags)
@@ -52,9 +54,11 @@ static bool compare_types(h5ckpt_report *report, struct hc_pair pair, uint32_t f
         struct hc_label expected = hc_entry_type_label(bound), found = hc_entry_type_label(saved);
         finding.expected = expected.text;
         finding.found = found.text;
+        const char *advice = flags & HC_READS_ONE
+                                 ? " (h5ckpt_read_tensor converts it, with H5CKPT_ALLOW_CAST)"
+                                 : " (H5CKPT_ALLOW_CAST converts it)";
         report_difference(report, pair, finding,
-                          finding.status == H5CKPT_ERR_DTYPE && castable ? " (H5CKPT_ALLOW_CAST converts it)"
-                                                                         : "");
+                          finding.status == H5CKPT_ERR_DTYPE && castable ? advice : "");
     } else if (flags & H5CKPT_SAME_KIND && (bound->flags ^ saved->flags) & HC_SHARDED &&
                bound->dtype != H5CKPT_STRING) {
         finding.status = H5CKPT_ERR_STORAGE_KIND;

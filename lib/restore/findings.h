@@ -4,6 +4,9 @@
 
 #include "restore/match.h"
 
+/* Beside a restore's flags: the call reads one tensor, and may have no options. */
+enum { HC_READS_ONE = 1 << 30 };
+
 /* Reports why the saved tensor cannot go into the bound one, if it cannot; true if it can. */
 bool hc_compare(h5ckpt_report *report, struct hc_pair pair, uint32_t flags);
 

@@ -117,7 +117,7 @@ static h5ckpt_status bind_and_compare(const struct request *request, h5ckpt_grap
     if (!report)
         return status ? status : hc_nomem(err);
     *bound = node->entries.items[0].value;
-    if (!hc_compare(report, (struct hc_pair){*bound, request->saved}, request->flags))
+    if (!hc_compare(report, (struct hc_pair){*bound, request->saved}, request->flags | HC_READS_ONE))
         status = report->out_of_memory
                      ? hc_nomem(err)
                      : hc_fail(err, h5ckpt_report_status(report, 0), "%s", h5ckpt_report_message(report, 0));

@@ -246,6 +246,46 @@ static void report_target(h5ckpt_report *report, const h5ckpt_file *file, const 
     }
 }
 
+/* The first node below `top` that has a tensor, or NULL. */
+static const h5ckpt_node *holder_below(struct hc_match *match, const h5ckpt_node *top, struct hc_map *seen)
+{
+    HC_VECTOR(const h5ckpt_node *) queue = {0};
+    const h5ckpt_node *holder = NULL;
+    bool fine = HC_APPEND(&queue, top);
+    for (size_t next = 0; fine && !holder && next < queue.count; next++) {
+        const struct hc_names *children = &queue.items[next]->children;
+        for (size_t i = 0; fine && !holder && i < children->count; i++) {
+            const h5ckpt_node *child = children->items[i].value;
+            if (hc_is_above(child, top) || hc_map_find(seen, &child, sizeof(void *), NULL))
+                continue;
+            holder = child->entries.count ? child : NULL;
+            fine = HC_APPEND(&queue, child) && hc_map_add(seen, &child, sizeof(void *), 0);
+        }
+    }
+    free(queue.items);
+    hc_match_expect(match, fine);
+    return holder;
+}
+
+/* Targets that only hold other nodes would succeed and restore nothing. */
+static void report_containers(struct hc_match *match, const h5ckpt_target *targets, size_t count)
+{
+    bool idle = !(match->flags & H5CKPT_RECURSIVE) && !match->report->findings.count;
+    for (size_t i = 0; idle && i < count; i++)
+        idle = !h5ckpt_entry_count(targets[i].node);
+    struct hc_map seen = {0};
+    for (size_t i = 0; idle && !match->report->out_of_memory && i < count; i++) {
+        const h5ckpt_node *holder = holder_below(match, targets[i].node, &seen);
+        if (holder)
+            hc_report_add(
+                match->report, (struct hc_finding){H5CKPT_ERR_INVALID, false, targets[i].id},
+                "node %" PRId64
+                ": the target has no tensors of its own; H5CKPT_RECURSIVE restores those below it, as in %s",
+                targets[i].id, hc_node_label(holder).text);
+    }
+    hc_map_free(&seen);
+}
+
 /* Every hook runs before any tensor is paired, since a hook may replace bindings below its node. */
 static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *targets, size_t count,
                                    h5ckpt_error **err)
@@ -267,6 +307,8 @@ static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *
         else
             report_target(match->report, match->file, &targets[i]);
     }
+    if (!status)
+        report_containers(match, targets, count);
     free(walks);
     return status;
 }

@@ -1,0 +1,1 @@
+suites += {'catalog': files('names.c', 'patterns.c')}

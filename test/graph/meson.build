@@ -1,0 +1,1 @@
+suites += {'graph': files('building.c', 'round_trip.c')}

@@ -1,3 +1,3 @@
 suites += {
-  'restore': files('model.c', 'nodes.c', 'rules.c', 'scenarios.c'),
+  'restore': files('model.c', 'bindings.c', 'hooks.c', 'nodes.c', 'reading.c', 'rules.c', 'scenarios.c', 'shards.c'),
 }

@@ -31,6 +31,18 @@ TEST(no_targets_and_empty_nodes_succeed)
     SAME(findings(), "");
 }
 
+TEST(a_target_that_only_holds_other_nodes_needs_recursive)
+{
+    h5ckpt_file *file = checkpoint(NETWORK);
+    struct model *model = blank(NETWORK " model/act/up>/");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_restore_nodes(file, TARGETS({0, model->root}), NULL, ERR),
+          "H5CKPT_RECURSIVE", "opt");
+    OK(h5ckpt_restore_nodes(file, TARGETS({5, node_at(model, "model/act")}), NULL, ERR));
+    OK(h5ckpt_restore_nodes(file, TARGETS({1, node_at(model, "model")}, {2, node_at(model, "opt")}), NULL,
+                            ERR));
+    SAME(sources(model), "0 0 0 4");
+}
+
 TEST(null_arguments_are_invalid)
 {
     h5ckpt_file *file = checkpoint(NETWORK);
@@ -64,7 +76,7 @@ static const struct {
      "missing t/bais: the target has f32[2], the checkpoint nothing; the nearest name in node 3 (model/fc1) "
      "is 'bias'"},
     {H5CKPT_ERR_SHAPE, 4, NULL, "t/weight:10,3",
-     "weight is f32[10,3] in the target t/weight, f32[12,3] in the checkpoint"},
+     "weight is f32[10,3] in the target (t/weight), f32[12,3] in the checkpoint"},
 };
 
 TEST_EACH(each_fault_has_its_status_and_spoils_no_other_target, COUNT(rows))

@@ -80,7 +80,7 @@ TEST(a_sharded_tensor_is_missing_or_resized_like_any)
 
 TEST(only_the_blocks_that_a_box_needs_are_read)
 {
-    /* Each row is four blocks; the damage is in the third of the first row. */
+    /* The damage is in the middle of the first row, where a block begins. */
     struct model *state = filled("w:3,65536");
     h5ckpt_file *file = save_and_open(state->graph, NULL);
     flip_bit(saved_path, find_bytes(saved_path, state->values[0], 64) + 2 * 65536);

@@ -19,7 +19,7 @@ struct list {
 #define NOTE(list, ...)                                                                                      \
     do {                                                                                                     \
         if ((list)->count++ < MOST_LINES) {                                                                  \
-            hc_text_printf((list)->text, "\n  ");                                                            \
+            hc_text_printf((list)->text, "; ");                                                              \
             hc_text_printable((list)->text, __VA_ARGS__);                                                    \
         }                                                                                                    \
     } while (0)
@@ -153,5 +153,5 @@ void hc_changes_list(const struct hc_match *matches, size_t count, const struct 
                  hc_node_label(matches[i].node).text, matches[i].node->id);
     }
     if (list.count > MOST_LINES)
-        hc_text_printf(text, "\n  and %zu more", list.count - MOST_LINES);
+        hc_text_printf(text, "; and %zu more", list.count - MOST_LINES);
 }

@@ -8,6 +8,7 @@
 
 /* From the HDF5 file format specification. */
 enum { LAYOUT_MESSAGE = 0x08, ATTRIBUTE_MESSAGE = 0x0c, CONTINUATION_MESSAGE = 0x10, VIRTUAL_LAYOUT = 3 };
+enum { HDF5_2_LAYOUT_VERSION = 5 };
 enum { HAS_MESSAGE_ORDER = 0x04, HAS_ATTRIBUTE_LIMITS = 0x10, HAS_TIMES = 0x20 };
 enum { SIGNATURE_BYTES = 4, CHECKSUM_BYTES = 4, OLD_PREFIX_BYTES = 16 };
 enum { SUPERBLOCK_BYTES = 96, LEAST_USER_BLOCK = 512, OPEN_FOR_WRITING = 0x05, SHARED_MESSAGE = 0x02 };
@@ -62,6 +63,10 @@ static h5ckpt_status check_layout(struct header *header, struct block message, h
     char body[2 + sizeof(uint64_t) + sizeof(uint32_t)] = {0};
     h5ckpt_status status =
         hc_container_read(header->h5, message.address, body, hc_min(sizeof body, message.size), err);
+    if (!status && body[0] == HDF5_2_LAYOUT_VERSION && !H5_VERSION_GE(2, 0, 0) && !header->old)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "its layout needs libhdf5 2.0 or later, and this is %d.%d", H5_VERS_MAJOR,
+                       H5_VERS_MINOR);
     if (status || body[0] < 3 || body[1] != VIRTUAL_LAYOUT)
         return status;
     if (!header->allow_virtual)

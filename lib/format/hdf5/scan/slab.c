@@ -142,7 +142,8 @@ static h5ckpt_status fill(struct hc_container *h5, const struct hc_values *value
 static void release(struct hc_slab *slab)
 {
     free(slab->items);
-    *slab = (struct hc_slab){0};
+    slab->items = NULL;
+    slab->last_use = 0;
 }
 
 static bool shows(const struct hc_slab *slab, const struct hc_values *values, const struct hc_box *box)
@@ -170,7 +171,10 @@ h5ckpt_status hc_slab_get(struct hc_reader *reader, const struct hc_values *valu
     struct hc_slab *slab = choose_slab(reader, values, box);
     if (!shows(slab, values, box) || first < slab->first || first - slab->first >= slab->count) {
         release(slab);
-        *slab = (struct hc_slab){values->address, box, first, count};
+        slab->address = values->address;
+        slab->box = box;
+        slab->first = first;
+        slab->count = count;
         h5ckpt_status status = fill(&reader->h5, values, slab, err);
         if (status) {
             release(slab);

@@ -185,7 +185,7 @@ TEST_EACH(strings_that_straddle_many_reads_are_whole, 2)
     OK(h5ckpt_read(open_file("a.h5"), "x", H5CKPT_STRING, strings, 1, SHAPE(N_STRINGS), ERR));
     for (int i = 0; i < N_STRINGS; i++) {
         char expected[40];
-        size_t size = (size_t)(snprintf(expected, sizeof expected, "%d%d%d", i, i, i) / 3 * (i % 4));
+        size_t size = (size_t)snprintf(expected, sizeof expected, "%d%d%d", i, i, i) / 3 * (i % 4);
         if (strings[i].size != size || memcmp(strings[i].data, expected, size) != 0)
             ck_abort_msg("string %d is wrong", i);
     }

@@ -4,9 +4,9 @@
 
 #include "catalog/catalog.h"
 
-/* A batch that passes through a buffer stays in the processor's cache. One that goes straight between the file and
- * the program is larger, for fewer system calls. A transposed or resharded one needs enough rows that its other
- * side is not touched a few bytes at a time. All are whole blocks. */
+/* A batch that passes through a buffer stays in the processor's cache. One that goes straight between the
+ * file and the program is larger, for fewer system calls. A transposed or resharded one needs enough rows
+ * that its other side is not touched a few bytes at a time. All are whole blocks. */
 enum { HC_BATCH_BYTES = 256 << 10, HC_DIRECT_BATCH_BYTES = 1 << 20, HC_WIDE_BATCH_BYTES = 4 << 20 };
 
 /* A range of a piece's logical bytes. `item` is the caller's number for the piece. */

@@ -9,7 +9,8 @@
 #include <emmintrin.h>
 #endif
 
-enum { STAGE_ITEMS = 256, LARGEST_ITEM = 16, TILE_ROWS = 256, TILE_ROW_BYTES = 64, SHORTEST_STREAM = 256 };
+/* A short stream leaves part-filled cache lines at its ends, which cost more than it saves. */
+enum { STAGE_ITEMS = 256, LARGEST_ITEM = 16, TILE_ROWS = 512, TILE_ROW_BYTES = 64, SHORTEST_STREAM = 4096 };
 
 struct axis {
     uint64_t count;
@@ -114,7 +115,8 @@ static void move(char *to, const char *from, struct axis line, int64_t size)
 }
 
 /* Gathers, casts and stores a few elements, each step through a buffer only if it needs one. */
-static h5ckpt_status copy_staged(const struct copy *copy, char *to, const char *from, struct axis line, bool streams)
+static h5ckpt_status copy_staged(const struct copy *copy, char *to, const char *from, struct axis line,
+                                 bool streams)
 {
     _Alignas(64) char gathered[STAGE_ITEMS * LARGEST_ITEM], converted[STAGE_ITEMS * LARGEST_ITEM];
     if (line.from != copy->from_size) {
@@ -122,7 +124,8 @@ static h5ckpt_status copy_staged(const struct copy *copy, char *to, const char *
         from = gathered;
     }
     if (copy->to_dtype != copy->from_dtype) {
-        h5ckpt_status status = hc_cast(converted, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
+        h5ckpt_status status =
+            hc_cast(converted, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
         if (status || copy->checks_only)
             return status;
         from = converted;
@@ -152,25 +155,43 @@ static h5ckpt_status copy_line(const struct copy *copy, char *to, const char *fr
     return status;
 }
 
+/* Transposes whole groups of four rows of 4-byte items into the tile, and returns how many rows that is. */
+static int64_t transpose_by_fours(char *tile, const char *from, struct axis along)
+{
+    int64_t row = 0;
+#ifdef __SSE2__
+    for (; row + 4 <= (int64_t)along.count; row += 4, from += 4 * along.from) {
+        for (int64_t column = 0; column < TILE_ROW_BYTES / 4; column += 4) {
+            __m128 lines[4];
+            for (int64_t i = 0; i < 4; i++)
+                lines[i] = _mm_loadu_ps((const void *)(from + i * along.from + column * 4));
+            _MM_TRANSPOSE4_PS(lines[0], lines[1], lines[2], lines[3]);
+            for (int64_t i = 0; i < 4; i++)
+                _mm_store_ps((void *)(tile + ((column + i) * TILE_ROWS + row) * 4), lines[i]);
+        }
+    }
+#else
+    (void)tile, (void)from, (void)along;
+#endif
+    return row;
+}
+
 /* A transposition goes through a small tile, so that both sides use whole cache lines whatever their strides.
- * The destination runs along `along`, the source along `across`. */
+ * The destination runs along `along`, and so does the tile; the source runs along `across`. */
 static h5ckpt_status copy_tile(const struct copy *copy, char *to, const char *from, struct axis along,
                                struct axis across)
 {
-    _Alignas(64) char tile[TILE_ROWS][TILE_ROW_BYTES];
-    struct axis row = {across.count, copy->from_size, across.from};
-    bool whole_lines =
-        across.from == copy->from_size && (int64_t)across.count * across.from == TILE_ROW_BYTES;
-    for (int64_t i = 0; i < (int64_t)along.count; i++) {
-        if (whole_lines)
-            memcpy(tile[i], from + i * along.from, TILE_ROW_BYTES);
-        else
-            move(tile[i], from + i * along.from, row, copy->from_size);
-    }
-    struct axis column = {along.count, along.to, TILE_ROW_BYTES};
+    _Alignas(64) char tile[TILE_ROWS * TILE_ROW_BYTES];
+    int64_t size = copy->from_size;
+    bool by_fours = size == 4 && across.from == 4 && across.count == TILE_ROW_BYTES / 4;
+    for (int64_t row = by_fours ? transpose_by_fours(tile, from, along) : 0; row < (int64_t)along.count;
+         row++)
+        move(tile + row * size, from + row * along.from,
+             (struct axis){across.count, TILE_ROWS * size, across.from}, size);
     h5ckpt_status status = H5CKPT_OK;
     for (int64_t j = 0; !status && j < (int64_t)across.count; j++)
-        status = copy_line(copy, to + j * across.to, (const char *)tile + j * copy->from_size, column);
+        status = copy_line(copy, to + j * across.to, tile + j * TILE_ROWS * size,
+                           (struct axis){along.count, along.to, size});
     return status;
 }
 
@@ -224,7 +245,13 @@ static size_t plan_axes(size_t rank, const uint64_t *extent, const int64_t *to, 
 
 static struct copy copy_of(struct hc_strided to, struct hc_strided from, h5ckpt_error **err)
 {
-    return (struct copy){to.dtype, from.dtype, (int64_t)h5ckpt_dtype_size(to.dtype), (int64_t)h5ckpt_dtype_size(from.dtype), !to.data, to.distant, err};
+    return (struct copy){to.dtype,
+                         from.dtype,
+                         (int64_t)h5ckpt_dtype_size(to.dtype),
+                         (int64_t)h5ckpt_dtype_size(from.dtype),
+                         !to.data,
+                         to.distant,
+                         err};
 }
 
 static h5ckpt_status finish(const struct copy *copy, h5ckpt_status status)
@@ -263,5 +290,6 @@ h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to,
 h5ckpt_status hc_copy_run(size_t count, struct hc_strided to, struct hc_strided from, h5ckpt_error **err)
 {
     struct copy copy = copy_of(to, from, err);
-    return finish(&copy, copy_line(&copy, to.data, from.data, (struct axis){count, copy.to_size, copy.from_size}));
+    return finish(&copy,
+                  copy_line(&copy, to.data, from.data, (struct axis){count, copy.to_size, copy.from_size}));
 }

@@ -8,7 +8,8 @@ struct hc_strided {
     char *data;             /* the box's first element */
     const int64_t *strides; /* in bytes */
     h5ckpt_dtype dtype;
-    bool distant; /* as a destination: part of something too large for the cache, so stores should pass it by */
+    bool distant; /* as a destination: part of something too large for the cache, so stores should pass it by
+                   */
 };
 
 /* A transfer of this size or more has distant destinations. */

@@ -87,11 +87,12 @@ static size_t links_of_piece(const struct reading *reading, size_t first)
 static struct hc_window window_of(const struct reading *reading, const struct hc_delivery *delivery)
 {
     return (struct hc_window){reading->options->rehearse ? NULL : delivery->view,
-                              hc_entry_grid(delivery->from).rank, delivery->box, delivery->dtype, reading->needed_bytes >= HC_FAR_BYTES};
+                              hc_entry_grid(delivery->from).rank, delivery->box, delivery->dtype,
+                              reading->needed_bytes >= HC_FAR_BYTES};
 }
 
-/* The kernel copies with `rep movsb`, which on AMD processors is three times slower when the destination lies a few
- * bytes ahead of the source within a page, as malloc's large blocks do of an aligned file offset. */
+/* The kernel copies with `rep movsb`, which on AMD processors is three times slower when the destination lies
+ * a few bytes ahead of the source within a page, as malloc's large blocks do of an aligned file offset. */
 static bool kernel_copies_slowly(const char *to, uint64_t address)
 {
     uint64_t ahead = ((uintptr_t)to - address) % 2048;
@@ -104,10 +105,12 @@ static char *direct_destination(const struct reading *reading, size_t number)
     const struct link *link = &reading->links.items[number];
     struct hc_window window = window_of(reading, link->delivery);
     struct hc_grid grid = hc_entry_grid(link->delivery->from);
-    if (!window.view || !window.view->contiguous || window.dtype != grid.dtype || links_of_piece(reading, number) > 1 ||
-        !link->unbroken || link->end - link->first != hc_shape_elements(grid.rank, window.box.extent) * grid.item_size)
+    if (!window.view || !window.view->contiguous || window.dtype != grid.dtype ||
+        links_of_piece(reading, number) > 1 || !link->unbroken ||
+        link->end - link->first != hc_shape_elements(grid.rank, window.box.extent) * grid.item_size)
         return NULL;
-    return kernel_copies_slowly(window.view->data, link->piece->address + link->first) ? NULL : window.view->data;
+    return kernel_copies_slowly(window.view->data, link->piece->address + link->first) ? NULL
+                                                                                       : window.view->data;
 }
 
 /* The bytes that the link needs of its piece's range [start, end). */
@@ -154,7 +157,8 @@ static bool plan_piece(struct reading *reading, size_t first, size_t count)
 {
     const struct link *links = &reading->links.items[first];
     struct hc_piece *piece = links->piece;
-    size_t limit = piece->size > HC_BATCH_BYTES && direct_destination(reading, first) ? HC_DIRECT_BATCH_BYTES : HC_BATCH_BYTES;
+    size_t limit = piece->size > HC_BATCH_BYTES && direct_destination(reading, first) ? HC_DIRECT_BATCH_BYTES
+                                                                                      : HC_BATCH_BYTES;
     bool all_needed = false;
     for (size_t i = 0; i < count; i++) {
         struct hc_window window = window_of(reading, links[i].delivery);
@@ -247,7 +251,10 @@ static h5ckpt_status deliver(const struct reading *reading, const struct link *l
     struct hc_grid grid = hc_entry_grid(link->delivery->from);
     uint64_t first = span.offset / grid.item_size, count = span.size / grid.item_size;
     if (window.view && window.view->contiguous && hc_box_equal(grid.rank, window.box, link->piece->box))
-        return hc_copy_run(count, (struct hc_strided){window.view->data + first * h5ckpt_dtype_size(window.dtype), NULL, window.dtype, window.distant}, (struct hc_strided){bytes, NULL, grid.dtype}, err);
+        return hc_copy_run(count,
+                           (struct hc_strided){window.view->data + first * h5ckpt_dtype_size(window.dtype),
+                                               NULL, window.dtype, window.distant},
+                           (struct hc_strided){bytes, NULL, grid.dtype}, err);
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
@@ -258,7 +265,8 @@ static h5ckpt_status deliver(const struct reading *reading, const struct link *l
     return status;
 }
 
-static h5ckpt_status use_span(const struct reading *reading, struct hc_span span, char *bytes, bool in_place, uint64_t *delivered, h5ckpt_error **err)
+static h5ckpt_status use_span(const struct reading *reading, struct hc_span span, char *bytes, bool in_place,
+                              uint64_t *delivered, h5ckpt_error **err)
 {
     const struct link *link = &reading->links.items[span.item],
                       *end = link + links_of_piece(reading, span.item);
@@ -281,11 +289,14 @@ static h5ckpt_status read_batch(void *context, size_t task, void *scratch, uint6
     const struct hc_batch *batch = &reading->plan.batches.items[task];
     const struct hc_span *spans = &reading->plan.spans.items[batch->first_span];
     const struct link *link = &reading->links.items[spans->item];
-    bool is_all_needed = batch->n_spans == 1 && spans->offset >= link->first && spans->offset + spans->size <= link->end;
+    bool is_all_needed =
+        batch->n_spans == 1 && spans->offset >= link->first && spans->offset + spans->size <= link->end;
     char *direct = is_all_needed ? direct_destination(reading, spans->item) : NULL;
     char *buffer = direct ? direct + (spans->offset - link->first) : scratch;
-    h5ckpt_status status = batch->joinable ? hc_file_read(reading->file, batch->file, batch->address, buffer, batch->size, err)
-                                           : link->piece->decoder->read(reading->file, link->piece, spans->offset, buffer, batch->size, err);
+    h5ckpt_status status =
+        batch->joinable
+            ? hc_file_read(reading->file, batch->file, batch->address, buffer, batch->size, err)
+            : link->piece->decoder->read(reading->file, link->piece, spans->offset, buffer, batch->size, err);
     if (status)
         return blame(reading, link, status, err);
     for (size_t i = 0; !status && i < batch->n_spans; i++)

@@ -135,7 +135,8 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
         const struct hc_write *write = &writing->writes[i];
         struct needs needs = needs_of(writing->source, write);
         work.calling_thread_only |= needs.calling_thread;
-        planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size, needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES);
+        planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size,
+                                 needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES);
     }
     work.n_tasks = writing->plan.batches.count;
     work.context = writing;
@@ -208,9 +209,13 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
     for (size_t i = 0; !status && i < batch->n_spans; i++) {
         struct hc_span span = writing->plan.spans.items[batch->first_span + i];
         const struct hc_write *write = &writing->writes[span.item];
-        struct hc_strided copy = {snapshot->copies[span.item] + span.offset, NULL, H5CKPT_U8, snapshot->distant};
-        status = write->bytes ? hc_copy_run(span.size, copy, (struct hc_strided){(char *)write->bytes + span.offset, NULL, H5CKPT_U8}, err)
-                              : hc_fetch(writing->source, write, span.offset, copy.data, span.size, err);
+        struct hc_strided copy = {snapshot->copies[span.item] + span.offset, NULL, H5CKPT_U8,
+                                  snapshot->distant};
+        status =
+            write->bytes
+                ? hc_copy_run(span.size, copy,
+                              (struct hc_strided){(char *)write->bytes + span.offset, NULL, H5CKPT_U8}, err)
+                : hc_fetch(writing->source, write, span.offset, copy.data, span.size, err);
         *bytes += span.size;
     }
     return status;

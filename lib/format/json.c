@@ -26,35 +26,117 @@ h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckp
     return H5CKPT_OK;
 }
 
-static h5ckpt_status parse(const char *text, size_t size, json_t **document, h5ckpt_error **err)
+/* A text, and how far it has been parsed. */
+struct source {
+    char *text;
+    size_t at, size;
+};
+
+static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                                 struct source *source, h5ckpt_error **err)
+{
+    *source = (struct source){.size = size};
+    if (size > HC_MAX_JSON_BYTES)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
+                       HC_MAX_JSON_BYTES);
+    source->text = hc_aligned(size);
+    if (!source->text)
+        return hc_nomem(err);
+    h5ckpt_status status = hc_file_read(file, number, offset, source->text, size, err);
+    source->at = status ? 0 : byte_order_mark(source->text, size);
+    return status;
+}
+
+static h5ckpt_status bad_json(const struct source *source, const char *reason, h5ckpt_error **err)
+{
+    size_t line = 1, column = 0;
+    for (size_t i = 0; i < source->at; i++) {
+        line += source->text[i] == '\n';
+        column = source->text[i] == '\n' ? 0 : column + 1;
+    }
+    return hc_fail(err, H5CKPT_ERR_FORMAT, "bad JSON at line %zu, column %zu: %s", line, column, reason);
+}
+
+static h5ckpt_status take_value(struct source *source, size_t flags, json_t **value, h5ckpt_error **err)
 {
     json_error_t problem;
-    size_t skipped = byte_order_mark(text, size);
-    *document = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &problem);
-    if (*document)
+    *value = json_loadb(source->text + source->at, source->size - source->at, JSON_REJECT_DUPLICATES | flags, &problem);
+    source->at += (size_t)problem.position;
+    if (*value)
         return H5CKPT_OK;
     /* Jansson leaves no text when an allocation fails. */
     if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
         return hc_nomem(err);
     bool has_nul = json_error_code(&problem) == json_error_null_character ||
                    json_error_code(&problem) == json_error_null_byte_in_key;
-    return hc_fail(err, H5CKPT_ERR_FORMAT, "bad JSON at line %d, column %d: %s", problem.line, problem.column,
-                   has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text);
+    return bad_json(source, has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text, err);
 }
 
 h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                            json_t **document, h5ckpt_error **err)
 {
-    if (size > HC_MAX_JSON_BYTES)
-        return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
-                       HC_MAX_JSON_BYTES);
-    char *text = hc_aligned(size);
-    if (!text)
-        return hc_nomem(err);
-    h5ckpt_status status = hc_file_read(file, number, offset, text, size, err);
+    struct source source;
+    h5ckpt_status status = read_source(file, number, offset, size, &source, err);
     if (!status)
-        status = parse(text, size, document, err);
-    free(text);
+        status = take_value(&source, 0, document, err);
+    free(source.text);
+    return status;
+}
+
+/* The next character that is not white space, which stays untaken; -1 at the end. */
+static int peek(struct source *source)
+{
+    for (; source->at < source->size; source->at++) {
+        unsigned char next = (unsigned char)source->text[source->at];
+        if (next != ' ' && next != '\t' && next != '\r' && next != '\n')
+            return next;
+    }
+    return -1;
+}
+
+static bool take(struct source *source, char mark)
+{
+    bool found = peek(source) == mark;
+    source->at += found;
+    return found;
+}
+
+static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context, h5ckpt_error **err)
+{
+    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
+    json_t *name = NULL, *value = NULL;
+    h5ckpt_status status =
+        peek(source) == '"' ? take_value(source, flags, &name, err) : bad_json(source, "expected a name", err);
+    if (!status)
+        status = take(source, ':') ? take_value(source, flags, &value, err) : bad_json(source, "expected ':'", err);
+    if (!status)
+        status = visit(context, json_string_value(name), value);
+    json_decref(name);
+    json_decref(value);
+    return status;
+}
+
+static h5ckpt_status take_object(struct source *source, hc_json_visit visit, void *context, h5ckpt_error **err)
+{
+    if (!take(source, '{'))
+        return bad_json(source, "expected an object", err);
+    for (bool first = true; !take(source, '}'); first = false) {
+        h5ckpt_status status = first || take(source, ',') ? take_member(source, visit, context, err)
+                                                          : bad_json(source, "expected ',' or '}'", err);
+        if (status)
+            return status;
+    }
+    return peek(source) < 0 ? H5CKPT_OK : bad_json(source, "expected nothing after the object", err);
+}
+
+h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                                   hc_json_visit visit, void *context, h5ckpt_error **err)
+{
+    struct source source;
+    h5ckpt_status status = read_source(file, number, offset, size, &source, err);
+    if (!status)
+        status = take_object(&source, visit, context, err);
+    free(source.text);
     return status;
 }
 

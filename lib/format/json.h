@@ -14,6 +14,12 @@ h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckp
 /* Parses a range of one of the checkpoint's files. A key that is repeated is an error. */
 h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                            json_t **document, h5ckpt_error **err);
+/* The name and the value last only for the call. */
+typedef h5ckpt_status (*hc_json_visit)(void *context, const char *name, json_t *value);
+/* Parses an object one member at a time, since as a whole it would cost a kilobyte for each. A repeated name
+ * is left to the visitor. */
+h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                                   hc_json_visit visit, void *context, h5ckpt_error **err);
 /* Appends the document's text; `flags` are Jansson's. */
 h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err);
 

@@ -69,7 +69,7 @@ static h5ckpt_status read_edges(struct decoding *decoding, h5ckpt_node *node, st
     h5ckpt_status status = reserve(decoding, &node->children, counts.children, HC_TABLE_EDGES);
     while (!status && node->children.count < counts.children) {
         const struct hc_edge_row *row = take(decoding, HC_TABLE_EDGES, 1);
-        const char *name = take_name(decoding, row->name);
+        const char *name = row ? take_name(decoding, row->name) : NULL;
         if (!name || row->parent != node->id || row->child >= decoding->catalog->nodes.count)
             return malformed(decoding, HC_TABLE_EDGES, "bad name or node id");
         node->children.items[node->children.count++] =
@@ -145,6 +145,8 @@ static h5ckpt_status read_tensors(struct decoding *decoding, h5ckpt_node *node, 
     while (!status && node->entries.count < counts.tensors) {
         h5ckpt_entry *entry = &decoding->entries[decoding->taken[HC_TABLE_TENSORS]];
         const struct hc_tensor_row *row = take(decoding, HC_TABLE_TENSORS, 1);
+        if (!row)
+            return malformed(decoding, HC_TABLE_TENSORS, "too few rows");
         *entry = (h5ckpt_entry){.name = take_name(decoding, row->name),
                                 .node = node,
                                 .shape = take(decoding, HC_TABLE_DIMS, row->rank),

@@ -16,7 +16,7 @@ struct listed {
     uint64_t start, end; /* in the file */
 };
 
-/* Headers are read one at a time into this list, so that only one is ever held as JSON. */
+/* What the headers of all shards list, before it is sorted into a catalog. */
 struct listing {
     h5ckpt_file *file;
     struct hc_arena arena;
@@ -109,7 +109,25 @@ static h5ckpt_status check_packing(struct listing *listing, size_t first, uint64
     return H5CKPT_OK;
 }
 
-static h5ckpt_status read_header(struct listing *listing, uint32_t number, uint64_t *base, json_t **header)
+struct header {
+    struct listing *listing;
+    uint32_t number;
+    uint64_t end;
+    bool has_metadata;
+};
+
+static h5ckpt_status list_member(void *context, const char *name, json_t *value)
+{
+    struct header *header = context;
+    if (strcmp(name, HC_SAFETENSORS_METADATA) != 0)
+        return list_tensor(header->listing, header->number, header->end, name, value);
+    if (header->has_metadata)
+        return hc_fail(header->listing->err, H5CKPT_ERR_FORMAT, "the name '%s' occurs twice", name);
+    header->has_metadata = true;
+    return list_metadata(header->listing, value);
+}
+
+static h5ckpt_status list_file(struct listing *listing, uint32_t number)
 {
     uint64_t file_size = listing->file->files.items[number].size, size = 0;
     h5ckpt_status status =
@@ -119,28 +137,10 @@ static h5ckpt_status read_header(struct listing *listing, uint32_t number, uint6
     if (file_size < sizeof size || size > file_size - sizeof size)
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
                        "the header claims %" PRIu64 " bytes, but the file has %" PRIu64, size, file_size);
-    *base = sizeof size + size;
-    status = hc_json_read(listing->file, number, sizeof size, size, header, listing->err);
-    if (!status && !json_is_object(*header))
-        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the header is not a JSON object");
-    return status;
-}
-
-static h5ckpt_status list_file(struct listing *listing, uint32_t number)
-{
     size_t first = listing->tensors.count;
-    uint64_t base = 0;
-    json_t *header = NULL, *value;
-    const char *name;
-    h5ckpt_status status = read_header(listing, number, &base, &header);
-    json_object_foreach(header, name, value)
-    {
-        if (!status)
-            status = strcmp(name, HC_SAFETENSORS_METADATA) ? list_tensor(listing, number, base, name, value)
-                                                           : list_metadata(listing, value);
-    }
-    json_decref(header);
-    return status ? status : check_packing(listing, first, base, listing->file->files.items[number].size);
+    struct header header = {listing, number, sizeof size + size};
+    status = hc_json_read_members(listing->file, number, sizeof size, size, list_member, &header, listing->err);
+    return status ? status : check_packing(listing, first, header.end, file_size);
 }
 
 /* As strcmp, but a longer run of digits is greater: "h.2" comes before "h.10". */
@@ -260,7 +260,7 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
         if (assigned && strcmp(assigned, shard) != 0)
             continue;
         listing->tensors.items[kept++] = tensor;
-        if (assigned && !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
+        if (assigned && !hc_map_find(found, tensor.name, strlen(tensor.name), NULL) && !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
             status = hc_nomem(listing->err);
     }
     listing->tensors.count = kept;

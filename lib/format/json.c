@@ -60,7 +60,8 @@ static h5ckpt_status bad_json(const struct source *source, const char *reason, h
 static h5ckpt_status take_value(struct source *source, size_t flags, json_t **value, h5ckpt_error **err)
 {
     json_error_t problem;
-    *value = json_loadb(source->text + source->at, source->size - source->at, JSON_REJECT_DUPLICATES | flags, &problem);
+    *value = json_loadb(source->text + source->at, source->size - source->at, JSON_REJECT_DUPLICATES | flags,
+                        &problem);
     source->at += (size_t)problem.position;
     if (*value)
         return H5CKPT_OK;
@@ -101,14 +102,16 @@ static bool take(struct source *source, char mark)
     return found;
 }
 
-static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context, h5ckpt_error **err)
+static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context,
+                                 h5ckpt_error **err)
 {
     const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
     json_t *name = NULL, *value = NULL;
-    h5ckpt_status status =
-        peek(source) == '"' ? take_value(source, flags, &name, err) : bad_json(source, "expected a name", err);
+    h5ckpt_status status = peek(source) == '"' ? take_value(source, flags, &name, err)
+                                               : bad_json(source, "expected a name", err);
     if (!status)
-        status = take(source, ':') ? take_value(source, flags, &value, err) : bad_json(source, "expected ':'", err);
+        status = take(source, ':') ? take_value(source, flags, &value, err)
+                                   : bad_json(source, "expected ':'", err);
     if (!status)
         status = visit(context, json_string_value(name), value);
     json_decref(name);
@@ -116,7 +119,8 @@ static h5ckpt_status take_member(struct source *source, hc_json_visit visit, voi
     return status;
 }
 
-static h5ckpt_status take_object(struct source *source, hc_json_visit visit, void *context, h5ckpt_error **err)
+static h5ckpt_status take_object(struct source *source, hc_json_visit visit, void *context,
+                                 h5ckpt_error **err)
 {
     if (!take(source, '{'))
         return bad_json(source, "expected an object", err);

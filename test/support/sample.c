@@ -82,7 +82,7 @@ static void bind_sharded(h5ckpt_node *root)
     bind_strings(root);
 }
 
-/* One tensor has two blocks, and is cut between parts as well. */
+/* One tensor has several blocks, and is cut between parts as well. */
 static void bind_parts(h5ckpt_node *root)
 {
     H5CKPT_BIND_AS(h5ckpt_child(root, "big"), "weight", H5CKPT_U16, noise(0), 3, 50, 300);

@@ -82,7 +82,7 @@ TEST(a_check_sees_only_the_box_and_stores_nothing)
                             from = {(char *)values, STRIDES(12, 4), H5CKPT_I32};
     OK(hc_copy(2, SHAPE(2, 2), nowhere, from, ERR));
     FAILS(H5CKPT_ERR_RANGE, hc_copy(2, SHAPE(2, 3), nowhere, from, ERR), "999");
-    FAILS(H5CKPT_ERR_RANGE, hc_copy_run(6, NULL, H5CKPT_U8, values, H5CKPT_I32, ERR), "999");
+    FAILS(H5CKPT_ERR_RANGE, hc_copy_run(6, nowhere, from, ERR), "999");
     ck_assert_mem_eq(values, ((int32_t[]){1, 2, 999, 3, 4, 5}), sizeof values);
 }
 END_TEST

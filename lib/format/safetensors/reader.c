@@ -139,7 +139,8 @@ static h5ckpt_status list_file(struct listing *listing, uint32_t number)
                        "the header claims %" PRIu64 " bytes, but the file has %" PRIu64, size, file_size);
     size_t first = listing->tensors.count;
     struct header header = {listing, number, sizeof size + size};
-    status = hc_json_read_members(listing->file, number, sizeof size, size, list_member, &header, listing->err);
+    status =
+        hc_json_read_members(listing->file, number, sizeof size, size, list_member, &header, listing->err);
     return status ? status : check_packing(listing, first, header.end, file_size);
 }
 
@@ -260,7 +261,8 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
         if (assigned && strcmp(assigned, shard) != 0)
             continue;
         listing->tensors.items[kept++] = tensor;
-        if (assigned && !hc_map_find(found, tensor.name, strlen(tensor.name), NULL) && !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
+        if (assigned && !hc_map_find(found, tensor.name, strlen(tensor.name), NULL) &&
+            !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
             status = hc_nomem(listing->err);
     }
     listing->tensors.count = kept;

@@ -27,7 +27,7 @@ ITEM_SIZES = {
     "bool": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "u8": 1, "u16": 2, "u32": 4, "u64": 8, "f8e4m3": 1,
     "f8e5m2": 1, "f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c64": 8, "c128": 16, "string": 1,
 }  # fmt: skip
-BLOCK, NOT_TIED = 65536, 2**32 - 1
+BLOCK, NOT_TIED = 16384, 2**32 - 1
 TEXT, BOXED = 2, 4
 
 

@@ -4,7 +4,7 @@
 #include "support.h"
 #include "transfer/cast.h"
 
-enum { MOST_AXES = 5, TRIALS = 150 };
+enum { MOST_AXES = 5, TRIALS = 100 };
 
 struct array {
     char *memory;
@@ -54,9 +54,10 @@ TEST_EACH(a_copy_moves_each_element_and_touches_nothing_else, COUNT(pairs))
     uint64_t seed = (uint64_t)_i, extent[MOST_AXES];
     for (int trial = 0; trial < TRIALS; trial++) {
         size_t rank = random_below(&seed, MOST_AXES + 1);
-        /* Some planes are larger than a tile both ways. */
+        /* Some planes are larger than a tile both ways, and some lines long enough to be streamed. */
+        uint64_t longest = rank == 1 ? 10000 : rank == 2 ? 700 : 5;
         for (size_t axis = 0; axis < rank; axis++)
-            extent[axis] = 1 + random_below(&seed, rank <= 2 && trial % 3 == 0 ? 330 : 5);
+            extent[axis] = 1 + random_below(&seed, trial % 3 ? longest : 5);
         struct array source = random_array(&seed, rank, extent, from),
                      target = random_array(&seed, rank, extent, to);
         char *wanted = memcpy(scratch(target.size), target.memory, target.size);
@@ -68,7 +69,8 @@ TEST_EACH(a_copy_moves_each_element_and_touches_nothing_else, COUNT(pairs))
             else
                 OK(hc_cast(out, to, in, from, 1, ERR));
         }
-        OK(hc_copy(rank, extent, (struct hc_strided){target.memory + target.start, target.strides, to},
+        OK(hc_copy(rank, extent,
+                   (struct hc_strided){target.memory + target.start, target.strides, to, trial % 2},
                    (struct hc_strided){source.memory + source.start, source.strides, from}, ERR));
         ck_assert_msg(!memcmp(target.memory, wanted, target.size), "trial %d differs", trial);
     }

@@ -1,1 +1,1 @@
-suites += {'transfer': files('cast.c', 'copy.c')}
+suites += {'transfer': files('cast.c', 'copy.c', 'read.c')}

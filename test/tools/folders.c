@@ -59,7 +59,7 @@ END_TEST
 
 TEST(other_folders_are_opened)
 {
-    CONTAINS(command(0, format("ls %s", data_path("safetensors/sharded"))).out, ": safetensors, ");
+    CONTAINS(command(0, format("ls '%s'", data_path("safetensors/sharded"))).out, ": safetensors, ");
     run("mkdir nothing", NULL);
     COMPLAINS(2, "ls nothing", "nothing");
 }

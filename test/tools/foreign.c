@@ -58,7 +58,7 @@ END_TEST
 
 TEST(tensorflow_checkpoint_equals_its_conversion)
 {
-    const char *prefix = data_path("tf/optimizer_slots/ckpt");
+    const char *prefix = format("'%s'", data_path("tf/optimizer_slots/ckpt"));
     CONTAINS(command(0, format("ls %s", prefix)).out, ": tensorflow, ");
     command(0, format("convert %s out.h5", prefix));
     PRINTS(0, format("diff %s out.h5", prefix), "");

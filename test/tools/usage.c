@@ -103,7 +103,7 @@ TEST(verify_names_the_damaged_tensors)
     damage_weight("m.h5");
     PRINTS(1, "verify m.h5", "failed: model/fc1/.ATTRIBUTES/weight\n");
     PRINTS(0, "cat m.h5 model/fc1/bias", "1 -1\n");
-    CONTAINS(command(0, format("verify %s", data_path("safetensors/convnet/model.safetensors"))).out,
+    CONTAINS(command(0, format("verify '%s'", data_path("safetensors/convnet/model.safetensors"))).out,
              "no checksums");
 }
 END_TEST

@@ -174,6 +174,16 @@ TEST(verify_notices_tensors_that_share_bytes)
 }
 END_TEST
 
+/* Opening does not hash every name, so this is found later. */
+TEST(a_repeated_name_fails_verify_and_load)
+{
+    edited(&(struct edit){HC_TABLE_TENSORS, offsetof(struct hc_tensor_row, name), 4, 0x74786574}, false);
+    h5ckpt_file *file = open_file("a.h5");
+    FAILS(H5CKPT_ERR_FORMAT, h5ckpt_verify(file, NULL, ERR), "a.h5");
+    FAILS(H5CKPT_ERR_DUPLICATE, h5ckpt_load(file, NULL, NULL, &(h5ckpt_graph *){0}, ERR), "text");
+}
+END_TEST
+
 TEST_EACH(a_later_version_or_feature_is_too_new, 2)
 {
     struct forgery forgery = begin(false);

@@ -72,19 +72,31 @@ def draw(everything: dict[str, Results], path: Path) -> None:
     shown = [workload for workload in ("gpt2", "many") if workload in everything]
     chart = Figure(figsize=(3 + 3.5 * len(shown), 3.6), layout="constrained")
     labels = [f"{operation.title}\nagainst {operation.reference}" for operation in OPERATIONS.values()]
-    for axes, workload in zip(chart.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True):
+    for axes, workload in zip(
+        chart.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True
+    ):
         ratios = [ratio(everything[workload], name) or 0 for name in OPERATIONS]
         targets = [operation.targets[workload] for operation in OPERATIONS.values()]
-        colours = ["#d08030" if ours > target else "#4878a8" for ours, target in zip(ratios, targets, strict=True)]
-        axes.bar_label(axes.barh(labels, ratios, color=colours), fmt="%.2f", label_type="center", color="white", size=8)
+        colours = [
+            "#d08030" if ours > target else "#4878a8" for ours, target in zip(ratios, targets, strict=True)
+        ]
+        axes.bar_label(
+            axes.barh(labels, ratios, color=colours), fmt="%.2f", label_type="center", color="white", size=8
+        )
         axes.scatter(targets, labels, marker="|", s=300, color="black")
-        axes.set(title=workload, xlabel="our time / the reference's; | is the target", ylim=(len(labels) - 0.5, -0.5))
+        axes.set(
+            title=workload,
+            xlabel="our time / the reference's; | is the target",
+            ylim=(len(labels) - 0.5, -0.5),
+        )
         axes.tick_params(labelsize=8)
     chart.savefig(path, dpi=110, metadata={"Software": None} if path.suffix == ".png" else None)
 
 
 def print_native_cases(build: Path, folder: Path) -> None:
-    output = subprocess.run([build / "tools" / "bench" / "cases"], cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+    output = subprocess.run(
+        [build / "tools" / "bench" / "cases"], cwd=folder, check=True, stdout=subprocess.PIPE, text=True
+    )
     print_heading("h5ckpt alone", "case", "ms", "MB")
     for line in output.stdout.splitlines():
         name, milliseconds, megabytes = line.split("\t")
@@ -95,7 +107,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a release build of h5ckpt")
     parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "native"], default=[*WORKLOADS, "native"])
-    parser.add_argument("--peers", nargs="*", choices=PEERS, help="default: all, less torch on the tenfold workloads")
+    parser.add_argument(
+        "--peers", nargs="*", choices=PEERS, help="default: all, less torch on the tenfold workloads"
+    )
     parser.add_argument("--rounds", type=int, default=7, help="3 at most on the tenfold workloads")
     parser.add_argument("--folder", type=Path, help="on the disk to measure; default: the build folder")
     parser.add_argument("--chart", type=Path, help="default: performance.png in the build folder")

@@ -146,7 +146,9 @@ class H5ckpt(System):
             path, name = key.replace(".", "/").encode().rsplit(b"/", 1)
             self.node_path, self.node = path, self.pointer("at", root, path)
             shape = (c_uint64 * array.ndim)(*array.shape)
-            self.library.h5ckpt_bind(self.node, name, F32, c_void_p(array.ctypes.data), c_size_t(array.ndim), shape)
+            self.library.h5ckpt_bind(
+                self.node, name, F32, c_void_p(array.ctypes.data), c_size_t(array.ndim), shape
+            )
 
     def save(self) -> None:
         self.call("save", self.graph, self.path.encode(), byref(self.no_sync))

@@ -127,10 +127,15 @@ def run_workload(shapes: Shapes, peers: list[str], build: Path, folder: Path, ro
     def saving(system: System, run: Step, before: Step = lambda: None) -> Trial:
         return Trial(system.name, run, before, partial(remove, system))
 
-    record("first save", [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats])
+    record(
+        "first save", [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats]
+    )
     record("save", [saving(s, s.save) for s in [*formats, machine]])
     results["pause"] = time_pause(ours, shapes, build, 2 * rounds + 1)
-    record("durable", [Trial(s.name, s.save_durably, partial(remove, s), partial(evict, s)) for s in [*formats, machine]])
+    record(
+        "durable",
+        [Trial(s.name, s.save_durably, partial(remove, s), partial(evict, s)) for s in [*formats, machine]],
+    )
     record("cold", [Trial(s.name, s.restore, after=partial(evict, s)) for s in [*formats, machine]])
     check_restores(ours)
     record("warm", [Trial(s.name, s.restore, partial(warm, s)) for s in formats], 2 * rounds + 1)

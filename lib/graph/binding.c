@@ -128,6 +128,7 @@ static struct hc_binding *binding_new(h5ckpt_node *node, const char *name, const
     if (shape_size)
         memcpy(binding->shape, tensor->shape, shape_size);
     size_t item_size = tensor->dtype == H5CKPT_STRING ? 0 : h5ckpt_dtype_size(tensor->dtype);
+    binding->piece_capacity = 0;
     binding->entry =
         (h5ckpt_entry){.name = memcpy(binding->shape + tensor->rank, name, name_size),
                        .node = node,

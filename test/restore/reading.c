@@ -100,7 +100,7 @@ TEST_EACH(a_map_is_aligned_verified_and_outlasts_a_new_save, 2)
     OK(h5ckpt_map(file, "w", H5CKPT_F32, &again, 1, SHAPE(40000), ERR));
     ck_assert(w == again && (uintptr_t)w % 64 == 0);
     OK(h5ckpt_save(state->graph, saved_path, NULL, ERR));
-    ck_assert(!memcmp(w, state->values[1], 40000 * sizeof(float)));
+    ck_assert(!memcmp(w, (const void *)state->values[1], 40000 * sizeof(float)));
     flip_bit(saved_path, find_bytes(saved_path, state->values[0], 64));
     FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_map(open_file(saved_path), "bad", H5CKPT_F32, &w, 1, SHAPE(17), ERR),
           "bad");

@@ -1,0 +1,22 @@
+# --wrap reaches the static library's objects, and not a shared libhdf5. The names are glibc's for 64-bit offsets.
+wrapped = [
+  'malloc', 'calloc', 'realloc', 'aligned_alloc', 'free',
+  'open64', 'openat64', 'opendir', 'readdir64', 'close', 'stat64', 'lstat64', 'fstat64', 'mkdir', 'mmap64',
+  'pread64', 'pwrite64', 'fallocate64', 'fsync',
+  'rename', 'renameat', 'renameat2', 'linkat', 'unlink', 'unlinkat',
+  'pthread_create', 'flock',
+]
+wrap_args = []
+foreach name : wrapped
+  wrap_args += '-Wl,--wrap=' + name
+endforeach
+
+if cc.has_header_symbol('features.h', '__GLIBC__')
+  test_faults = executable(
+    'test_faults', 'faults.c', 'kills.c', 'order.c', 'scenarios.c', 'sweeps.c', state_sources,
+    include_directories: '../manager',
+    dependencies: test_dep,
+    link_args: wrap_args,
+  )
+  test('faults', test_faults, timeout: 1200)
+endif

@@ -1,0 +1,47 @@
+/* Stands between the library and the system while it is armed: makes calls fail, kills the process at one,
+ * counts allocations, and keeps a journal of what decides durability. */
+#ifndef TEST_FAULTS_H
+#define TEST_FAULTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum fault_kind {
+    FAULT_ALLOC,
+    FAULT_OPEN,
+    FAULT_LIST,
+    FAULT_STAT,
+    FAULT_MKDIR,
+    FAULT_MAP,
+    FAULT_READ,
+    FAULT_RESERVE,
+    FAULT_WRITE,
+    FAULT_SYNC,
+    FAULT_CLOSE,
+    FAULT_RENAME,
+    FAULT_UNLINK,
+    FAULT_THREAD,
+    FAULT_LOCK,
+    FAULT_KINDS
+};
+
+enum fault_mode { FAULT_ONCE, FAULT_FROM_THEN_ON, FAULT_KILL };
+
+struct fault {
+    unsigned kinds; /* a bit for each kind; 0 only observes */
+    unsigned call;  /* the number, from 0, of the call that is hit */
+    enum fault_mode mode;
+    int errno_value;
+};
+
+/* While it is armed, fsync is noted but not done: no test here cuts the power. */
+void fault_arm(struct fault fault);
+/* Whether the fault fired. */
+bool fault_disarm(void);
+/* Allocations made since fault_arm and not freed. */
+size_t fault_live_allocations(void);
+/* A line for each run of writes, sync, rename and unlink since fault_arm, as "sync a.h5". Names have no
+ * folder, and their tokens are written T. */
+const char *fault_journal(void);
+
+#endif

@@ -214,9 +214,11 @@ WRAP(DIR *, opendir, const char *path)
     return fails(FAULT_OPEN) ? NULL : __real_opendir(path);
 }
 
+/* One call counts in each listing, since the others are alike. */
 WRAP(struct dirent *, readdir64, DIR *stream)
 {
-    return fails(FAULT_LIST) ? NULL : __real_readdir64(stream);
+    struct dirent *entry = __real_readdir64(stream);
+    return entry && !strcmp(entry->d_name, ".") && fails(FAULT_LIST) ? NULL : entry;
 }
 
 /* A close that fails still releases the descriptor. */

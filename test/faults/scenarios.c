@@ -10,10 +10,28 @@ static h5ckpt_save_options options_of(const struct scenario *scenario)
                          .max_part_bytes = scenario->max_part_bytes);
 }
 
+static void bind_extras(h5ckpt_node *node)
+{
+    enum { HALF = 300000 };
+    static uint8_t halves[2][HALF];
+    static h5ckpt_bytes text;
+    static double tied;
+    text = (h5ckpt_bytes){"text", 4};
+    h5ckpt_bind_bytes(node, "text", &text);
+    H5CKPT_BIND_SCALAR(node, "tied", &tied);
+    H5CKPT_BIND_SCALAR(node, "same", &tied);
+    for (uint64_t i = 0; i < 2; i++)
+        h5ckpt_bind_tensor(node, "sharded",
+                           TENSOR(.dtype = H5CKPT_U8, .rank = 2, .shape = SHAPE(2, HALF),
+                                  .offset = SHAPE(i, 0), .extent = SHAPE(1, HALF), .data = halves[i]));
+}
+
 /* Building the graph is under test too. */
-static h5ckpt_graph *graph_of(struct state *state, int64_t version)
+static h5ckpt_graph *graph_of(const struct scenario *scenario, struct state *state, int64_t version)
 {
     state_bind(state, h5ckpt_graph_new());
+    if (scenario->has_extras)
+        bind_extras(h5ckpt_child(h5ckpt_root(state->graph), "extras"));
     state_set(state, version);
     return state->graph;
 }
@@ -34,7 +52,7 @@ static h5ckpt_status free_graph(struct state *state, h5ckpt_status status)
 static h5ckpt_status save(const struct scenario *scenario, struct state *state, h5ckpt_error **err)
 {
     h5ckpt_save_options options = options_of(scenario);
-    h5ckpt_status status = h5ckpt_save(graph_of(state, NEW), scenario->target, &options, err);
+    h5ckpt_status status = h5ckpt_save(graph_of(scenario, state, NEW), scenario->target, &options, err);
     return free_graph(state, status);
 }
 
@@ -42,7 +60,8 @@ static h5ckpt_status save_async(const struct scenario *scenario, struct state *s
 {
     h5ckpt_save_options options = options_of(scenario);
     h5ckpt_saver *saver = h5ckpt_saver_new();
-    h5ckpt_status status = h5ckpt_saver_save(saver, graph_of(state, NEW), scenario->target, &options, err);
+    h5ckpt_status status =
+        h5ckpt_saver_save(saver, graph_of(scenario, state, NEW), scenario->target, &options, err);
     status = free_graph(state, given(saver, status));
     state_set(state, -1);
     h5ckpt_status late = h5ckpt_saver_close(saver, err);
@@ -67,7 +86,7 @@ static h5ckpt_status save_managed_step(const struct scenario *scenario, struct s
     h5ckpt_status status = open_managed(scenario, &manager, err);
     if (status)
         return status;
-    status = h5ckpt_manager_save(manager, graph_of(state, step), step, METRIC((double)step), err);
+    status = h5ckpt_manager_save(manager, graph_of(scenario, state, step), step, METRIC((double)step), err);
     status = free_graph(state, status);
     h5ckpt_status late = h5ckpt_manager_close(manager, err);
     return status ? status : late;
@@ -92,7 +111,7 @@ static h5ckpt_status run_one_step(const struct scenario *scenario, struct state 
     h5ckpt_status status = open_managed(scenario, &manager, err);
     if (status)
         return status;
-    status = h5ckpt_manager_run(manager, graph_of(state, -1),
+    status = h5ckpt_manager_run(manager, graph_of(scenario, state, -1),
                                 RUN_OPTIONS(.step = advance, .user = state, .last_step = NEW), NULL, err);
     status = free_graph(state, status);
     h5ckpt_manager_close(manager, NULL);
@@ -112,7 +131,7 @@ static h5ckpt_status convert(const struct scenario *scenario, struct state *stat
 
 static h5ckpt_status restore(const struct scenario *scenario, struct state *state, h5ckpt_error **err)
 {
-    graph_of(state, -1);
+    graph_of(scenario, state, -1);
     h5ckpt_status status = state_restore(state, scenario->target, err);
     return free_graph(state, status);
 }
@@ -150,7 +169,7 @@ static h5ckpt_status restore_latest(const struct scenario *scenario, struct stat
     h5ckpt_status status = open_managed(scenario, &manager, err);
     if (status)
         return status;
-    status = h5ckpt_manager_restore_latest(manager, graph_of(state, -1), NULL, NULL, err);
+    status = h5ckpt_manager_restore_latest(manager, graph_of(scenario, state, -1), NULL, NULL, err);
     status = free_graph(state, status);
     h5ckpt_manager_close(manager, NULL);
     return status;
@@ -159,6 +178,7 @@ static h5ckpt_status restore_latest(const struct scenario *scenario, struct stat
 const struct scenario scenarios[SCENARIOS] = {
     {"a save", save, "run/a.h5"},
     {"a save in parts", save, "run/a.h5", PART_BYTES},
+    {"a save on several threads", save, "run/a.h5", .has_extras = true},
     {"a safetensors save", save, "run/a.safetensors"},
     {"an async save", save_async, "run/a.h5", .save_flags = H5CKPT_SAVE_REQUIRE_FINITE},
     {"a conversion", convert, "run/a.h5"},
@@ -167,6 +187,7 @@ const struct scenario scenarios[SCENARIOS] = {
     {"a manager's save that may not replace", save_managed, .save_flags = H5CKPT_SAVE_NO_REPLACE},
     {"a run", run_one_step},
     {"a restore from parts", restore, "run/a.h5", PART_BYTES},
+    {"a restore of shards and strings", restore, "run/a.h5", .has_extras = true},
     {"a safetensors restore", restore, "run/a.safetensors"},
     {"a load and a map", load_and_map, "run/a.h5"},
     {"a manager's restore", restore_latest, NULL, PART_BYTES},
@@ -180,6 +201,8 @@ static void make_start(const struct scenario *scenario)
     OK(h5ckpt_save(state->graph, "new.h5", SAVE_OPTIONS(.max_part_bytes = PART_BYTES), ERR));
     ck_assert_int_eq(mkdir("run", 0777), 0);
     state_set(state, OLD);
+    if (scenario->has_extras)
+        bind_extras(h5ckpt_child(h5ckpt_root(state->graph), "extras"));
     if (scenario->target)
         OK(h5ckpt_save(state->graph, scenario->target, &options, ERR));
     for (int64_t step = 1; !scenario->target && step <= OLD; step++)
@@ -201,19 +224,20 @@ void scenario_reset(const struct scenario *scenario)
     ck_assert(is_reset);
 }
 
-static int64_t version_in(const char *path)
+static int64_t version_in(const struct scenario *scenario, const char *path)
 {
-    struct state *state = new_state();
-    OK(state_restore(state, path, ERR));
+    struct state *state = scratch(sizeof *state);
+    graph_of(scenario, state, -1);
+    OK(free_graph(state, state_restore(state, path, ERR)));
     return state_version(state);
 }
 
 int64_t scenario_version(const struct scenario *scenario)
 {
     if (scenario->target)
-        return version_in(scenario->target);
-    ck_assert_int_eq(version_in(step_path(1)), 1);
+        return version_in(scenario, scenario->target);
+    ck_assert_int_eq(version_in(scenario, step_path(1)), 1);
     if (access(step_path(OLD), F_OK) == 0)
-        ck_assert_int_eq(version_in(step_path(OLD)), OLD);
-    return version_in(step_path(access(step_path(NEW), F_OK) == 0 ? NEW : OLD));
+        ck_assert_int_eq(version_in(scenario, step_path(OLD)), OLD);
+    return version_in(scenario, step_path(access(step_path(NEW), F_OK) == 0 ? NEW : OLD));
 }

@@ -4,7 +4,7 @@
 
 #include "state.h"
 
-enum { OLD = 2, NEW = 3, WRITING_SCENARIOS = 9, SCENARIOS = 13 };
+enum { OLD = 2, NEW = 3, WRITING_SCENARIOS = 10, SCENARIOS = 15 };
 
 struct scenario {
     const char *name;
@@ -14,6 +14,7 @@ struct scenario {
     const char *target; /* NULL for the steps of a manager */
     uint64_t max_part_bytes;
     uint32_t save_flags, manager_flags;
+    bool has_extras; /* shards, a string and a tie, with enough bytes for several threads */
 };
 
 /* Those that write come first. */

@@ -139,19 +139,28 @@ static bool try_fault(size_t scenario, enum fault_kind kind, unsigned call, enum
     return trial.fired;
 }
 
+/* A call that the linker did not wrap would make its sweep empty. */
+static bool is_due(size_t scenario, enum fault_kind kind)
+{
+    if (kind == FAULT_WRITE || kind == FAULT_SYNC || kind == FAULT_RENAME)
+        return scenario < WRITING_SCENARIOS;
+    if (kind == FAULT_UNLINK)
+        return scenario < WRITING_SCENARIOS && !scenarios[scenario].target;
+    if (kind == FAULT_READ)
+        return scenario >= WRITING_SCENARIOS;
+    if (kind == FAULT_THREAD)
+        return scenario < WRITING_SCENARIOS && scenarios[scenario].has_extras;
+    return kind == FAULT_ALLOC || kind == FAULT_OPEN || kind == FAULT_STAT || kind == FAULT_CLOSE;
+}
+
 TEST_EACH(every_call_is_failed_in_turn, SCENARIOS)
 {
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         unsigned calls = 0;
         while (try_fault((size_t)_i, kind, calls, FAULT_ONCE))
             try_fault((size_t)_i, kind, calls++, FAULT_FROM_THEN_ON);
-        /* A call that the linker did not wrap would make its sweep empty. */
-        bool is_written = _i < WRITING_SCENARIOS;
-        bool is_due = kind == FAULT_ALLOC || kind == FAULT_OPEN || kind == FAULT_CLOSE ||
-                      kind == FAULT_STAT ||
-                      (is_written ? kind == FAULT_WRITE || kind == FAULT_SYNC || kind == FAULT_RENAME
-                                  : kind == FAULT_READ);
-        ck_assert_msg(calls || !is_due, "%s made no %s", scenarios[_i].name, kinds[kind].name);
+        ck_assert_msg(calls || !is_due((size_t)_i, kind), "%s made no %s", scenarios[_i].name,
+                      kinds[kind].name);
     }
 }
 END_TEST

@@ -68,6 +68,20 @@ TEST(a_live_save_keeps_its_files)
 }
 END_TEST
 
+TEST(a_child_forked_during_a_background_save_leaves_it_alone)
+{
+    h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.flags = H5CKPT_MANAGER_ASYNC));
+    OK(save_step(manager, 1, NULL));
+    pid_t child = fork();
+    if (child == 0)
+        _exit((int)h5ckpt_manager_wait(manager, NULL));
+    int ending;
+    ck_assert(waitpid(child, &ending, 0) == child && ending == 0);
+    OK(h5ckpt_manager_close(manager, ERR));
+    ck_assert_int_eq(saved_version(step_path(1)), 1);
+}
+END_TEST
+
 TEST(an_empty_temporary_stays_while_its_writer_may_yet_lock_it)
 {
     h5ckpt_manager *manager = open_manager(NULL);

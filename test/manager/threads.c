@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { WORKERS = 3, ROUNDS = 20, STEPS = 60 };
 
@@ -75,6 +77,24 @@ TEST(an_async_save_needs_nothing_of_the_caller_s_once_it_returns)
     free(path);
     OK(h5ckpt_saver_close(saver, ERR));
     run("cmp sync.h5 async.h5", NULL);
+}
+END_TEST
+
+TEST(an_async_save_stays_in_its_folder_when_the_program_moves_on)
+{
+    h5ckpt_saver *saver = h5ckpt_saver_new();
+    struct state *state = new_state();
+    const h5ckpt_save_options *options = SAVE_OPTIONS(.max_part_bytes = PART_BYTES);
+    OK(h5ckpt_save(state->graph, "a.h5", options, ERR));
+    size_t parts = count_files(".", ".part");
+    ck_assert_int_eq(mkdir("elsewhere", 0777), 0);
+    state_set(state, 1);
+    OK(h5ckpt_saver_save(saver, state->graph, "a.h5", options, ERR));
+    ck_assert_int_eq(chdir("elsewhere"), 0);
+    OK(h5ckpt_saver_close(saver, ERR));
+    ck_assert_int_eq(saved_version("../a.h5"), 1);
+    ck_assert_uint_eq(count_files("..", ".part"), parts);
+    ck_assert_str_eq(list_folder("."), "");
 }
 END_TEST
 

@@ -52,14 +52,14 @@ static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64
                             h5ckpt_error **err)
 {
     const h5ckpt_entry *entry = write->entry, *source = entry->source;
-    const struct hc_piece *only = bound_piece(entry, write->piece);
+    const struct hc_piece *only = write->piece->source, *pieces = only ? only : source->pieces;
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
         char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
         done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
         for (size_t i = 0; !status && i < (only ? 1 : source->n_pieces); i++)
-            status = hc_window_move(hc_window_of(source, only ? only : &source->pieces[i]), HC_OUT_OF_VIEW,
+            status = hc_window_move(hc_window_of(source, &pieces[i]), HC_OUT_OF_VIEW,
                                     hc_box_of(&run), dense, entry->dtype, err);
     }
     if (status)
@@ -115,8 +115,8 @@ static struct needs needs_of(const struct hc_source *source, const struct hc_wri
     const h5ckpt_entry *from = write->entry->source;
     const struct hc_piece *only = source->file ? NULL : write->piece->source;
     needs.wide_batches = !only && from->n_pieces > 1;
-    for (size_t i = 0; i < (only ? 1 : from->n_pieces); i++) {
-        const struct hc_piece *piece = only ? only : &from->pieces[i];
+    const struct hc_piece *pieces = only ? only : from->pieces;
+    for (const struct hc_piece *piece = pieces; piece < pieces + (only ? 1 : from->n_pieces); piece++) {
         if (source->file) {
             needs.calling_thread |= piece->decoder && piece->decoder->calling_thread_only;
         } else if (piece->size) {

@@ -49,7 +49,9 @@ def allocate(shapes: Shapes) -> State:
         address = libc.malloc(4 * count)
         if not address:
             raise MemoryError(name)
-        state[name] = np.frombuffer((ctypes.c_float * count).from_address(address), np.float32).reshape(shape)
+        state[name] = np.frombuffer(
+            memoryview((ctypes.c_char * (4 * count)).from_address(address)), np.float32
+        ).reshape(shape)
         random.random(dtype=np.float32, out=state[name])
     return state
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WINDOW_BYTES = 16 << 10, MAX_TEXT_BYTES = 1 << 20 };
+enum { WINDOW_BYTES = 16 << 10 };
 
 /* Elements that follow each other both in the tensor and in a data file. */
 struct run {
@@ -253,19 +253,6 @@ static h5ckpt_status join_runs(struct string_tensor *tensor, uint64_t *size, h5c
     return H5CKPT_OK;
 }
 
-static h5ckpt_status mark_text(const h5ckpt_file *file, h5ckpt_entry *entry, h5ckpt_error **err)
-{
-    if (entry->rank || !entry->size || entry->size > MAX_TEXT_BYTES)
-        return H5CKPT_OK;
-    char *bytes = hc_aligned(entry->size);
-    h5ckpt_status status =
-        bytes ? read_strings(file, entry->pieces, 0, bytes, entry->size, err) : hc_nomem(err);
-    if (!status && hc_is_text(bytes, entry->size))
-        entry->flags |= HC_TEXT;
-    free(bytes);
-    return status;
-}
-
 h5ckpt_status hc_tf_place_strings(struct hc_tf_bundle *bundle, h5ckpt_entry *entry,
                                   struct hc_tf_slices slices, h5ckpt_error **err)
 {
@@ -282,5 +269,5 @@ h5ckpt_status hc_tf_place_strings(struct hc_tf_bundle *bundle, h5ckpt_entry *ent
         return status;
     entry->pieces->decoder = &string_decoder;
     entry->pieces->context = tensor;
-    return mark_text(bundle->file, entry, err);
+    return H5CKPT_OK;
 }

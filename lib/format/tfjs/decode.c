@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WINDOW_BYTES = 16 << 10, LENGTH_BYTES = 4, MAX_TEXT_BYTES = 1 << 20 };
+enum { WINDOW_BYTES = 16 << 10, LENGTH_BYTES = 4 };
 
 struct weight {
     struct hc_tfjs_storage storage;
@@ -174,19 +174,6 @@ static h5ckpt_status add_decoded_piece(h5ckpt_entry *entry, const struct weight 
     return entry->pieces->context ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status mark_text(const h5ckpt_file *file, h5ckpt_entry *entry, h5ckpt_error **err)
-{
-    if (entry->rank || !entry->size || entry->size > MAX_TEXT_BYTES)
-        return H5CKPT_OK;
-    char *bytes = hc_aligned(entry->size);
-    h5ckpt_status status =
-        bytes ? read_strings(file, entry->pieces, 0, bytes, entry->size, err) : hc_nomem(err);
-    if (!status && hc_is_text(bytes, entry->size))
-        entry->flags |= HC_TEXT;
-    free(bytes);
-    return status;
-}
-
 static h5ckpt_status place_strings(h5ckpt_file *file, h5ckpt_entry *entry, struct weight *weight,
                                    uint64_t *end, h5ckpt_error **err)
 {
@@ -211,8 +198,7 @@ static h5ckpt_status place_strings(h5ckpt_file *file, h5ckpt_entry *entry, struc
     }
     weight->string_starts = starts;
     entry->size = hc_entry_lengths_size(entry) + starts[count];
-    h5ckpt_status status = add_decoded_piece(entry, weight, &string_decoder, err);
-    return status ? status : mark_text(file, entry, err);
+    return add_decoded_piece(entry, weight, &string_decoder, err);
 }
 
 h5ckpt_status hc_tfjs_place(h5ckpt_file *file, h5ckpt_entry *entry, const struct hc_tfjs_storage *storage,

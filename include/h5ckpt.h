@@ -436,8 +436,8 @@ typedef struct {
 
 /** Restores the tensors of each target's node from the saved node `id`, with the same promises. Children are
  *  left alone without H5CKPT_RECURSIVE, and other saved nodes are not "unused". Each target is checked for,
- *  in order: INVALID (a NULL node), NO_SUCH_NODE, WRONG_NODE, NO_TENSORS, TENSOR_COUNT, MISSING, then SHAPE
- *  and DTYPE. */
+ *  in order: INVALID (a NULL list or node), NO_SUCH_NODE, WRONG_NODE, NO_TENSORS, TENSOR_COUNT, MISSING, then
+ * SHAPE and DTYPE. Targets that have tensors only below them are INVALID without H5CKPT_RECURSIVE. */
 H5CKPT_API h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets,
                                               size_t n_targets, const h5ckpt_restore_options *options,
                                               h5ckpt_error **err);
@@ -466,7 +466,8 @@ H5CKPT_API void h5ckpt_report_free(h5ckpt_report *report);
 /** Reads one whole tensor, after checking its dtype and shape. */
 H5CKPT_API h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,
                                      size_t rank, const uint64_t *shape, h5ckpt_error **err);
-/** Reads into anything that could be bound, such as a box of the tensor, touching only the blocks it needs.
+/** Reads into any binding but a read-only one, such as a box of the tensor, touching only the blocks it
+ * needs.
  */
 H5CKPT_API h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,
                                             const h5ckpt_restore_options *options, h5ckpt_error **err);

@@ -290,7 +290,7 @@ static void report_containers(struct hc_match *match, const h5ckpt_target *targe
 static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *targets, size_t count,
                                    h5ckpt_error **err)
 {
-    if (count && !targets)
+    if (!targets)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
     struct hc_walk *walks = hc_array(count, sizeof *walks);
     h5ckpt_status status = walks ? H5CKPT_OK : hc_nomem(err);

@@ -59,8 +59,8 @@ static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64
         char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
         done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
         for (size_t i = 0; !status && i < (only ? 1 : source->n_pieces); i++)
-            status = hc_window_move(hc_window_of(source, &pieces[i]), HC_OUT_OF_VIEW,
-                                    hc_box_of(&run), dense, entry->dtype, err);
+            status = hc_window_move(hc_window_of(source, &pieces[i]), HC_OUT_OF_VIEW, hc_box_of(&run), dense,
+                                    entry->dtype, err);
     }
     if (status)
         hc_error_prefix(err, "%s", hc_key_label(source).text);

@@ -47,6 +47,7 @@ TEST(null_arguments_are_invalid)
 {
     h5ckpt_file *file = checkpoint(NETWORK);
     FAILS(H5CKPT_ERR_INVALID, h5ckpt_restore_nodes(file, NULL, 2, NULL, ERR), "list of 2 targets is NULL");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_restore_nodes(file, NULL, 0, NULL, ERR), "is NULL");
     FAILS(H5CKPT_ERR_INVALID, h5ckpt_restore_nodes(file, TARGETS({99, NULL}), NULL, ERR), "node 99", "NULL");
     FAILS(H5CKPT_ERR_INVALID,
           h5ckpt_restore_nodes(file, TARGETS({1, h5ckpt_child_at(h5ckpt_file_node(file, 0), 0)}), NULL, ERR),

@@ -2,7 +2,6 @@
 
 #include "format/hdf5/scan/opening.h"
 #include "format/hdf5/scan/string_values.h"
-#include "transfer/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,23 +99,6 @@ static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piec
 
 static const struct hc_decoder decoder = {.read = decode, .calling_thread_only = true};
 
-static h5ckpt_status mark_text(struct hc_reader *reader, h5ckpt_entry *entry, const struct contents *contents,
-                               h5ckpt_error **err)
-{
-    if (entry->rank || !entry->size || entry->size > HC_MAX_TEXT_BYTES)
-        return H5CKPT_OK;
-    char *bytes = malloc(entry->size);
-    if (!bytes)
-        return hc_nomem(err);
-    h5ckpt_status status =
-        hc_strings_decode(reader, &contents->data, &contents->strings, 0, bytes, entry->size, err);
-    if (!status && hc_is_text(bytes, entry->size))
-        entry->flags |= HC_TEXT;
-    hc_slab_drop(reader, &contents->data, NULL);
-    free(bytes);
-    return status;
-}
-
 static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
                              const struct hc_tree_tensor *tensor, struct contents *contents,
                              h5ckpt_error **err)
@@ -136,7 +118,7 @@ static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
     if (status)
         return status;
     entry->size += contents->strings.total;
-    return mark_text(reader, entry, contents, err);
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status make_piece(h5ckpt_entry *entry, const struct hc_tree_tensor *tensor,

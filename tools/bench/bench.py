@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a release build of h5ckpt")
     parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "native"], default=[*WORKLOADS, "native"])
     parser.add_argument(
-        "--peers", nargs="*", choices=PEERS, help="default: all, less torch on the tenfold workloads"
+        "--peers", nargs="*", choices=PEERS, help="default: all; only safetensors on the tenfold workloads"
     )
     parser.add_argument("--rounds", type=int, default=7, help="3 at most on the tenfold workloads")
     parser.add_argument("--folder", type=Path, help="on the disk to measure; default: the build folder")
@@ -121,7 +121,7 @@ def main() -> None:
         for workload in (name for name in WORKLOADS if name in arguments.only):
             print(workload, file=sys.stderr)
             tenfold = workload.endswith("x10")
-            peers = arguments.peers if arguments.peers is not None else PEERS[:2] if tenfold else PEERS
+            peers = arguments.peers if arguments.peers is not None else PEERS[:1] if tenfold else PEERS
             rounds = min(arguments.rounds, 3) if tenfold else arguments.rounds
             everything[workload] = run_workload(WORKLOADS[workload](), peers, build, Path(folder), rounds)
             print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)

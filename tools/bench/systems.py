@@ -15,6 +15,13 @@ F32 = 14
 SAVE_NO_SYNC = 1 << 16
 
 
+def read_through(path: str) -> None:
+    buffer = bytearray(1 << 20)
+    with open(path, "rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+
+
 class System:
     name = ""
 
@@ -56,10 +63,7 @@ class Machine(System):
                     raise OSError("short write")
 
     def restore(self) -> None:
-        buffer = bytearray(1 << 20)
-        with open(self.path, "rb", buffering=0) as file:
-            while file.readinto(buffer):
-                pass
+        read_through(self.path)
 
 
 class TorchViews(System):

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from systems import H5ckpt, H5py, Machine, Safetensors, System, Torch
+from systems import H5ckpt, H5py, Machine, Safetensors, System, Torch, read_through
 from workloads import Shapes, State, allocate, libc, release
 
 Step = Callable[[], object]
 
-# A trial that takes longer is not repeated: on the tenfold workloads some peers need a minute.
-LONGEST_REPEATED_MS = 15_000
+# A trial is not repeated once it has taken this long in all: some peers need many seconds for each round.
+BUDGET_MS = 10_000
 
 
 @dataclass
@@ -63,7 +63,7 @@ def interleave(trials: list[Trial], rounds: int) -> dict[str, Trial]:
     for number in range(rounds):
         shift = number % len(trials)
         for trial in trials[shift:] + trials[:shift]:
-            if not number or trial.times[0] < LONGEST_REPEATED_MS:
+            if sum(trial.times) < BUDGET_MS:
                 measure(trial, weigh=not number)
     return {trial.system: trial for trial in trials}
 
@@ -82,7 +82,7 @@ def evict(system: System) -> None:
 
 def warm(system: System) -> None:
     """Brings the file into the page cache by plain reading, the same for every system."""
-    Machine.restore(system)  # type: ignore[arg-type]
+    read_through(system.path)
 
 
 def check_restores(system: System) -> None:

@@ -309,7 +309,9 @@ typedef struct {
     uint32_t struct_size, flags;
     uint64_t threads; /* at most this many, the caller's included; 0: chosen for the machine */
     /* 0: one file. Otherwise the data goes into part files beside it, each with at most this many bytes of
-     * tensors. From 64 KiB up, the bound holds for an h5ckpt part's whole size. */
+     * tensors; from 64 KiB up, the bound holds for a part's whole size. Only a string array's lengths, 8
+     * bytes each, are never cut. For safetensors it writes "<path>.index.json" and shards of whole tensors,
+     * then deletes a single file at the path; replacing such shards is not atomic. */
     uint64_t max_part_bytes;
     const h5ckpt_rename *renames;
     size_t n_renames;
@@ -361,7 +363,8 @@ typedef struct {
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
  *  TensorFlow prefix, or the folder of a TensorFlow, safetensors or TF.js model. Replacing or deleting the
- *  checkpoint does not disturb an open file. On failure *out is NULL. */
+ *  checkpoint does not disturb an open file, unless its parts outnumber half the limit on descriptors: then a
+ * read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 H5CKPT_API void h5ckpt_close(h5ckpt_file *file);

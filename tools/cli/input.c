@@ -52,15 +52,6 @@ static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckp
     }
 }
 
-static void warn_of_changes(const struct input *input)
-{
-    for (const char *line = h5ckpt_file_changes(input->file); *line;) {
-        size_t length = strcspn(line, "\n");
-        complain("warning: %s: %.*s", input->path, (int)length, line);
-        line += length + (line[length] == '\n');
-    }
-}
-
 enum outcome input_open(const char *operand, struct input *input)
 {
     h5ckpt_error *error = NULL;
@@ -68,7 +59,7 @@ enum outcome input_open(const char *operand, struct input *input)
     if (outcome)
         input_close(input);
     else if (h5ckpt_file_changes(input->file))
-        warn_of_changes(input);
+        complain("warning: %s: %s", input->path, h5ckpt_file_changes(input->file));
     return outcome;
 }
 

@@ -9,6 +9,10 @@
  * that its other side is not touched a few bytes at a time. All are whole blocks. */
 enum { HC_BATCH_BYTES = 256 << 10, HC_DIRECT_BATCH_BYTES = 1 << 20, HC_WIDE_BATCH_BYTES = 4 << 20 };
 
+/* The kernel copies with `rep movsb`, which on AMD processors is three times slower when the destination lies
+ * less than this distance ahead of the source, modulo this period. */
+enum { HC_SLOW_COPY_DISTANCE = 32, HC_SLOW_COPY_PERIOD = 2048 };
+
 /* A range of a piece's logical bytes. `item` is the caller's number for the piece. */
 struct hc_span {
     size_t item;

@@ -65,7 +65,7 @@ static void stream(char *to, const char *from, size_t size)
     memcpy(to + done, from + done, size - done);
 }
 
-static void end_streams(void)
+void hc_copy_flush(void)
 {
     _mm_sfence();
 }
@@ -77,7 +77,7 @@ static void stream(char *to, const char *from, size_t size)
     memcpy(to, from, size);
 }
 
-static void end_streams(void)
+void hc_copy_flush(void)
 {
 }
 
@@ -254,13 +254,6 @@ static struct copy copy_of(struct hc_strided to, struct hc_strided from, h5ckpt_
                          err};
 }
 
-static h5ckpt_status finish(const struct copy *copy, h5ckpt_status status)
-{
-    if (copy->distant)
-        end_streams();
-    return status;
-}
-
 h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to, struct hc_strided from,
                       h5ckpt_error **err)
 {
@@ -284,12 +277,11 @@ h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to,
         }
         status = copy_plane(&copy, to.data + to_offset, from.data + from_offset, axes[0], axes[1]);
     }
-    return finish(&copy, status);
+    return status;
 }
 
 h5ckpt_status hc_copy_run(size_t count, struct hc_strided to, struct hc_strided from, h5ckpt_error **err)
 {
     struct copy copy = copy_of(to, from, err);
-    return finish(&copy,
-                  copy_line(&copy, to.data, from.data, (struct axis){count, copy.to_size, copy.from_size}));
+    return copy_line(&copy, to.data, from.data, (struct axis){count, copy.to_size, copy.from_size});
 }

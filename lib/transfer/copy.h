@@ -13,7 +13,7 @@ struct hc_strided {
 };
 
 /* A transfer of this size or more has distant destinations. */
-enum { HC_FAR_BYTES = 16 << 20 };
+enum { HC_DISTANT_BYTES = 16 << 20 };
 
 void hc_dense_strides(size_t rank, const uint64_t *extent, size_t item_size, int64_t *strides);
 /* The bytes from the first element of `whole` to that of `inner`. */
@@ -26,5 +26,9 @@ h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to,
                       h5ckpt_error **err);
 /* The same for two dense runs of `count` elements, whose strides are not looked at. */
 h5ckpt_status hc_copy_run(size_t count, struct hc_strided to, struct hc_strided from, h5ckpt_error **err);
+
+/* Makes this thread's copies to distant destinations visible to others. Too slow to do for each small tensor.
+ */
+void hc_copy_flush(void);
 
 #endif

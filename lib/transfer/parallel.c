@@ -7,7 +7,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20 };
+/* A few threads fill the bandwidth of memory or of a disk. */
+enum { MOST_DEFAULT_THREADS = 8, MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20 };
 
 struct crew {
     const struct hc_work *work;
@@ -60,9 +61,12 @@ static void *worker_main(void *worker)
 
 static size_t thread_count(const struct hc_work *work, const struct hc_pace *pace)
 {
-    uint64_t wanted = hc_min(pace->threads ? pace->threads : work->default_threads, MAX_THREADS);
+    if (work->calling_thread_only || work->n_tasks <= 1)
+        return 1;
+    uint64_t wanted = pace->threads ? hc_min(pace->threads, MAX_THREADS)
+                                    : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
     uint64_t affordable = SCRATCH_BUDGET / hc_max(work->scratch_bytes, 1);
-    return work->calling_thread_only ? 1 : hc_max(hc_min(hc_min(wanted, affordable), work->n_tasks), 1);
+    return hc_max(hc_min(hc_min(wanted, affordable), work->n_tasks), 1);
 }
 
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, h5ckpt_error **err)

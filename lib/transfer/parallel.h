@@ -33,7 +33,7 @@ struct hc_work {
     h5ckpt_status (*run)(void *context, size_t task, void *scratch, uint64_t *bytes, h5ckpt_error **err);
     void *context;
     size_t scratch_bytes;
-    size_t default_threads;
+
     bool calling_thread_only;
 };
 

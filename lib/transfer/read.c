@@ -3,7 +3,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/system.h"
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
 #include "transfer/batch.h"
@@ -11,9 +10,6 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-
-/* A cold file is read faster with more requests in flight than a small machine has cores. */
-enum { DEFAULT_THREADS = 8 };
 
 /* A saved piece and a delivery that needs some of it. The links of one piece lie together. */
 struct link {
@@ -88,15 +84,13 @@ static struct hc_window window_of(const struct reading *reading, const struct hc
 {
     return (struct hc_window){reading->options->rehearse ? NULL : delivery->view,
                               hc_entry_grid(delivery->from).rank, delivery->box, delivery->dtype,
-                              reading->needed_bytes >= HC_FAR_BYTES};
+                              reading->needed_bytes >= HC_DISTANT_BYTES};
 }
 
-/* The kernel copies with `rep movsb`, which on AMD processors is three times slower when the destination lies
- * a few bytes ahead of the source within a page, as malloc's large blocks do of an aligned file offset. */
 static bool kernel_copies_slowly(const char *to, uint64_t address)
 {
-    uint64_t ahead = ((uintptr_t)to - address) % 2048;
-    return ahead > 0 && ahead < 32;
+    uint64_t ahead = ((uintptr_t)to - address) % HC_SLOW_COPY_PERIOD;
+    return ahead > 0 && ahead < HC_SLOW_COPY_DISTANCE;
 }
 
 /* Where a piece's bytes from `first` on can be read straight into its only destination; else NULL. */
@@ -301,6 +295,7 @@ static h5ckpt_status read_batch(void *context, size_t task, void *scratch, uint6
         return blame(reading, link, status, err);
     for (size_t i = 0; !status && i < batch->n_spans; i++)
         status = use_span(reading, spans[i], buffer + spans[i].position, direct != NULL, bytes, err);
+    hc_copy_flush();
     return status;
 }
 
@@ -313,7 +308,7 @@ h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery
     struct hc_work work = {.n_tasks = reading.unverified.count,
                            .run = verify_piece,
                            .context = &reading,
-                           .default_threads = DEFAULT_THREADS,
+
                            .calling_thread_only = reading.calling_thread_only};
     if (!status && work.n_tasks)
         status = hc_run_parallel(&work, options->pace, err);

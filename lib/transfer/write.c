@@ -14,8 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 4 };
-
 struct writing {
     const struct hc_source *source;
     const struct hc_write *writes;
@@ -141,7 +139,7 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
     work.n_tasks = writing->plan.batches.count;
     work.context = writing;
     work.scratch_bytes = writing->plan.largest;
-    work.default_threads = hc_min(hc_processor_count(), MOST_THREADS);
+
     h5ckpt_status status = planned ? hc_run_parallel(&work, pace, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
@@ -218,6 +216,7 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
                 : hc_fetch(writing->source, write, span.offset, copy.data, span.size, err);
         *bytes += span.size;
     }
+    hc_copy_flush();
     return status;
 }
 
@@ -230,7 +229,7 @@ h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
         snapshot.copies[i] = buffer;
-    snapshot.distant = count && buffer - snapshot.copies[0] >= HC_FAR_BYTES;
+    snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
         run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, pace, err);
     for (size_t i = 0; i < count; i++)

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "io/publish.h"
+#include "transfer/batch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,7 +83,10 @@ h5ckpt_status hc_layout_outline(struct hc_layout *layout, bool *sharded, h5ckpt_
 static uint64_t aligned_address(uint64_t address, const h5ckpt_entry *entry, uint64_t size)
 {
     size_t natural = entry->dtype == H5CKPT_STRING ? sizeof(uint64_t) : h5ckpt_dtype_size(entry->dtype);
-    return hc_round_up(address, size < HC_ALIGNMENT ? natural : HC_ALIGNMENT);
+    address = hc_round_up(address, size < HC_ALIGNMENT ? natural : HC_ALIGNMENT);
+    /* malloc's large blocks begin 16 bytes into a page, which is just where reading from such an address is
+     * slow. */
+    return size > HC_BATCH_BYTES && address % HC_SLOW_COPY_PERIOD == 0 ? address + HC_ALIGNMENT : address;
 }
 
 static h5ckpt_status append(struct hc_output *output, const h5ckpt_entry *entry, struct hc_piece *piece,
@@ -134,7 +138,8 @@ static bool limits_whole_file(const struct cutting *cutting)
 static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *entry)
 {
     uint64_t dataset = DATASET_OVERHEAD + AXIS_OVERHEAD * entry->rank;
-    return limits_whole_file(cutting) ? HC_ALIGNMENT + dataset * (entry->dtype == H5CKPT_STRING ? 2 : 1) : 0;
+    return limits_whole_file(cutting) ? 2 * HC_ALIGNMENT + dataset * (entry->dtype == H5CKPT_STRING ? 2 : 1)
+                                      : 0;
 }
 
 static uint64_t room_for(const struct cutting *cutting, const h5ckpt_entry *entry)

@@ -22,7 +22,7 @@ static h5ckpt_status check_padding(const h5ckpt_file *file, uint32_t number, uin
                                    h5ckpt_error **err)
 {
     const char *path = file->files.items[number].path;
-    unsigned char padding[HC_ALIGNMENT];
+    unsigned char padding[2 * HC_ALIGNMENT];
     if (end < start || end - start > sizeof padding)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "tensors overlap or leave a hole at byte %" PRIu64 " of %s",
                        start, path);

@@ -37,7 +37,7 @@ static h5ckpt_status open_shards(struct reader *reader, const json_t *paths, h5c
         uint32_t number;
         h5ckpt_status status = hc_file_add_sibling(file, path, &number, err);
         if (status)
-            return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_CHECKSUM : status;
+            return status;
         if (file->files.items[number].size > HC_MAX_TENSOR_BYTES - starts[i])
             return hc_fail(err, H5CKPT_ERR_FORMAT, "the size of its shards overflows");
         starts[i + 1] = starts[i] + file->files.items[number].size;

@@ -80,15 +80,14 @@ def draw(everything: dict[str, Results], path: Path) -> None:
         colours = [
             "#d08030" if ours > target else "#4878a8" for ours, target in zip(ratios, targets, strict=True)
         ]
-        axes.bar_label(
-            axes.barh(labels, ratios, color=colours), fmt="%.2f", label_type="center", color="white", size=8
-        )
+        axes.bar_label(axes.barh(labels, ratios, color=colours), fmt="%.2f", padding=3, size=8)
         axes.scatter(targets, labels, marker="|", s=300, color="black")
         axes.set(
             title=workload,
             xlabel="our time / the reference's; | is the target",
             ylim=(len(labels) - 0.5, -0.5),
         )
+        axes.margins(x=0.1)
         axes.tick_params(labelsize=8)
     chart.savefig(path, dpi=110, metadata={"Software": None} if path.suffix == ".png" else None)
 

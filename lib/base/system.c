@@ -52,13 +52,24 @@ uint64_t hc_unique_number(void)
 {
     static atomic_uint calls;
     struct timespec now = {0};
-    struct utsname host = {0};
-    /* Should either fail, the other ingredients remain, and files are created exclusively anyway. */
+    /* Should it fail, the other ingredients remain, and files are created exclusively anyway. */
     (void)clock_gettime(CLOCK_REALTIME, &now);
-    (void)uname(&host);
     uint64_t parts[] = {(uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid(),
                         atomic_fetch_add(&calls, 1), (uintptr_t)&now};
-    return XXH3_64bits_withSeed(parts, sizeof parts, XXH3_64bits(host.nodename, strlen(host.nodename)));
+    return XXH3_64bits_withSeed(parts, sizeof parts, hc_host_number());
+}
+
+uint64_t hc_host_number(void)
+{
+    struct utsname host = {0};
+    /* It fails only for a bad pointer. */
+    (void)uname(&host);
+    return XXH3_64bits(host.nodename, strlen(host.nodename));
+}
+
+uint64_t hc_modified_at(const struct stat *about)
+{
+    return (uint64_t)about->st_mtim.tv_sec * 1000000000 + (uint64_t)about->st_mtim.tv_nsec;
 }
 
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -74,6 +85,16 @@ int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     failure = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
+}
+
+int hc_open_to_read(int folder, const char *path, int *fd)
+{
+    const int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
+    *fd = openat(folder, path, flags | O_NONBLOCK);
+    /* A FIFO opens at once for a reader that does not wait, so this answer means a lease. */
+    while (*fd < 0 && (errno == EWOULDBLOCK || errno == EINTR))
+        *fd = openat(folder, path, flags);
+    return *fd < 0 ? errno : 0;
 }
 
 int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got)
@@ -111,6 +132,17 @@ int hc_sync(int fd)
             return errno;
     }
     return 0;
+}
+
+int hc_sync_folder(int fd)
+{
+    int failure = hc_sync(fd);
+    static const int unsupported[] = {EINVAL, ENOTSUP, EOPNOTSUPP, ENOSYS};
+    for (size_t i = 0; i < HC_COUNT(unsupported); i++) {
+        if (failure == unsupported[i])
+            return 0;
+    }
+    return failure;
 }
 
 static int link_and_unlink(int folder, const char *from, const char *to)

@@ -6,16 +6,24 @@
 #include "base/text.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 struct hc_label hc_errno_label(int errno_value);
 /* The processors that this process may run on. */
 unsigned hc_processor_count(void);
 /* Different in every call, process and machine, though not secret. */
 uint64_t hc_unique_number(void);
+/* A hash of this machine's name. */
+uint64_t hc_host_number(void);
+/* When the file was last written, in nanoseconds. */
+uint64_t hc_modified_at(const struct stat *about);
 
 /* Starts a thread with the host's signals blocked, so that they keep going to the host's own threads. */
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* Opens `path`, which counts from `folder` (or AT_FDCWD). It waits for the holder of a lease, as a file
+ * server is, but not for the writer of a FIFO. */
+int hc_open_to_read(int folder, const char *path, int *fd);
 /* Reads until `size` bytes or the end of the file; *got says how many came. */
 int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got);
 int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
@@ -25,6 +33,8 @@ int hc_reserve_space(int fd, uint64_t size);
 /* Starts writing a range to disk without waiting, so that a later hc_sync has less to do. */
 void hc_start_writeback(int fd, uint64_t offset, uint64_t size);
 int hc_sync(int fd);
+/* A file system that has no such thing as syncing a folder is no error. */
+int hc_sync_folder(int fd);
 /* Renames within a folder; EEXIST if `to` exists. */
 int hc_rename_no_replace(int folder, const char *from, const char *to);
 /* Takes an exclusive lock, without waiting, that lasts until `fd` is closed. EWOULDBLOCK if another has it;

@@ -63,10 +63,8 @@ void h5ckpt_close(h5ckpt_file *file)
 
 static h5ckpt_status open_regular(const char *path, int *fd, struct stat *about, h5ckpt_error **err)
 {
-    /* O_NONBLOCK, or opening a FIFO would wait for a writer. */
-    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (*fd < 0) {
-        int failure = errno;
+    int failure = hc_open_to_read(AT_FDCWD, path, fd);
+    if (failure) {
         hc_error_set(err, failure, "cannot open %s", path);
         return failure == ENOENT ? H5CKPT_ERR_NOT_FOUND : H5CKPT_ERR_IO;
     }
@@ -114,8 +112,8 @@ h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **er
     if (status)
         return status;
     struct hc_stored_file *stored = &file->files.items[file->files.count++];
-    *stored =
-        (struct hc_stored_file){copy, fd, (uint64_t)about.st_size, about.st_dev, about.st_ino, about.st_mtim};
+    *stored = (struct hc_stored_file){copy,         fd,           (uint64_t)about.st_size,
+                                      about.st_dev, about.st_ino, hc_modified_at(&about)};
     return stored == file->files.items || may_keep(fd) ? H5CKPT_OK : let_go(file, stored, err);
 }
 
@@ -190,8 +188,7 @@ static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int 
     if (status)
         return blame_absence(status, err);
     /* With no descriptor to hold it, a deleted file's inode may have gone to its successor. */
-    if (is_same(stored, &about) && about.st_mtim.tv_sec == stored->modified.tv_sec &&
-        about.st_mtim.tv_nsec == stored->modified.tv_nsec)
+    if (is_same(stored, &about) && hc_modified_at(&about) == stored->modified)
         return H5CKPT_OK;
     close(*fd);
     return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s was replaced or changed after it was opened", stored->path);

@@ -6,7 +6,6 @@
 #include "catalog/catalog.h"
 
 #include <sys/types.h>
-#include <time.h>
 
 /* What a manager saves beside the state. */
 struct hc_stamp {
@@ -21,7 +20,7 @@ struct hc_stored_file {
     uint64_t size;
     dev_t device;
     ino_t inode;
-    struct timespec modified;
+    uint64_t modified;
     void *mapping;
 };
 

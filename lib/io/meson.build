@@ -1,4 +1,5 @@
 lib_sources += files(
   'file.c',
+  'file_names.c',
   'publish.c',
 )

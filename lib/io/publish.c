@@ -12,66 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { KEPT_NAME_BYTES = 200, TOKEN_DIGITS = 16, MAX_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 struct hc_staged_file {
     const char *name;
     const char *final_name; /* NULL for a part */
 };
-
-/* Cuts between UTF-8 characters, since some file systems refuse a name that ends inside one. */
-static int kept_length(const char *name)
-{
-    size_t length = strnlen(name, KEPT_NAME_BYTES);
-    while (length && (name[length] & 0xc0) == 0x80)
-        length--;
-    return (int)length;
-}
-
-static struct hc_file_name name_with(const char *prefix, const char *target_name, uint64_t token,
-                                     const char *suffix)
-{
-    struct hc_file_name name;
-    snprintf(name.text, sizeof name.text, "%s%.*s.%016" PRIx64 ".%.36s", prefix, kept_length(target_name),
-             target_name, token, suffix);
-    return name;
-}
-
-struct hc_file_name hc_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number)
-{
-    char suffix[40];
-    snprintf(suffix, sizeof suffix, "%" PRIu32 "-%zu.part", rank, number);
-    return name_with("", target_name, token, suffix);
-}
-
-struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token)
-{
-    return name_with(".", target_name, token, "tmp");
-}
-
-/* Matches "NAME.TOKEN.", then digits and separators, then `ending`. */
-static bool has_token(const char *target_name, const char *name, const char *ending, uint64_t *token)
-{
-    size_t length = (size_t)kept_length(target_name);
-    if (strncmp(name, target_name, length) != 0 || name[length] != '.')
-        return false;
-    const char *digits = name + length + 1;
-    if (strspn(digits, "0123456789abcdef") != TOKEN_DIGITS || digits[TOKEN_DIGITS] != '.')
-        return false;
-    *token = strtoull(digits, NULL, 16);
-    const char *rest = digits + TOKEN_DIGITS;
-    return !strcmp(rest + strspn(rest, "0123456789.-"), ending);
-}
-
-bool hc_is_part_name(const char *target_name, const char *name, uint64_t *token)
-{
-    return has_token(target_name, name, "part", token);
-}
-
-bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *token)
-{
-    return name[0] == '.' && has_token(target_name, name + 1, "tmp", token);
-}
 
 static size_t folder_length(const char *path)
 {
@@ -184,10 +130,10 @@ h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const c
 h5ckpt_status hc_publish_create_companion(struct hc_publication *publication, const char *name, int *fd,
                                           h5ckpt_error **err)
 {
-    char suffix[32];
-    snprintf(suffix, sizeof suffix, "%zu.tmp", publication->staged.count);
-    return stage(publication, name_with(".", publication->name, publication->token, suffix).text, name, fd,
-                 err);
+    return stage(
+        publication,
+        hc_staging_name(publication->name, publication->token, publication->staged.count, ".tmp").text, name,
+        fd, err);
 }
 
 h5ckpt_status hc_publish_close_file(struct hc_publication *publication, int fd, h5ckpt_status status,
@@ -204,9 +150,8 @@ h5ckpt_status hc_publish_close_file(struct hc_publication *publication, int fd, 
 
 static h5ckpt_status sync_folder(int folder, uint32_t flags, h5ckpt_error **err)
 {
-    int failure = flags & H5CKPT_SAVE_NO_SYNC ? 0 : hc_sync(folder);
-    /* EINVAL: this file system has no such thing as syncing a folder. */
-    return failure && failure != EINVAL ? hc_fail_errno(err, failure, "cannot sync the folder") : H5CKPT_OK;
+    int failure = flags & H5CKPT_SAVE_NO_SYNC ? 0 : hc_sync_folder(folder);
+    return failure ? hc_fail_errno(err, failure, "cannot sync the folder") : H5CKPT_OK;
 }
 
 h5ckpt_status hc_publish_sync_folder(struct hc_publication *publication, h5ckpt_error **err)

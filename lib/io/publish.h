@@ -1,20 +1,9 @@
-/* Putting a checkpoint's files in place: write beside the target, sync, rename, sync the folder.
- *
- * For a target NAME, with a token that is unique to the save (16 hex digits):
- *     .NAME.TOKEN.tmp            the main file until it is renamed; created first, and locked
- *     .NAME.TOKEN.N.tmp          a companion, renamed to a fixed name just before the main file
- *     NAME.TOKEN.RANK-N.part     a part, written under its final name, which nothing refers to yet
- * NAME is cut to leave room for the rest. */
+/* Putting a checkpoint's files in place: write beside the target, sync, rename, sync the folder. */
 #ifndef HC_IO_PUBLISH_H
 #define HC_IO_PUBLISH_H
 
 #include "base/memory.h"
-#include "h5ckpt.h"
-
-/* A file name with no folder. */
-struct hc_file_name {
-    char text[256];
-};
+#include "io/file_names.h"
 
 struct hc_publication {
     char *path;       /* the target, with symbolic links followed */
@@ -34,12 +23,6 @@ h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *p
                                uint64_t token, h5ckpt_error **err);
 /* Creates the main file's temporary, publication->fd. A process that only writes parts skips this. */
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err);
-
-struct hc_file_name hc_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number);
-struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token);
-/* Whether `name` is one of the target's parts, or one of its temporaries; gives the token in it. */
-bool hc_is_part_name(const char *target_name, const char *name, uint64_t *token);
-bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *token);
 
 /* Each creates one more file in the folder, to be handed to hc_publish_close_file. */
 h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name, int *fd,

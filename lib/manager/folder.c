@@ -138,11 +138,9 @@ h5ckpt_status hc_folder_sync(const char *folder, h5ckpt_error **err)
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return hc_fail_errno(err, errno, "cannot open the folder %s", folder);
-    int failure = hc_sync(fd);
+    int failure = hc_sync_folder(fd);
     close(fd);
-    /* EINVAL: this file system has no such thing as syncing a folder. */
-    return failure && failure != EINVAL ? hc_fail_errno(err, failure, "cannot sync the folder %s", folder)
-                                        : H5CKPT_OK;
+    return failure ? hc_fail_errno(err, failure, "cannot sync the folder %s", folder) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err)
@@ -151,8 +149,7 @@ h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h
     *identity = (struct hc_file_identity){0};
     if (lstat(path, &about) != 0)
         return errno == ENOENT ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot examine %s", path);
-    *identity = (struct hc_file_identity){true, about.st_ino, about.st_size, about.st_mtim.tv_sec,
-                                          about.st_mtim.tv_nsec};
+    *identity = (struct hc_file_identity){true, about.st_ino, about.st_size, hc_modified_at(&about)};
     return H5CKPT_OK;
 }
 

@@ -19,7 +19,7 @@ typedef HC_VECTOR(int64_t) hc_steps;
 
 /* Tells a file from one that took its place. All zero for a name that does not exist. */
 struct hc_file_identity {
-    uint64_t exists, inode, size, seconds, nanoseconds;
+    uint64_t exists, inode, size, modified;
 };
 
 /* Makes `dir` absolute, so that a later chdir does not move it. */

@@ -42,8 +42,7 @@ h5ckpt_status hc_job_begin(struct hc_job *job, const char *path, const h5ckpt_sa
                            const struct hc_stamp *stamp, h5ckpt_error **err)
 {
     *job = (struct hc_job){.stamp = stamp ? *stamp : (struct hc_stamp){0}, .pace = hc_pace_of_save(options)};
-    /* A token of zero would mean "no parts". */
-    return hc_publish_begin(&job->publication, path, options->flags, hc_unique_number() | 1, err);
+    return hc_publish_begin(&job->publication, path, options->flags, hc_token_new(), err);
 }
 
 h5ckpt_status hc_job_lay_out(struct hc_job *job, struct hc_layout *layout, const struct hc_layout *earlier,

@@ -77,6 +77,29 @@ void hc_build_text_attribute(struct hc_builder *builder, hid_t object, const cha
     hc_build_close(builder, type);
 }
 
+/* `h5repack -f` gives a contiguous dataset chunks of its own shape, and fails if that is empty. One that is
+ * chunked already passes. A chunk may not exceed the maximum shape, so the empty axes can grow to 1. */
+static hid_t build_empty_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type,
+                                 hid_t space)
+{
+    hsize_t shape[H5S_MAX_RANK], most[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
+    int rank = (int)hc_built(builder, H5Sget_simple_extent_dims(space, shape, NULL), name);
+    for (int axis = 0; axis < rank; axis++) {
+        most[axis] = hc_max(shape[axis], 1);
+        chunk[axis] = 1;
+    }
+    hid_t roomy = hc_built(builder, H5Screate_simple(rank, shape, most), name), dataset = H5I_INVALID_HID;
+    hid_t creation = hc_built(builder, H5Pcopy(builder->dataset_creation), name);
+    hc_built(builder, H5Pset_chunk(creation, rank, chunk), name);
+    hc_built(builder, H5Pset_alloc_time(creation, H5D_ALLOC_TIME_INCR), name);
+    if (!builder->status)
+        dataset = hc_built(builder, H5Dcreate2(parent, name, type, roomy, H5P_DEFAULT, creation, H5P_DEFAULT),
+                           name);
+    hc_build_close(builder, creation);
+    hc_build_close(builder, roomy);
+    return dataset;
+}
+
 hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
                        uint64_t address, uint64_t size)
 {
@@ -84,10 +107,12 @@ hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *nam
         return H5I_INVALID_HID;
     builder->file.raw_address = address;
     builder->file.raw_size = size;
+    if (!size)
+        return build_empty_dataset(builder, parent, name, type, space);
     hid_t dataset = hc_built(
         builder, H5Dcreate2(parent, name, type, space, H5P_DEFAULT, builder->dataset_creation, H5P_DEFAULT),
         name);
-    if (!builder->status && size && H5Dget_offset(dataset) != address)
+    if (!builder->status && H5Dget_offset(dataset) != address)
         builder->status = hc_fail(builder->err, H5CKPT_ERR_UNSUPPORTED,
                                   "this libhdf5 did not put '%.200s' at byte %" PRIu64, name, address);
     return dataset;

@@ -31,7 +31,7 @@ hid_t hc_build_group(struct hc_builder *builder, hid_t parent, const char *name)
 void hc_build_attribute(struct hc_builder *builder, hid_t object, const char *name, hid_t type,
                         const void *value);
 void hc_build_text_attribute(struct hc_builder *builder, hid_t object, const char *name, const char *text);
-/* A contiguous dataset whose `size` bytes we write at `address`. */
+/* A contiguous dataset whose `size` bytes we write at `address`; if there are none, a chunked one. */
 hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
                        uint64_t address, uint64_t size);
 

@@ -232,6 +232,27 @@ h5ckpt_status hc_entry_check_readable(const h5ckpt_entry *entry, h5ckpt_error **
     return hc_fail(err, entry->problem->status, "%s: %s", hc_key_label(entry).text, entry->problem->message);
 }
 
+#define HOW_TO_ACCEPT "(H5CKPT_NO_VERIFY, or `h5ckpt convert --no-verify`, accepts the values as they are)"
+
+h5ckpt_status hc_catalog_check_verifiable(const struct hc_catalog *catalog, h5ckpt_error **err)
+{
+    if (!catalog->checksums_lost)
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_CHECKSUM, "no value can be checked, since %s " HOW_TO_ACCEPT,
+                   catalog->checksums_lost);
+}
+
+h5ckpt_status hc_entry_check_verifiable(const h5ckpt_entry *entry, h5ckpt_error **err)
+{
+    if (!(entry->flags & HC_SUSPECT))
+        return hc_catalog_check_verifiable(entry->node->catalog, err);
+    return hc_fail(
+        err, H5CKPT_ERR_CHECKSUM,
+        "%s: changed or damaged: it was not saved with this name, type and shape, and a tensor that "
+        "was saved is missing " HOW_TO_ACCEPT,
+        hc_key_label(entry).text);
+}
+
 /* Lists the reachable nodes in breadth-first order, giving each the first path that leads to it. */
 static h5ckpt_status walk_breadth_first(struct hc_catalog *catalog, h5ckpt_node **order, size_t *count,
                                         h5ckpt_error **err)

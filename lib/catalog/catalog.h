@@ -62,6 +62,8 @@ struct hc_problem {
 enum {
     HC_SHARDED = 1, /* bound or saved as boxes; being cut into parts does not count */
     HC_TEXT = 2,    /* a string scalar that is UTF-8, not empty, and without NUL */
+    HC_SUSPECT =
+        1 << 15, /* in a file: it has no checksums, and may be a saved tensor that damage disguised */
     /* A graph's entries also carry H5CKPT_TENSOR_OPTIONAL and H5CKPT_TENSOR_READ_ONLY. */
 };
 
@@ -92,6 +94,7 @@ struct h5ckpt_node {
     h5ckpt_node *parent; /* with `name`, the last step of the node's path */
     const char *name;
     uint32_t id;
+    uint32_t skipped_ids; /* in a selection: how many ids below this node's its source leaves unused */
     uint32_t depth, path_length;
     uint32_t visit;           /* scratch for the matcher, in a graph */
     struct hc_names children; /* of h5ckpt_node */
@@ -100,14 +103,21 @@ struct h5ckpt_node {
     h5ckpt_hooks *hooks;
 };
 
+/* The id that a node of a selection has once it is saved. */
+static inline uint32_t hc_saved_id(const h5ckpt_node *node)
+{
+    return node->id + node->skipped_ids;
+}
+
 enum hc_catalog_kind { HC_OF_FILE, HC_OF_GRAPH, HC_OF_SELECTION };
 
 struct hc_catalog {
     enum hc_catalog_kind kind;
     struct hc_name_store store;        /* store.arena holds all that lives as long as the catalog */
-    HC_VECTOR(h5ckpt_node *) nodes;    /* by id; NULL where an edit removed one */
+    HC_VECTOR(h5ckpt_node *) nodes;    /* by id; in a file, NULL where an id is unused */
     HC_VECTOR(h5ckpt_entry *) entries; /* by node id, then as added; filled by hc_catalog_finish */
     size_t n_added_entries;
+    const char *checksums_lost; /* in a file that was saved with checksums: why none of them can be had */
 };
 
 /* The array of items that an entry's pieces are boxes of: the tensor, or for strings its logical bytes. */
@@ -167,6 +177,10 @@ h5ckpt_status hc_entry_set_problem(h5ckpt_entry *entry, h5ckpt_status status, h5
                                    const char *format, ...) H5CKPT_PRINTF(4);
 /* Fails with the entry's problem, if it has one, naming its key. */
 h5ckpt_status hc_entry_check_readable(const h5ckpt_entry *entry, h5ckpt_error **err);
+/* For whoever reads with verification: H5CKPT_ERR_CHECKSUM if the checksums that the file, or this tensor,
+ * was saved with cannot be had. Losing them must not make values easier to read. */
+h5ckpt_status hc_catalog_check_verifiable(const struct hc_catalog *catalog, h5ckpt_error **err);
+h5ckpt_status hc_entry_check_verifiable(const h5ckpt_entry *entry, h5ckpt_error **err);
 
 enum hc_numbering { HC_KEEP_IDS, HC_BREADTH_FIRST_IDS };
 

@@ -74,6 +74,8 @@ static h5ckpt_status copy_entry(struct walk *walk, h5ckpt_node *node, const char
         return H5CKPT_OK;
     h5ckpt_entry *entry;
     h5ckpt_status status = hc_entry_check_readable(source, walk->err);
+    if (!status && walk->choice->verify)
+        status = hc_entry_check_verifiable(source, walk->err);
     if (!status)
         status = hc_entry_add(node, name, stored_dtype(walk->choice, source->dtype), source->rank,
                               source->shape, &entry, walk->err);
@@ -260,17 +262,25 @@ static void drop_unkept_nodes(struct hc_catalog *selection)
     }
 }
 
-/* Only a whole file whose ids have no holes has one copy for each id. */
+/* Only a whole file has one copy of each node. The copies close ranks over the source's unused ids, so that a
+ * selection never has any. */
 static bool take_source_ids(const struct walk *walk)
 {
     const struct hc_catalog *source = walk->choice->root->catalog;
-    if (source->kind != HC_OF_FILE || walk->choice->root->id || walk->choice->selector->rules.count ||
-        walk->selection->nodes.count != source->nodes.count)
+    if (source->kind != HC_OF_FILE || walk->choice->root->id || walk->choice->selector->rules.count)
         return false;
-    for (size_t number = 1; number < walk->visits.count; number++) {
-        struct visit visit = walk->visits.items[number];
-        visit.copy->id = visit.source->id;
-        walk->selection->nodes.items[visit.copy->id] = visit.copy;
+    size_t n_nodes = 0;
+    for (size_t id = 0; id < source->nodes.count; id++)
+        n_nodes += source->nodes.items[id] != NULL;
+    if (walk->selection->nodes.count != n_nodes)
+        return false;
+    for (uint32_t id = 0, next = 0; id < source->nodes.count; id++) {
+        if (!source->nodes.items[id])
+            continue;
+        h5ckpt_node *copy = earlier_copy(walk, source->nodes.items[id]);
+        copy->id = next++;
+        copy->skipped_ids = id - copy->id;
+        walk->selection->nodes.items[copy->id] = copy;
     }
     return true;
 }
@@ -278,7 +288,10 @@ static bool take_source_ids(const struct walk *walk)
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err)
 {
     struct walk walk = {.choice = choice, .selection = selection, .err = err};
-    h5ckpt_status status;
+    const h5ckpt_node *top = choice->only ? choice->only->node : choice->root;
+    h5ckpt_status status = choice->verify ? hc_catalog_check_verifiable(top->catalog, err) : H5CKPT_OK;
+    if (status)
+        return status;
     if (choice->only) {
         status = copy_entry(&walk, hc_catalog_root(selection), choice->only->name, choice->only);
     } else {

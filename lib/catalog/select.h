@@ -10,11 +10,12 @@ struct hc_choice {
     struct hc_selector *selector;
     h5ckpt_dtype cast_floats, cast_integers;
     bool skip_unsupported;
+    bool verify; /* refuse what has lost its checksums, even where there are no bytes to read */
 };
 
 /* Fills an empty catalog, and finishes it. Each entry has `source` set and no pieces: the format that lays it
- * out makes those. A whole file that is neither filtered nor renamed keeps its ids. Whether every rule
- * matched is left to the caller. */
+ * out makes those. A whole file that is neither filtered nor renamed keeps its ids: see hc_saved_id. Whether
+ * every rule matched is left to the caller. */
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err);
 
 #endif

@@ -26,7 +26,7 @@ static void fill_group(struct hc_builder *builder, struct main_file *file, hid_t
                        const h5ckpt_node *node)
 {
     hc_build_attribute(builder, group, HC_NODE_ID_ATTRIBUTE, hc_build_type(builder, H5CKPT_I64),
-                       &(int64_t){node->id});
+                       &(int64_t){hc_saved_id(node)});
     for (size_t i = 0; i < node->metadata.count; i++) {
         hc_attribute_name(node->metadata.items[i].name, &file->name);
         hc_build_text_attribute(builder, group, hc_built_text(builder, &file->name),

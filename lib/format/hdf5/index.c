@@ -83,10 +83,11 @@ struct hc_stamp hc_stamp_of(const struct hc_summary_row *summary)
 
 h5ckpt_status hc_summary_check_version(const struct hc_summary_row *summary, h5ckpt_error **err)
 {
-    if (summary->version <= HC_FORMAT_VERSION && !summary->features)
+    if (summary->version <= HC_FORMAT_VERSION && !(summary->features & ~(uint64_t)HC_KNOWN_FEATURES))
         return H5CKPT_OK;
     return hc_fail(err, H5CKPT_ERR_TOO_NEW,
                    "it has format version %" PRIu32 " with features 0x%" PRIx64
-                   "; h5ckpt %s reads version %d with none",
-                   summary->version, summary->features, h5ckpt_version(), HC_FORMAT_VERSION);
+                   "; h5ckpt %s reads version %d with features 0x%x",
+                   summary->version, summary->features, h5ckpt_version(), HC_FORMAT_VERSION,
+                   (unsigned)HC_KNOWN_FEATURES);
 }

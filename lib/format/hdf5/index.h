@@ -6,8 +6,13 @@
 
 #define HC_INDEX_GROUP ".CHECKPOINT"
 #define HC_NOT_TIED UINT32_MAX
+#define HC_UNUSED_ID UINT32_MAX
 
 enum { HC_FORMAT_VERSION = 1, HC_ALIGNMENT = 64, HC_INLINE_NAME = 24 };
+
+/* Bits of the summary's `features`. A file has only those that it needs, since a release that does not know
+ * one refuses the file. */
+enum { HC_FEATURE_UNUSED_IDS = 1 << 0, HC_KNOWN_FEATURES = HC_FEATURE_UNUSED_IDS };
 
 enum hc_table {
     HC_TABLE_NODES,
@@ -78,7 +83,7 @@ bool hc_index_fits(const uint64_t *counts, uint64_t size);
 void hc_index_attach(struct hc_index *index, char *bytes);
 
 /* Writes the structure's tables for a finished catalog whose pieces are placed, and the checksums of pieces
- * that have them; the summary stays zero. index->rows[0] is the one allocation, for free(). */
+ * that have them; of the summary, only the features. index->rows[0] is the one allocation, for free(). */
 h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_part_row *parts,
                               size_t n_parts, struct hc_index *index, h5ckpt_error **err);
 /* Fills and finishes a catalog that has only a root. It points into the rows, which must outlive it. A
@@ -86,9 +91,16 @@ h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_
  * Malformed tables are H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_index_decode(const struct hc_index *index, struct hc_catalog *catalog, h5ckpt_error **err);
 
+/* An index that ranks exchange has no summary, and so no features. */
+static inline uint64_t hc_index_features(const struct hc_index *index)
+{
+    const struct hc_summary_row *summary = index->rows[HC_TABLE_SUMMARY];
+    return summary ? summary->features : 0;
+}
+
 /* What the summary's `checksum` should be, for an index that has one summary row. */
 uint64_t hc_index_checksum(const struct hc_index *index);
-/* With `checksum` zero. */
+/* With `features` and `checksum` zero. */
 struct hc_summary_row hc_summary_of(const struct hc_stamp *stamp);
 struct hc_stamp hc_stamp_of(const struct hc_summary_row *summary);
 /* H5CKPT_ERR_TOO_NEW for a later version or an unknown feature. */

@@ -63,14 +63,12 @@ static h5ckpt_status reserve(struct decoding *decoding, struct hc_names *list, u
 
 static h5ckpt_status read_edges(struct decoding *decoding, h5ckpt_node *node, struct hc_node_row counts)
 {
-    take(decoding, HC_TABLE_NODES, 1);
-    if (counts.id != node->id)
-        return malformed(decoding, HC_TABLE_NODES, "the ids are out of order");
     h5ckpt_status status = reserve(decoding, &node->children, counts.children, HC_TABLE_EDGES);
     while (!status && node->children.count < counts.children) {
         const struct hc_edge_row *row = take(decoding, HC_TABLE_EDGES, 1);
         const char *name = row ? take_name(decoding, row->name) : NULL;
-        if (!name || row->parent != node->id || row->child >= decoding->catalog->nodes.count)
+        if (!name || row->parent != node->id || row->child >= decoding->catalog->nodes.count ||
+            !decoding->catalog->nodes.items[row->child])
             return malformed(decoding, HC_TABLE_EDGES, "bad name or node id");
         node->children.items[node->children.count++] =
             (struct hc_item){name, decoding->catalog->nodes.items[row->child]};
@@ -176,6 +174,20 @@ static h5ckpt_status read_metadata(struct decoding *decoding, h5ckpt_node *node,
     return status;
 }
 
+static h5ckpt_status read_node(struct decoding *decoding)
+{
+    struct hc_catalog *catalog = decoding->catalog;
+    uint64_t id = decoding->taken[HC_TABLE_NODES];
+    const struct hc_node_row *row = take(decoding, HC_TABLE_NODES, 1);
+    bool may_be_unused = id && hc_index_features(decoding->index) & HC_FEATURE_UNUSED_IDS;
+    if (may_be_unused && !memcmp(row, &(struct hc_node_row){HC_UNUSED_ID}, sizeof *row))
+        return HC_APPEND(&catalog->nodes, NULL) ? H5CKPT_OK : hc_nomem(decoding->err);
+    if (row->id != id)
+        return malformed(decoding, HC_TABLE_NODES, "the ids are out of order");
+    h5ckpt_node *node;
+    return id ? hc_node_new(catalog, &node, decoding->err) : H5CKPT_OK;
+}
+
 static h5ckpt_status allocate(struct decoding *decoding)
 {
     const uint64_t *counts = decoding->index->counts;
@@ -192,8 +204,8 @@ static h5ckpt_status allocate(struct decoding *decoding)
     if (!decoding->entries || !decoding->pieces || !HC_RESERVE(&catalog->nodes, counts[HC_TABLE_NODES]))
         return hc_nomem(decoding->err);
     h5ckpt_status status = H5CKPT_OK;
-    for (h5ckpt_node *node; !status && catalog->nodes.count < counts[HC_TABLE_NODES];)
-        status = hc_node_new(catalog, &node, decoding->err);
+    while (!status && decoding->taken[HC_TABLE_NODES] < counts[HC_TABLE_NODES])
+        status = read_node(decoding);
     return status;
 }
 
@@ -206,8 +218,10 @@ h5ckpt_status hc_index_decode(const struct hc_index *index, struct hc_catalog *c
     const struct hc_node_row *rows = index->rows[HC_TABLE_NODES];
     h5ckpt_status status = allocate(&decoding);
     for (size_t pass = 0; pass < HC_COUNT(passes); pass++) {
-        for (size_t id = 0; !status && id < catalog->nodes.count; id++)
-            status = passes[pass](&decoding, catalog->nodes.items[id], rows[id]);
+        for (size_t id = 0; !status && id < catalog->nodes.count; id++) {
+            if (catalog->nodes.items[id])
+                status = passes[pass](&decoding, catalog->nodes.items[id], rows[id]);
+        }
     }
     for (enum hc_table table = HC_TABLE_EDGES; !status && table <= HC_TABLE_TEXT; table++) {
         if (decoding.taken[table] != index->counts[table])

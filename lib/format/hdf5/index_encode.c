@@ -28,10 +28,13 @@ static void put_name(struct hc_index *index, char *field, const char *name)
 
 static void put_node(struct hc_index *index, const h5ckpt_node *node)
 {
-    struct hc_node_row row = {node->id, node->children.count, node->entries.count, node->metadata.count};
+    while (index->counts[HC_TABLE_NODES] < hc_saved_id(node))
+        put(index, HC_TABLE_NODES, &(struct hc_node_row){HC_UNUSED_ID}, 1);
+    struct hc_node_row row = {hc_saved_id(node), node->children.count, node->entries.count,
+                              node->metadata.count};
     put(index, HC_TABLE_NODES, &row, 1);
     for (size_t i = 0; i < node->children.count; i++) {
-        struct hc_edge_row edge = {node->id, ((h5ckpt_node *)node->children.items[i].value)->id, ""};
+        struct hc_edge_row edge = {row.id, hc_saved_id(node->children.items[i].value), ""};
         put_name(index, edge.name, node->children.items[i].name);
         put(index, HC_TABLE_EDGES, &edge, 1);
     }
@@ -41,7 +44,7 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
 {
     struct hc_grid grid = hc_entry_grid(entry);
     bool boxed = !entry->same_as && (entry->n_pieces != 1 || entry->pieces->size != entry->size);
-    struct hc_tensor_row row = {.node = entry->node->id,
+    struct hc_tensor_row row = {.node = hc_saved_id(entry->node),
                                 .same_as = entry->same_as ? entry->same_as->index : HC_NOT_TIED,
                                 .pieces = entry->same_as ? 0 : entry->n_pieces,
                                 .dtype = (uint8_t)entry->dtype,
@@ -63,6 +66,11 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
     }
 }
 
+static uint64_t features_needed(const struct hc_catalog *catalog)
+{
+    return catalog->nodes.items[catalog->nodes.count - 1]->skipped_ids ? HC_FEATURE_UNUSED_IDS : 0;
+}
+
 static void put_all(struct hc_index *index, const struct hc_catalog *catalog, const struct hc_part_row *parts,
                     size_t n_parts)
 {
@@ -79,7 +87,7 @@ static void put_all(struct hc_index *index, const struct hc_catalog *catalog, co
         }
     }
     put(index, HC_TABLE_PARTS, parts, n_parts);
-    put(index, HC_TABLE_SUMMARY, NULL, 1);
+    put(index, HC_TABLE_SUMMARY, &(struct hc_summary_row){.features = features_needed(catalog)}, 1);
 }
 
 h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_part_row *parts,
@@ -87,6 +95,8 @@ h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_
 {
     *index = (struct hc_index){0};
     put_all(index, catalog, parts, n_parts);
+    if (index->counts[HC_TABLE_NODES] > H5CKPT_MAX_COUNT)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "more than %d node ids", H5CKPT_MAX_COUNT);
     char *bytes = hc_array(hc_table_offset(index->counts, HC_TABLE_COUNT), 1);
     if (!bytes)
         return hc_nomem(err);

@@ -121,6 +121,7 @@ static h5ckpt_status write_index(const struct hc_contents *contents, const struc
         memcpy(tables, checksums, index.counts[HC_TABLE_CHECKSUMS] * sizeof(uint64_t));
     struct hc_header header = {
         .summary = hc_summary_of(stamp), .kind = HC_MAIN_FILE, .identity = layout->token};
+    header.summary.features = hc_index_features(&layout->index);
     index.rows[HC_TABLE_SUMMARY] = &header.summary;
     header.summary.checksum = hc_index_checksum(&index);
     memcpy(tables + hc_table_offset(index.counts, HC_TABLE_SUMMARY) - fixed, &header.summary,

@@ -1,4 +1,4 @@
-/* Files that format 1's first release wrote, which every later one must read. */
+/* Files that a release wrote, which every later one must read. */
 #include "compare.h"
 #include "sample.h"
 
@@ -38,5 +38,23 @@ TEST(golden_files_keep_their_ids_and_shards)
     ck_assert_uint_eq(h5ckpt_entry_shard_count(cells), 3);
     ck_assert(h5ckpt_entry_shard(cells, 0, &offset, &extent));
     ck_assert(offset[0] == 1 && offset[1] == 2 && extent[0] == 3 && extent[1] == 4);
+}
+END_TEST
+
+TEST(the_golden_file_with_unused_ids_keeps_them_unused)
+{
+    const char *path = data_path("golden/unused_ids.h5");
+    h5ckpt_file *file = open_file(path);
+    h5ckpt_id head;
+    float weight[6];
+    OK(h5ckpt_verify(file, NULL, ERR));
+    ck_assert(!h5ckpt_file_node(file, 3) && !h5ckpt_file_node(file, 4));
+    OK(h5ckpt_find_node(file, "model/head", &head, ERR));
+    ck_assert_int_eq(head, 6);
+    OK(h5ckpt_read(file, "model/head/weight", H5CKPT_F32, weight, 2, SHAPE(2, 3), ERR));
+    ck_assert(weight[0] == 1 && weight[5] == 6.5F);
+    OK(h5ckpt_convert(file, "fresh.h5", NULL, ERR));
+    const char *golden = check_with_tools(path), *fresh = check_with_tools("fresh.h5");
+    ck_assert_str_eq(golden, fresh);
 }
 END_TEST

@@ -77,6 +77,7 @@ static void edited(const struct edit *edit, bool with_parts)
 
 static const struct edit malformed_rows[] = {
     {NODE(1, id), 0, "ids are out of order"},
+    {NODE(1, id), HC_UNUSED_ID, "ids are out of order"},
     {NODE(0, children), 2, "counts more rows than there are"},
     {NODE(0, tensors), UINT32_MAX, "counts more rows than there are"},
     {NODE(0, children), 0, "`edges`: rows are left over"},
@@ -117,6 +118,27 @@ TEST_EACH(a_malformed_row_is_refused, COUNT(malformed_rows))
 {
     edited(&malformed_rows[_i], true);
     FAILS(H5CKPT_ERR_FORMAT, try_open("a.h5", 0, ERR), "a.h5: ", malformed_rows[_i].message);
+}
+END_TEST
+
+/* The root has an edge to node 1. */
+static const struct {
+    uint64_t features;
+    size_t id;
+    const char *message;
+} bad_unused_ids[] = {{0, 1, "ids are out of order"},
+                      {HC_FEATURE_UNUSED_IDS, 0, "ids are out of order"},
+                      {HC_FEATURE_UNUSED_IDS, 1, "bad name or node id"}};
+
+TEST_EACH(an_unused_id_needs_its_feature_and_is_neither_the_root_nor_a_child, COUNT(bad_unused_ids))
+{
+    struct forgery forgery = begin(false);
+    struct hc_summary_row *summary = forgery.index.rows[HC_TABLE_SUMMARY];
+    struct hc_node_row *nodes = forgery.index.rows[HC_TABLE_NODES];
+    forgery.header->summary.features = summary->features = bad_unused_ids[_i].features;
+    nodes[bad_unused_ids[_i].id] = (struct hc_node_row){HC_UNUSED_ID};
+    reseal(forgery);
+    FAILS(H5CKPT_ERR_FORMAT, try_open("a.h5", 0, ERR), bad_unused_ids[_i].message);
 }
 END_TEST
 

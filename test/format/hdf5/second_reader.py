@@ -28,6 +28,7 @@ ITEM_SIZES = {
     "f8e5m2": 1, "f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c64": 8, "c128": 16, "string": 1,
 }  # fmt: skip
 BLOCK, NOT_TIED = 16384, 2**32 - 1
+UNUSED_ROW, FEATURE_UNUSED_IDS = (2**32 - 1, 0, 0, 0), 1
 TEXT, BOXED = 2, 4
 
 
@@ -45,12 +46,12 @@ def read_sealed(path, wanted_kind):
     assert struct.unpack_from("<Q", data, 504) == (digest(data[:504]),)
     version, _, features = struct.unpack_from("<2IQ", data, 8)
     kind, identity, data_end, size, seal, *counts = struct.unpack_from("<14Q", data, 48)
-    assert (version, features, kind, size, data_end % 64) == (1, 0, wanted_kind, len(data), 0)
+    assert (version, kind, size, data_end % 64) == (1, wanted_kind, len(data), 0)
     assert not any(data[160:504])
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(
-        path=path, data=data, identity=identity, data_end=data_end, counts=counts, unclaimed=unclaimed
+        path=path, data=data, features=features, identity=identity, data_end=data_end, counts=counts, unclaimed=unclaimed
     )
 
 
@@ -77,7 +78,9 @@ class Checkpoint:
         self.strings = iter(self.tables["text"].split(b"\0")[:-1])
         self.files = [main] + [self.read_part(main, *row) for row in self.rows["parts"]]
         counts = list(self.rows["nodes"])
-        assert [row[0] for row in counts] == list(range(len(counts)))
+        self.ids = {node for node, row in enumerate(counts) if row != UNUSED_ROW}
+        assert all(counts[node][0] == node for node in self.ids) and len(counts) - 1 in self.ids
+        assert main.features == (FEATURE_UNUSED_IDS if UNUSED_ROW in counts else 0)
         self.children = [[self.read_edge(node) for _ in range(count)] for node, count, _, _ in counts]
         self.paths = self.find_paths()
         self.tensors = []
@@ -94,6 +97,7 @@ class Checkpoint:
         name = name.rstrip(b"\0")
         part = read_sealed(main.path.parent / name.decode(), 2)
         assert (len(part.data), part.identity, any(part.counts)) == (size, digest(name), False)
+        assert not part.features
         assert name.endswith(b".part") and b".%016x." % main.identity in name
         return part
 
@@ -114,7 +118,7 @@ class Checkpoint:
                 if child not in paths:
                     paths[child] = paths[node] + b"/" + escape(name)
                     queue.append(child)
-        assert len(paths) == len(self.children)
+        assert set(paths) == self.ids
         return paths
 
     def take_dims(self, count):

@@ -20,9 +20,10 @@ static h5ckpt_status read_pair(h5ckpt_file *file, const char *key, h5ckpt_error 
 }
 
 static const char *const copiers[] = {
-    "h5repack a.h5 b.h5",          "h5repack -m 1 -f SHUF -f GZIP=1 a.h5 b.h5",
-    "h5repack -l CONTI a.h5 b.h5", "h5repack -L -l COMPA a.h5 b.h5",
-    "tail -c +513 a.h5 > b.h5",    "(head -c 512 /dev/zero; tail -c +513 a.h5) > b.h5",
+    "h5repack a.h5 b.h5",           "h5repack -f SHUF -f GZIP=1 a.h5 b.h5",
+    "h5repack -f GZIP=1 a.h5 b.h5", "h5repack -f FLET a.h5 b.h5",
+    "h5repack -l CONTI a.h5 b.h5",  "h5repack -L -l COMPA a.h5 b.h5",
+    "tail -c +513 a.h5 > b.h5",     "(head -c 512 /dev/zero; tail -c +513 a.h5) > b.h5",
     "(cat a.h5; echo) > b.h5",
 };
 
@@ -82,6 +83,65 @@ TEST_EACH(what_is_added_and_removed_is_named, 2)
           "3");
     OK(h5ckpt_convert(file, "b.h5", NULL, ERR));
     OK(h5ckpt_verify(open_file("b.h5"), NULL, ERR));
+}
+END_TEST
+
+static uint8_t features_of(const char *path)
+{
+    return (uint8_t)read_file(path, NULL)[16];
+}
+
+static void convert(const char *from, const char *to, uint64_t max_part_bytes)
+{
+    h5ckpt_convert_options options = {sizeof options, .save = SAVE_OPTIONS(.max_part_bytes = max_part_bytes)};
+    OK(h5ckpt_convert(open_file(from), to, &options, ERR));
+}
+
+TEST_EACH(convert_keeps_the_ids_after_a_group_was_removed, 2)
+{
+    const char *wanted = contents_of(edited(false, "del f['model/fc2'], f['a..b.Sc/.ATTRIBUTES/title']"));
+    convert("a.h5", "b.h5", _i ? 1 << 20 : 0);
+    CONTAINS(run("h5dump -a /model/fc1/node_id b.h5", NULL), "(0): 4");
+    run("h5repack b.h5 repacked.h5 && tail -c +513 b.h5 > headless.h5", NULL);
+    convert("b.h5", "c.h5", 0);
+    convert("repacked.h5", "d.h5", 0);
+    for (const char *const *path = PATTERNS("b.h5", "c.h5", "d.h5"); *path; path++) {
+        OK(h5ckpt_verify(open_file(*path), NULL, ERR));
+        ck_assert_uint_eq(features_of(*path), 1);
+    }
+    for (const char *const *path = PATTERNS("b.h5", "c.h5", "d.h5", "repacked.h5", "headless.h5"); *path;
+         path++) {
+        h5ckpt_file *file = open_file(*path);
+        ck_assert_ptr_null(h5ckpt_file_node(file, 3));
+        ck_assert_str_eq(contents_of(file), wanted);
+    }
+}
+END_TEST
+
+TEST(a_file_with_an_unused_id_loads_and_exports)
+{
+    edited(false, "del f['a..b.Sc'], f['model'].attrs['.E'], f['model/fc1/owner']");
+    convert("a.h5", "b.h5", 0);
+    convert("b.h5", "b.safetensors", 0);
+    ck_assert_str_eq(values_of(open_file("b.safetensors"), "model/fc2/bias"), OTHER_BIAS);
+    h5ckpt_convert_options to_tfjs = {sizeof to_tfjs, .save = SAVE_OPTIONS(.format = H5CKPT_FORMAT_TFJS)};
+    OK(h5ckpt_convert(open_file("b.h5"), "web", &to_tfjs, ERR));
+    ck_assert_str_eq(values_of(open_file("web"), "model/fc2/bias"), OTHER_BIAS);
+    h5ckpt_graph *loaded;
+    OK(h5ckpt_load(open_file("b.h5"), NULL, NULL, &loaded, ERR));
+    OK(h5ckpt_save(loaded, "c.h5", NULL, ERR));
+    h5ckpt_graph_free(loaded);
+    ck_assert_uint_eq(features_of("c.h5"), 0);
+    ck_assert_str_eq(values_of(open_file("c.h5"), "model/fc2/bias"), OTHER_BIAS);
+}
+END_TEST
+
+TEST(removing_the_last_id_needs_no_feature)
+{
+    edited(false, "del f['model/fc1/owner'], f['model/fc1']");
+    convert("a.h5", "b.h5", 0);
+    ck_assert_uint_eq(features_of("b.h5"), 0);
+    ck_assert_int_eq(h5ckpt_node_id(node_at(open_file("b.h5"), "model/fc2")), 3);
 }
 END_TEST
 

@@ -186,12 +186,12 @@ static h5ckpt_status check_interleaved(struct analysis *analysis, const struct d
     for (size_t i = 0; footprints && i < count; i++)
         hc_footprint_of(hc_window_of(members[i].pair.bound, members[i].piece), &footprints[i]);
     size_t pair[2] = {0};
-    bool out_of_memory = !footprints;
-    bool overlap = footprints && hc_footprints_overlap(footprints, count, pair, &out_of_memory);
+    enum hc_overlap overlap =
+        footprints ? hc_footprints_overlap(footprints, count, pair) : HC_OVERLAP_NO_MEMORY;
     free(footprints);
-    if (overlap)
+    if (overlap == HC_OVERLAP)
         return check_overlapping(analysis, members, count, &members[pair[0]], &members[pair[1]]);
-    return out_of_memory ? hc_nomem(analysis->err) : H5CKPT_OK;
+    return overlap == HC_APART ? H5CKPT_OK : hc_nomem(analysis->err);
 }
 
 /* The members' spans of addresses touch each other, and no others. */
@@ -229,9 +229,10 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
         const h5ckpt_entry *bound = pairs[i].bound;
         for (const struct hc_piece *piece = bound->pieces; listed && piece < bound->pieces + bound->n_pieces;
              piece++) {
-            struct hc_footprint footprint;
-            if (!piece->size || !hc_footprint_of(hc_window_of(bound, piece), &footprint))
+            if (!piece->size)
                 continue;
+            struct hc_footprint footprint;
+            hc_footprint_of(hc_window_of(bound, piece), &footprint);
             struct destination destination = {footprint.low, footprint.high, pairs[i], piece};
             sorted &=
                 !memory.count || !piece->view->data || memory.items[memory.count - 1].low < destination.low;

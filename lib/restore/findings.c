@@ -76,8 +76,10 @@ static h5ckpt_status check_writable(const h5ckpt_entry *bound, h5ckpt_error **er
             continue;
         if (!piece->view->data && !piece->view->set)
             return hc_fail(err, H5CKPT_ERR_INVALID, "the binding has no set callback, and is not read-only");
-        struct hc_footprint footprint;
-        if (!hc_footprint_of(hc_window_of(bound, piece), &footprint))
+        enum hc_overlap overlap = hc_elements_overlap(hc_window_of(bound, piece));
+        if (overlap == HC_OVERLAP_NO_MEMORY)
+            return hc_nomem(err);
+        if (overlap == HC_OVERLAP)
             return hc_fail(err, H5CKPT_ERR_ALIAS, "its strides put several elements in the same memory");
     }
     return hc_check_tiling(bound, bound->rank, bound->shape, HC_DISJOINT, err);

@@ -4,7 +4,8 @@
 
 #include "transfer/view.h"
 
-/* Runs of `run_size` bytes at rising addresses, laid out by axes from the innermost on. */
+/* Runs of `run_size` bytes from `low` on, laid out by axes in the order of their strides. One axis may step
+ * into the gaps of another, so the runs need not come by rising address. */
 struct hc_footprint {
     uintptr_t low, high;
     uint64_t run_size, n_runs;
@@ -12,13 +13,17 @@ struct hc_footprint {
     uint64_t counts[H5CKPT_MAX_RANK], strides[H5CKPT_MAX_RANK];
 };
 
-/* For a window that is not empty. False if its own elements overlap or interleave. */
-bool hc_footprint_of(struct hc_window window, struct hc_footprint *footprint);
+enum hc_overlap { HC_APART, HC_OVERLAP, HC_OVERLAP_NO_MEMORY };
+
+/* For a window that is not empty. */
+void hc_footprint_of(struct hc_window window, struct hc_footprint *footprint);
+/* It may look at every run. */
 bool hc_footprint_holds(const struct hc_footprint *footprint, uintptr_t address);
 
-/* Whether any two share a byte; `pair` receives their positions. False too if memory ran out, which sets
- * *out_of_memory. The footprints are in the order of `low`. */
-bool hc_footprints_overlap(const struct hc_footprint *footprints, size_t count, size_t pair[2],
-                           bool *out_of_memory);
+/* Whether two elements of a window that is not empty are in the same place. */
+enum hc_overlap hc_elements_overlap(struct hc_window window);
+/* Whether any two share a byte; `pair` then receives their positions. None may overlap itself, and they are
+ * in the order of `low`. */
+enum hc_overlap hc_footprints_overlap(const struct hc_footprint *footprints, size_t count, size_t pair[2]);
 
 #endif

@@ -7,4 +7,5 @@ lib_sources += files(
   'selector.c',
   'shards.c',
   'ties.c',
+  'trie.c',
 )

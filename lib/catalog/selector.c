@@ -11,50 +11,23 @@ enum rule_kind { INCLUDE, EXCLUDE, ALLOW, RENAME };
 struct hc_rule {
     enum rule_kind kind;
     const char *miss;
+    uint32_t end;            /* the position at which it has matched */
+    uint32_t next_unmatched; /* see struct hc_outcome */
     /* For a rename: the other side's nodes, and for one by characters how its last name begins. */
     const char *to_path, *to_prefix;
     size_t from_prefix_length, weight;
 };
 
-/* A rule is a run of positions, one for each segment, that ends in END. */
-struct hc_position {
-    enum { GLOB, LITERAL, PREFIX, ANY_DEPTH, END } kind;
-    const char *text;
-    uint32_t rule;
+/* What the rules make of a position of the trie. */
+struct hc_outcome {
+    uint32_t flags;     /* a bit for each kind of pattern that ends here */
+    uint32_t rename;    /* 1 + the first rename that ends here, or 0 */
+    uint32_t unmatched; /* 1 + the first in the list of patterns that end here, until a path gets here */
+    bool leads_to_include;
 };
 
 /* A state's key is these two words, then its live positions in rising order. */
 enum { KEY_FLAGS, KEY_RENAME, KEY_LIVE };
-
-static bool glob_matches(const char *glob, const char *name)
-{
-    const char *after_star = NULL, *retry = NULL;
-    while (*name) {
-        const char *literal = glob + (glob[0] == '\\' && glob[1]);
-        if (*glob == '*') {
-            after_star = ++glob;
-            retry = name;
-        } else if (*literal == *name) {
-            glob = literal + 1;
-            name++;
-        } else if (after_star) {
-            glob = after_star;
-            name = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return glob[strspn(glob, "*")] == '\0';
-}
-
-static bool position_matches(const struct hc_position *position, const char *name)
-{
-    if (position->kind == LITERAL)
-        return !strcmp(position->text, name);
-    if (position->kind == PREFIX)
-        return !strncmp(position->text, name, strlen(position->text));
-    return glob_matches(position->text, name);
-}
 
 static const char *raw_name(struct hc_selector *selector, struct hc_segment segment)
 {
@@ -65,18 +38,20 @@ static const char *raw_name(struct hc_selector *selector, struct hc_segment segm
     return hc_arena_string(&selector->arena, name.text);
 }
 
-static bool add_position(struct hc_selector *selector, int kind, const char *text)
+/* Moves the rule's end one segment on. */
+static bool extend(struct hc_selector *selector, struct hc_rule *rule, enum hc_segment_kind kind,
+                   const char *text)
 {
-    return text &&
-           HC_APPEND(&selector->positions, (struct hc_position){kind, text, (uint32_t)selector->rules.count});
+    return text && hc_trie_extend(&selector->trie, &rule->end, kind, text);
 }
 
-static bool add_segments(struct hc_selector *selector, const char *path, bool literal)
+static bool add_segments(struct hc_selector *selector, struct hc_rule *rule, const char *path)
 {
     for (struct hc_segment segment; hc_path_next(&path, &segment);) {
-        int pattern_kind = hc_segment_is(segment, "**") ? ANY_DEPTH : GLOB;
+        enum hc_segment_kind pattern_kind = hc_segment_is(segment, "**") ? HC_ANY_DEPTH : HC_GLOB;
         if (!hc_segment_is(segment, HC_ATTRIBUTES) &&
-            !add_position(selector, literal ? LITERAL : pattern_kind, raw_name(selector, segment)))
+            !extend(selector, rule, rule->kind == RENAME ? HC_LITERAL : pattern_kind,
+                    raw_name(selector, segment)))
             return false;
     }
     return true;
@@ -87,15 +62,16 @@ static bool end_rule(struct hc_selector *selector, struct hc_rule rule, char *mi
 {
     rule.miss = miss ? hc_arena_string(&selector->arena, miss) : NULL;
     free(miss);
-    return rule.miss && add_position(selector, END, "") && HC_APPEND(&selector->rules, rule);
+    return rule.miss && HC_APPEND(&selector->rules, rule);
 }
 
 static bool add_patterns(struct hc_selector *selector, const char *const *patterns, enum rule_kind kind)
 {
     for (; patterns && *patterns; patterns++) {
-        if (!add_segments(selector, *patterns, false) ||
+        struct hc_rule rule = {.kind = kind};
+        if (!add_segments(selector, &rule, *patterns) ||
             !end_rule(
-                selector, (struct hc_rule){.kind = kind},
+                selector, rule,
                 hc_format("%s '%s' matches nothing", kind == INCLUDE ? "include" : "exclude", *patterns)))
             return false;
     }
@@ -127,8 +103,8 @@ static h5ckpt_status add_rename(struct hc_selector *selector, h5ckpt_rename rena
     struct hc_rule rule = {.kind = RENAME, .weight = SIZE_MAX};
     if (!split_side(selector, reversed ? rename.file : rename.program, &from_path, &from_prefix) ||
         !split_side(selector, reversed ? rename.program : rename.file, &rule.to_path, &rule.to_prefix) ||
-        !add_segments(selector, from_path, true) ||
-        (from_prefix && !add_position(selector, PREFIX, from_prefix)))
+        !add_segments(selector, &rule, from_path) ||
+        (from_prefix && !extend(selector, &rule, HC_PREFIX, from_prefix)))
         return hc_nomem(err);
     if (from_prefix)
         rule.weight = rule.from_prefix_length = strlen(from_prefix);
@@ -137,79 +113,84 @@ static h5ckpt_status add_rename(struct hc_selector *selector, h5ckpt_rename rena
     return end_rule(selector, rule, miss) ? H5CKPT_OK : hc_nomem(err);
 }
 
-static void complete(struct hc_selector *selector, uint32_t number)
+static void note_outcomes(struct hc_selector *selector)
 {
-    const struct hc_rule *rule = &selector->rules.items[number];
-    uint32_t *key = selector->next.items;
-    if (rule->kind != RENAME) {
-        key[KEY_FLAGS] |= 1U << rule->kind;
-        selector->hits[number] = true;
-    } else if (!key[KEY_RENAME] || rule->weight > selector->rules.items[key[KEY_RENAME] - 1].weight) {
-        key[KEY_RENAME] = number + 1;
+    for (uint32_t number = 0; number < selector->rules.count; number++) {
+        struct hc_rule *rule = &selector->rules.items[number];
+        struct hc_outcome *outcome = &selector->outcomes[rule->end];
+        if (rule->kind != RENAME) {
+            outcome->flags |= 1U << rule->kind;
+            rule->next_unmatched = outcome->unmatched;
+            outcome->unmatched = number + 1;
+        } else if (!outcome->rename) {
+            outcome->rename = number + 1;
+        }
+        for (uint32_t at = rule->end; rule->kind == INCLUDE && !selector->outcomes[at].leads_to_include;
+             at = hc_trie_parent(&selector->trie, at))
+            selector->outcomes[at].leads_to_include = true;
     }
 }
 
-/* Enters a position, and those after it that "**" lets one skip to. */
-static void enter(struct hc_selector *selector, uint32_t number)
+/* Makes the key of the state at the positions that the trie has just reached. */
+static void make_key(struct hc_selector *selector, uint32_t flags)
 {
-    for (;; number++) {
-        const struct hc_position *position = &selector->positions.items[number];
-        size_t count = selector->next.count;
-        if (position->kind == END)
-            complete(selector, position->rule);
-        else if (count == KEY_LIVE || selector->next.items[count - 1] < number)
-            selector->next.items[selector->next.count++] = number;
-        if (position->kind != ANY_DEPTH)
-            return;
+    uint32_t *key = selector->key.items, rename = 0;
+    const struct hc_rule *rules = selector->rules.items;
+    selector->key.count = KEY_LIVE;
+    for (size_t i = 0; i < selector->trie.reached.count; i++) {
+        uint32_t position = selector->trie.reached.items[i];
+        struct hc_outcome *outcome = &selector->outcomes[position];
+        for (; outcome->unmatched; outcome->unmatched = rules[outcome->unmatched - 1].next_unmatched)
+            selector->hits[outcome->unmatched - 1] = true;
+        flags |= outcome->flags;
+        if (outcome->rename && (!rename || rules[outcome->rename - 1].weight > rules[rename - 1].weight))
+            rename = outcome->rename;
+        if (hc_trie_goes_on(&selector->trie, position))
+            key[selector->key.count++] = position;
     }
+    key[KEY_FLAGS] = flags;
+    key[KEY_RENAME] = rename;
 }
 
-static void begin_state(struct hc_selector *selector, uint32_t flags)
+/* `flags` are those that the path has had so far. */
+static bool find_state(struct hc_selector *selector, uint32_t flags, uint32_t *number)
 {
-    selector->next.items[KEY_FLAGS] = flags;
-    selector->next.items[KEY_RENAME] = 0;
-    selector->next.count = KEY_LIVE;
-}
-
-static bool end_state(struct hc_selector *selector, uint32_t *number)
-{
-    size_t key_size = selector->next.count * sizeof(uint32_t), found = selector->states.count;
-    bool known = hc_map_find(&selector->state_numbers, selector->next.items, key_size, &found);
+    make_key(selector, flags);
+    size_t key_size = selector->key.count * sizeof(uint32_t), found = selector->states.count;
+    bool known = hc_map_find(&selector->state_numbers, selector->key.items, key_size, &found);
     *number = (uint32_t)found;
-    if (selector->next.items[KEY_RENAME] && !selector->on_other_side)
-        selector->hits[selector->next.items[KEY_RENAME] - 1] = true;
+    if (selector->key.items[KEY_RENAME] && !selector->on_other_side)
+        selector->hits[selector->key.items[KEY_RENAME] - 1] = true;
     if (known)
         return true;
-    const uint32_t *key = hc_arena_copy(&selector->arena, selector->next.items, key_size, 1);
+    const uint32_t *key = hc_arena_copy(&selector->arena, selector->key.items, key_size, 1);
     if (!key)
         return false;
     bool included = key[KEY_FLAGS] & 1U << INCLUDE, excluded = key[KEY_FLAGS] & 1U << EXCLUDE;
-    /* Include rules come first, so if any is live, the first live position is one's. */
-    bool may_be_included =
-        selector->next.count > KEY_LIVE &&
-        selector->rules.items[selector->positions.items[key[KEY_LIVE]].rule].kind == INCLUDE;
+    bool may_be_included = false;
+    for (size_t i = KEY_LIVE; i < selector->key.count; i++)
+        may_be_included |= selector->outcomes[key[i]].leads_to_include;
     struct hc_state state = {.selected = included && !excluded,
                              .hopeless = excluded || (!included && !may_be_included),
                              .allowed = key[KEY_FLAGS] & 1U << ALLOW,
                              .rename = key[KEY_RENAME],
                              .live = key + KEY_LIVE,
-                             .n_live = selector->next.count - KEY_LIVE};
+                             .n_live = selector->key.count - KEY_LIVE};
     return HC_APPEND(&selector->states, state) && hc_map_add(&selector->state_numbers, key, key_size, found);
 }
 
 static bool start(struct hc_selector *selector, const struct hc_rules *rules)
 {
+    size_t n_positions = selector->trie.positions.count;
+    selector->outcomes = hc_arena_array(&selector->arena, n_positions, sizeof *selector->outcomes);
     selector->hits = hc_arena_array(&selector->arena, selector->rules.count, 1);
-    if (!selector->hits || !HC_RESERVE(&selector->next, selector->positions.count + KEY_LIVE))
+    if (!selector->outcomes || !selector->hits || !HC_RESERVE(&selector->key, n_positions + KEY_LIVE))
         return false;
+    note_outcomes(selector);
+    hc_trie_start(&selector->trie);
     bool includes_all = !rules->include || !*rules->include, allows_all = !rules->allow_only;
-    begin_state(selector, (includes_all ? 1U << INCLUDE : 0) | (allows_all ? 1U << ALLOW : 0));
-    for (uint32_t i = 0; i < selector->positions.count; i++) {
-        if (!i || selector->positions.items[i - 1].kind == END)
-            enter(selector, i);
-    }
     uint32_t root;
-    return end_state(selector, &root);
+    return find_state(selector, (includes_all ? 1U << INCLUDE : 0) | (allows_all ? 1U << ALLOW : 0), &root);
 }
 
 h5ckpt_status hc_selector_init(struct hc_selector *selector, const struct hc_rules *rules, h5ckpt_error **err)
@@ -217,7 +198,7 @@ h5ckpt_status hc_selector_init(struct hc_selector *selector, const struct hc_rul
     *selector = (struct hc_selector){0};
     if (rules->n_renames && !rules->renames)
         return hc_fail(err, H5CKPT_ERR_INVALID, "n_renames is %zu, but renames is NULL", rules->n_renames);
-    if (!add_patterns(selector, rules->include, INCLUDE) ||
+    if (!hc_trie_init(&selector->trie) || !add_patterns(selector, rules->include, INCLUDE) ||
         !add_patterns(selector, rules->exclude, EXCLUDE) || !add_patterns(selector, rules->allow_only, ALLOW))
         return hc_nomem(err);
     for (size_t i = 0; i < rules->n_renames; i++) {
@@ -231,9 +212,9 @@ h5ckpt_status hc_selector_init(struct hc_selector *selector, const struct hc_rul
 void hc_selector_free(struct hc_selector *selector)
 {
     free(selector->rules.items);
-    free(selector->positions.items);
+    hc_trie_free(&selector->trie);
     free(selector->states.items);
-    free(selector->next.items);
+    free(selector->key.items);
     hc_map_free(&selector->state_numbers);
     hc_arena_free(&selector->arena);
 }
@@ -244,15 +225,8 @@ bool hc_selector_step(struct hc_selector *selector, uint32_t from, const char *n
     *to = from;
     if (!state.n_live && !state.rename)
         return true;
-    begin_state(selector, (state.live - KEY_LIVE)[KEY_FLAGS]);
-    for (size_t i = 0; i < state.n_live; i++) {
-        const struct hc_position *position = &selector->positions.items[state.live[i]];
-        if (position->kind == ANY_DEPTH)
-            enter(selector, state.live[i]);
-        else if (position_matches(position, name))
-            enter(selector, state.live[i] + 1);
-    }
-    return end_state(selector, to);
+    hc_trie_step(&selector->trie, state.live, state.n_live, name);
+    return find_state(selector, (state.live - KEY_LIVE)[KEY_FLAGS], to);
 }
 
 void hc_selector_rename(const struct hc_selector *selector, uint32_t state, const char *name,

@@ -3,8 +3,8 @@
 #ifndef HC_CATALOG_SELECTOR_H
 #define HC_CATALOG_SELECTOR_H
 
-#include "base/map.h"
 #include "catalog/catalog.h"
+#include "catalog/trie.h"
 
 /* The most ways in which a walk may pair one node, so that no input makes it blow up. */
 enum { HC_MAX_VISITS = 4096 };
@@ -22,17 +22,18 @@ struct hc_state {
     bool allowed;         /* within allow_only */
     uint32_t rename;      /* 1 + the rule whose prefix ends at this very name, or 0 */
     const uint32_t *live; /* the automaton's own */
-    size_t n_live;
+    size_t n_live;        /* not 0 while a rule could still match below */
 };
 
 struct hc_selector {
     struct hc_arena arena;
     HC_VECTOR(struct hc_rule) rules;
-    HC_VECTOR(struct hc_position) positions;
+    struct hc_trie trie;
+    struct hc_outcome *outcomes;       /* by position of the trie */
     HC_VECTOR(struct hc_state) states; /* the root's is number 0 */
     struct hc_map state_numbers;
-    HC_VECTOR(uint32_t) next; /* scratch */
-    uint8_t *hits;            /* by rule: whether a path has matched it */
+    HC_VECTOR(uint32_t) key; /* scratch */
+    uint8_t *hits;           /* by rule: whether a path has matched it */
     bool has_renames;
     bool on_other_side; /* the paths stepped along are not those that the renames start from: they hit none */
 };

@@ -1,11 +1,20 @@
 #include "manager/examine.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "format/hdf5/header.h"
+#include "manager/evidence.h"
 #include "open/open.h"
 #include "team/team.h"
 
+#include <errno.h>
 #include <string.h>
+
+struct hc_full_path hc_checkpoint_path(const char *folder, const struct hc_checkpoint *checkpoint)
+{
+    const char *prefix = checkpoint->is_failure ? HC_FAILURE_PREFIX : HC_CHECKPOINT_PREFIX;
+    return hc_folder_path(folder, hc_numbered_name(prefix, checkpoint->step).text);
+}
 
 static h5ckpt_status check_step(const h5ckpt_file *file, int64_t step, h5ckpt_error **err)
 {
@@ -17,12 +26,12 @@ static h5ckpt_status check_step(const h5ckpt_file *file, int64_t step, h5ckpt_er
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *folder, int64_t step, h5ckpt_file **out,
+h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *path, int64_t step, h5ckpt_file **out,
                            h5ckpt_error **err)
 {
     const h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
     *out = NULL;
-    h5ckpt_status status = hc_open(team, hc_step_path(folder, step).text, &options, out, err);
+    h5ckpt_status status = hc_open(team, path, &options, out, err);
     /* All ranks have the same file, so they come to the same result. */
     if (!status)
         status = check_step(*out, step, err);
@@ -33,62 +42,103 @@ h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *folder, int64_t 
     return status;
 }
 
-static bool is_listed(const hc_damage_list *damage, const struct hc_checkpoint *checkpoint)
+static struct hc_passed_step *find_passed(const hc_passed_steps *passed,
+                                          const struct hc_checkpoint *checkpoint)
 {
-    for (size_t i = 0; i < damage->count; i++) {
-        if (damage->items[i].step == checkpoint->step &&
-            !memcmp(&damage->items[i].identity, &checkpoint->identity, sizeof checkpoint->identity))
-            return true;
+    for (size_t i = 0; i < passed->count; i++) {
+        if (passed->items[i].step == checkpoint->step &&
+            !memcmp(&passed->items[i].identity, &checkpoint->identity, sizeof checkpoint->identity))
+            return &passed->items[i];
     }
-    return false;
+    return NULL;
 }
 
-static h5ckpt_status read_header(const char *path, const hc_damage_list *damage,
-                                 struct hc_checkpoint *checkpoint, h5ckpt_error **err)
+/* It changes when a part is put back from a copy, which leaves the main file as it was. */
+static uint64_t hash_identities(const h5ckpt_file *file)
 {
-    uint64_t token;
-    h5ckpt_status status = hc_identify(path, &checkpoint->identity, err);
-    if (!status)
-        status = hc_header_peek(path, &checkpoint->stamp, &token, err);
-    checkpoint->was_passed_over = is_listed(damage, checkpoint);
-    return !status && checkpoint->was_passed_over ? H5CKPT_ERR_CHECKSUM : status;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < file->files.count; i++) {
+        const struct hc_stored_file *stored = &file->files.items[i];
+        const uint64_t identity[] = {stored->inode, stored->size, stored->modified};
+        hash = XXH3_64bits_withSeed(identity, sizeof identity, hash);
+    }
+    return hash | 1;
 }
 
-static h5ckpt_status read_content(const char *folder, int64_t step, enum hc_depth depth, h5ckpt_error **err)
+static h5ckpt_status judge_data(const h5ckpt_file *file, struct hc_passed_step *memory,
+                                struct hc_checkpoint *checkpoint, h5ckpt_error **err)
 {
+    uint64_t files = hash_identities(file);
+    if (memory->files_read != files) {
+        h5ckpt_status status = hc_find_bad_block(file, &memory->has_bad_block, err);
+        memory->files_read = status ? 0 : files;
+        if (status)
+            return status;
+    }
+    /* An edit may have moved the blocks of a part. */
+    if (memory->has_bad_block)
+        checkpoint->standing = checkpoint->has_edited_part ? HC_DOUBTFUL : HC_BROKEN;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status read_content(const char *path, struct hc_passed_step *passed,
+                                  struct hc_checkpoint *checkpoint, h5ckpt_error **err)
+{
+    if (passed)
+        checkpoint->depth = HC_TO_DATA;
     h5ckpt_file *file;
-    h5ckpt_status status = hc_open_step(NULL, folder, step, &file, err);
-    if (!status && depth == HC_TO_DATA)
-        status = h5ckpt_verify(file, NULL, err);
+    h5ckpt_status status = hc_open_step(NULL, path, checkpoint->step, &file, err);
+    if (!status && checkpoint->depth >= HC_TO_SEALS_OF_PARTS)
+        status = hc_find_edited_part(file, &checkpoint->has_edited_part, err);
+    if (!status && checkpoint->depth == HC_TO_DATA)
+        status = judge_data(file, passed ? passed : &(struct hc_passed_step){0}, checkpoint, err);
     h5ckpt_close(file);
     return status;
 }
 
-static bool is_ours(const struct hc_checkpoint *checkpoint)
+static h5ckpt_status judge(const char *path, hc_passed_steps *passed, struct hc_checkpoint *checkpoint,
+                           h5ckpt_error **err)
 {
-    return checkpoint->stamp.has_step && checkpoint->stamp.step == checkpoint->step;
-}
-
-h5ckpt_status hc_examine(const char *folder, const hc_damage_list *damage, struct hc_checkpoint *checkpoint,
-                         enum hc_depth depth, h5ckpt_error **err)
-{
-    if (checkpoint->depth >= depth || (checkpoint->depth && checkpoint->standing != HC_SOUND))
-        return H5CKPT_OK;
-    struct hc_full_path path = hc_step_path(folder, checkpoint->step);
+    h5ckpt_status status = hc_identify(path, &checkpoint->identity, err);
+    if (status)
+        return status;
+    struct hc_passed_step *as_passed = find_passed(passed, checkpoint);
+    checkpoint->was_passed_over = as_passed != NULL;
+    uint64_t token;
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = checkpoint->depth ? H5CKPT_OK : read_header(path.text, damage, checkpoint, &error);
-    if (!status && depth > HC_TO_HEADER && is_ours(checkpoint))
-        status = read_content(folder, checkpoint->step, depth, &error);
-    checkpoint->depth = depth;
-    checkpoint->standing = HC_UNKNOWN;
-    if (status && status != H5CKPT_ERR_NOT_FOUND && !hc_means_damage(status)) {
+    status = hc_header_peek(path, &checkpoint->stamp, &token, &error);
+    bool is_ours = checkpoint->stamp.has_step && checkpoint->stamp.step == checkpoint->step;
+    checkpoint->standing = is_ours ? HC_SOUND : HC_FOREIGN;
+    if (!status && is_ours && checkpoint->depth > HC_TO_HEADER)
+        status = read_content(path, as_passed, checkpoint, &error);
+    if (status != H5CKPT_ERR_NOT_FOUND && !hc_falls_back(status)) {
         hc_error_move(err, error);
         return status;
     }
     h5ckpt_error_free(error);
-    /* A file that another writer prunes or replaces meanwhile only seems damaged. */
-    if (status && hc_has_changed(path.text, &checkpoint->identity))
+    return is_ours ? hc_find_loss(path, &checkpoint->standing, err) : H5CKPT_OK;
+}
+
+h5ckpt_status hc_examine(const char *folder, hc_passed_steps *passed, struct hc_checkpoint *checkpoint,
+                         enum hc_depth depth, h5ckpt_error **err)
+{
+    if (checkpoint->depth >= depth || (checkpoint->depth && checkpoint->standing != HC_SOUND))
         return H5CKPT_OK;
-    checkpoint->standing = !is_ours(checkpoint) ? HC_FOREIGN : status ? HC_DAMAGED : HC_SOUND;
-    return H5CKPT_OK;
+    struct hc_full_path path = hc_checkpoint_path(folder, checkpoint);
+    checkpoint->depth = depth;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = judge(path.text, passed, checkpoint, &error);
+    for (int retries = 0; h5ckpt_error_errno(error) == ESTALE && retries < HC_STALE_RETRIES; retries++) {
+        h5ckpt_error_free(error);
+        error = NULL;
+        status = judge(path.text, passed, checkpoint, &error);
+    }
+    /* A file that another writer prunes or replaces meanwhile only seems damaged or unreadable. */
+    bool is_suspect = status ? checkpoint->identity.exists || h5ckpt_error_errno(error) == ESTALE
+                             : checkpoint->standing != HC_SOUND;
+    bool has_changed = is_suspect && hc_has_changed(path.text, &checkpoint->identity);
+    if (status || has_changed)
+        checkpoint->standing = HC_UNKNOWN;
+    hc_error_move(has_changed ? NULL : err, error);
+    return has_changed ? H5CKPT_OK : status;
 }

@@ -147,8 +147,13 @@ h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h
 {
     struct stat about;
     *identity = (struct hc_file_identity){0};
-    if (lstat(path, &about) != 0)
-        return errno == ENOENT ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot examine %s", path);
+    int failure = ESTALE;
+    for (int retries = 0; failure == ESTALE && retries <= HC_STALE_RETRIES; retries++)
+        failure = lstat(path, &about) == 0 ? 0 : errno;
+    if (failure == ENOENT || failure == ESTALE)
+        return H5CKPT_OK;
+    if (failure)
+        return hc_fail_errno(err, failure, "cannot examine %s", path);
     *identity = (struct hc_file_identity){true, about.st_ino, about.st_size, hc_modified_at(&about)};
     return H5CKPT_OK;
 }
@@ -159,17 +164,26 @@ bool hc_has_changed(const char *path, const struct hc_file_identity *identity)
     return !hc_identify(path, &now, NULL) && (!now.exists || memcmp(&now, identity, sizeof now) != 0);
 }
 
+static bool was_gone(const char *path, int failure)
+{
+    struct hc_file_identity now;
+    return failure == ENOENT || (failure == ESTALE && !hc_identify(path, &now, NULL) && !now.exists);
+}
+
 h5ckpt_status hc_delete(const char *path, h5ckpt_error **err)
 {
-    return unlink(path) == 0 || errno == ENOENT ? H5CKPT_OK
-                                                : hc_fail_errno(err, errno, "cannot delete %s", path);
+    int failure = unlink(path) == 0 ? 0 : errno;
+    if (!failure || was_gone(path, failure))
+        return H5CKPT_OK;
+    return hc_fail_errno(err, failure, "cannot delete %s", path);
 }
 
 h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err)
 {
     struct hc_full_path aside;
-    snprintf(aside.text, sizeof aside.text, "%s.%016" PRIx64 ".bak", path, hc_unique_number());
-    return rename(path, aside.text) == 0 || errno == ENOENT
-               ? H5CKPT_OK
-               : hc_fail_errno(err, errno, "cannot rename %s to %s", path, aside.text);
+    snprintf(aside.text, sizeof aside.text, "%s.%016" PRIx64 HC_ASIDE_SUFFIX, path, hc_unique_number());
+    int failure = rename(path, aside.text) == 0 ? 0 : errno;
+    if (!failure || was_gone(path, failure))
+        return H5CKPT_OK;
+    return hc_fail_errno(err, failure, "cannot rename %s to %s", path, aside.text);
 }

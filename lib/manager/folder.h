@@ -9,6 +9,11 @@
 /* Checkpoints are "ckpt-<step>.h5", and the states of steps that failed "failed-<step>.h5". */
 #define HC_CHECKPOINT_PREFIX "ckpt-"
 #define HC_FAILURE_PREFIX "failed-"
+#define HC_ASIDE_SUFFIX ".bak"
+
+/* NFS answers ESTALE for a file that another client has deleted, and may go on showing its name for a moment.
+ * Looking it up again gives the truth. */
+enum { HC_STALE_RETRIES = 3 };
 
 /* Paths go by value, so that no rank of a team can fail to make one. A folder's leaves room for a name. */
 struct hc_full_path {
@@ -43,7 +48,7 @@ bool hc_has_changed(const char *path, const struct hc_file_identity *identity);
 
 /* For both, a file that another writer has removed first is no error. */
 h5ckpt_status hc_delete(const char *path, h5ckpt_error **err);
-/* Frees a name by renaming its file to "<name>.<token>.bak". */
+/* Frees a name by renaming its file to "<name>.<token>.bak". Its parts keep their names. */
 h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err);
 
 #endif

@@ -149,7 +149,7 @@ void hc_manager_forget_skipped(h5ckpt_manager *manager)
 {
     while (manager->skipped.count)
         h5ckpt_error_free(manager->skipped.items[--manager->skipped.count].reason);
-    manager->damage.count = 0;
+    manager->passed.count = 0;
 }
 
 h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err)
@@ -162,7 +162,7 @@ h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err)
         manager->own_team.release(manager->own_team.user);
     hc_manager_forget_skipped(manager);
     free(manager->skipped.items);
-    free(manager->damage.items);
+    free(manager->passed.items);
     hc_arena_free(&manager->arena);
     free(manager);
     return status;

@@ -25,7 +25,7 @@ struct h5ckpt_manager {
     h5ckpt_saver *saver; /* NULL unless saves are asynchronous */
     /* The saver's thread uses these two, so hc_manager_settle comes before any other use. */
     int64_t saved_step;
-    hc_damage_list damage;
+    hc_passed_steps passed;
     /* A background save's failure, until a save, wait or close reports it. */
     h5ckpt_status unreported;
     h5ckpt_error *unreported_error;
@@ -34,6 +34,8 @@ struct h5ckpt_manager {
 /* Waits for the save in flight, and keeps its failure for h5ckpt_manager_wait. */
 void hc_manager_settle(h5ckpt_manager *manager);
 void hc_manager_forget_skipped(h5ckpt_manager *manager);
+/* Makes the folder, and frees the name of a failed step's state unless a save may replace what has it. */
+h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 /* Collective: agrees on `status`, and then requires that all ranks gave the same `step`. */
 h5ckpt_status hc_manager_agree_on_step(const h5ckpt_manager *manager, h5ckpt_status status, int64_t step,
                                        h5ckpt_error **err);

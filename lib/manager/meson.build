@@ -1,3 +1,4 @@
 lib_sources += files(
-  'examine.c', 'folder.c', 'manager.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c', 'sweep.c',
+  'evidence.c', 'examine.c', 'folder.c', 'manager.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c',
+  'sweep.c',
 )

@@ -5,6 +5,7 @@
 #include "restore/restore.h"
 #include "team/team.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum { MAX_PASSES = 100 };
@@ -18,6 +19,7 @@ struct search {
     /* On rank 0 alone. */
     hc_steps untried;
     struct hc_file_identity identity;
+    int stale_retries;
 };
 
 static h5ckpt_status choose_next(struct search *search, h5ckpt_error **err)
@@ -42,22 +44,27 @@ static h5ckpt_status call_back(const struct search *search, h5ckpt_file *file, h
     return hc_team_agree(search->manager->team, status, err);
 }
 
+static bool was_taken_away(struct search *search, const char *path, const h5ckpt_error *error)
+{
+    return hc_has_changed(path, &search->identity) ||
+           (h5ckpt_error_errno(error) == ESTALE && search->stale_retries++ < HC_STALE_RETRIES);
+}
+
 static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
 {
     const h5ckpt_manager *manager = search->manager;
+    struct hc_full_path path = hc_step_path(manager->folder.text, search->step);
     h5ckpt_file *file;
-    h5ckpt_status status = hc_open_step(manager->team, manager->folder.text, search->step, &file, err);
+    h5ckpt_status status = hc_open_step(manager->team, path.text, search->step, &file, err);
     /* Unless the name has gone too, which shows below, it is a link that leads nowhere. */
     if (status == H5CKPT_ERR_NOT_FOUND)
         status = H5CKPT_ERR_FORMAT;
     if (!status)
         status = call_back(search, file, err);
     h5ckpt_close(file);
-    if (status != H5CKPT_ERR_NOT_FOUND && !hc_means_damage(status))
+    if (status != H5CKPT_ERR_NOT_FOUND && status != H5CKPT_ERR_IO && !hc_falls_back(status))
         return status;
-    search->is_stale =
-        hc_team_leads(manager->team) &&
-        hc_has_changed(hc_step_path(manager->folder.text, search->step).text, &search->identity);
+    search->is_stale = hc_team_leads(manager->team) && was_taken_away(search, path.text, *err);
     h5ckpt_status shared = hc_team_broadcast(manager->team, &search->is_stale, sizeof search->is_stale, err);
     return shared ? shared : status;
 }
@@ -66,7 +73,7 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
 static h5ckpt_status note_skipped(const struct search *search, h5ckpt_error *reason, h5ckpt_error **err)
 {
     h5ckpt_manager *manager = search->manager;
-    bool is_noted = HC_APPEND(&manager->damage, (struct hc_damage){search->step, search->identity}) &&
+    bool is_noted = HC_APPEND(&manager->passed, (struct hc_passed_step){search->step, search->identity}) &&
                     HC_APPEND(&manager->skipped, (struct hc_skipped_step){search->step, reason});
     if (!is_noted)
         h5ckpt_error_free(reason);
@@ -89,7 +96,7 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
             h5ckpt_error_free(error);
             return H5CKPT_OK;
         }
-        if (!hc_means_damage(status)) {
+        if (!hc_falls_back(status)) {
             hc_error_move(err, error);
             return status;
         }
@@ -101,9 +108,8 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
 static h5ckpt_status refuse_all_damaged(const h5ckpt_manager *manager, h5ckpt_error **err)
 {
     struct hc_text text = {0};
-    hc_text_printable(&text,
-                      "%s: every checkpoint is damaged (%zu in all); the latest: ", manager->folder.text,
-                      manager->skipped.count);
+    hc_text_printable(&text, "%s: every checkpoint is damaged (%zu in all), edited or refused; the latest: ",
+                      manager->folder.text, manager->skipped.count);
     hc_text_printf(&text, "%s", h5ckpt_error_message(manager->skipped.items[0].reason));
     if (text.failed)
         hc_error_set_nomem(err);

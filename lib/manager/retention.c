@@ -10,7 +10,7 @@ enum { MAX_SURVEYS = 100 };
 struct survey {
     const char *folder;
     const struct hc_retention *retention;
-    const hc_damage_list *damage;
+    hc_passed_steps *passed;
     /* Pruning carries on past a file that it cannot judge, which then neither counts nor goes. */
     bool is_lenient;
     struct hc_checkpoint *checkpoints;
@@ -35,7 +35,7 @@ static h5ckpt_status examine(const struct survey *survey, struct hc_checkpoint *
                              enum hc_depth depth, h5ckpt_error **err)
 {
     h5ckpt_status status =
-        hc_examine(survey->folder, survey->damage, checkpoint, depth, survey->is_lenient ? NULL : err);
+        hc_examine(survey->folder, survey->passed, checkpoint, depth, survey->is_lenient ? NULL : err);
     if (!survey->is_lenient)
         return status;
     return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
@@ -70,8 +70,8 @@ static int earliest_first(const void *a, const void *b)
     return hc_order(((const struct hc_checkpoint *)a)->step, ((const struct hc_checkpoint *)b)->step);
 }
 
-/* Keeps checkpoints, of the first `count`, until `wanted` of them are sound. A damaged one among them may be
- * only edited, so it stays too; but one that a resume passed over would look sound after a restart. */
+/* Keeps checkpoints, of the first `count`, until `wanted` of them are sound. A broken one among them may yet
+ * get its part back, so it stays too; but one that was passed over could look sound after a restart. */
 static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint64_t wanted,
                                 h5ckpt_error **err)
 {
@@ -80,7 +80,7 @@ static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint6
         h5ckpt_status status = examine(survey, checkpoint, HC_TO_CATALOG, err);
         if (status)
             return status;
-        checkpoint->is_kept = !checkpoint->was_passed_over;
+        checkpoint->is_kept = !checkpoint->was_passed_over || checkpoint->standing != HC_BROKEN;
         wanted -= checkpoint->standing == HC_SOUND;
     }
     return H5CKPT_OK;
@@ -106,8 +106,8 @@ static h5ckpt_status delete_unless_kept(const struct survey *survey, struct hc_c
     uint64_t every = survey->retention->every;
     if (checkpoint->is_kept || (every && (uint64_t)checkpoint->step % every == 0))
         return H5CKPT_OK;
-    h5ckpt_status status = examine(survey, checkpoint, HC_TO_HEADER, err);
-    if (status || (checkpoint->standing != HC_SOUND && checkpoint->standing != HC_DAMAGED))
+    h5ckpt_status status = examine(survey, checkpoint, HC_TO_SEALS_OF_PARTS, err);
+    if (status || !hc_is_disposable(checkpoint))
         return status;
     return hc_delete(hc_step_path(survey->folder, checkpoint->step).text, err);
 }
@@ -123,14 +123,14 @@ static h5ckpt_status prune_listed(const struct survey *survey, int64_t saved_ste
     return status;
 }
 
-h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, const hc_damage_list *damage,
+h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
                        int64_t saved_step, h5ckpt_error **err)
 {
     if (!hc_retention_prunes(retention))
         return H5CKPT_OK;
-    struct survey survey = {folder, retention, damage, .is_lenient = true};
+    struct survey survey = {folder, retention, passed, .is_lenient = true};
     h5ckpt_status status = list_latest_first(&survey, saved_step, err);
-    if (!status && (survey.count > retention->last || damage->count))
+    if (!status && (survey.count > retention->last || passed->count))
         status = prune_listed(&survey, saved_step, err);
     free(survey.checkpoints);
     return status;
@@ -150,11 +150,11 @@ static bool find_winner(const struct survey *survey, int64_t *step)
     return is_current;
 }
 
-h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention,
-                           const hc_damage_list *damage, int64_t *step, h5ckpt_error **err)
+h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
+                           int64_t *step, h5ckpt_error **err)
 {
     for (int surveys = 0; surveys < MAX_SURVEYS; surveys++) {
-        struct survey survey = {folder, retention, damage, .is_lenient = false};
+        struct survey survey = {folder, retention, passed, .is_lenient = false};
         h5ckpt_status status = list_latest_first(&survey, INT64_MAX, err);
         if (!status)
             status = keep_best(&survey, 1, err);

@@ -15,12 +15,12 @@ static inline bool hc_retention_prunes(const struct hc_retention *retention)
 }
 
 /* Deletes the main files that the rules do not keep, now that `saved_step` is durable. Their parts are left
- * for hc_sweep. Later steps are damaged or another writer's, so they neither count nor go. */
-h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, const hc_damage_list *damage,
+ * for hc_sweep. Later steps were passed over or are another writer's, so they neither count nor go. */
+h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
                        int64_t saved_step, h5ckpt_error **err);
 
 /* The sound step with the best metric, or -1. */
-h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention,
-                           const hc_damage_list *damage, int64_t *step, h5ckpt_error **err);
+h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
+                           int64_t *step, h5ckpt_error **err);
 
 #endif

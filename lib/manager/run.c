@@ -68,7 +68,7 @@ static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err
     hc_manager_settle(manager);
     h5ckpt_error *error = NULL;
     h5ckpt_status status =
-        hc_team_leads(team) ? hc_make_folder(manager->folder.text, options.flags, &error) : H5CKPT_OK;
+        hc_team_leads(team) ? hc_manager_prepare_failure(manager, step, &error) : H5CKPT_OK;
     status = hc_team_agree(team, status, &error);
     if (!status)
         status = hc_save(team, run->graph, path.text, &options,

@@ -7,22 +7,26 @@
 
 #include <stdlib.h>
 
-static h5ckpt_status require_damaged(h5ckpt_manager *manager, int64_t later, int64_t step, h5ckpt_error **err)
+/* A run that was resumed below a step must be able to go on, even if that step was only refused. */
+static h5ckpt_status pass_over(h5ckpt_manager *manager, int64_t later, int64_t step, h5ckpt_error **err)
 {
+    const char *folder = manager->folder.text;
     struct hc_checkpoint checkpoint = {.step = later};
-    h5ckpt_status status = hc_examine(manager->folder.text, &manager->damage, &checkpoint, HC_TO_DATA, err);
+    h5ckpt_status status = hc_examine(folder, &manager->passed, &checkpoint, HC_TO_HEADER, err);
+    if (status || checkpoint.was_passed_over)
+        return status;
+    status = hc_examine(folder, &manager->passed, &checkpoint, HC_TO_DATA, err);
     if (status)
         return status;
     /* One that went meanwhile gave way to another writer's, which is no earlier. */
-    if (checkpoint.standing == HC_SOUND || checkpoint.standing == HC_UNKNOWN)
+    if (checkpoint.standing == HC_SOUND || checkpoint.standing == HC_UNREACHABLE ||
+        checkpoint.standing == HC_UNKNOWN)
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "%s: cannot save step %" PRId64 " after step %" PRId64
                        "; h5ckpt_manager_rewind() deletes later steps",
-                       manager->folder.text, step, later);
-    if (checkpoint.was_passed_over ||
-        HC_APPEND(&manager->damage, (struct hc_damage){later, checkpoint.identity}))
-        return H5CKPT_OK;
-    return hc_nomem(err);
+                       folder, step, later);
+    bool is_noted = HC_APPEND(&manager->passed, (struct hc_passed_step){later, checkpoint.identity});
+    return is_noted ? H5CKPT_OK : hc_nomem(err);
 }
 
 static h5ckpt_status require_latest(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
@@ -30,8 +34,21 @@ static h5ckpt_status require_latest(h5ckpt_manager *manager, int64_t step, h5ckp
     hc_steps steps = {0};
     h5ckpt_status status = hc_folder_steps(manager->folder.text, &steps, err);
     for (size_t i = steps.count; !status && i > 0 && steps.items[i - 1] > step; i--)
-        status = require_damaged(manager, steps.items[i - 1], step, err);
+        status = pass_over(manager, steps.items[i - 1], step, err);
     free(steps.items);
+    return status;
+}
+
+/* Neither destroys the file nor stops the run. */
+static h5ckpt_status move_out_of_the_way(const h5ckpt_manager *manager, const struct hc_checkpoint *present,
+                                         h5ckpt_error **err)
+{
+    if (manager->save.flags & H5CKPT_SAVE_NO_REPLACE)
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_set_aside(hc_checkpoint_path(manager->folder.text, present).text, err);
+    /* Or a power loss could keep the rename that takes its old name, and lose this one. */
+    if (!status && !(manager->save.flags & H5CKPT_SAVE_NO_SYNC))
+        status = hc_folder_sync(manager->folder.text, err);
     return status;
 }
 
@@ -39,13 +56,28 @@ static h5ckpt_status require_latest(h5ckpt_manager *manager, int64_t step, h5ckp
 static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, h5ckpt_error **err)
 {
     struct hc_checkpoint present = {.step = stamp->step};
-    h5ckpt_status status = hc_examine(manager->folder.text, &manager->damage, &present, HC_TO_HEADER, err);
-    if (present.standing == HC_SOUND && !stamp->has_metric)
+    h5ckpt_status status =
+        hc_examine(manager->folder.text, &manager->passed, &present, HC_TO_SEALS_OF_PARTS, err);
+    if (status || present.standing == HC_UNKNOWN)
+        return status;
+    /* The state to be saved does not come from a step that was refused, so it does not supersede it. */
+    bool was_refused = present.standing == HC_SOUND && present.was_passed_over;
+    if (present.standing == HC_SOUND && !was_refused && !stamp->has_metric)
         *stamp = present.stamp;
-    /* It may be a stranger's file or our own with a ruined header: neither destroy it nor stop the run. */
-    if (present.standing == HC_FOREIGN && !(manager->save.flags & H5CKPT_SAVE_NO_REPLACE))
-        return hc_set_aside(hc_step_path(manager->folder.text, stamp->step).text, err);
-    return status;
+    return was_refused || !hc_is_disposable(&present) ? move_out_of_the_way(manager, &present, err)
+                                                      : H5CKPT_OK;
+}
+
+h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_make_folder(manager->folder.text, manager->save.flags, err);
+    if (status)
+        return status;
+    struct hc_checkpoint present = {.step = step, .is_failure = true};
+    /* There is no second chance to save this state, so a file that cannot be judged is set aside too. */
+    status = hc_examine(manager->folder.text, &(hc_passed_steps){0}, &present, HC_TO_SEALS_OF_PARTS, NULL);
+    bool is_in_the_way = status || (present.standing != HC_UNKNOWN && !hc_is_disposable(&present));
+    return is_in_the_way ? move_out_of_the_way(manager, &present, err) : H5CKPT_OK;
 }
 
 static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct hc_stamp *stamp, h5ckpt_error **err)
@@ -64,9 +96,9 @@ static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct hc_stamp *st
 
 static h5ckpt_status tidy_folder(void *context, h5ckpt_error **err)
 {
-    const h5ckpt_manager *manager = context;
+    h5ckpt_manager *manager = context;
     const char *folder = manager->folder.text;
-    h5ckpt_status status = hc_prune(folder, &manager->retention, &manager->damage, manager->saved_step, err);
+    h5ckpt_status status = hc_prune(folder, &manager->retention, &manager->passed, manager->saved_step, err);
     if (!status)
         status = hc_sweep(folder, manager->save.flags, err);
     if (status)
@@ -170,7 +202,7 @@ h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt
     h5ckpt_error *error = NULL;
     h5ckpt_status status = step ? H5CKPT_OK : hc_fail(&error, H5CKPT_ERR_INVALID, "`step` is NULL");
     if (!status && hc_team_leads(manager->team))
-        status = hc_best_step(manager->folder.text, &manager->retention, &manager->damage, step, &error);
+        status = hc_best_step(manager->folder.text, &manager->retention, &manager->passed, step, &error);
     status = hc_team_agree(manager->team, status, &error);
     if (!status)
         status = hc_team_broadcast(manager->team, step, sizeof *step, &error);
@@ -178,17 +210,18 @@ h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt
     return status;
 }
 
-static h5ckpt_status take_back(const h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
+static h5ckpt_status take_back(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
 {
     struct hc_checkpoint checkpoint = {.step = step};
     struct hc_full_path path = hc_step_path(manager->folder.text, step);
-    h5ckpt_status status = hc_examine(manager->folder.text, &manager->damage, &checkpoint, HC_TO_HEADER, err);
+    h5ckpt_status status =
+        hc_examine(manager->folder.text, &manager->passed, &checkpoint, HC_TO_SEALS_OF_PARTS, err);
     if (status)
         return status;
-    return checkpoint.standing == HC_FOREIGN ? hc_set_aside(path.text, err) : hc_delete(path.text, err);
+    return hc_is_disposable(&checkpoint) ? hc_delete(path.text, err) : hc_set_aside(path.text, err);
 }
 
-static h5ckpt_status rewind_folder(const h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
+static h5ckpt_status rewind_folder(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
 {
     hc_steps steps = {0};
     h5ckpt_status status = hc_folder_steps(manager->folder.text, &steps, err);

@@ -134,6 +134,16 @@ WRAP(int, fstat64, int fd, struct stat *about)
     return fails(FAULT_STAT) ? -1 : __real_fstat64(fd, about);
 }
 
+static bool fails_on(enum fault_kind kind, int fd)
+{
+    struct stat about;
+    if (is_armed && armed.mode == FAULT_ON_FOLDERS)
+        return __real_fstat64(fd, &about) == 0 && S_ISDIR(about.st_mode) && fails(kind);
+    if (is_armed && armed.mode == FAULT_ON_DELETED_FILES)
+        return __real_fstat64(fd, &about) == 0 && !about.st_nlink && fails(kind);
+    return fails(kind);
+}
+
 /* Files go by inode, since a descriptor may be duplicated. */
 static int note_open(int fd, const char *path)
 {
@@ -251,7 +261,7 @@ WRAP(void *, mmap64, void *address, size_t size, int protection, int flags, int 
 
 WRAP(ssize_t, pread64, int fd, void *buffer, size_t size, off_t offset)
 {
-    return fails(FAULT_READ) ? -1 : __real_pread64(fd, buffer, size, offset);
+    return fails_on(FAULT_READ, fd) ? -1 : __real_pread64(fd, buffer, size, offset);
 }
 
 /* A large write is cut short, as the system may do, so that faults also strike in the middle of one. */
@@ -271,7 +281,7 @@ WRAP(int, fallocate64, int fd, int mode, off_t offset, off_t size)
 WRAP(int, fsync, int fd)
 {
     note_use("sync", fd);
-    return fails(FAULT_SYNC) ? -1 : is_armed ? 0 : __real_fsync(fd);
+    return fails_on(FAULT_SYNC, fd) ? -1 : is_armed ? 0 : __real_fsync(fd);
 }
 
 WRAP(int, renameat, int from_folder, const char *from, int to_folder, const char *to)

@@ -25,7 +25,8 @@ enum fault_kind {
     FAULT_KINDS
 };
 
-enum fault_mode { FAULT_ONCE, FAULT_FROM_THEN_ON, FAULT_KILL };
+/* The last two hit every sync or read of such a descriptor, as a network file system does. */
+enum fault_mode { FAULT_ONCE, FAULT_FROM_THEN_ON, FAULT_KILL, FAULT_ON_FOLDERS, FAULT_ON_DELETED_FILES };
 
 struct fault {
     unsigned kinds; /* a bit for each kind; 0 only observes */

@@ -20,7 +20,7 @@ static bool was_killed(pid_t child)
 /* The age is for a temporary that is still empty, and for a build without locks. */
 static void check_next_save_sweeps(int64_t step, size_t checkpoints, size_t parts)
 {
-    backdate(".tmp", 25);
+    backdate("", 25);
     h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 1, .keep_best = 1));
     OK(save_step(manager, step, NULL));
     OK(h5ckpt_manager_close(manager, ERR));

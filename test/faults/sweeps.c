@@ -182,13 +182,13 @@ TEST_EACH(without_locks_all_works_and_leftovers_go_by_age, 2)
     run("mkdir run && echo x > run/.ckpt-9.h5.0123456789abcdef.tmp && touch "
         "run/ckpt-9.h5.0123456789abcdef.0-0.part",
         NULL);
-    backdate(".tmp", 23);
+    backdate("", 23);
     fault_arm((struct fault){1U << FAULT_LOCK, 0, FAULT_FROM_THEN_ON, _i ? 524 : ENOLCK});
     h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 1));
     OK(save_step(manager, 1, NULL));
     ck_assert_int_eq(resumed_step(manager), 1);
     ck_assert_uint_eq(count_files("run", ""), 3);
-    backdate(".tmp", 25);
+    backdate("", 25);
     OK(save_step(manager, 2, NULL));
     FOLDER_IS("ckpt-2.h5 ");
     OK(h5ckpt_manager_close(manager, ERR));

@@ -1,4 +1,5 @@
 /* What killed saves leave, and what live ones must keep. */
+#include "io/file_names.h"
 #include "state.h"
 
 #include <signal.h>
@@ -43,7 +44,7 @@ TEST(a_killed_save_is_ignored_and_later_swept)
     ck_assert(count_files("run", ".tmp") == 1 && count_files("run", ".part") > 0);
     ck_assert_ptr_null(h5ckpt_manager_skipped(manager, 0, NULL));
 #ifdef HC_POSIX_ONLY
-    backdate(".tmp", 25);
+    backdate("", 25);
 #endif
     OK(save_step(manager, 21, NULL));
     FOLDER_IS("ckpt-10.h5 ckpt-20.h5 ckpt-21.h5 ");
@@ -55,7 +56,7 @@ TEST(a_live_save_keeps_its_files)
 {
     pid_t child = interrupted_save(30, SIGSTOP);
 #ifndef HC_POSIX_ONLY
-    backdate(".tmp", 100);
+    backdate("", 100);
 #endif
     h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 1));
     h5ckpt_status status = save_step(manager, 20, NULL);
@@ -116,3 +117,43 @@ TEST(only_our_own_orphans_are_swept)
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
+
+/* The files of a save that holds no lock that we can see. The part is written last. */
+static void leave_save(uint64_t token, bool has_main)
+{
+    run("mkdir -p run", NULL);
+    if (has_main)
+        write_file(format("run/%s", hc_temporary_name("ckpt-9.h5", token).text), "x", 1);
+    write_file(format("run/%s", hc_staging_name("ckpt-9.h5", token, 0, ".tmp").text), "x", 1);
+    write_file(format("run/%s", hc_part_name("ckpt-9.h5", token, 0, 0).text), "x", 1);
+}
+
+TEST_EACH(without_proof_of_death_a_save_goes_once_all_its_files_are_a_day_old, 2)
+{
+    leave_save(_i ? hc_token_new() ^ UINT64_C(1) << 63 : hc_token_new(), _i);
+    h5ckpt_manager *manager = open_manager(NULL);
+    const char *const newest[] = {"", ".part", ".0.tmp"};
+    for (size_t i = 0; i < COUNT(newest); i++) {
+        backdate("", 100);
+        backdate(newest[i], 23);
+        OK(save_step(manager, 1, NULL));
+        ck_assert_uint_eq(count_files("run", ""), 3 + _i);
+    }
+    backdate("", 25);
+    OK(save_step(manager, 1, NULL));
+    FOLDER_IS("ckpt-1.h5 ");
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+#ifndef HC_POSIX_ONLY
+TEST(a_free_lock_of_this_host_lets_all_files_of_the_save_go)
+{
+    leave_save(hc_token_new(), true);
+    h5ckpt_manager *manager = open_manager(NULL);
+    OK(save_step(manager, 1, NULL));
+    FOLDER_IS("ckpt-1.h5 ");
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+#endif

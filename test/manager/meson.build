@@ -1,7 +1,9 @@
 state_sources = files('state.c')
 
 suites += {
-  'manager': files('errors.c', 'leftovers.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c') + state_sources,
+  'manager': files(
+    'errors.c', 'leftovers.c', 'proof.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c',
+  ) + state_sources,
   'threads': files('threads.c') + state_sources,
 }
 

@@ -154,7 +154,7 @@ static h5ckpt_status answer(void *user, h5ckpt_file *file, int64_t step, h5ckpt_
     return status ? status : script->answers[script->calls++];
 }
 
-TEST(the_callback_decides_what_is_damage)
+TEST(the_callback_decides_when_to_fall_back)
 {
     h5ckpt_manager *manager = manager_with_three_steps(NULL);
     struct script script = {{H5CKPT_ERR_FORMAT, H5CKPT_ERR_CHECKSUM, H5CKPT_OK}};

@@ -94,9 +94,9 @@ TEST(parts_go_with_their_checkpoint)
 END_TEST
 
 static const char *const harms[] = {
-    "truncate -s -1 run/ckpt-2.h5",
+    "truncate -s 1100 run/ckpt-2.h5",
     "rm run/ckpt-2.h5.*-1.part",
-    "printf x | dd of=run/ckpt-2.h5 bs=1 seek=1000 conv=notrunc",
+    "truncate -s 2000 run/ckpt-2.h5.*-1.part",
 };
 
 TEST_EACH(a_damaged_checkpoint_takes_no_place_from_a_sound_one, COUNT(harms))

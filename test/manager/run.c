@@ -120,7 +120,7 @@ TEST(a_failure_is_returned_even_if_its_state_cannot_be_saved)
 {
     struct job job = {.fail_at = 1};
     FAILS(H5CKPT_ERR_RANGE, run_job(&job, 0, RUN_OPTIONS(.last_step = 9), 0), "its state is in");
-    run("rm run/failed-1.h5 && mkdir run/failed-1.h5", NULL);
+    run("rm -r run && ln -s nowhere run", NULL);
     FAILS(H5CKPT_ERR_RANGE, run_job(&job, 0, RUN_OPTIONS(.last_step = 9), 0), "step 1 failed",
           "could not be saved");
 }

@@ -36,6 +36,9 @@ struct h5ckpt_file {
     char *path;                             /* as the caller gave it, for messages */
     h5ckpt_format format;
     const char *changes; /* see h5ckpt_file_changes */
+    /* Optional, and ended by a status of 0: what the reader could neither read nor list, for verify to name.
+     */
+    const struct hc_problem *left_out;
     struct hc_stamp stamp;
     uint64_t max_load_bytes;
 

@@ -28,7 +28,8 @@ static h5ckpt_status select_for(struct loading *loading, const char *key, h5ckpt
     bool is_full_key = !h5ckpt_key_split(key, NULL, NULL);
     struct hc_choice choice = {
         .root = is_full_key ? NULL : h5ckpt_find_child(h5ckpt_file_node(loading->file, 0), key),
-        .selector = &selector};
+        .selector = &selector,
+        .verify = !(options->flags & H5CKPT_NO_VERIFY)};
     h5ckpt_status status =
         choice.root ? H5CKPT_OK : h5ckpt_find_tensor(loading->file, key, &choice.only, err);
     if (status)

@@ -19,6 +19,13 @@ struct request {
     struct hc_pace pace;
 };
 
+static h5ckpt_status finish(const struct request *request, h5ckpt_status status, h5ckpt_error **err)
+{
+    if (status)
+        hc_error_prefix(err, "%s", request->file->path);
+    return status;
+}
+
 static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const char *key,
                            const h5ckpt_restore_options *given, h5ckpt_error **err)
 {
@@ -26,14 +33,13 @@ static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const cha
     h5ckpt_status status = hc_restore_options_copy(&options, given, err);
     uint32_t flags = options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
     *request = (struct request){.file = file, .flags = flags, .pace = hc_pace_of_restore(&options)};
-    return status ? status : h5ckpt_find_tensor(file, key, &request->saved, err);
-}
-
-static h5ckpt_status finish(const struct request *request, h5ckpt_status status, h5ckpt_error **err)
-{
-    if (status)
-        hc_error_prefix(err, "%s", request->file->path);
-    return status;
+    bool verify = file && !(flags & H5CKPT_NO_VERIFY);
+    /* First, since in such a file a missing key or a wrong shape may be damage too. */
+    if (!status && verify)
+        status = finish(request, hc_catalog_check_verifiable(&file->catalog, err), err);
+    if (!status)
+        status = h5ckpt_find_tensor(file, key, &request->saved, err);
+    return status || !verify ? status : finish(request, hc_entry_check_verifiable(request->saved, err), err);
 }
 
 static struct hc_box whole_of(const h5ckpt_entry *saved)

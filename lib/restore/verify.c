@@ -9,7 +9,13 @@
 
 #include <stdlib.h>
 
-static void report_tensor(h5ckpt_report *report, const h5ckpt_entry *entry, const h5ckpt_error *damage)
+/* Whether a status says that we cannot read something, which is no sign of damage. */
+static bool means_unread(h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_UNSUPPORTED || status == H5CKPT_ERR_LIMIT;
+}
+
+static void report_damage(h5ckpt_report *report, const h5ckpt_entry *entry, const h5ckpt_error *damage)
 {
     struct hc_finding finding = {H5CKPT_ERR_CHECKSUM, false, entry->node->id};
     if (damage && entry->same_as)
@@ -17,12 +23,32 @@ static void report_tensor(h5ckpt_report *report, const h5ckpt_entry *entry, cons
                          hc_key_label(entry).text, hc_key_label(entry->same_as).text);
     else if (damage)
         hc_report_tensor(report, finding, entry, "%s", h5ckpt_error_message(damage));
-    if (!entry->problem)
-        return;
-    finding.status = entry->problem->status;
-    /* A type that we cannot read is no sign of damage. */
-    finding.tolerated = finding.status == H5CKPT_ERR_UNSUPPORTED;
-    hc_report_tensor(report, finding, entry, "%s: %s", hc_key_label(entry).text, entry->problem->message);
+}
+
+/* Reports what opening found it could not read: either what is damaged, or the rest. */
+static void report_problems(h5ckpt_report *report, const h5ckpt_file *file, bool unread)
+{
+    const char *remark = unread ? " was not read" : "";
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (entry->problem && means_unread(entry->problem->status) == unread)
+            hc_report_tensor(report, (struct hc_finding){entry->problem->status, false, entry->node->id},
+                             entry, "%s%s: %s", hc_key_label(entry).text, remark, entry->problem->message);
+    }
+    for (const struct hc_problem *problem = file->left_out; problem && problem->status; problem++) {
+        if (means_unread(problem->status) == unread)
+            hc_report_add(report, (struct hc_finding){problem->status, false, -1}, "%s", problem->message);
+    }
+}
+
+static void report_unverifiable(h5ckpt_report *report, const h5ckpt_file *file)
+{
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (!entry->problem && hc_entry_check_verifiable(entry, NULL))
+            hc_report_tensor(report, (struct hc_finding){H5CKPT_ERR_CHECKSUM, false, entry->node->id}, entry,
+                             "%s: it has lost its checksums", hc_key_label(entry).text);
+    }
 }
 
 static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_pace *pace, h5ckpt_report *report,
@@ -36,15 +62,15 @@ static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_pace *pac
     for (size_t i = 0; !status && i < n_entries; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
         struct hc_grid grid = hc_entry_grid(entry);
-        if (!entry->problem && !entry->same_as)
+        if (!entry->problem && !entry->same_as && !hc_entry_check_verifiable(entry, NULL))
             deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
     }
     pace->total = hc_bytes_to_read(deliveries, count, 0);
-    if (!status)
+    if (!status && !file->catalog.checksums_lost)
         status = hc_transfer_read(file, deliveries, count, &reading, err);
     for (size_t i = 0; reading.damage && i < n_entries; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        report_tensor(report, entry, reading.damage[hc_entry_origin(entry)->index]);
+        report_damage(report, entry, reading.damage[hc_entry_origin(entry)->index]);
     }
     for (size_t i = 0; reading.damage && i < n_entries; i++)
         h5ckpt_error_free(reading.damage[i]);
@@ -57,11 +83,24 @@ static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, 
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status = file->format == H5CKPT_FORMAT_H5CKPT ? hc_hdf5_verify(file, &error) : H5CKPT_OK;
-    bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
+    bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || means_unread(status);
     if (is_finding)
         hc_report_add(report, (struct hc_finding){status, false, -1}, "%s", h5ckpt_error_message(error));
     hc_error_move(is_finding ? NULL : err, error);
     return is_finding ? H5CKPT_OK : status;
+}
+
+/* The first finding gives the status, so damage comes before what was only not read. */
+static h5ckpt_status find_faults(h5ckpt_file *file, struct hc_pace *pace, h5ckpt_report *report,
+                                 h5ckpt_error **err)
+{
+    h5ckpt_status status = verify_tensors(file, pace, report, err);
+    report_problems(report, file, false);
+    if (!status)
+        status = verify_structure(file, report, err);
+    report_unverifiable(report, file);
+    report_problems(report, file, true);
+    return status;
 }
 
 h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options, h5ckpt_error **err)
@@ -72,9 +111,7 @@ h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *opt
         return status ? status : hc_fail(err, H5CKPT_ERR_INVALID, "the file to verify is NULL");
     h5ckpt_report *report = hc_array(1, sizeof *report);
     struct hc_pace pace = hc_pace_of_restore(&checked);
-    status = report ? verify_tensors(file, &pace, report, err) : hc_nomem(err);
-    if (!status)
-        status = verify_structure(file, report, err);
+    status = report ? find_faults(file, &pace, report, err) : hc_nomem(err);
     if (status)
         hc_error_prefix(err, "%s", file->path);
     else

@@ -168,15 +168,28 @@ static bool plan_piece(struct reading *reading, size_t first, size_t count)
                       : plan_needed_blocks(reading, first, count, limit);
 }
 
+static h5ckpt_status check_sources(const struct reading *reading, const struct hc_delivery *deliveries,
+                                   size_t count, h5ckpt_error **err)
+{
+    bool verify = reading->options->verify;
+    h5ckpt_status status = verify ? hc_catalog_check_verifiable(&reading->file->catalog, err) : H5CKPT_OK;
+    for (size_t i = 0; !status && i < count; i++) {
+        status = hc_entry_check_readable(deliveries[i].from, err);
+        if (!status && verify)
+            status = hc_entry_check_verifiable(deliveries[i].from, err);
+    }
+    return status;
+}
+
 static h5ckpt_status plan(struct reading *reading, const struct hc_delivery *deliveries, size_t count,
                           h5ckpt_error **err)
 {
+    h5ckpt_status status = check_sources(reading, deliveries, count, err);
+    if (status)
+        return status;
     if (!HC_RESERVE(&reading->links, count))
         return hc_nomem(err);
     for (size_t i = 0; i < count; i++) {
-        h5ckpt_status status = hc_entry_check_readable(deliveries[i].from, err);
-        if (status)
-            return status;
         if (!link_delivery(reading, &deliveries[i]))
             return hc_nomem(err);
     }

@@ -178,6 +178,6 @@ TEST(a_tensor_of_a_nameless_type_fails_only_when_asked_for)
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_load(file, NULL, NULL, &graph, ERR), "odd");
     OK(h5ckpt_restore(file, blank("w odd")->graph, WITH(.flags = H5CKPT_SKIP_MISMATCHED), ERR));
     SAME(findings(), "~UNSUPPORTED odd");
-    OK(h5ckpt_verify(file, STRICT, ERR));
-    SAME(findings(), "~UNSUPPORTED odd");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_verify(file, STRICT, ERR), "odd was not read");
+    SAME(findings(), "UNSUPPORTED odd");
 }

@@ -2,7 +2,7 @@ test(
   'command',
   executable(
     'test_command',
-    'command.c', 'convert.c', 'diff.c', 'folders.c', 'foreign.c', 'listing.c', 'usage.c', 'values.c',
+    'command.c', 'convert.c', 'diff.c', 'folders.c', 'foreign.c', 'listing.c', 'usage.c', 'values.c', 'verify.c',
     c_args: '-DTEST_COMMAND="@0@"'.format(h5ckpt_command.full_path()),
     dependencies: test_dep,
   ),

@@ -13,6 +13,25 @@ static const char *caveat_of(h5ckpt_format format)
     return format == H5CKPT_FORMAT_HDF5 ? " (readable; only Fletcher-32 datasets have checksums)" : "";
 }
 
+static bool is_unread(h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_UNSUPPORTED || status == H5CKPT_ERR_LIMIT;
+}
+
+/* Prints every key, since the error gives only the first few. */
+static enum outcome list_faults(const h5ckpt_report *report)
+{
+    enum outcome outcome = TROUBLE;
+    for (size_t i = 0; i < h5ckpt_report_count(report); i++) {
+        bool unread = is_unread(h5ckpt_report_status(report, i));
+        if (*h5ckpt_report_key(report, i))
+            print_line("%s: %s", unread ? "not read" : "failed", h5ckpt_report_key(report, i));
+        if (!unread)
+            outcome = DAMAGED_OR_DIFFERENT;
+    }
+    return outcome;
+}
+
 enum outcome command_verify(const struct arguments *arguments)
 {
     struct input input;
@@ -27,11 +46,7 @@ enum outcome command_verify(const struct arguments *arguments)
     h5ckpt_status status = h5ckpt_verify(input.file, &options, &error);
     progress_end(&progress);
     if (outcome_of(status, &error)) {
-        /* The message gives only the first few. */
-        for (size_t i = 0; i < h5ckpt_report_count(report); i++) {
-            if (!h5ckpt_report_tolerated(report, i) && *h5ckpt_report_key(report, i))
-                print_line("failed: %s", h5ckpt_report_key(report, i));
-        }
+        outcome = list_faults(report);
     } else {
         uint64_t tensors = input_totals(&input).tensors;
         print_line("%s: ok, %" PRIu64 " tensor%s, %s%s", input.path, tensors, plural(tensors),
@@ -39,5 +54,5 @@ enum outcome command_verify(const struct arguments *arguments)
     }
     h5ckpt_report_free(report);
     input_close(&input);
-    return status ? DAMAGED_OR_DIFFERENT : FINE;
+    return outcome;
 }

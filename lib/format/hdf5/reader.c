@@ -50,19 +50,6 @@ static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *head
     return status ? status : hc_parts_open(file, &index, err);
 }
 
-static h5ckpt_status scan_unsealed(h5ckpt_file *file, enum hc_header_state state, const char *reason,
-                                   h5ckpt_error **err)
-{
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_hdf5_scan(file, reason, &error);
-    /* An intact header has given the version, so a later one in the tree is damage. */
-    if (status == H5CKPT_ERR_TOO_NEW && state == HC_HEADER_INTACT)
-        status = hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                         "changed or damaged (%s): the index and the header give different versions", reason);
-    hc_error_move(err, error);
-    return status;
-}
-
 h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
 {
     struct hc_header header;
@@ -73,7 +60,7 @@ h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **e
     if (state == HC_HEADER_ABSENT)
         return sealed_only ? hc_fail(err, H5CKPT_ERR_FORMAT,
                                      "it has no h5ckpt header, and only sealed files are wanted")
-                           : hc_hdf5_scan(file, NULL, err);
+                           : hc_hdf5_scan(file, NULL, NULL, err);
     if (state == HC_HEADER_INTACT && header.kind != HC_MAIN_FILE)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "it is one part of a checkpoint; open the main file");
     uint64_t size = file->files.items[0].size;
@@ -90,5 +77,5 @@ h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **e
         snprintf(reason, sizeof reason, "the metadata was changed or damaged");
     }
     return sealed_only ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
-                       : scan_unsealed(file, state, reason, err);
+                       : hc_hdf5_scan(file, reason, state == HC_HEADER_INTACT ? &header.summary : NULL, err);
 }

@@ -59,7 +59,8 @@ static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const 
 h5ckpt_status hc_hdf5_verify(h5ckpt_file *file, h5ckpt_error **err)
 {
     if (file->changes)
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s (`h5ckpt convert` seals it anew)", file->changes);
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s (`h5ckpt convert%s` seals it anew)", file->changes,
+                       file->catalog.checksums_lost ? " --no-verify" : "");
     HC_VECTOR(struct extent) extents = {0};
     bool listed = HC_RESERVE(&extents, 1);
     for (size_t i = 0; listed && i < file->catalog.entries.count; i++) {

@@ -1,4 +1,4 @@
-suites += {'hdf5': files('damage.c', 'golden.c', 'index.c', 'parts.c', 'tree.c') + on_disk_support}
+suites += {'hdf5': files('damage.c', 'golden.c', 'index.c', 'overwrite.c', 'parts.c', 'tree.c') + on_disk_support}
 
 executable(
   'make_golden', 'make_golden.c', '../../support/sample.c',

@@ -51,7 +51,13 @@ def read_sealed(path, wanted_kind):
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(
-        path=path, data=data, features=features, identity=identity, data_end=data_end, counts=counts, unclaimed=unclaimed
+        path=path,
+        data=data,
+        features=features,
+        identity=identity,
+        data_end=data_end,
+        counts=counts,
+        unclaimed=unclaimed,
     )
 
 

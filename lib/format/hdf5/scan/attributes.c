@@ -13,6 +13,7 @@
 
 /* An attribute's elements in memory. Real numbers are widened to 64 bits. */
 struct value {
+    bool has_no_text;
     struct hc_element element;
     size_t rank, item_size;
     hsize_t shape[H5S_MAX_RANK];
@@ -173,6 +174,7 @@ static h5ckpt_status read_value(struct hc_container *h5, hid_t attribute, struct
         bool has_text = value->element.dtype && (rank || value->count);
         for (size_t axis = 0; value->count && axis < value->rank; axis++)
             has_text &= value->shape[axis] != 0;
+        value->has_no_text = !has_text;
         status = has_text ? read_items(h5, attribute, type, value, err)
                           : hc_fail(err, H5CKPT_ERR_FORMAT, "an attribute has no text");
     }
@@ -202,6 +204,8 @@ static h5ckpt_status read_text(struct hc_container *h5, hid_t object, struct hc_
     free(value.items);
     hc_text_free(&text);
     bool left_out = status == H5CKPT_ERR_FORMAT;
+    if (left_out && !(value.has_no_text && !value.count))
+        attribute->unread = value.has_no_text ? H5CKPT_ERR_UNSUPPORTED : H5CKPT_ERR_FORMAT;
     hc_error_move(left_out ? NULL : err, error);
     return left_out ? H5CKPT_OK : status;
 }

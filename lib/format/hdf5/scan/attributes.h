@@ -8,6 +8,7 @@ struct hc_attribute {
     const char *name;
     const char *text; /* NULL if the value has no such form, or cannot be read */
     h5ckpt_dtype dtype;
+    h5ckpt_status unread; /* why it has no text, though it has bytes */
     bool is_scalar;
 };
 

@@ -146,7 +146,7 @@ void hc_changes_list(const struct hc_match *matches, size_t count, const struct 
     if (saved)
         list_differences(&list, matches, count, saved);
     else
-        NOTE(&list, "its index is missing or damaged, so no tensor has checksums");
+        NOTE(&list, "%s, so no tensor has checksums", matches->node->catalog->checksums_lost);
     for (size_t i = 1; !saved && i < count; i++) {
         if (matches[i].claim != matches[i].node->id)
             NOTE(&list, "%s has no id of its own, and is now node %" PRIu32,

@@ -25,6 +25,7 @@ struct hc_container {
     hid_t id, driver;
     uint64_t base, root;              /* the offset of the superblock, and the address of the root group */
     size_t address_size, length_size; /* of the numbers in HDF5's own structures */
+    bool has_checksums; /* of those structures: not in HDF5's old format, which h5repack writes */
     uint64_t budgets[HC_BUDGET_COUNT];
 
     h5ckpt_status read_status; /* why the driver last failed */

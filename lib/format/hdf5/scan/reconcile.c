@@ -166,14 +166,42 @@ static h5ckpt_status reconcile(struct reconciling *work, const int64_t *claims, 
     return status || !work->saved ? status : apply_checksums(work, err);
 }
 
+/* In a tree without checksums, damage to a name, type or shape looks like an edit that replaced a saved
+ * tensor by a new one. So new tensors are trusted only while every saved one is still there. */
+static h5ckpt_status mark_suspects(const struct reconciling *work, h5ckpt_error **err)
+{
+    bool *found = hc_array(work->saved->entries.count, sizeof *found);
+    if (!found)
+        return hc_nomem(err);
+    size_t n_missing = work->saved->entries.count;
+    for (const struct hc_match *match = work->matches; match < work->matches + work->count; match++) {
+        for (size_t i = 0; i < match->node->entries.count; i++) {
+            const h5ckpt_entry *saved = hc_saved_entry(match, i);
+            if (hc_entries_agree(match->node->entries.items[i].value, saved) && !found[saved->index]) {
+                found[saved->index] = true;
+                n_missing--;
+            }
+        }
+    }
+    free(found);
+    for (size_t i = 0; n_missing && i < work->catalog->entries.count; i++) {
+        h5ckpt_entry *entry = work->catalog->entries.items[i];
+        if (entry->n_pieces && !entry->pieces->checksums)
+            entry->flags |= HC_SUSPECT;
+    }
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_reconcile(struct hc_catalog *catalog, const struct hc_catalog *saved, const int64_t *claims,
-                           struct hc_text *changes, h5ckpt_error **err)
+                           bool tree_has_checksums, struct hc_text *changes, h5ckpt_error **err)
 {
     struct reconciling work = {catalog, saved, .count = catalog->nodes.count};
     work.id_limit = saved ? saved->nodes.count : work.count + MOST_HOLES;
     work.matches = hc_array(work.count, sizeof *work.matches);
     work.claimants = hc_array(work.id_limit, sizeof *work.claimants);
     h5ckpt_status status = work.matches && work.claimants ? reconcile(&work, claims, err) : hc_nomem(err);
+    if (!status && saved && !tree_has_checksums)
+        status = mark_suspects(&work, err);
     if (!status)
         hc_changes_list(work.matches, work.count, saved, changes);
     free(work.matches);

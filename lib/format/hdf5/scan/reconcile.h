@@ -8,6 +8,6 @@
 /* Finishes the catalog. `saved` is the index's catalog, or NULL; `claims` is from hc_walk. Appends to
  * `changes` a clause for each of the first differences. */
 h5ckpt_status hc_reconcile(struct hc_catalog *catalog, const struct hc_catalog *saved, const int64_t *claims,
-                           struct hc_text *changes, h5ckpt_error **err);
+                           bool tree_has_checksums, struct hc_text *changes, h5ckpt_error **err);
 
 #endif

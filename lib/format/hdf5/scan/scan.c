@@ -1,6 +1,5 @@
 #include "format/hdf5/scan/scan.h"
 
-#include "format/hdf5/header.h"
 #include "format/hdf5/scan/opening.h"
 #include "format/hdf5/scan/reconcile.h"
 #include "format/hdf5/scan/walk.h"
@@ -11,6 +10,7 @@ struct scan {
     h5ckpt_file *file;
     struct hc_reader *reader;
     const char *broken_seal; /* NULL as long as the file does not look like ours */
+    const struct hc_summary_row *summary;
     struct hc_saved saved;
     const int64_t *claims;
 };
@@ -41,7 +41,7 @@ static h5ckpt_status read_tree(void *context, h5ckpt_error **err)
     struct hc_container *h5 = &scan->reader->h5;
     h5ckpt_status status = hc_container_open(h5, err);
     if (!status)
-        status = hc_saved_read(&scan->saved, h5, scan->file, err);
+        status = hc_saved_read(&scan->saved, h5, scan->file, scan->summary, err);
     if (scan->saved.present && !scan->broken_seal)
         scan->broken_seal = "its header is gone";
     if (!status)
@@ -52,39 +52,32 @@ static h5ckpt_status read_tree(void *context, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status read_stamp(const struct scan *scan, h5ckpt_error **err)
-{
-    if (scan->saved.intact) {
-        scan->file->stamp = hc_stamp_of(scan->saved.index.rows[HC_TABLE_SUMMARY]);
-        return H5CKPT_OK;
-    }
-    struct hc_header header;
-    enum hc_header_state state;
-    h5ckpt_status status = hc_header_read(scan->file, 0, &header, &state, err);
-    if (!status && state == HC_HEADER_INTACT)
-        scan->file->stamp = hc_stamp_of(&header.summary);
-    return status;
-}
-
 static h5ckpt_status finish_ours(const struct scan *scan, h5ckpt_error **err)
 {
     h5ckpt_file *file = scan->file;
+    const struct hc_saved *saved = &scan->saved;
+    const struct hc_summary_row *summary =
+        saved->intact ? saved->index.rows[HC_TABLE_SUMMARY] : scan->summary;
+    if (summary)
+        file->stamp = hc_stamp_of(summary);
+    file->catalog.checksums_lost = saved->intact ? NULL : saved->fault;
     struct hc_text changes = {0};
     hc_text_printable(&changes, "the seal is broken: %s", scan->broken_seal);
-    h5ckpt_status status = hc_reconcile(&file->catalog, scan->saved.intact ? &scan->saved.catalog : NULL,
-                                        scan->claims, &changes, err);
+    h5ckpt_status status = hc_reconcile(&file->catalog, saved->intact ? &saved->catalog : NULL, scan->claims,
+                                        scan->reader->h5.has_checksums, &changes, err);
     if (!status) {
         file->changes =
             changes.failed ? NULL : hc_arena_string(hc_catalog_arena(&file->catalog), changes.data);
-        status = file->changes ? read_stamp(scan, err) : hc_nomem(err);
+        status = file->changes ? H5CKPT_OK : hc_nomem(err);
     }
     hc_text_free(&changes);
     return status;
 }
 
-h5ckpt_status hc_hdf5_scan(h5ckpt_file *file, const char *broken_seal, h5ckpt_error **err)
+h5ckpt_status hc_hdf5_scan(h5ckpt_file *file, const char *broken_seal, const struct hc_summary_row *summary,
+                           h5ckpt_error **err)
 {
-    struct scan scan = {file, hc_array(1, sizeof *scan.reader), broken_seal};
+    struct scan scan = {file, hc_array(1, sizeof *scan.reader), broken_seal, summary};
     if (!scan.reader)
         return hc_nomem(err);
     hc_container_init(&scan.reader->h5, file);

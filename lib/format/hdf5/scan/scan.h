@@ -2,12 +2,13 @@
 #ifndef HC_FORMAT_HDF5_SCAN_SCAN_H
 #define HC_FORMAT_HDF5_SCAN_SCAN_H
 
-#include "io/file.h"
+#include "format/hdf5/index.h"
 
 /* The reader for any HDF5 file without an intact seal. `broken_seal` says what is wrong with the seal, or is
- * NULL if the file has no header of ours (it may yet have our index). Sets file->format, and for a file that
- * was ours, file->changes and file->stamp. */
-h5ckpt_status hc_hdf5_scan(h5ckpt_file *file, const char *broken_seal, h5ckpt_error **err);
+ * NULL if the file has no header of ours (it may yet have our index). `summary` is the header's, or NULL if
+ * that is not intact. Sets file->format, and for a file that was ours, file->changes and file->stamp. */
+h5ckpt_status hc_hdf5_scan(h5ckpt_file *file, const char *broken_seal, const struct hc_summary_row *summary,
+                           h5ckpt_error **err);
 
 /* For a sealed file: H5CKPT_ERR_FORMAT, naming the first difference, unless the HDF5 tree shows the same
  * nodes, ids, edges, metadata, tensors and places as the catalog that came from the index. */

@@ -211,6 +211,7 @@ h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err)
         return status;
     unsigned version = bytes[8];
     bool old = version < 2;
+    h5->has_checksums = !old;
     size_t width = h5->address_size = bytes[old ? 13 : 9];
     h5->length_size = bytes[old ? 14 : 10];
     if (version > 3 || !is_number_size(width) || !is_number_size(h5->length_size))

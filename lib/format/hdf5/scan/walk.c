@@ -29,6 +29,7 @@ struct walk {
     HC_VECTOR(struct group) groups; /* by node id */
     HC_VECTOR(int64_t) claims;      /* likewise */
     HC_VECTOR(struct met) met;
+    HC_VECTOR(struct hc_problem) left_out;
     struct hc_map positions; /* an object's address -> its position in `met` */
     struct hc_arena paths;
     struct hc_text scratch;
@@ -54,17 +55,44 @@ static h5ckpt_status join(struct walk *walk, struct hc_arena *arena, const char 
     return *joined ? H5CKPT_OK : hc_nomem(err);
 }
 
+/* `name` is NULL for all of the object's attributes. */
+static h5ckpt_status note_left_out(struct walk *walk, const struct place *place, const char *name,
+                                   h5ckpt_status cause, h5ckpt_error **err)
+{
+    struct hc_text *text = &walk->scratch;
+    hc_text_clear(text);
+    if (name)
+        hc_text_printable(text, "attribute '%.200s'", name);
+    else
+        hc_text_printf(text, "the list of attributes");
+    hc_text_printable(text, " of /%.400s%.200s %s", place->group.path, place->link_name,
+                      hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no dtype for it");
+    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
+    if (status)
+        return status;
+    struct hc_problem problem = {
+        cause, text->failed ? NULL : hc_arena_string(hc_catalog_arena(&walk->file->catalog), text->data)};
+    return problem.message && HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
 /* In a plain file, attributes that libhdf5 cannot even list are left out; in ours they could hide a type. */
-static h5ckpt_status read_attributes(struct walk *walk, hid_t object, struct hc_attributes *attributes,
-                                     h5ckpt_error **err)
+static h5ckpt_status read_attributes(struct walk *walk, const struct place *place, hid_t object,
+                                     struct hc_attributes *attributes, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_attributes_read(walk->h5, object, attributes, &error);
     bool left_out = !walk->ours && status == H5CKPT_ERR_FORMAT;
     hc_error_move(left_out ? NULL : err, error);
-    if (left_out)
+    if (left_out) {
         attributes->list.count = 0;
-    return left_out ? H5CKPT_OK : status;
+        return note_left_out(walk, place, NULL, status, err);
+    }
+    for (size_t i = 0; !status && i < attributes->list.count; i++) {
+        const struct hc_attribute *attribute = &attributes->list.items[i];
+        if (attribute->unread)
+            status = note_left_out(walk, place, attribute->name, attribute->unread, err);
+    }
+    return status;
 }
 
 /* `tensor` names the dataset that the attributes are from, or is NULL for the node's own group. */
@@ -178,7 +206,7 @@ static h5ckpt_status meet_first(struct walk *walk, const struct place *place, ui
     struct met met = {0};
     h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, err);
     if (!status)
-        status = read_attributes(walk, object.id, &attributes, err);
+        status = read_attributes(walk, place, object.id, &attributes, err);
     bool is_strings = walk->ours && object.kind == H5I_GROUP && hc_is_string_array(&attributes);
     if (!status && (object.kind == H5I_DATASET || is_strings))
         status = add_tensor(walk, place, object, &attributes, &met.entry, err);
@@ -280,7 +308,8 @@ static h5ckpt_status meet_root(struct walk *walk, h5ckpt_error **err)
     struct hc_attributes attributes = {0};
     h5ckpt_status status = hc_object_open(walk->h5, group.address, false, &object, err);
     if (!status)
-        status = read_attributes(walk, object.id, &attributes, err);
+        status = read_attributes(walk, &(struct place){.group = group, .link_name = ""}, object.id,
+                                 &attributes, err);
     if (!status)
         status = adopt_group(walk, root, group, &attributes, err);
     hc_attributes_free(&attributes);
@@ -300,6 +329,13 @@ h5ckpt_status hc_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_sav
                                 sizeof **claims);
         status = *claims ? H5CKPT_OK : hc_nomem(err);
     }
+    if (!status && walk.left_out.count) {
+        if (HC_APPEND(&walk.left_out, (struct hc_problem){0}))
+            file->left_out = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.left_out.items,
+                                           walk.left_out.count, sizeof *file->left_out);
+        status = file->left_out ? H5CKPT_OK : hc_nomem(err);
+    }
+    free(walk.left_out.items);
     free(walk.groups.items);
     free(walk.claims.items);
     free(walk.met.items);

@@ -123,3 +123,35 @@ TEST(a_damaged_chunk_fails_its_tensor_alone)
     ck_assert_str_eq(values_of(file, "y"), "01");
 }
 END_TEST
+
+static const struct {
+    const char *statements, *message;
+    h5ckpt_status status;
+} unread[] = {
+    {"f.create_dataset('packed', data=np.zeros(1000, 'f4'), compression='lzf', fletcher32=True)",
+     "packed was not read: it needs HDF5 filter 32000", H5CKPT_ERR_UNSUPPORTED},
+    {"f['pairs'] = np.zeros(2, 'i4,i2')", "pairs was not read", H5CKPT_ERR_UNSUPPORTED},
+    {"f.create_dataset('vast', (2**40,), 'u1', chunks=(8,))", "vast was not read", H5CKPT_ERR_LIMIT},
+    {"f.create_group('g').attrs['pairs'] = np.zeros(2, 'i4,i2')", "attribute 'pairs' of /g was not read",
+     H5CKPT_ERR_UNSUPPORTED},
+};
+
+TEST_EACH(verify_names_what_it_did_not_read_and_damage_comes_first, COUNT(unread))
+{
+    with_h5py("w",
+              format("%s\nf.create_dataset('z', data=np.frombuffer(b'some values', 'u1'), fletcher32=True)",
+                     unread[_i].statements));
+    FAILS(unread[_i].status, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "1 fault", unread[_i].message);
+    flip_bit("a.h5", find_bytes("a.h5", "some values", 11));
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "2 faults", unread[_i].message);
+}
+END_TEST
+
+TEST(verify_names_a_damaged_attribute)
+{
+    with_h5py("w", "f.attrs['note'] = 'text'; f.attrs['nothing'] = h5py.Empty('f4')");
+    OK(h5ckpt_verify(open_file("a.h5"), NULL, ERR));
+    flip_bit("a.h5", find_bytes("a.h5", "GCOL", 4));
+    FAILS(H5CKPT_ERR_FORMAT, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "attribute 'note' of / is damaged");
+}
+END_TEST

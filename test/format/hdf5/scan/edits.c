@@ -235,7 +235,7 @@ TEST_EACH(without_the_index_ids_stay_but_parts_cannot_be_read, COUNT(index_edits
     h5ckpt_file *file = edited(false, index_edits[_i]);
     CONTAINS(h5ckpt_file_changes(file), "no tensor has checksums");
     ck_assert_int_eq(h5ckpt_node_id(node_at(file, "model/fc2")), 3);
-    ck_assert_str_eq(values_of(file, "model/fc2/bias"), OTHER_BIAS);
+    FAILS(H5CKPT_ERR_CHECKSUM, read_pair(file, "model/fc2/bias", ERR), "its index is");
     save_model(true);
     with_h5py("r+", index_edits[_i]);
     FAILS(H5CKPT_ERR_CHECKSUM, try_open("a.h5", ERR), "index");

@@ -1,3 +1,3 @@
 suites += {
-  'hdf5_scan': files('common.c', 'plain.c', 'refusals.c', 'edits.c', 'damage.c', 'tree.c'),
+  'hdf5_scan': files('common.c', 'plain.c', 'refusals.c', 'edits.c', 'damage.c', 'lost_checksums.c', 'tree.c'),
 }

@@ -1,6 +1,7 @@
 # tools/fuzz runs these under libFuzzer; otherwise each replays its corpus as a test.
 fuzzing = get_option('fuzzers')
 fuzz_support = static_library('fuzz', 'fuzz.c', fuzzing ? [] : 'replay.c', dependencies: h5ckpt_internal_dep)
+replay = find_program('replay.sh')
 
 foreach target : ['index', 'names', 'safetensors', 'tensorflow', 'tfjs']
   program = executable(
@@ -10,6 +11,7 @@ foreach target : ['index', 'names', 'safetensors', 'tensorflow', 'tfjs']
     dependencies: h5ckpt_internal_dep,
   )
   if not fuzzing
-    test('fuzz_' + target, program, args: meson.current_source_dir() / 'corpus' / target, timeout: 600)
+    corpus = meson.current_source_dir() / 'corpus' / target + '.tar.gz'
+    test('fuzz_' + target, replay, args: [program, corpus], timeout: 600)
   endif
 endforeach

@@ -4,7 +4,7 @@ suites += {
   'manager': files(
     'errors.c', 'leftovers.c', 'proof.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c',
   ) + state_sources,
-  'threads': files('threads.c') + state_sources,
+  'threads': files('threads.c', '../save/combinations_on_threads.c') + state_sources + random_trial,
 }
 
 test(

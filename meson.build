@@ -20,6 +20,10 @@ add_project_arguments(
   ),
   language: 'c',
 )
+# Apple's headers hide parts of POSIX.1-2008 itself, such as mkdtemp, under _XOPEN_SOURCE alone.
+if host_machine.system() == 'darwin'
+  add_project_arguments('-D_DARWIN_C_SOURCE', language: 'c')
+endif
 
 # Debian's plain "hdf5" is the Open MPI build whenever that is installed.
 hdf5_package = get_option('hdf5_package')

@@ -1,6 +1,9 @@
 #if defined(__linux__) && !defined(HC_POSIX_ONLY)
 #define HC_LINUX 1
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): the feature test macro */
+#elif defined(__APPLE__)
+/* Also with HC_POSIX_ONLY, since POSIX's calls alone make nothing durable there. */
+#define HC_MACOS 1
 #endif
 
 #include "base/system.h"
@@ -21,19 +24,30 @@
 
 #ifdef HC_LINUX
 #include <sched.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #endif
+#if defined(HC_LINUX) || defined(HC_MACOS)
+#include <sys/file.h>
+#endif
+
+/* macOS refuses a read or write of more than INT_MAX bytes, where others move fewer. */
+enum { MOST_BYTES_AT_ONCE = 1 << 30 };
 
 struct hc_label hc_errno_label(int errno_value)
 {
-    /* strerror_r has two signatures, and strerror need not be thread-safe. */
     struct hc_label label;
+#ifdef HC_MACOS
+    char text[128];
+    snprintf(label.text, sizeof label.text, "%s (errno %d)",
+             strerror_r(errno_value, text, sizeof text) == 0 ? text : "failed", errno_value);
+#else
+    /* strerror_r has two signatures, and strerror need not be thread-safe. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     snprintf(label.text, sizeof label.text, "%s (errno %d)",
              plain ? strerror_l(errno_value, plain) : "failed", errno_value);
     if (plain)
         freelocale(plain);
+#endif
     return label;
 }
 
@@ -69,7 +83,12 @@ uint64_t hc_host_number(void)
 
 uint64_t hc_modified_at(const struct stat *about)
 {
-    return (uint64_t)about->st_mtim.tv_sec * 1000000000 + (uint64_t)about->st_mtim.tv_nsec;
+#ifdef HC_MACOS
+    struct timespec modified = about->st_mtimespec;
+#else
+    struct timespec modified = about->st_mtim;
+#endif
+    return (uint64_t)modified.tv_sec * 1000000000 + (uint64_t)modified.tv_nsec;
 }
 
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -100,7 +119,8 @@ int hc_open_to_read(int folder, const char *path, int *fd)
 int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got)
 {
     for (*got = 0; *got < size;) {
-        ssize_t count = pread(fd, (char *)buffer + *got, size - *got, (off_t)(offset + *got));
+        ssize_t count =
+            pread(fd, (char *)buffer + *got, hc_min(size - *got, MOST_BYTES_AT_ONCE), (off_t)(offset + *got));
         if (count == 0)
             break;
         if (count > 0)
@@ -114,7 +134,8 @@ int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got)
 int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        ssize_t count = pwrite(fd, (const char *)bytes + done, hc_min(size - done, MOST_BYTES_AT_ONCE),
+                               (off_t)(offset + done));
         if (count == 0)
             return EIO;
         if (count > 0)
@@ -125,8 +146,29 @@ int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size)
     return 0;
 }
 
+/* Whether an errno says that the file system has no such operation. */
+static bool is_unsupported(int failure)
+{
+    static const int unsupported[] = {EINVAL, ENOTSUP, EOPNOTSUPP, ENOSYS};
+    for (size_t i = 0; i < HC_COUNT(unsupported); i++) {
+        if (failure == unsupported[i])
+            return true;
+    }
+    return false;
+}
+
 int hc_sync(int fd)
 {
+#ifdef HC_MACOS
+    /* There, fsync leaves the data in the drive's cache. It must not hide a flush that was tried and failed.
+     */
+    int failure;
+    do
+        failure = fcntl(fd, F_FULLFSYNC) == -1 ? errno : 0;
+    while (failure == EINTR);
+    if (!is_unsupported(failure) && failure != ENOTTY)
+        return failure;
+#endif
     while (fsync(fd) != 0) {
         if (errno != EINTR)
             return errno;
@@ -137,12 +179,7 @@ int hc_sync(int fd)
 int hc_sync_folder(int fd)
 {
     int failure = hc_sync(fd);
-    static const int unsupported[] = {EINVAL, ENOTSUP, EOPNOTSUPP, ENOSYS};
-    for (size_t i = 0; i < HC_COUNT(unsupported); i++) {
-        if (failure == unsupported[i])
-            return 0;
-    }
-    return failure;
+    return is_unsupported(failure) ? 0 : failure;
 }
 
 static int link_and_unlink(int folder, const char *from, const char *to)
@@ -152,6 +189,29 @@ static int link_and_unlink(int folder, const char *from, const char *to)
     /* The new name stands, so the old one is at worst a leftover. */
     (void)unlinkat(folder, from, 0);
     return 0;
+}
+
+int hc_rename_no_replace(int folder, const char *from, const char *to)
+{
+#if defined(HC_LINUX)
+    int failure = renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0 ? 0 : errno;
+#elif defined(HC_MACOS)
+    int failure = renameatx_np(folder, from, folder, to, RENAME_EXCL) == 0 ? 0 : errno;
+#else
+    int failure = ENOSYS;
+#endif
+    return is_unsupported(failure) ? link_and_unlink(folder, from, to) : failure;
+}
+
+int hc_try_lock(int fd)
+{
+#if defined(HC_LINUX) || defined(HC_MACOS)
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+#else
+    /* POSIX record locks belong to the process, so they cannot tell two writers in one process apart. */
+    (void)fd;
+    return ENOLCK;
+#endif
 }
 
 #ifdef HC_LINUX
@@ -167,18 +227,6 @@ void hc_start_writeback(int fd, uint64_t offset, uint64_t size)
 {
     /* A failure is reported by the fsync that follows. */
     (void)sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
-}
-
-int hc_rename_no_replace(int folder, const char *from, const char *to)
-{
-    if (renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0)
-        return 0;
-    return errno == EINVAL || errno == ENOSYS ? link_and_unlink(folder, from, to) : errno;
-}
-
-int hc_try_lock(int fd)
-{
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
 }
 
 void hc_prefer_huge_pages(void *buffer, size_t size)
@@ -201,18 +249,6 @@ int hc_reserve_space(int fd, uint64_t size)
 void hc_start_writeback(int fd, uint64_t offset, uint64_t size)
 {
     (void)fd, (void)offset, (void)size;
-}
-
-int hc_rename_no_replace(int folder, const char *from, const char *to)
-{
-    return link_and_unlink(folder, from, to);
-}
-
-/* POSIX record locks belong to the process, so they cannot tell two writers in one process apart. */
-int hc_try_lock(int fd)
-{
-    (void)fd;
-    return ENOLCK;
 }
 
 void hc_prefer_huge_pages(void *buffer, size_t size)

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The suite on every HDF5 in use, and each one's files under the others.
+# The suite on every HDF5 in use, and each one's files under the others; and the other platforms.
 
 : "${root:?}" "${build:?}"
+MATRIX_PARTS=(hdf5 aarch64 macos)
 CONDA_HDF5_VERSIONS=(1.14 2)
 
 # Sets `prefixes` to the installations of HDF5 that are not Debian's.
@@ -71,7 +72,7 @@ read_files_with() {
     done <written
 }
 
-command_matrix() {
+matrix_hdf5() {
     local prefixes prefix builds=(gcc-hdf5-serial clang-hdf5-serial gcc-hdf5-openmpi) reader writer
     install_packages "${TEST_PACKAGES[@]}" clang libhdf5-openmpi-dev
     find_hdf5_prefixes
@@ -85,7 +86,6 @@ command_matrix() {
     for reader in "${builds[@]}"; do
         check "$reader: read the files of all" read_all_files_with "$reader"
     done
-    summarise
 }
 
 read_all_files_with() {
@@ -93,4 +93,16 @@ read_all_files_with() {
     for writer in "${builds[@]}"; do
         read_files_with "$1" "$writer"
     done
+}
+
+command_matrix() {
+    local part
+    (($#)) || set -- "${MATRIX_PARTS[@]}"
+    for part; do
+        [[ " ${MATRIX_PARTS[*]} " == *" $part "* ]] || die "matrix has no part '$part', only: ${MATRIX_PARTS[*]}"
+    done
+    for part; do
+        "matrix_$part"
+    done
+    summarise
 }

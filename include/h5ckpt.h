@@ -13,7 +13,8 @@
  * accept NULL.
  *
  * Threads. Threads may share an h5ckpt_file. A graph, saver or manager is used by one thread at a time.
- * Callbacks run one at a time, on the calling thread.
+ * Callbacks run one at a time, on the calling thread. Unless libhdf5 was built thread-safe, no other thread
+ * of the program may use HDF5 during a call that saves, verifies, or reads an HDF5 file that is not sealed.
  *
  * Names, paths and keys. A name is raw: any bytes but NUL. A path joins names with '/', writing '.' as "..",
  * '/' as ".S" and the empty name as ".E"; any other '.' stands for itself, and extra slashes are ignored. A
@@ -310,8 +311,8 @@ typedef struct {
     uint64_t threads; /* at most this many, the caller's included; 0: chosen for the machine */
     /* 0: one file. Otherwise the data goes into part files beside it, each with at most this many bytes of
      * tensors; from 64 KiB up, the bound holds for a part's whole size. Only a string array's lengths, 8
-     * bytes each, are never cut. For safetensors it writes "<path>.index.json" and shards of whole tensors,
-     * then deletes a single file at the path; replacing such shards is not atomic. */
+     * bytes each, are never cut. For safetensors it writes "<path>.index.json" and shards of whole tensors.
+     */
     uint64_t max_part_bytes;
     const h5ckpt_rename *renames;
     size_t n_renames;
@@ -327,9 +328,12 @@ typedef struct {
     uint32_t reserved;
 } h5ckpt_save_options;
 
-/** Saves the graph, atomically and durably: `path` holds the old checkpoint or the whole new one at every
- *  instant, and a failure leaves no temporary file. The bound memory must not change during the call. A
- *  symbolic link is followed. The graph keeps the file's layout, so saving it again is cheaper. */
+/** Saves the graph, atomically and durably: `path` gives the old checkpoint or the whole new one at every
+ *  instant, and a failure leaves no temporary file. The new files keep the old one's mode, owner, group and
+ *  ACL, and its parts, shards and index are deleted. A symbolic link is followed; a path such as /dev/fd/3
+ *  must name an empty file. docs/guarantees.md gives the rules. In safetensors and TF.js, a shared node is
+ *  written under each of its names. The bound memory must not change during the call. The graph keeps the
+ *  file's layout, so saving it again is cheaper. */
 H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 
@@ -371,7 +375,8 @@ H5CKPT_API void h5ckpt_close(h5ckpt_file *file);
 
 H5CKPT_API h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file);
 /** NULL, unless this is an h5ckpt file whose seal is broken (by h5repack, an edit or damage): then a text
- *  that says what changed. Its catalog came from its HDF5 tree, and checksums apply by key. */
+ *  that says what changed. Its catalog came from its HDF5 tree, and checksums apply by key. If its
+ *  index is damaged or gone, reading values is H5CKPT_ERR_CHECKSUM without H5CKPT_NO_VERIFY. */
 H5CKPT_API const char *h5ckpt_file_changes(const h5ckpt_file *file);
 /** The step and the metric that a manager saved with the file; false if it has none. */
 H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
@@ -492,21 +497,27 @@ H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
                                      h5ckpt_error **err);
 /** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change
  *  to any byte, and checks that the index agrees with the HDF5 tree. The error, and `report`, list each
- *  damaged tensor. */
+ *  damaged tensor, and whatever could not be read (it needs a filter plugin, has an unknown type or is past a
+ *  limit); that alone is H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
 H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
                                        h5ckpt_error **err);
 
 /* ---- Convert and export ---- */
 
 enum {
-    H5CKPT_CONVERT_NO_VERIFY = 1 << 22,       /* take the values as they are, and checksum them anew */
-    H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23 /* leave out tensors whose type has no name here */
+    H5CKPT_CONVERT_NO_VERIFY = 1 << 22,        /* take the values as they are, and checksum them anew */
+    H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23, /* leave out tensors whose type has no name here */
+    H5CKPT_CONVERT_SKIP_IN_COPY = 1 << 21      /* likewise, unless the output replaces the input */
 };
 
 typedef struct {
     uint32_t struct_size, flags;
     const char *node;                /* the path of the subtree to take; NULL: all */
     const h5ckpt_save_options *save; /* the input stands for the program in filters and renames */
+    /* Optional; the caller frees it. After a success it has a tolerated finding for each loss:
+     * H5CKPT_ERR_UNSUPPORTED for what was left out, and H5CKPT_ERR_NOT_FINITE for a tensor in which a cast
+     * made finite values infinite or NaN, with their number as "found". */
+    h5ckpt_report **report;
 } h5ckpt_convert_options;
 
 /** Saves an open checkpoint anew, streaming in bounded memory; `path` may be the input's own. Shards and
@@ -525,7 +536,7 @@ typedef struct {
 } h5ckpt_tfjs_group;
 
 enum {
-    H5CKPT_TFJS_NO_MANIFEST = 1 << 28, /* do not write weights_manifest.json */
+    H5CKPT_TFJS_NO_MANIFEST = 1 << 28, /* write weights_manifest.json only if there is one */
     H5CKPT_TFJS_BIN_SUFFIX = 1 << 29,  /* end the shards' names in ".bin" */
     H5CKPT_TFJS_CAST = 1 << 30         /* store other floats as f32, integers as i32 and c128 as c64 */
 };
@@ -536,9 +547,10 @@ typedef struct {
 } h5ckpt_tfjs_options;
 
 /** Writes TF.js weights into the folder `dir`, which is made if need be. Each group's tensors are packed in
- *  order and cut into files "group<g>-shard<k>of<n>"; the manifest comes last. If `manifest` is not NULL it
- *  receives the JSON text, to be released with free(). No groups, a weight without name or data, a repeated
- *  name, and a type other than f32, i32, bool, c64 and string are errors before anything is written. */
+ *  order and cut into files "group<g>-shard<k>of<n>"; a model.json in the folder is updated. If
+ *  `manifest` is not NULL it receives the JSON text, to be released with free(). No groups, a weight without
+ *  name or data, a repeated name, and a type other than f32, i32, bool, c64 and string are errors before
+ *  anything is written. */
 H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, size_t n_groups, const char *dir,
                                             const h5ckpt_tfjs_options *options, char **manifest,
                                             h5ckpt_error **err);
@@ -570,10 +582,11 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
                                              h5ckpt_manager **out, h5ckpt_error **err);
 /** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
- *  Saving the latest step again replaces it, and keeps its metric unless given one. An earlier step is
- *  H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged. If an asynchronous
- *  save has failed since the last call, returns that error and saves nothing. If only pruning or sweeping
- *  fails, the error says that the step is saved. */
+ *  Saving the latest step again replaces it, and keeps its metric unless given one. If its file was edited,
+ * or refused by a resume, that is renamed to "<name>.<token>.bak". An earlier step is H5CKPT_ERR_INVALID
+ * until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the last resume. If an
+ *  asynchronous save has failed since the last call, returns that error and saves nothing. If only pruning or
+ *  sweeping fails, the error says that the step is saved. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
@@ -597,8 +610,8 @@ typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, i
 /** The same fallback around a callback, which can read a configuration before it allocates and restores. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback,
                                                void *user, int64_t *step, h5ckpt_error **err);
-/** The damaged steps that the last restore_latest or resume passed over, latest first: sets *step and returns
- *  the reason, which lives until the next such call, or returns NULL past the last. */
+/** The damaged, edited or refused steps that the last restore_latest or resume passed over, latest first:
+ * sets *step and returns the reason, which lives until the next such call, or returns NULL past the last. */
 H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step);
 
 /** Lists the folder's steps in rising order, by name alone, so damaged ones too. Release *steps with free().
@@ -610,13 +623,15 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *s
 /** The absolute path where a step's file is or would be; empty for a negative step. */
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,
                                       size_t capacity);
-/** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there. */
+/** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there.
+ *  One that was edited, or is not the manager's, is renamed to "<name>.<token>.bak". */
 H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 
 /** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is
  *  NULL. Its handler notes the signal and calls the handler that was there before, if any; the signal no
  *  longer ends the process. H5CKPT_ERR_DUPLICATE if a watch is on; H5CKPT_ERR_INVALID for a signal that
- *  cannot be caught or that reports a fault, such as SIGSEGV. */
+ *  cannot be caught or that reports a fault, such as SIGSEGV; H5CKPT_ERR_LIMIT once 16
+ *  different handlers have been installed over earlier watches of a signal. */
 H5CKPT_API h5ckpt_status h5ckpt_signals_watch(const int *signals, size_t count, h5ckpt_error **err);
 /** Puts the earlier handlers back, except where the program has installed another since. */
 H5CKPT_API void h5ckpt_signals_unwatch(void);

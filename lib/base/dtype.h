@@ -14,6 +14,7 @@ bool hc_can_cast(h5ckpt_dtype from, h5ckpt_dtype to);
 /* The bytes of such an array. False if they, or the bytes it would have without its zero axes, pass
  * HC_MAX_TENSOR_BYTES; so strides and offsets of an accepted shape cannot overflow, even after a cast. */
 #define HC_MAX_TENSOR_BYTES (UINT64_C(1) << 58)
+#define HC_MAX_SAVED_BYTES (HC_MAX_TENSOR_BYTES * 8) /* of all tensors */
 bool hc_shape_bytes(size_t rank, const uint64_t *shape, size_t item_size, uint64_t *bytes);
 /* For shapes that passed hc_shape_bytes. */
 uint64_t hc_shape_elements(size_t rank, const uint64_t *shape);

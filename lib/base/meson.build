@@ -1,4 +1,5 @@
 lib_sources += files(
+  'access.c',
   'box.c',
   'dtype.c',
   'error.c',

@@ -70,8 +70,10 @@ static h5ckpt_status copy_entry(struct walk *walk, h5ckpt_node *node, const char
     if (rival && rival->source != source)
         return hc_fail(walk->err, H5CKPT_ERR_DUPLICATE, "renaming makes %s and %s collide at %s",
                        hc_key_label(rival->source).text, hc_key_label(source).text, hc_key_label(rival).text);
-    if (rival || (walk->choice->skip_unsupported && !source->dtype))
+    if (rival)
         return H5CKPT_OK;
+    if (walk->choice->left_out && !source->dtype)
+        return HC_APPEND(walk->choice->left_out, source) ? H5CKPT_OK : hc_nomem(walk->err);
     h5ckpt_entry *entry;
     h5ckpt_status status = hc_entry_check_readable(source, walk->err);
     if (!status && walk->choice->verify)
@@ -142,6 +144,14 @@ static h5ckpt_node *earlier_copy(const struct walk *walk, const h5ckpt_node *sou
     return walk->visits.items[number].copy;
 }
 
+static h5ckpt_node *copy_in_same_state(const struct walk *walk, const struct visit *visit)
+{
+    uint32_t number = walk->first_visit[visit->source->id];
+    while (number && !(walk->visits.items[number].copy && walk->visits.items[number].state == visit->state))
+        number = walk->visits.items[number].next_of_source;
+    return walk->visits.items[number].copy;
+}
+
 static bool closes_cycle(const struct walk *walk, uint32_t number, const h5ckpt_node *child)
 {
     if (!walk->first_visit[child->id])
@@ -160,7 +170,8 @@ static h5ckpt_status attach(struct walk *walk, h5ckpt_node *parent, const char *
     child->copy = parent;
     if (status || !name)
         return status;
-    child->copy = earlier_copy(walk, child->source);
+    bool by_state = walk->choice->is_flat && !closes_cycle(walk, child->parent, child->source);
+    child->copy = by_state ? copy_in_same_state(walk, child) : earlier_copy(walk, child->source);
     if (child->copy && !hc_find_child(parent, name, SIZE_MAX))
         return hc_node_link(parent, name, child->copy, walk->err);
     return hc_node_child(parent, name, &child->copy, walk->err);
@@ -185,7 +196,8 @@ static h5ckpt_status follow_edge(struct walk *walk, uint32_t number, struct hc_i
 static h5ckpt_status expand(struct walk *walk, uint32_t number)
 {
     struct visit visit = walk->visits.items[number];
-    if (hc_state_at(walk->choice->selector, visit.state).selected)
+    if (hc_state_at(walk->choice->selector, visit.state).selected &&
+        (!walk->choice->is_flat || visit.source->metadata.count))
         keep(visit.copy);
     h5ckpt_status status = visit.copy ? copy_metadata(walk, visit.source, visit.copy) : H5CKPT_OK;
     for (size_t i = 0; !status && i < visit.source->entries.count; i++)
@@ -303,7 +315,7 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
         status = hc_nomem(err);
     if (!status) {
         drop_unkept_nodes(selection);
-        bool same_ids = !choice->only && take_source_ids(&walk);
+        bool same_ids = !choice->only && !choice->is_flat && take_source_ids(&walk);
         status = hc_catalog_finish(selection, same_ids ? HC_KEEP_IDS : HC_BREADTH_FIRST_IDS, err);
     }
     free(walk.visits.items);

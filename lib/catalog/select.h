@@ -4,12 +4,18 @@
 
 #include "catalog/selector.h"
 
+typedef HC_VECTOR(const h5ckpt_entry *) hc_entry_list;
+
 struct hc_choice {
     const h5ckpt_node *root;
     const h5ckpt_entry *only; /* just this tensor, in place of `root` */
     struct hc_selector *selector;
     h5ckpt_dtype cast_floats, cast_integers;
-    bool skip_unsupported;
+    /* If not NULL, tensors whose type has no name here are left out and listed here, perhaps repeatedly. */
+    hc_entry_list *left_out;
+    /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,
+     * and nodes with nothing in or below them go. */
+    bool is_flat;
     bool verify; /* refuse what has lost its checksums, even where there are no bytes to read */
 };
 

@@ -2,9 +2,15 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "base/path.h"
 #include "catalog/lookup.h"
+#include "format/json.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* A few dozen nodes that share their children have more paths than any file could list. */
+enum { MAX_FURTHER_NAMES = 1000 * 1000 };
 
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,
                           size_t rank, const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err)
@@ -35,56 +41,126 @@ static bool goes_by_its_node(const h5ckpt_entry *entry)
     const h5ckpt_entry *source = entry->source;
     const char *spelled = source->node->catalog->kind == HC_OF_FILE ? source->source_key : NULL;
     bool was_flat = spelled && !strstr(spelled, ".ATTRIBUTES/");
-    return entry->node->parent && hc_variable_of(entry->node) && !was_flat;
+    return hc_variable_of(entry->node) && !was_flat;
 }
 
-static char *join(struct hc_arena *arena, const h5ckpt_entry *entry, char separator)
+struct flattening {
+    struct hc_flat *flat;
+    struct hc_arena *arena;
+    char separator[2];
+    struct hc_map taken; /* name -> position in flat->tensors */
+    uint64_t further_names, name_bytes;
+    struct hc_text name;
+    h5ckpt_error **err;
+};
+
+static h5ckpt_status keep_name(struct flattening *work, const char **copy)
 {
-    bool by_node = goes_by_its_node(entry);
-    const char *last = by_node ? entry->node->name : entry->name;
-    const h5ckpt_node *parent = by_node ? entry->node->parent : entry->node;
-    size_t start = 0;
-    for (const h5ckpt_node *node = parent; node->parent; node = node->parent)
-        start += strlen(node->name) + 1;
-    char *name = hc_arena_array(arena, start + strlen(last) + 1, 1);
-    if (!name)
-        return NULL;
-    memcpy(name + start, last, strlen(last) + 1);
-    for (const h5ckpt_node *node = parent; node->parent; node = node->parent) {
-        size_t length = strlen(node->name);
-        name[--start] = separator;
-        start -= length;
-        memcpy(name + start, node->name, length);
-    }
-    return name;
+    work->name_bytes += work->name.length;
+    if (work->name_bytes > HC_MAX_JSON_BYTES)
+        return hc_fail(work->err, H5CKPT_ERR_LIMIT, "the names would have more than %d bytes",
+                       HC_MAX_JSON_BYTES);
+    *copy = work->name.failed ? NULL : hc_arena_text(work->arena, work->name.data, work->name.length);
+    return *copy ? H5CKPT_OK : hc_nomem(work->err);
 }
 
-static h5ckpt_status claim(struct hc_map *taken, const h5ckpt_entry *entry, const char *name,
-                           h5ckpt_error **err)
+static h5ckpt_status add_tensor(struct flattening *work, struct hc_flat_path path, const h5ckpt_entry *entry)
 {
+    const char *prefix = path.prefix;
+    struct hc_flat_tensor tensor = {
+        .entry = entry,
+        .piece = {.box = {hc_origin, hc_entry_grid(entry).shape}, .size = entry->size},
+        .is_repeat = path.is_further};
+    bool by_node = *prefix && goes_by_its_node(entry);
+    hc_text_clear(&work->name);
+    hc_text_printf(&work->name, "%.*s%s", (int)(strlen(prefix) - by_node), prefix,
+                   by_node ? "" : entry->name);
+    h5ckpt_status status = keep_name(work, &tensor.name);
+    if (status)
+        return status;
     size_t other;
-    if (!hc_is_text(name, strlen(name)))
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the name of %s is not UTF-8", hc_key_label(entry).text);
-    if (hc_map_find(taken, name, strlen(name), &other))
-        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "%s and %s would both be named '%s'",
-                       hc_key_label(entry->node->catalog->entries.items[other]).text,
-                       hc_key_label(entry).text, name);
-    return hc_map_add(taken, name, strlen(name), entry->index) ? H5CKPT_OK : hc_nomem(err);
+    if (!hc_is_text(tensor.name, work->name.length))
+        return hc_fail(work->err, H5CKPT_ERR_UNSUPPORTED, "the name of %s is not UTF-8",
+                       hc_key_label(entry).text);
+    if (hc_map_find(&work->taken, tensor.name, work->name.length, &other))
+        return hc_fail(work->err, H5CKPT_ERR_DUPLICATE, "%s and %s would both be named '%s'",
+                       hc_key_label(work->flat->tensors.items[other].entry).text, hc_key_label(entry).text,
+                       tensor.name);
+    return hc_map_add(&work->taken, tensor.name, work->name.length, work->flat->tensors.count) &&
+                   HC_APPEND(&work->flat->tensors, tensor)
+               ? H5CKPT_OK
+               : hc_nomem(work->err);
 }
 
-h5ckpt_status hc_flat_names(struct hc_catalog *selection, char separator, const char ***names,
-                            h5ckpt_error **err)
+static bool passes(const struct hc_flat *flat, size_t number, const h5ckpt_node *node)
 {
-    struct hc_arena *arena = hc_catalog_arena(selection);
-    *names = hc_arena_array(arena, selection->entries.count, sizeof **names);
-    if (!*names)
-        return hc_nomem(err);
-    struct hc_map taken = {0};
+    while (number && flat->paths.items[number].node != node)
+        number = flat->paths.items[number].parent;
+    return flat->paths.items[number].node == node;
+}
+
+static h5ckpt_status add_path(struct flattening *work, size_t parent, struct hc_item edge)
+{
+    struct hc_flat_path from = work->flat->paths.items[parent];
+    struct hc_flat_path path = {
+        .node = edge.value, .edge = edge.name, .parent = parent, .depth = from.depth + 1};
+    path.is_further = from.is_further || path.node->parent != from.node || path.node->name != edge.name;
+    if (path.is_further && passes(work->flat, parent, path.node))
+        return H5CKPT_OK;
+    if (path.depth > H5CKPT_MAX_DEPTH)
+        return hc_fail(work->err, H5CKPT_ERR_LIMIT, "a path to the shared node %.200s has more than %d edges",
+                       hc_node_label(path.node).text, H5CKPT_MAX_DEPTH);
+    hc_text_clear(&work->name);
+    hc_text_printf(&work->name, "%s%s%s", from.prefix, edge.name, work->separator);
+    h5ckpt_status status = keep_name(work, &path.prefix);
+    return status || HC_APPEND(&work->flat->paths, path) ? status : hc_nomem(work->err);
+}
+
+static h5ckpt_status expand(struct flattening *work, size_t number)
+{
+    struct hc_flat_path path = work->flat->paths.items[number];
+    const h5ckpt_node *node = path.node;
+    if (path.is_further)
+        work->further_names += (uint64_t)node->entries.count + node->children.count + node->metadata.count;
+    if (work->further_names > MAX_FURTHER_NAMES)
+        return hc_fail(
+            work->err, H5CKPT_ERR_LIMIT,
+            "shared nodes such as %.200s would add more than %d names; exclude the paths that are not needed",
+            hc_node_label(node).text, MAX_FURTHER_NAMES);
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < selection->entries.count; i++) {
-        (*names)[i] = join(arena, selection->entries.items[i], separator);
-        status = (*names)[i] ? claim(&taken, selection->entries.items[i], (*names)[i], err) : hc_nomem(err);
-    }
-    hc_map_free(&taken);
+    for (size_t i = 0; !status && i < node->entries.count; i++)
+        status = add_tensor(work, path, node->entries.items[i].value);
+    for (size_t i = 0; !status && i < node->children.count; i++)
+        status = add_path(work, number, node->children.items[i]);
     return status;
+}
+
+h5ckpt_status hc_flatten(struct hc_catalog *selection, char separator, struct hc_flat *flat,
+                         h5ckpt_error **err)
+{
+    struct flattening work = {flat, hc_catalog_arena(selection), {separator}, .err = err};
+    h5ckpt_status status = HC_APPEND(&flat->paths, (struct hc_flat_path){hc_catalog_root(selection), "", ""})
+                               ? H5CKPT_OK
+                               : hc_nomem(err);
+    for (size_t number = 0; !status && number < flat->paths.count; number++)
+        status = expand(&work, number);
+    hc_map_free(&work.taken);
+    hc_text_free(&work.name);
+    return status;
+}
+
+void hc_flat_spell_path(const struct hc_flat *flat, size_t number, struct hc_text *text)
+{
+    const char *edges[H5CKPT_MAX_DEPTH];
+    size_t depth = 0;
+    for (; number; number = flat->paths.items[number].parent)
+        edges[depth++] = flat->paths.items[number].edge;
+    while (depth)
+        hc_path_add(text, edges[--depth]);
+}
+
+void hc_flat_free(struct hc_flat *flat)
+{
+    free(flat->paths.items);
+    free(flat->tensors.items);
 }

@@ -6,9 +6,9 @@
 #ifndef HC_FORMAT_FORMATS_H
 #define HC_FORMAT_FORMATS_H
 
+#include "format/registry.h"
+#include "format/replace.h"
 #include "transfer/write.h"
-
-struct json_t;
 
 /* A save or conversion in a format that is written in one go. Errors leave `path` to the caller. */
 struct hc_export {
@@ -16,17 +16,26 @@ struct hc_export {
     struct hc_source source;
     const char *path;
     const h5ckpt_save_options *options;
+    const h5ckpt_entry
+        *left_out; /* if not NULL, the source's files may not be replaced, for they alone hold it */
 };
+
+/* Once the heads are named. */
+h5ckpt_status hc_export_check_input(const struct hc_export *job, const struct hc_publication *publication,
+                                    h5ckpt_error **err);
 
 h5ckpt_status hc_hdf5_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
 h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err);
+h5ckpt_status hc_hdf5_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                      h5ckpt_error **err);
 /* Checks every byte of an h5ckpt file that is not a tensor's. */
 h5ckpt_status hc_hdf5_verify(h5ckpt_file *file, h5ckpt_error **err);
 
 h5ckpt_status hc_safetensors_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
-h5ckpt_status hc_safetensors_read(h5ckpt_file *file, h5ckpt_error **err);
+h5ckpt_status hc_safetensors_read(const struct hc_probe *probe, h5ckpt_error **err);
 bool hc_safetensors_is_index(const struct json_t *document);
-h5ckpt_status hc_safetensors_read_index(h5ckpt_file *file, struct json_t *document, h5ckpt_error **err);
+h5ckpt_status hc_safetensors_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                             h5ckpt_error **err);
 h5ckpt_status hc_safetensors_write(const struct hc_export *job, h5ckpt_error **err);
 
 /* If `path` is a prefix, a `checkpoint` file, a folder with one, or a SavedModel folder, sets *index_path to
@@ -35,8 +44,10 @@ h5ckpt_status hc_tensorflow_locate(const char *path, char **index_path, h5ckpt_e
 h5ckpt_status hc_tensorflow_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
 h5ckpt_status hc_tensorflow_read(h5ckpt_file *file, h5ckpt_error **err);
 
-/* Gets every JSON document that is not a safetensors index. */
-h5ckpt_status hc_tfjs_read(h5ckpt_file *file, struct json_t *document, h5ckpt_error **err);
+bool hc_tfjs_is_manifest(const struct json_t *document);
+h5ckpt_status hc_tfjs_read(const struct hc_probe *probe, h5ckpt_error **err);
+h5ckpt_status hc_tfjs_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                      h5ckpt_error **err);
 /* One group, into the folder job->path; max_part_bytes is the shard size. */
 h5ckpt_status hc_tfjs_write(const struct hc_export *job, h5ckpt_error **err);
 

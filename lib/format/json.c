@@ -30,6 +30,7 @@ h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckp
 struct source {
     char *text;
     size_t at, size;
+    size_t value_start; /* of the member in hand */
 };
 
 static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
@@ -39,9 +40,10 @@ static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint6
     if (size > HC_MAX_JSON_BYTES)
         return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
                        HC_MAX_JSON_BYTES);
-    source->text = hc_aligned(size);
+    source->text = hc_aligned(size + 1);
     if (!source->text)
         return hc_nomem(err);
+    source->text[size] = '\0';
     h5ckpt_status status = hc_file_read(file, number, offset, source->text, size, err);
     source->at = status ? 0 : byte_order_mark(source->text, size);
     return status;
@@ -73,12 +75,15 @@ static h5ckpt_status take_value(struct source *source, size_t flags, json_t **va
     return bad_json(source, has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text, err);
 }
 
-h5ckpt_status hc_json_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
-                           json_t **document, h5ckpt_error **err)
+h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts, json_t **document,
+                                 h5ckpt_error **err)
 {
     struct source source;
-    h5ckpt_status status = read_source(file, number, offset, size, &source, err);
-    if (!status)
+    h5ckpt_status status = read_source(file, 0, 0, file->files.items[0].size, &source, err);
+    while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
+        telling_texts++;
+    *document = NULL;
+    if (!status && (!telling_texts || *telling_texts))
         status = take_value(&source, 0, document, err);
     free(source.text);
     return status;
@@ -109,9 +114,11 @@ static h5ckpt_status take_member(struct source *source, hc_json_visit visit, voi
     json_t *name = NULL, *value = NULL;
     h5ckpt_status status = peek(source) == '"' ? take_value(source, flags, &name, err)
                                                : bad_json(source, "expected a name", err);
+    if (!status && !take(source, ':'))
+        status = bad_json(source, "expected ':'", err);
+    source->value_start = source->at;
     if (!status)
-        status = take(source, ':') ? take_value(source, flags, &value, err)
-                                   : bad_json(source, "expected ':'", err);
+        status = take_value(source, flags, &value, err);
     if (!status)
         status = visit(context, json_string_value(name), value);
     json_decref(name);
@@ -142,6 +149,47 @@ h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uin
         status = take_object(&source, visit, context, err);
     free(source.text);
     return status;
+}
+
+struct member_search {
+    const struct source *source;
+    const char *name, *required;
+    size_t count;      /* of members with that name */
+    size_t start, end; /* of its value, or else both at the end of the required one's */
+};
+
+static h5ckpt_status note_member(void *context, const char *name, json_t *value)
+{
+    (void)value;
+    struct member_search *search = context;
+    if (!strcmp(name, search->name)) {
+        search->count++;
+        search->start = search->source->value_start;
+        search->end = search->source->at;
+    } else if (!search->count && !strcmp(name, search->required)) {
+        search->start = search->end = search->source->at;
+    }
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, const char *value,
+                                 const char *required, struct hc_text *text, h5ckpt_error **err)
+{
+    struct source source;
+    struct member_search search = {&source, name, required};
+    h5ckpt_status status = read_source(file, 0, 0, file->files.items[0].size, &source, err);
+    if (!status)
+        status = take_object(&source, note_member, &search, err);
+    if (!status && (!search.end || search.count > 1))
+        status = hc_fail(err, H5CKPT_ERR_FORMAT, "expected one \"%s\" or a \"%s\"", name, required);
+    if (!status) {
+        hc_text_add(text, source.text, search.start);
+        if (!search.count)
+            hc_text_printf(text, ",\"%s\":", name);
+        hc_text_printf(text, "%s%s", value, source.text + search.end);
+    }
+    free(source.text);
+    return status || !text->failed ? status : hc_nomem(err);
 }
 
 static int append(const char *bytes, size_t size, void *text)

@@ -1,6 +1,6 @@
 lib_sources += files(
   'flat.c',
-  'json.c',
+  'json.c', 'registry.c', 'replace.c',
 )
 
 foreach format : ['hdf5', 'safetensors', 'tensorflow', 'tfjs']

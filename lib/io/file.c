@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/system.h"
+#include "io/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,9 +62,10 @@ void h5ckpt_close(h5ckpt_file *file)
     free(file);
 }
 
-static h5ckpt_status open_regular(const char *path, int *fd, struct stat *about, h5ckpt_error **err)
+static h5ckpt_status open_regular(int folder, const char *path, int *fd, struct stat *about,
+                                  h5ckpt_error **err)
 {
-    int failure = hc_open_to_read(AT_FDCWD, path, fd);
+    int failure = hc_open_to_read(folder, path, fd);
     if (failure) {
         hc_error_set(err, failure, "cannot open %s", path);
         return failure == ENOENT ? H5CKPT_ERR_NOT_FOUND : H5CKPT_ERR_IO;
@@ -103,12 +105,17 @@ static h5ckpt_status let_go(h5ckpt_file *file, struct hc_stored_file *stored, h5
 
 h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **err)
 {
+    return hc_file_add_at(file, AT_FDCWD, path, err);
+}
+
+h5ckpt_status hc_file_add_at(h5ckpt_file *file, int folder, const char *path, h5ckpt_error **err)
+{
     char *copy = hc_arena_string(hc_catalog_arena(&file->catalog), path);
     if (!copy || !HC_RESERVE(&file->files, file->files.count + 1))
         return hc_nomem(err);
     int fd;
     struct stat about;
-    h5ckpt_status status = open_regular(path, &fd, &about, err);
+    h5ckpt_status status = open_regular(folder, path, &fd, &about, err);
     if (status)
         return status;
     struct hc_stored_file *stored = &file->files.items[file->files.count++];
@@ -128,23 +135,17 @@ static bool stays_in_folder(const char *name)
     return true;
 }
 
-static char *beside(const char *path, const char *name)
-{
-    const char *slash = strrchr(path, '/');
-    return hc_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
-}
-
 /* Hugging Face's cache links each file into a flat store, so siblings are beside the link; a link such as
  * "latest.h5" has them beside its target. */
 static char *find_sibling(const char *main_path, const char *name)
 {
-    char *near_link = beside(main_path, name);
+    char *near_link = hc_path_beside(main_path, name);
     if (!near_link || access(near_link, F_OK) == 0)
         return near_link;
     char target[PATH_MAX];
     if (!realpath(main_path, target))
         return near_link;
-    char *near_target = beside(target, name);
+    char *near_target = hc_path_beside(target, name);
     if (near_target && access(near_target, F_OK) != 0) {
         free(near_target);
         return near_link;
@@ -184,7 +185,7 @@ static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int 
     if (*fd >= 0)
         return H5CKPT_OK;
     struct stat about;
-    h5ckpt_status status = open_regular(stored->path, fd, &about, err);
+    h5ckpt_status status = open_regular(AT_FDCWD, stored->path, fd, &about, err);
     if (status)
         return blame_absence(status, err);
     /* With no descriptor to hold it, a deleted file's inode may have gone to its successor. */
@@ -244,6 +245,15 @@ bool hc_file_was_replaced(const h5ckpt_file *file)
     struct stat about;
     return file->files.count &&
            (stat(file->files.items[0].path, &about) != 0 || !is_same(file->files.items, &about));
+}
+
+bool hc_file_includes(const h5ckpt_file *file, dev_t device, ino_t inode)
+{
+    for (size_t i = 0; i < file->files.count; i++) {
+        if (file->files.items[i].device == device && file->files.items[i].inode == inode)
+            return true;
+    }
+    return false;
 }
 
 h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file)

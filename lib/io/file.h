@@ -57,6 +57,8 @@ h5ckpt_status hc_file_new(const char *path, h5ckpt_file **out, h5ckpt_error **er
 
 /* Opens a regular file and appends it to file->files. H5CKPT_ERR_NOT_FOUND if it does not exist. */
 h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **err);
+/* Likewise for a main file whose path counts from an open folder. */
+h5ckpt_status hc_file_add_at(h5ckpt_file *file, int folder, const char *path, h5ckpt_error **err);
 /* Likewise for a name that the main file gives, relative to its folder or, if it is a symbolic link and the
  * name is not there, to its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing
  * file H5CKPT_ERR_CHECKSUM. */
@@ -69,5 +71,7 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
 h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes, h5ckpt_error **err);
 /* Whether the main file's path now leads to another file, or to none. */
 bool hc_file_was_replaced(const h5ckpt_file *file);
+/* Whether that is one of its files. */
+bool hc_file_includes(const h5ckpt_file *file, dev_t device, ino_t inode);
 
 #endif

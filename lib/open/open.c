@@ -5,62 +5,25 @@
 #include "base/options.h"
 #include "format/formats.h"
 #include "format/hdf5/header.h"
-#include "format/json.h"
+#include "format/registry.h"
 #include "open/checks.h"
 #include "team/team.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 /* A writer can replace the checkpoint between our opening its main file and its parts. */
 enum { ATTEMPTS = 16 };
 
-/* Sets *main_path, for free(), to the file that a folder, prefix or plain path stands for. */
 static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **err)
 {
-    static const char *const in_folder[] = {"/model.safetensors", "/model.safetensors.index.json",
-                                            "/model.json", "/weights_manifest.json", NULL};
-    static const char *const in_its_place[] = {".index.json", NULL};
-    h5ckpt_status status = hc_tensorflow_locate(path, main_path, err);
+    h5ckpt_status status = hc_locate(path, main_path, err);
     if (status || *main_path)
         return status;
-    struct stat about;
-    bool exists = stat(path, &about) == 0, is_folder = exists && S_ISDIR(about.st_mode);
-    for (const char *const *ending = is_folder ? in_folder : in_its_place; (is_folder || !exists) && *ending;
-         ending++) {
-        *main_path = hc_format("%s%s", path, *ending);
-        if (!*main_path)
-            return hc_nomem(err);
-        if (stat(*main_path, &about) == 0)
-            return H5CKPT_OK;
-        free(*main_path);
-        *main_path = NULL;
-    }
-    if (is_folder)
-        return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
-                       "%s: the folder holds no TensorFlow, safetensors or TF.js model; for ckpt-<step>.h5 "
-                       "files, name one or use a manager",
-                       path);
-    *main_path = hc_format("%s", path);
-    return *main_path ? H5CKPT_OK : hc_nomem(err);
-}
-
-static h5ckpt_status read_json(h5ckpt_file *file, h5ckpt_error **err)
-{
-    json_t *document;
-    h5ckpt_status status = hc_json_read(file, 0, 0, file->files.items[0].size, &document, err);
-    if (status)
-        return status;
-    status = hc_safetensors_is_index(document) ? hc_safetensors_read_index(file, document, err)
-                                               : hc_tfjs_read(file, document, err);
-    json_decref(document);
-    return status;
-}
-
-static h5ckpt_status read_hdf5(h5ckpt_file *file, h5ckpt_error **err)
-{
-    return hc_hdf5_read(file, false, err);
+    return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
+                   "%s: the folder holds no TensorFlow, safetensors or TF.js model; for ckpt-<step>.h5 "
+                   "files, name one or use a manager",
+                   path);
 }
 
 /* The first bytes give away a Git LFS pointer, an error page or a comment. */
@@ -79,23 +42,20 @@ static h5ckpt_status refuse_content(const h5ckpt_file *file, h5ckpt_error **err)
 
 static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
 {
-    /* A safetensors tensor may hold an HDF5 file, and an HDF5 user block may hold JSON; hence this order. */
-    static const struct {
-        h5ckpt_status (*recognise)(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
-        h5ckpt_status (*read)(h5ckpt_file *file, h5ckpt_error **err);
-    } formats[] = {
-        {hc_safetensors_recognise, hc_safetensors_read},
-        {hc_hdf5_recognise, read_hdf5},
-        {hc_tensorflow_recognise, hc_tensorflow_read},
-        {hc_json_recognise, read_json},
-    };
-    for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        bool recognised = false;
-        h5ckpt_status status = formats[i].recognise(file, &recognised, err);
-        if (status || recognised)
-            return status ? status : formats[i].read(file, err);
-    }
-    return refuse_content(file, err);
+    struct hc_probe probe = {file};
+    const struct hc_format *format;
+    h5ckpt_status status = hc_probe(&probe, false, &format, err);
+    if (format)
+        status = format->read(&probe, err);
+    else if (!status && probe.json)
+        status =
+            hc_fail(err, H5CKPT_ERR_FORMAT,
+                    "this JSON is no checkpoint: it has neither a \"weightsManifest\" list (TF.js) nor a "
+                    "\"weight_map\" (safetensors)");
+    else if (!status)
+        status = refuse_content(file, err);
+    hc_probe_end(&probe);
+    return status;
 }
 
 /* *out is set even on failure, if there is a file to close. */
@@ -121,6 +81,15 @@ static h5ckpt_status open_once(const char *path, const h5ckpt_open_options *opti
     return status;
 }
 
+/* Shards have no identity of their own, so those that were opened are the head's only if it is still in
+ * place. */
+static bool may_be_outdated(const h5ckpt_file *file, h5ckpt_status status, const h5ckpt_error *error)
+{
+    bool has_shards = file->files.count > 1 && file->format != H5CKPT_FORMAT_H5CKPT;
+    return (has_shards || status == H5CKPT_ERR_CHECKSUM || h5ckpt_error_errno(error) == ESTALE) &&
+           hc_file_was_replaced(file);
+}
+
 static h5ckpt_status open_alone(const char *path, const h5ckpt_open_options *given, h5ckpt_file **out,
                                 h5ckpt_error **err)
 {
@@ -132,10 +101,13 @@ static h5ckpt_status open_alone(const char *path, const h5ckpt_open_options *giv
     for (int attempt = 1; !status; attempt++) {
         h5ckpt_error *error = NULL;
         status = open_once(path, &options, out, &error);
-        if (!status)
+        bool again = *out && may_be_outdated(*out, status, error);
+        if (!status && !again)
             return H5CKPT_OK;
-        bool again =
-            status == H5CKPT_ERR_CHECKSUM && attempt < ATTEMPTS && *out && hc_file_was_replaced(*out);
+        if (again && attempt == ATTEMPTS) {
+            status = hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be opened", path);
+            again = false;
+        }
         h5ckpt_close(*out);
         *out = NULL;
         hc_error_move(again ? NULL : err, error);

@@ -37,6 +37,11 @@ static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_re
         return status;
     if (!work->file)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file to restore from is NULL");
+    /* Before matching, since in such a file a mismatch may be damage too. */
+    if (!(work->options.flags & H5CKPT_NO_VERIFY) && hc_catalog_check_verifiable(&work->file->catalog, err)) {
+        hc_error_prefix(err, "%s: cannot restore (nothing was changed)", work->file->path);
+        return H5CKPT_ERR_CHECKSUM;
+    }
     work->pace = hc_pace_of_restore(&work->options);
     h5ckpt_report *report = hc_array(1, sizeof *report);
     return report ? hc_match_init(&work->match, work->file, by_id, &work->options, report, err)

@@ -161,7 +161,9 @@ static h5ckpt_status write_own_parts(struct collective *work)
     for (size_t i = 0; !status && i < layout->placed.count; i++)
         layout->placed.items[i].piece->checksums = job->contents.writes[i].checksums;
     /* On a network file system, only the machine that made a name can make it durable. */
-    return status || !layout->parts.count ? status : hc_publish_sync_folder(&job->publication, work->err);
+    return status || !layout->parts.count
+               ? status
+               : hc_make_folder_durable(job->publication.folder, job->publication.flags, work->err);
 }
 
 /* Ranks that each wrote to a disk of their own would otherwise replace a good checkpoint with a useless one.

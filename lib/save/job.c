@@ -1,7 +1,7 @@
 #include "save/job.h"
 
 #include "base/error.h"
-#include "base/system.h"
+#include "format/replace.h"
 #include "save/selection.h"
 
 h5ckpt_status hc_output_format(const char *path, const h5ckpt_save_options *options, h5ckpt_format *format,
@@ -42,7 +42,7 @@ h5ckpt_status hc_job_begin(struct hc_job *job, const char *path, const h5ckpt_sa
                            const struct hc_stamp *stamp, h5ckpt_error **err)
 {
     *job = (struct hc_job){.stamp = stamp ? *stamp : (struct hc_stamp){0}, .pace = hc_pace_of_save(options)};
-    return hc_publish_begin(&job->publication, path, options->flags, hc_token_new(), err);
+    return hc_replace_begin(&job->publication, path, options->flags, err);
 }
 
 h5ckpt_status hc_job_lay_out(struct hc_job *job, struct hc_layout *layout, const struct hc_layout *earlier,

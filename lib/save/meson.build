@@ -1,5 +1,6 @@
 lib_sources += files(
   'collective.c',
+  'convert.c',
   'job.c',
   'merge.c',
   'save.c',

@@ -60,6 +60,7 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
                              .n_renames = options->n_renames};
     struct hc_selector selector = {0};
     choice.selector = &selector;
+    choice.is_flat = options->format == H5CKPT_FORMAT_SAFETENSORS || options->format == H5CKPT_FORMAT_TFJS;
     choice.cast_floats = options->cast_floats;
     choice.cast_integers = options->cast_integers;
     if (!status)

@@ -285,3 +285,11 @@ size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count)
         first++;
     return first;
 }
+
+size_t hc_count_not_finite(const void *values, h5ckpt_dtype dtype, size_t count)
+{
+    size_t size = h5ckpt_dtype_size(dtype), found = 0;
+    for (size_t i = hc_first_not_finite(values, dtype, count); i < count; i++)
+        found += hc_first_not_finite((const char *)values + i * size, dtype, 1) == 0;
+    return found;
+}

@@ -12,5 +12,6 @@ bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to);
 
 /* The number of the first element that is NaN or infinite, or `count`. */
 size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count);
+size_t hc_count_not_finite(const void *values, h5ckpt_dtype dtype, size_t count);
 
 #endif

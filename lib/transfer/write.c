@@ -80,6 +80,37 @@ static h5ckpt_status check_finite(const struct hc_source *source, const struct h
                    hc_key_label(write->entry).text, hc_shape_label(grid.rank, element.offset).text);
 }
 
+static h5ckpt_status read_source(const struct hc_source *source, const struct hc_write *write, uint64_t first,
+                                 uint64_t count, h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
+{
+    struct hc_read_options options = {
+        .pace = &(struct hc_pace){0}, .verify = source->verify, .single_thread = true};
+    h5ckpt_status status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first,
+                                                count, dtype, out, &options, err);
+    if (status)
+        hc_error_prefix(err, "%s", source->file->path);
+    return status;
+}
+
+/* Most tensors are finite throughout, so the values before the cast are read again only where some are not.
+ */
+static h5ckpt_status count_overflows(const struct hc_source *source, const struct hc_write *write,
+                                     uint64_t first, uint64_t count, const void *cast, h5ckpt_error **err)
+{
+    h5ckpt_dtype from = write->entry->source->dtype, to = write->entry->dtype;
+    size_t after =
+        source->overflows && from != to && !write->is_repeat ? hc_count_not_finite(cast, to, count) : 0;
+    if (!after)
+        return H5CKPT_OK;
+    void *before = hc_aligned(count * h5ckpt_dtype_size(from));
+    h5ckpt_status status =
+        before ? read_source(source, write, first, count, from, before, err) : hc_nomem(err);
+    if (!status)
+        source->overflows[write->entry->index] += after - hc_count_not_finite(before, from, count);
+    free(before);
+    return status;
+}
+
 h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                        void *out, size_t size, h5ckpt_error **err)
 {
@@ -89,12 +120,9 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
     if (write->bytes) {
         memcpy(out, write->bytes + offset, size);
     } else if (source->file) {
-        struct hc_read_options options = {
-            .pace = &(struct hc_pace){0}, .verify = source->verify, .single_thread = true};
-        status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first, count,
-                                      grid.dtype, out, &options, err);
-        if (status)
-            hc_error_prefix(err, "%s", source->file->path);
+        status = read_source(source, write, first, count, grid.dtype, out, err);
+        if (!status)
+            status = count_overflows(source, write, first, count, out, err);
     } else {
         status = gather(write, first, count, out, err);
     }

@@ -10,6 +10,9 @@ struct hc_source {
     const h5ckpt_file *file; /* NULL: a graph */
     bool verify;
     bool require_finite;
+    /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
+     */
+    _Atomic uint64_t *overflows;
 };
 
 /* One piece of a selected entry, due at piece->address. */
@@ -18,6 +21,7 @@ struct hc_write {
     const struct hc_piece *piece;
     const char *bytes;   /* its logical bytes, if they lie ready in memory */
     uint64_t *checksums; /* receives one for each block; may be NULL */
+    bool is_repeat;      /* another write has the same entry and box */
 };
 
 struct hc_write hc_write_of(const h5ckpt_entry *entry, const struct hc_piece *piece, uint64_t *checksums);

@@ -193,3 +193,17 @@ TEST_EACH(a_lease_does_not_hide_that_a_save_is_dead, 2)
 }
 END_TEST
 #endif
+
+TEST(a_file_under_a_lease_is_replaced_with_its_parts)
+{
+    const h5ckpt_save_options *options = SAVE_OPTIONS(.max_part_bytes = PART_BYTES);
+    struct state *state = new_state();
+    OK(h5ckpt_save(state->graph, "a.h5", options, ERR));
+    pid_t holder = lease("a.h5", F_WRLCK);
+    state_set(state, 1);
+    OK(h5ckpt_save(state->graph, "a.h5", options, ERR));
+    check_lease_was_broken(holder);
+    ck_assert_int_eq(saved_version("a.h5"), 1);
+    ck_assert_uint_eq(count_files(".", ".part"), parts_per_step());
+}
+END_TEST

@@ -113,3 +113,12 @@ TEST(interruption_leaves_no_temporary_file)
     ck_assert_str_eq(list_folder("."), "m.h5 stop.py ");
 }
 END_TEST
+
+TEST(a_cast_that_overflows_is_mentioned)
+{
+    save_vector("a.h5", H5CKPT_F32, (float[]){1e5f, 1, -1e9f}, 3);
+    COMPLAINS(0, "convert a.h5 b.h5 --cast f16",
+              "warning: a.h5: t: the cast to f16 made 2 finite values infinite");
+    ck_assert_str_eq(command(0, "convert a.h5 b.h5 --cast bf16").err, "");
+}
+END_TEST

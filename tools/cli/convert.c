@@ -1,7 +1,8 @@
 /* h5ckpt convert */
 #include "commands.h"
+#include "input.h"
+#include "labels.h"
 #include "progress.h"
-#include "tree.h"
 #include "values.h"
 
 #include <ctype.h>
@@ -111,43 +112,6 @@ static bool parse_options(const struct words *options, h5ckpt_rename *renames, h
            parse_size(options[OPTION_MAX_PART_BYTES].items[0], &save->max_part_bytes);
 }
 
-static bool any_matches(const char *const *patterns, const char *path)
-{
-    while (*patterns && !h5ckpt_pattern_matches(*patterns, path))
-        patterns++;
-    return *patterns;
-}
-
-/* Filters speak of paths below the chosen node. A shared tensor whose key lies elsewhere counts as wanted. */
-static bool was_wanted(const h5ckpt_save_options *save, const char *root, const char *key)
-{
-    size_t length = strlen(root);
-    if (length && (strncmp(key, root, length) != 0 || key[length++] != '/'))
-        return true;
-    return (!save->include || any_matches(save->include, key + length)) &&
-           !(save->exclude && any_matches(save->exclude, key + length));
-}
-
-static void warn_of_unsupported(const struct input *input, const h5ckpt_convert_options *options)
-{
-    const h5ckpt_node *root =
-        h5ckpt_find_child(h5ckpt_file_node(input->file, 0), options->node ? options->node : "");
-    if (!root)
-        return;
-    struct tree tree = tree_walk(input->file, root);
-    char *root_path = path_of(root);
-    for (struct cursor cursor = {0}; tree_next_entry(&tree, &cursor);) {
-        if (h5ckpt_entry_dtype(cursor.entry) != H5CKPT_DTYPE_NONE)
-            continue;
-        char *key = key_of(cursor.entry);
-        if (was_wanted(options->save, root_path, key))
-            complain("warning: %s: left out %s: %s", input->path, key, h5ckpt_entry_problem(cursor.entry));
-        free(key);
-    }
-    free(root_path);
-    tree_free(&tree);
-}
-
 static _Atomic int interruption;
 
 static void note_interruption(int number)
@@ -181,11 +145,13 @@ static enum outcome convert(const struct input *input, const struct arguments *a
     struct progress progress = progress_begin("converting");
     save.progress = show_progress;
     save.user = &progress;
+    h5ckpt_report *losses = NULL;
     h5ckpt_convert_options options = {
         .struct_size = sizeof options,
-        .flags = H5CKPT_CONVERT_SKIP_UNSUPPORTED,
+        .flags = H5CKPT_CONVERT_SKIP_IN_COPY,
         .node = arguments->options[OPTION_NODE].items[0],
         .save = &save,
+        .report = &losses,
     };
     if (arguments->options[OPTION_NO_VERIFY].count)
         options.flags |= H5CKPT_CONVERT_NO_VERIFY;
@@ -195,8 +161,9 @@ static enum outcome convert(const struct input *input, const struct arguments *a
     progress_end(&progress);
     if (interruption)
         raise(interruption);
-    if (!status)
-        warn_of_unsupported(input, &options);
+    for (size_t i = 0; i < h5ckpt_report_count(losses); i++)
+        complain("warning: %s: %s", input->path, h5ckpt_report_message(losses, i));
+    h5ckpt_report_free(losses);
     return outcome_of(status, &error);
 }
 

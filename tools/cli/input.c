@@ -1,5 +1,6 @@
 #include "input.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,7 +45,8 @@ static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckp
         if (managed)
             steps_free(&steps);
         h5ckpt_status status = h5ckpt_open(input->path, NULL, &input->file, error);
-        if (status != H5CKPT_ERR_NOT_FOUND || !managed || attempt == OPEN_ATTEMPTS)
+        bool was_pruned = status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(*error) == ESTALE;
+        if (!was_pruned || !managed || attempt == OPEN_ATTEMPTS)
             return status;
         h5ckpt_error_free(*error);
         *error = NULL;

@@ -3,6 +3,7 @@
 #include "labels.h"
 #include "ls.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ static bool is_pruned(const struct step *step)
 {
     struct stat about;
     return step->status && lstat(step->path, &about) != 0 &&
-           (step->status == H5CKPT_ERR_NOT_FOUND || step->status == H5CKPT_ERR_CHECKSUM);
+           (step->status == H5CKPT_ERR_NOT_FOUND || step->status == H5CKPT_ERR_CHECKSUM ||
+            h5ckpt_error_errno(step->error) == ESTALE);
 }
 
 static void print_as_text(const struct step *step)

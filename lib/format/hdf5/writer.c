@@ -2,13 +2,11 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/system.h"
+#include "format/formats.h"
 #include "format/hdf5/parts.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 h5ckpt_status hc_contents_init(struct hc_contents *contents, struct hc_layout *layout,
                                struct hc_source source, h5ckpt_error **err)
@@ -133,18 +131,15 @@ static h5ckpt_status write_index(const struct hc_contents *contents, const struc
     return status;
 }
 
-/* Through the folder's descriptor, since the program may change its working folder during a background save.
- * Whatever cannot be read there has no parts that we know of. */
-static uint64_t token_of_target(const struct hc_publication *publication)
+h5ckpt_status hc_hdf5_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                      h5ckpt_error **err)
 {
-    struct hc_header header = {0};
-    size_t got;
-    int fd = openat(publication->folder, publication->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return 0;
-    bool readable = hc_read_at(fd, 0, &header, sizeof header, &got) == 0;
-    close(fd);
-    return readable && hc_is_magic(header.magic) && header.kind == HC_MAIN_FILE ? header.identity : 0;
+    struct hc_header header;
+    enum hc_header_state state;
+    h5ckpt_status status = hc_header_read(probe->file, 0, &header, &state, err);
+    if (!status && state == HC_HEADER_INTACT && header.kind == HC_MAIN_FILE)
+        references->token = header.identity;
+    return status;
 }
 
 h5ckpt_status hc_write_main(const struct hc_contents *contents, const struct hc_stamp *stamp,
@@ -154,11 +149,5 @@ h5ckpt_status hc_write_main(const struct hc_contents *contents, const struct hc_
         write_tensors(contents, &contents->layout->main, publication->fd, publication, pace, err);
     if (!status)
         status = write_index(contents, stamp, publication->fd, err);
-    if (status)
-        return status;
-    uint64_t replaced_token = token_of_target(publication);
-    status = hc_publish_commit(publication, err);
-    if (!status && replaced_token)
-        hc_publish_delete_parts(publication, replaced_token);
-    return status;
+    return status ? status : hc_replace_commit(publication, err);
 }

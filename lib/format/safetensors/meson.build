@@ -1,4 +1,5 @@
 lib_sources += files(
+  'place.c',
   'reader.c',
   'writer.c',
 )

@@ -220,12 +220,6 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
     return status;
 }
 
-h5ckpt_status hc_safetensors_read(h5ckpt_file *file, h5ckpt_error **err)
-{
-    struct listing listing = {.file = file, .err = err};
-    return finish(&listing, list_file(&listing, 0));
-}
-
 bool hc_safetensors_is_index(const json_t *document)
 {
     return json_object_get(document, "weight_map") != NULL;
@@ -246,7 +240,7 @@ static h5ckpt_status open_shard(struct listing *listing, const char *shard, uint
                                                                           : hc_nomem(listing->err);
 }
 
-/* Keeps the shard's tensors, except copies of those that the index assigns to another shard. */
+/* Keeps only the tensors that the index assigns to this shard: any other is left from an earlier model. */
 static h5ckpt_status list_shard(struct listing *listing, const char *shard, const json_t *weight_map,
                                 struct hc_map *found)
 {
@@ -258,10 +252,10 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
     for (size_t i = kept; !status && i < listing->tensors.count; i++) {
         struct listed tensor = listing->tensors.items[i];
         const char *assigned = json_string_value(json_object_get(weight_map, tensor.name));
-        if (assigned && strcmp(assigned, shard) != 0)
+        if (!assigned || strcmp(assigned, shard) != 0)
             continue;
         listing->tensors.items[kept++] = tensor;
-        if (assigned && !hc_map_find(found, tensor.name, strlen(tensor.name), NULL) &&
+        if (!hc_map_find(found, tensor.name, strlen(tensor.name), NULL) &&
             !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
             status = hc_nomem(listing->err);
     }
@@ -269,7 +263,7 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
     return status;
 }
 
-h5ckpt_status hc_safetensors_read_index(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
+static h5ckpt_status read_index(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
 {
     json_t *weight_map = json_object_get(document, "weight_map"), *value;
     if (!json_is_object(weight_map))
@@ -296,4 +290,28 @@ h5ckpt_status hc_safetensors_read_index(h5ckpt_file *file, json_t *document, h5c
     hc_map_free(&opened);
     hc_map_free(&found);
     return finish(&listing, status);
+}
+
+h5ckpt_status hc_safetensors_read(const struct hc_probe *probe, h5ckpt_error **err)
+{
+    struct listing listing = {.file = probe->file, .err = err};
+    return probe->json ? read_index(probe->file, probe->json, err) : finish(&listing, list_file(&listing, 0));
+}
+
+h5ckpt_status hc_safetensors_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                             h5ckpt_error **err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(probe->json, "weight_map"), name, value)
+    {
+        const char *shard = json_string_value(value);
+        /* An index cannot have just any file deleted by calling it a shard. */
+        h5ckpt_status status = shard && hc_ends_with(shard, HC_SAFETENSORS_SUFFIX)
+                                   ? references->add_shard(references->context, shard, err)
+                                   : H5CKPT_OK;
+        if (status)
+            return status;
+    }
+    return H5CKPT_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "h5ckpt.h"
 
+#define HC_SAFETENSORS_SUFFIX ".safetensors"
 #define HC_SAFETENSORS_METADATA "__metadata__"
 
 /* NULL for a type that the format lacks. */

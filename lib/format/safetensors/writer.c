@@ -1,28 +1,21 @@
+#include "base/dtype.h"
 #include "base/error.h"
-#include "base/path.h"
-#include "base/system.h"
 #include "catalog/lookup.h"
 #include "format/flat.h"
 #include "format/formats.h"
 #include "format/json.h"
+#include "format/safetensors/place.h"
 #include "format/safetensors/types.h"
-#include "io/publish.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-#define SUFFIX ".safetensors"
-#define INDEX_SUFFIX ".index.json"
 
 enum { DATA_ALIGNMENT = 64 };
 
 struct output {
     const struct hc_export *job;
-    const char **names; /* by entry index */
-    struct hc_write *writes;
-    size_t count;
+    struct hc_flat flat; /* a piece's `file` is its shard, from 0 */
+    size_t n_shards;
     json_t *metadata;
     struct hc_publication publication;
     struct hc_pace pace;
@@ -30,10 +23,10 @@ struct output {
 };
 
 /* The format has one flat list, so a node's items are named "<node path>/<name>". */
-static h5ckpt_status add_metadata(struct output *output, const h5ckpt_node *node, struct hc_item item)
+static h5ckpt_status add_metadata(struct output *output, size_t path, struct hc_item item)
 {
     struct hc_text name = {0};
-    hc_text_add_path(&name, node);
+    hc_flat_spell_path(&output->flat, path, &name);
     hc_text_printf(&name, "%s%s", name.length ? "/" : "", item.name);
     h5ckpt_status status = name.failed ? hc_nomem(output->err) : H5CKPT_OK;
     if (!status && (!hc_is_text(name.data, name.length) || !hc_is_text(item.value, strlen(item.value))))
@@ -48,38 +41,48 @@ static h5ckpt_status add_metadata(struct output *output, const h5ckpt_node *node
     return status;
 }
 
-static h5ckpt_status add_write(struct output *output, h5ckpt_entry *entry)
+static h5ckpt_status check_tensor(const struct hc_flat_tensor *tensor, h5ckpt_error **err)
 {
-    if (!hc_safetensors_type_name(entry->dtype))
-        return hc_fail(output->err, H5CKPT_ERR_UNSUPPORTED,
-                       "%s is %s, a type that safetensors lacks; exclude it", hc_key_label(entry).text,
-                       hc_entry_type_label(entry).text);
-    if (!strcmp(output->names[entry->index], HC_SAFETENSORS_METADATA))
-        return hc_fail(output->err, H5CKPT_ERR_DUPLICATE,
-                       "safetensors reserves the name " HC_SAFETENSORS_METADATA);
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, output->err);
-    if (!status)
-        output->writes[output->count++] = hc_write_of(entry, entry->pieces, NULL);
-    output->pace.total += entry->size;
-    return status;
+    if (!hc_safetensors_type_name(tensor->entry->dtype))
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s is %s, a type that safetensors lacks; exclude it",
+                       hc_key_label(tensor->entry).text, hc_entry_type_label(tensor->entry).text);
+    if (!strcmp(tensor->name, HC_SAFETENSORS_METADATA))
+        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "safetensors reserves the name " HC_SAFETENSORS_METADATA);
+    return H5CKPT_OK;
+}
+
+/* A tensor cannot be cut, so one past the limit gets a shard to itself. */
+static h5ckpt_status assign_shards(struct output *output)
+{
+    uint64_t limit = output->job->options->max_part_bytes, filled = 0;
+    for (size_t i = 0; i < output->flat.tensors.count; i++) {
+        struct hc_piece *piece = &output->flat.tensors.items[i].piece;
+        bool starts_shard = !i || (limit && filled + piece->size > limit);
+        output->n_shards += starts_shard;
+        filled = (starts_shard ? 0 : filled) + piece->size;
+        piece->file = (uint32_t)output->n_shards - 1;
+        output->pace.total += piece->size;
+        if (output->pace.total > HC_MAX_SAVED_BYTES)
+            return hc_fail(output->err, H5CKPT_ERR_LIMIT, "the size of the tensors overflows");
+    }
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status prepare(struct output *output)
 {
-    struct hc_catalog *selection = output->job->selection;
-    output->writes = hc_array(selection->entries.count, sizeof *output->writes);
+    const struct hc_flat *flat = &output->flat;
     output->metadata = json_object();
-    if (!output->writes || !output->metadata)
-        return hc_nomem(output->err);
-    h5ckpt_status status = hc_flat_names(selection, '.', &output->names, output->err);
-    for (size_t i = 0; !status && i < selection->entries.count; i++)
-        status = add_write(output, selection->entries.items[i]);
-    for (size_t id = 0; id < selection->nodes.count; id++) {
-        const h5ckpt_node *node = selection->nodes.items[id];
-        for (size_t i = 0; !status && i < node->metadata.count; i++)
-            status = add_metadata(output, node, node->metadata.items[i]);
+    h5ckpt_status status = output->metadata
+                               ? hc_flatten(output->job->selection, '.', &output->flat, output->err)
+                               : hc_nomem(output->err);
+    for (size_t i = 0; !status && i < flat->tensors.count; i++)
+        status = check_tensor(&flat->tensors.items[i], output->err);
+    for (size_t path = 0; path < flat->paths.count; path++) {
+        const struct hc_names *metadata = &flat->paths.items[path].node->metadata;
+        for (size_t i = 0; !status && i < metadata->count; i++)
+            status = add_metadata(output, path, metadata->items[i]);
     }
-    return status;
+    return status ? status : assign_shards(output);
 }
 
 /* Appends the one member of `object`, and takes it over. A whole header as JSON values would cost a kilobyte
@@ -93,8 +96,8 @@ static h5ckpt_status add_member(struct hc_text *header, json_t *object, h5ckpt_e
     return status;
 }
 
-static h5ckpt_status make_header(const struct output *output, const struct hc_write *writes, size_t count,
-                                 struct hc_text *header)
+static h5ckpt_status make_header(const struct output *output, struct hc_flat_tensor *const *tensors,
+                                 size_t count, struct hc_text *header)
 {
     hc_text_extend(header, sizeof(uint64_t));
     h5ckpt_status status = H5CKPT_OK;
@@ -103,10 +106,10 @@ static h5ckpt_status make_header(const struct output *output, const struct hc_wr
             add_member(header, json_pack("{sO}", HC_SAFETENSORS_METADATA, output->metadata), output->err);
     json_int_t start = 0;
     for (size_t i = 0; !status && i < count; i++) {
-        const h5ckpt_entry *entry = writes[i].entry;
+        const h5ckpt_entry *entry = tensors[i]->entry;
         json_int_t end = start + (json_int_t)entry->size;
         status = add_member(header,
-                            json_pack("{s{sssos[II]}}", output->names[entry->index], "dtype",
+                            json_pack("{s{sssos[II]}}", tensors[i]->name, "dtype",
                                       hc_safetensors_type_name(entry->dtype), "shape",
                                       hc_json_shape(entry->rank, entry->shape), "data_offsets", start, end),
                             output->err);
@@ -127,130 +130,108 @@ static h5ckpt_status make_header(const struct output *output, const struct hc_wr
 /* The format allows no padding, so only widest-first keeps every tensor aligned. */
 static int widest_first(const void *a, const void *b)
 {
-    const h5ckpt_entry *left = ((const struct hc_write *)a)->entry,
-                       *right = ((const struct hc_write *)b)->entry;
-    int order = hc_order(h5ckpt_dtype_size(right->dtype), h5ckpt_dtype_size(left->dtype));
-    return order ? order : hc_order(left->index, right->index);
+    const struct hc_flat_tensor *left = *(struct hc_flat_tensor *const *)a,
+                                *right = *(struct hc_flat_tensor *const *)b;
+    int order = hc_order(h5ckpt_dtype_size(right->entry->dtype), h5ckpt_dtype_size(left->entry->dtype));
+    return order ? order : hc_order((uintptr_t)left, (uintptr_t)right);
 }
 
-static h5ckpt_status write_file(struct output *output, struct hc_write *writes, size_t count, int fd)
+static h5ckpt_status write_file(struct output *output, size_t first, size_t count, int fd)
 {
-    qsort(writes, count, sizeof *writes, widest_first);
+    struct hc_flat_tensor **tensors = hc_array(count, sizeof *tensors);
+    struct hc_write *writes = hc_array(count, sizeof *writes);
     struct hc_text header = {0};
-    h5ckpt_status status = make_header(output, writes, count, &header);
+    h5ckpt_status status = tensors && writes ? H5CKPT_OK : hc_nomem(output->err);
+    for (size_t i = 0; !status && i < count; i++)
+        tensors[i] = &output->flat.tensors.items[first + i];
+    if (!status) {
+        qsort(tensors, count, sizeof *tensors, widest_first);
+        status = make_header(output, tensors, count, &header);
+    }
     struct hc_sink sink = {fd, header.length, !(output->job->options->flags & H5CKPT_SAVE_NO_SYNC)};
-    for (size_t i = 0; i < count; sink.size += writes[i++].entry->size)
-        writes[i].entry->pieces->address = sink.size;
+    for (size_t i = 0; !status && i < count; sink.size += tensors[i++]->piece.size) {
+        tensors[i]->piece.address = sink.size;
+        writes[i] = hc_write_of(tensors[i]->entry, &tensors[i]->piece, NULL);
+        writes[i].is_repeat = tensors[i]->is_repeat;
+    }
     if (!status)
         status = hc_transfer_write(&output->job->source, writes, count, sink, &output->pace, output->err);
     if (!status)
         status = hc_write_bytes(fd, 0, header.data, header.length, output->err);
     hc_text_free(&header);
+    free(writes);
+    free(tensors);
     return status;
 }
 
-/* A tensor cannot be cut, so one past the limit gets a shard to itself. */
-static size_t end_of_shard(const struct output *output, size_t first)
+static h5ckpt_status spell_index(void *context, const char *const *shard_names, struct hc_text *text,
+                                 h5ckpt_error **err)
 {
-    size_t end = first + 1;
-    for (uint64_t size = output->writes[first].entry->size; end < output->count; end++) {
-        size += output->writes[end].entry->size;
-        if (output->job->options->max_part_bytes && size > output->job->options->max_part_bytes)
-            break;
+    const struct output *output = context;
+    json_t *index =
+        json_pack("{s{sI}s{}}", "metadata", "total_size", (json_int_t)output->pace.total, "weight_map");
+    bool is_made = index != NULL;
+    for (size_t i = 0; is_made && i < output->flat.tensors.count; i++) {
+        const struct hc_flat_tensor *tensor = &output->flat.tensors.items[i];
+        is_made = json_object_set_new(json_object_get(index, "weight_map"), tensor->name,
+                                      json_string(shard_names[tensor->piece.file])) == 0;
     }
-    return end;
-}
-
-static h5ckpt_status write_shard(struct output *output, size_t first, size_t end, const char *name,
-                                 json_t *weight_map)
-{
-    if (!hc_is_text(name, strlen(name)))
-        return hc_fail(output->err, H5CKPT_ERR_UNSUPPORTED, "the index cannot name '%s', which is not UTF-8",
-                       name);
-    for (size_t i = first; i < end; i++) {
-        if (json_object_set_new(weight_map, output->names[output->writes[i].entry->index],
-                                json_string(name)) != 0)
-            return hc_nomem(output->err);
-    }
-    int fd;
-    h5ckpt_status status = hc_publish_create_companion(&output->publication, name, &fd, output->err);
-    return status ? status
-                  : hc_publish_close_file(&output->publication, fd,
-                                          write_file(output, output->writes + first, end - first, fd),
-                                          output->err);
+    h5ckpt_status status = is_made ? hc_json_write(index, JSON_INDENT(2), text, err) : hc_nomem(err);
+    json_decref(index);
+    if (!status && text->length > HC_MAX_JSON_BYTES)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "the index would have %zu bytes; the limit is %d", text->length,
+                       HC_MAX_JSON_BYTES);
+    return status;
 }
 
 static h5ckpt_status write_shards(struct output *output)
 {
-    size_t n_shards = 0;
-    for (size_t first = 0; first < output->count; first = end_of_shard(output, first))
-        n_shards++;
-    const char *target = output->publication.name;
-    size_t stem = strlen(target) - (hc_ends_with(target, INDEX_SUFFIX) ? strlen(INDEX_SUFFIX) : 0);
-    stem -= hc_ends_with(target, SUFFIX INDEX_SUFFIX) ? strlen(SUFFIX) : 0;
-    json_t *index =
-        json_pack("{s{sI}s{}}", "metadata", "total_size", (json_int_t)output->pace.total, "weight_map");
-    h5ckpt_status status = index ? H5CKPT_OK : hc_nomem(output->err);
-    for (size_t first = 0, end, number = 1; !status && first < output->count; first = end, number++) {
-        end = end_of_shard(output, first);
-        char *name = hc_format("%.*s-%05zu-of-%05zu" SUFFIX, (int)stem, target, number, n_shards);
-        status = name ? write_shard(output, first, end, name, json_object_get(index, "weight_map"))
-                      : hc_nomem(output->err);
-        free(name);
+    struct hc_publication *publication = &output->publication;
+    const struct hc_flat_tensor *tensors = output->flat.tensors.items;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t shard = 0, first = 0, end = 0; !status && shard < output->n_shards; shard++, first = end) {
+        while (end < output->flat.tensors.count && tensors[end].piece.file == shard)
+            end++;
+        int fd;
+        status = hc_safetensors_create_shard(publication, output->job->path, shard + 1, output->n_shards, &fd,
+                                             output->err);
+        if (!status)
+            status = hc_publish_close_file(publication, fd, write_file(output, first, end - first, fd),
+                                           output->err);
     }
-    struct hc_text text = {0};
-    if (!status)
-        status = hc_json_write(index, JSON_INDENT(2), &text, output->err);
-    if (!status)
-        status = hc_write_bytes(output->publication.fd, 0, text.data, text.length, output->err);
-    hc_text_free(&text);
-    json_decref(index);
-    return status;
+    return status ? status
+                  : hc_publish_write_head(publication, &publication->heads[publication->n_heads - 1],
+                                          spell_index, output, output->err);
 }
 
-/* Readers prefer a single file to the index beside it, so one that stayed would hide the new shards. */
-static h5ckpt_status remove_single_file(struct output *output)
+static h5ckpt_status publish(struct output *output)
 {
-    if (unlink(output->job->path) == 0)
-        return hc_publish_sync_folder(&output->publication, output->err);
-    return errno == ENOENT
-               ? H5CKPT_OK
-               : hc_fail_errno(output->err, errno,
-                               "the shards are saved, but the old file hides them and cannot be deleted");
-}
-
-static h5ckpt_status publish(struct output *output, const char *path, bool sharded)
-{
-    bool supersedes = strcmp(path, output->job->path) != 0;
-    if (supersedes && output->job->options->flags & H5CKPT_SAVE_NO_REPLACE &&
-        access(output->job->path, F_OK) == 0)
-        return hc_refuse_existing(output->err);
-    h5ckpt_status status = hc_publish_begin(&output->publication, path, output->job->options->flags,
-                                            hc_unique_number(), output->err);
+    const struct hc_export *job = output->job;
+    struct hc_publication *publication = &output->publication;
+    bool sharded = job->options->max_part_bytes || hc_ends_with(job->path, HC_INDEX_SUFFIX);
+    h5ckpt_status status =
+        sharded ? hc_safetensors_begin_sharded(publication, job->path, job->options->flags, output->err)
+                : hc_replace_begin(publication, job->path, job->options->flags, output->err);
     if (!status)
-        status = hc_publish_create_main(&output->publication, output->err);
+        status = hc_export_check_input(job, publication, output->err);
+    if (!status && !sharded)
+        status = hc_publish_create_main(publication, output->err);
     if (!status)
         status = sharded ? write_shards(output)
-                         : write_file(output, output->writes, output->count, output->publication.fd);
+                         : write_file(output, 0, output->flat.tensors.count, publication->fd);
     if (!status)
-        status = hc_publish_commit(&output->publication, output->err);
-    if (!status && supersedes)
-        status = remove_single_file(output);
-    hc_publish_end(&output->publication);
+        status = hc_replace_commit(publication, output->err);
+    hc_publish_end(publication);
     return status;
 }
 
 h5ckpt_status hc_safetensors_write(const struct hc_export *job, h5ckpt_error **err)
 {
     struct output output = {.job = job, .pace = hc_pace_of_save(job->options), .err = err};
-    bool names_index = hc_ends_with(job->path, INDEX_SUFFIX),
-         sharded = names_index || job->options->max_part_bytes;
-    char *path = hc_format("%s%s", job->path, sharded && !names_index ? INDEX_SUFFIX : "");
-    h5ckpt_status status = path ? prepare(&output) : hc_nomem(err);
+    h5ckpt_status status = prepare(&output);
     if (!status)
-        status = publish(&output, path, sharded);
+        status = publish(&output);
     json_decref(output.metadata);
-    free(output.writes);
-    free(path);
+    hc_flat_free(&output.flat);
     return status;
 }

@@ -51,7 +51,7 @@ static h5ckpt_status write_to_shard(struct packer *packer, const char *bytes, si
     struct hc_file_name name = hc_tfjs_shard_name(shards, packer->written / shards->shard_bytes);
     h5ckpt_status status = H5CKPT_OK;
     if (packer->fd < 0)
-        status = hc_publish_create_companion(packer->publication, name.text, &packer->fd, err);
+        status = hc_publish_create_shard(packer->publication, name.text, &packer->fd, err);
     if (!status)
         status = hc_write_bytes(packer->fd, packer->written % shards->shard_bytes, bytes, size, err);
     packer->written += size;
@@ -142,9 +142,12 @@ static h5ckpt_status put_string_array(struct packer *packer, h5ckpt_error **err)
     return status || !bytes_left(packer) ? status : misfit(packer, err);
 }
 
-static h5ckpt_status put_tensor(struct packer *packer, const h5ckpt_entry *entry, h5ckpt_error **err)
+static h5ckpt_status put_tensor(struct packer *packer, const struct hc_flat_tensor *tensor,
+                                h5ckpt_error **err)
 {
-    packer->write = hc_write_of(entry, entry->pieces, NULL);
+    const h5ckpt_entry *entry = tensor->entry;
+    packer->write = hc_write_of(entry, &tensor->piece, NULL);
+    packer->write.is_repeat = tensor->is_repeat;
     packer->fetched = hc_entry_lengths_size(entry);
     if (entry->dtype != H5CKPT_STRING)
         return put_next(packer, entry->size, err);
@@ -152,7 +155,7 @@ static h5ckpt_status put_tensor(struct packer *packer, const h5ckpt_entry *entry
 }
 
 h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
-                           const struct hc_source *source, h5ckpt_entry *const *entries, size_t count,
+                           const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
                            struct hc_pace *pace, h5ckpt_error **err)
 {
     struct packer *packer = hc_array(1, sizeof *packer);
@@ -165,7 +168,7 @@ h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_t
     packer->fd = -1;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < count; i++)
-        status = put_tensor(packer, entries[i], err);
+        status = put_tensor(packer, &tensors[i], err);
     if (!status)
         status = flush(packer, err);
     if (packer->fd >= 0)

@@ -2,6 +2,7 @@
 #ifndef HC_FORMAT_TFJS_PACK_H
 #define HC_FORMAT_TFJS_PACK_H
 
+#include "format/flat.h"
 #include "io/publish.h"
 #include "transfer/write.h"
 
@@ -17,9 +18,8 @@ uint64_t hc_tfjs_shard_count(const struct hc_tfjs_shards *shards);
 /* `shard` counts from 0. */
 struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint64_t shard);
 
-/* Writes the shards as companions of the publication. Each entry has one piece. */
 h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
-                           const struct hc_source *source, h5ckpt_entry *const *entries, size_t count,
+                           const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
                            struct hc_pace *pace, h5ckpt_error **err);
 
 #endif

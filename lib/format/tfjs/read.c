@@ -142,13 +142,37 @@ static h5ckpt_status read_group(struct reader *reader, const json_t *group, h5ck
     return status ? status : check_size(reader, paths, err);
 }
 
-h5ckpt_status hc_tfjs_read(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
+static const json_t *groups_of(const json_t *document)
 {
-    const json_t *groups = json_is_array(document) ? document : json_object_get(document, "weightsManifest");
-    if (!json_is_array(groups))
-        return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "this JSON is no checkpoint: it has neither a \"weightsManifest\" list (TF.js) nor a "
-                       "\"weight_map\" (safetensors)");
+    return json_is_array(document) ? document : json_object_get(document, HC_TFJS_MANIFEST_MEMBER);
+}
+
+bool hc_tfjs_is_manifest(const json_t *document)
+{
+    return json_is_array(groups_of(document));
+}
+
+h5ckpt_status hc_tfjs_list_references(const struct hc_probe *probe, struct hc_references *references,
+                                      h5ckpt_error **err)
+{
+    const json_t *groups = groups_of(probe->json);
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *paths = json_object_get(json_array_get(groups, i), "paths");
+        for (size_t k = 0; !status && k < json_array_size(paths); k++) {
+            const char *path = json_string_value(json_array_get(paths, k));
+            /* A manifest cannot make another description its shard, and so have it deleted. */
+            if (path && !hc_ends_with(path, ".json"))
+                status = references->add_shard(references->context, path, err);
+        }
+    }
+    return status;
+}
+
+h5ckpt_status hc_tfjs_read(const struct hc_probe *probe, h5ckpt_error **err)
+{
+    h5ckpt_file *file = probe->file;
+    const json_t *groups = groups_of(probe->json);
     file->format = H5CKPT_FORMAT_TFJS;
     struct reader reader = {file};
     for (size_t i = 0; i < json_array_size(groups); i++) {

@@ -5,10 +5,9 @@
 #include "format/formats.h"
 
 struct hc_tfjs_layout {
-    const char *const *names;    /* by entry index */
-    const size_t *group_lengths; /* each group takes this many of the entries, in order */
-    size_t n_groups;
-    uint32_t flags; /* H5CKPT_TFJS_NO_MANIFEST and H5CKPT_TFJS_BIN_SUFFIX count */
+    const size_t *group_lengths; /* each group takes this many of the tensors, in order */
+    size_t n_groups;             /* 0: all are one group */
+    uint32_t flags;              /* H5CKPT_TFJS_NO_MANIFEST and H5CKPT_TFJS_BIN_SUFFIX count */
 };
 
 /* hc_tfjs_write with any layout. Appends the manifest to `manifest`. */

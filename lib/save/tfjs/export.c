@@ -58,18 +58,14 @@ static h5ckpt_status write_selection(const struct hc_export *job, const h5ckpt_t
                                      h5ckpt_error **err)
 {
     struct hc_catalog *selection = job->selection;
-    const char **names = hc_arena_array(hc_catalog_arena(selection), selection->entries.count, sizeof *names);
     size_t *lengths = hc_arena_array(hc_catalog_arena(selection), n_groups, sizeof *lengths);
-    if (!names || !lengths)
+    if (!lengths)
         return hc_nomem(err);
-    for (size_t i = 0; i < selection->entries.count; i++)
-        names[i] = selection->entries.items[i]->name;
     for (size_t group = 0; group < n_groups; group++)
         lengths[group] = groups[group].n_weights;
     if (flags & H5CKPT_TFJS_CAST)
         narrow_complex(selection);
-    return hc_tfjs_write_groups(job, &(struct hc_tfjs_layout){names, lengths, n_groups, flags}, manifest,
-                                err);
+    return hc_tfjs_write_groups(job, &(struct hc_tfjs_layout){lengths, n_groups, flags}, manifest, err);
 }
 
 static h5ckpt_status export_groups(const h5ckpt_tfjs_group *groups, size_t n_groups, const char *dir,

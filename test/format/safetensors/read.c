@@ -160,13 +160,11 @@ static const char *const bad_maps[][2] = {
     {"{'a':'.'}", "not a regular file"},
     {"{'a':'two','b':'./two'}", "second name"},
     {"{'a':'" INDEX "'}", INDEX ": the header claims"},
-    {"{'b':'two','c':'three'}", "'a' occurs twice"},
 };
 
 TEST_EACH(a_malformed_index_is_refused, COUNT(bad_maps))
 {
     write_shards("one", "two");
-    write_tensors("three", "{" PAIR("a", 0, 2) "," PAIR("c", 2, 4) "}", "abcd");
     write_json(INDEX, format("{'weight_map':%s}", bad_maps[_i][0]));
     FAILS(H5CKPT_ERR_FORMAT, try_open(INDEX, 0, ERR), bad_maps[_i][1]);
 }

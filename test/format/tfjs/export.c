@@ -232,6 +232,6 @@ TEST(a_cancelled_save_leaves_no_file)
                       ERR),
           "out");
     ck_assert_mem_eq(seen, SHAPE(12, 12), sizeof seen);
-    ck_assert_str_eq(list_folder("out"), "");
+    ck_assert_str_eq(list_folder("."), "");
 }
 END_TEST

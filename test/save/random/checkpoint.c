@@ -50,18 +50,16 @@ static void check_nodes(const struct checkpoint *checkpoint, const struct model 
     }
 }
 
-/* safetensors has one list, where a node's items are named by one of its paths. */
+/* safetensors has one list, where a node's items are named by each of its paths. */
 static void check_flat_metadata(const struct checkpoint *checkpoint, const struct model *model,
                                 const h5ckpt_node *root)
 {
     for (size_t node = 1; node < model->n_nodes; node++) {
-        const char *path = saved_path(&checkpoint->rules, node_path(model, node, 0));
-        const char *other = saved_path(&checkpoint->rules, node_path(model, node, 1));
-        for (size_t i = 0; path && i < MAX_METADATA; i++) {
-            const char *found = h5ckpt_metadata(root, format("%s/%s", path, metadata_name(i)));
-            if (!found && other)
-                found = h5ckpt_metadata(root, format("%s/%s", other, metadata_name(i)));
-            ck_assert_pstr_eq(found, model->metadata[node][i]);
+        for (int which = 0; which < 2; which++) {
+            const char *path = saved_path(&checkpoint->rules, node_path(model, node, which));
+            for (size_t i = 0; path && i < MAX_METADATA; i++)
+                ck_assert_pstr_eq(h5ckpt_metadata(root, format("%s/%s", path, metadata_name(i))),
+                                  model->metadata[node][i]);
         }
     }
 }
@@ -73,7 +71,6 @@ static void check_entries(const struct checkpoint *checkpoint, const struct mode
     for (const struct tensor *tensor = model->tensors; tensor < model->tensors + model->n_tensors; tensor++) {
         if (!is_saved(&checkpoint->rules, model, tensor))
             continue;
-        wanted++;
         size_t n_keys = 0, n_found = 0;
         for (int which = 0; which < 2; which++) {
             const char *key = saved_path(&checkpoint->rules, tensor_path(model, tensor, which));
@@ -81,9 +78,8 @@ static void check_entries(const struct checkpoint *checkpoint, const struct mode
             n_keys += key != NULL;
             n_found += entry && h5ckpt_entry_dtype(entry) == saved_dtype(checkpoint, tensor->array->dtype);
         }
-        /* safetensors names a tensor once, however many paths lead to it. */
-        ck_assert_msg(n_found == (checkpoint->flattened ? 1 : n_keys),
-                      "%s: %s has its type under %zu of %zu keys", checkpoint->path,
+        wanted += checkpoint->flattened ? n_keys : 1;
+        ck_assert_msg(n_found == n_keys, "%s: %s has its type under %zu of %zu keys", checkpoint->path,
                       tensor_path(model, tensor, 0), n_found, n_keys);
     }
     for (size_t id = 0; id < h5ckpt_file_node_count(file); id++)

@@ -149,11 +149,13 @@ static const char *const half_copies[] = {
 
 TEST_EACH(a_half_written_copy_is_damaged_and_not_empty, COUNT(half_copies))
 {
-    save_weights("b.h5", 1);
+    h5ckpt_graph *graph = save_weights("b.h5", 1);
     with_h5py("w", format("b = h5py.File('b.h5')\n%s", half_copies[_i]));
     h5ckpt_file *file = open_file("a.h5");
     FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(file, NULL, ERR), "its index is damaged or incomplete");
     REFUSED(h5ckpt_load(file, NULL, NULL, &(h5ckpt_graph *){0}, ERR), "incomplete");
+    REFUSED(h5ckpt_restore(file, graph, NULL, ERR), "incomplete");
+    REFUSED(h5ckpt_convert(file, "c.h5", NULL, ERR), "incomplete");
     REFUSED(h5ckpt_read(file, "weights", H5CKPT_F32, weights, 1, SHAPE(LENGTH), ERR), "incomplete");
 }
 END_TEST
@@ -201,6 +203,7 @@ TEST_EACH(damage_to_a_repacked_tree_does_not_pass_for_an_edit, COUNT(disguises))
     ck_assert_int_eq(h5ckpt_restore(file, graph, NULL, NULL), count ? H5CKPT_ERR_CHECKSUM : H5CKPT_OK);
     REFUSED(h5ckpt_map(file, key, H5CKPT_F32, &(const void *){0}, 1, &count, ERR), key);
     REFUSED(h5ckpt_load(file, NULL, NULL, &(h5ckpt_graph *){0}, ERR), key);
+    REFUSED(h5ckpt_convert(file, "c.h5", NULL, ERR), key);
     OK(h5ckpt_restore(file, graph, RESTORE_OPTIONS(.flags = H5CKPT_NO_VERIFY), ERR));
 }
 END_TEST

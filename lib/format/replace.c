@@ -1,0 +1,203 @@
+#include "format/replace.h"
+
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "format/formats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A file that is malformed, gone or not ours to read refers to nothing that we know of. After any other
+ * failure we cannot tell what a commit would destroy. */
+static h5ckpt_status unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err)
+{
+    int cause = h5ckpt_error_errno(error);
+    bool is_out_of_reach = cause == EACCES || cause == EPERM || cause == ELOOP || cause == ENOTDIR ||
+                           cause == ENAMETOOLONG || cause == ENXIO || cause == ESTALE;
+    bool is_ours = status == H5CKPT_ERR_NOMEM || (status == H5CKPT_ERR_IO && !is_out_of_reach);
+    hc_error_move(is_ours ? err : NULL, error);
+    return is_ours ? status : H5CKPT_OK;
+}
+
+/* Tells a file's format and, given `references`, fills them in. */
+static h5ckpt_status look_at(int folder, const char *name, struct hc_references *references,
+                             h5ckpt_format *id, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    struct hc_probe probe = {0};
+    const struct hc_format *format = NULL;
+    h5ckpt_status status = hc_file_new(name, &probe.file, &error);
+    if (!status)
+        status = hc_file_add_at(probe.file, folder, name, &error);
+    if (!status)
+        status = hc_probe(&probe, true, &format, &error);
+    if (format && format->list_references && references)
+        status = format->list_references(&probe, references, &error);
+    *id = format ? format->id : H5CKPT_FORMAT_AUTO;
+    hc_probe_end(&probe);
+    h5ckpt_close(probe.file);
+    return unless_files_fault(status, error, err);
+}
+
+h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,
+                               h5ckpt_format *format, h5ckpt_error **err)
+{
+    struct stat about;
+    *format = H5CKPT_FORMAT_AUTO;
+    /* Merely opening a device or a FIFO can have effects. */
+    if (fstatat(publication->folder, name, &about, 0) == 0 ? !S_ISREG(about.st_mode) : errno == ENOENT)
+        return H5CKPT_OK;
+    return look_at(publication->folder, name, NULL, format, err);
+}
+
+h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
+                               h5ckpt_error **err)
+{
+    char *target = NULL;
+    *publication = HC_NO_PUBLICATION;
+    h5ckpt_status status = hc_follow_links(path, &target, err);
+    if (!status)
+        status = hc_publish_begin(publication, target, flags, err);
+    free(target);
+    if (status || publication->is_descriptor)
+        return status;
+    h5ckpt_format format = H5CKPT_FORMAT_AUTO;
+    char *index = hc_format("%s" HC_INDEX_SUFFIX, publication->name);
+    status = index ? hc_publish_add_head(publication, publication->name, err) : hc_nomem(err);
+    if (!status)
+        status = hc_format_beside(publication, index, &format, err);
+    if (!status && format == H5CKPT_FORMAT_SAFETENSORS)
+        status = hc_publish_add_head(publication, index, err);
+    free(index);
+    return status;
+}
+
+h5ckpt_status hc_export_check_input(const struct hc_export *job, const struct hc_publication *publication,
+                                    h5ckpt_error **err)
+{
+    for (size_t i = 0; job->left_out && i < publication->n_heads; i++) {
+        const struct hc_head *head = &publication->heads[i];
+        if (head->exists && hc_file_includes(job->source.file, head->device, head->inode))
+            return hc_fail(
+                err, H5CKPT_ERR_UNSUPPORTED,
+                "it would replace its input without %s (%s); exclude that, or convert to another path",
+                hc_key_label(job->left_out).text, job->left_out->problem->message);
+    }
+    return H5CKPT_OK;
+}
+
+struct survey {
+    struct hc_publication *publication;
+    struct hc_old_files old;
+    struct hc_map superseded;
+    /* Of the old parts. Going by name spares those of a checkpoint that the old head is merely a copy of. */
+    const char *parts_head;
+    uint64_t token;
+    bool parts_in_use;
+};
+
+/* NULL for a file in another folder, which other checkpoints may use without our seeing them. */
+static const char *name_in_folder(const char *name)
+{
+    while (!strncmp(name, "./", 2))
+        name += 1 + strspn(name + 1, "/");
+    return strchr(name, '/') ? NULL : name;
+}
+
+static bool add_once(struct hc_map *set, const char *name)
+{
+    return hc_map_find(set, name, strlen(name), NULL) || hc_map_add(set, name, strlen(name), 0);
+}
+
+static h5ckpt_status note_superseded(void *context, const char *name, h5ckpt_error **err)
+{
+    struct survey *survey = context;
+    name = name_in_folder(name);
+    if (!name || hc_map_find(&survey->superseded, name, strlen(name), NULL))
+        return H5CKPT_OK;
+    const char *copy = hc_arena_string(&survey->publication->arena, name);
+    return copy && add_once(&survey->superseded, name) && HC_APPEND(&survey->old.superseded, copy)
+               ? H5CKPT_OK
+               : hc_nomem(err);
+}
+
+static h5ckpt_status note_in_use(void *context, const char *name, h5ckpt_error **err)
+{
+    struct survey *survey = context;
+    name = name_in_folder(name);
+    return !name || add_once(&survey->old.in_use, name) ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* Reading every file would make a save cost what the folder holds, so a head is looked for only under the
+ * names that copies of checkpoints are given. */
+static bool may_be_head(const struct hc_publication *publication, const char *name)
+{
+    const char *ending = strrchr(publication->name, '.');
+    return !hc_ends_with(name, ".part") && !hc_ends_with(name, ".tmp") &&
+           (strstr(name, ".json") || strstr(name, ".h5") ||
+            strstr(name, ending ? ending : publication->name));
+}
+
+/* A symbolic link to a head is no other checkpoint, but a hard link keeps the old one. */
+static bool is_link_to_head(const struct hc_publication *publication, const char *name,
+                            const struct stat *about)
+{
+    struct stat own;
+    for (size_t i = 0; i < publication->n_heads; i++) {
+        const struct hc_head *head = &publication->heads[i];
+        if (head->exists && about->st_dev == head->device && about->st_ino == head->inode)
+            return fstatat(publication->folder, name, &own, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(own.st_mode);
+    }
+    return false;
+}
+
+static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_error **err)
+{
+    struct survey *survey = context;
+    const struct hc_publication *publication = survey->publication;
+    struct stat about;
+    uint64_t token;
+    if (survey->token && hc_is_part_name(survey->parts_head, name, &token) && token == survey->token)
+        return note_superseded(survey, name, err);
+    if (!may_be_head(publication, name) || hc_publish_has_head(publication, name) ||
+        (fstatat(publication->folder, name, &about, 0) == 0 &&
+         (!S_ISREG(about.st_mode) || is_link_to_head(publication, name, &about))))
+        return H5CKPT_OK;
+    h5ckpt_format format;
+    struct hc_references references = {note_in_use, survey};
+    h5ckpt_status status = look_at(publication->folder, name, &references, &format, err);
+    survey->parts_in_use |= survey->token && references.token == survey->token;
+    return status;
+}
+
+static h5ckpt_status look_at_head(struct survey *survey, const char *name, h5ckpt_error **err)
+{
+    h5ckpt_format format;
+    struct hc_references references = {note_superseded, survey};
+    h5ckpt_status status = look_at(survey->publication->folder, name, &references, &format, err);
+    if (references.token) {
+        survey->token = references.token;
+        survey->parts_head = name;
+    }
+    return status;
+}
+
+h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error **err)
+{
+    struct survey survey = {publication};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < publication->n_heads; i++)
+        status = look_at_head(&survey, publication->heads[i].name, err);
+    if (!status && (survey.token || survey.old.superseded.count || publication->overwrites_shards))
+        status = hc_list_folder(publication->folder, look_at_neighbour, &survey, err);
+    if (survey.parts_in_use)
+        survey.old.superseded.count = 0;
+    if (!status)
+        status = hc_publish_commit(publication, &survey.old, err);
+    free(survey.old.superseded.items);
+    hc_map_free(&survey.old.in_use);
+    hc_map_free(&survey.superseded);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* Between the formats and the publisher: what lies at a save's path now, whichever format wrote it. */
+#ifndef HC_FORMAT_REPLACE_H
+#define HC_FORMAT_REPLACE_H
+
+#include "io/file.h"
+#include "io/publish.h"
+
+/* Where nothing has a path, the index of that name with this ending is opened in its place. */
+#define HC_INDEX_SUFFIX ".index.json"
+
+/* hc_publish_begin for a checkpoint whose head is the file at `path`, with symbolic links followed. It also
+ * supersedes an index that stood in for that path. */
+h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
+                               h5ckpt_error **err);
+/* The format of a file in the publication's folder; H5CKPT_FORMAT_AUTO if it is absent or of none. */
+h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,
+                               h5ckpt_format *format, h5ckpt_error **err);
+/* hc_publish_commit, after asking the formats what the old heads and their neighbours refer to. */
+h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error **err);
+
+#endif

@@ -203,6 +203,29 @@ h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text
     return json_dump_callback(document, append, text, flags) != 0 || text->failed ? hc_nomem(err) : H5CKPT_OK;
 }
 
+json_t *hc_json_member(const json_t *object, const char *name)
+{
+    return json_object_iter_value(json_object_iter_at((json_t *)object, name));
+}
+
+h5ckpt_status hc_json_list_members(json_t *object, struct hc_item **members, size_t *count,
+                                   h5ckpt_error **err)
+{
+    /* With no call to step an iterator, take the first member of a shallow copy until none is left. Jansson's
+     * copy leaves out members that it has no memory for. */
+    size_t size = json_object_size(object);
+    json_t *rest = size ? json_copy(object) : NULL;
+    *members = hc_array(size, sizeof **members);
+    *count = *members && json_object_size(rest) == size ? size : 0;
+    for (size_t i = 0; i < *count; i++) {
+        void *member = json_object_iter_at(object, json_object_iter_key(json_object_iter(rest)));
+        (*members)[i] = (struct hc_item){json_object_iter_key(member), json_object_iter_value(member)};
+        json_object_del(rest, (*members)[i].name);
+    }
+    json_decref(rest);
+    return *members && *count == size ? H5CKPT_OK : hc_nomem(err);
+}
+
 bool hc_json_count(const json_t *value, uint64_t *count)
 {
     if (json_is_integer(value)) {

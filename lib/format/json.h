@@ -6,6 +6,12 @@
 
 #include <jansson.h>
 
+/* json-c and json-glib define these two functions too, so in a static link we might get theirs. Use
+ * hc_json_member and hc_json_list_members. The loop macros call the second. */
+#undef json_object_foreach
+#undef json_object_foreach_safe
+#pragma GCC poison json_object_get json_object_iter_next json_object_foreach json_object_foreach_safe
+
 /* The limit that safetensors itself sets on a header. */
 enum { HC_MAX_JSON_BYTES = 100 * 1000 * 1000 };
 
@@ -27,6 +33,13 @@ h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, cons
                                  const char *required, struct hc_text *text, h5ckpt_error **err);
 /* Appends the document's text; `flags` are Jansson's. */
 h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err);
+
+/* NULL if there is none, or `object` is no object. */
+json_t *hc_json_member(const json_t *object, const char *name);
+/* The names and their json_t values, borrowed from the object, in its order; none if it is no object. Release
+ * *members with free(). */
+h5ckpt_status hc_json_list_members(json_t *object, struct hc_item **members, size_t *count,
+                                   h5ckpt_error **err);
 
 /* A whole number from 0 up, also if it is written as 2.0 or 2e0. */
 bool hc_json_count(const json_t *value, uint64_t *count);

@@ -37,29 +37,34 @@ h5ckpt_status hc_safetensors_recognise(const h5ckpt_file *file, bool *recognised
     return status;
 }
 
+static h5ckpt_status list_metadata_item(struct listing *listing, const char *name, const json_t *value)
+{
+    if (!json_is_string(value))
+        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the metadata item '%s' is not a string", name);
+    struct hc_item item = {hc_arena_string(&listing->arena, name),
+                           hc_arena_string(&listing->arena, json_string_value(value))};
+    return item.name && item.value && HC_APPEND(&listing->metadata, item) ? H5CKPT_OK
+                                                                          : hc_nomem(listing->err);
+}
+
 static h5ckpt_status list_metadata(struct listing *listing, json_t *metadata)
 {
-    const char *name;
-    json_t *value;
     if (!json_is_object(metadata) && !json_is_null(metadata))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, HC_SAFETENSORS_METADATA " is not an object");
-    json_object_foreach(metadata, name, value)
-    {
-        if (!json_is_string(value))
-            return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the metadata item '%s' is not a string", name);
-        struct hc_item item = {hc_arena_string(&listing->arena, name),
-                               hc_arena_string(&listing->arena, json_string_value(value))};
-        if (!item.name || !item.value || !HC_APPEND(&listing->metadata, item))
-            return hc_nomem(listing->err);
-    }
-    return H5CKPT_OK;
+    struct hc_item *members;
+    size_t count;
+    h5ckpt_status status = hc_json_list_members(metadata, &members, &count, listing->err);
+    for (size_t i = 0; !status && i < count; i++)
+        status = list_metadata_item(listing, members[i].name, members[i].value);
+    free(members);
+    return status;
 }
 
 static h5ckpt_status list_tensor(struct listing *listing, uint32_t number, uint64_t base, const char *name,
                                  const json_t *about)
 {
-    const char *type_name = json_string_value(json_object_get(about, "dtype"));
-    const json_t *offsets = json_object_get(about, "data_offsets");
+    const char *type_name = json_string_value(hc_json_member(about, "dtype"));
+    const json_t *offsets = hc_json_member(about, "data_offsets");
     struct listed tensor = {.file = number};
     if (!type_name || json_array_size(offsets) != 2 ||
         !hc_json_count(json_array_get(offsets, 0), &tensor.start) ||
@@ -68,7 +73,7 @@ static h5ckpt_status list_tensor(struct listing *listing, uint32_t number, uint6
                        "tensor '%s' needs a \"dtype\" and two rising \"data_offsets\"", name);
     uint64_t shape[H5CKPT_MAX_RANK];
     h5ckpt_status status =
-        hc_json_read_shape(json_object_get(about, "shape"), name, &tensor.rank, shape, listing->err);
+        hc_json_read_shape(hc_json_member(about, "shape"), name, &tensor.rank, shape, listing->err);
     if (status)
         return status;
     tensor.start += base;
@@ -222,7 +227,7 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
 
 bool hc_safetensors_is_index(const json_t *document)
 {
-    return json_object_get(document, "weight_map") != NULL;
+    return hc_json_member(document, "weight_map") != NULL;
 }
 
 /* One file under many names would be parsed once for each. */
@@ -251,7 +256,7 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
         hc_error_prefix(listing->err, "%s", shard);
     for (size_t i = kept; !status && i < listing->tensors.count; i++) {
         struct listed tensor = listing->tensors.items[i];
-        const char *assigned = json_string_value(json_object_get(weight_map, tensor.name));
+        const char *assigned = json_string_value(hc_json_member(weight_map, tensor.name));
         if (!assigned || strcmp(assigned, shard) != 0)
             continue;
         listing->tensors.items[kept++] = tensor;
@@ -265,16 +270,16 @@ static h5ckpt_status list_shard(struct listing *listing, const char *shard, cons
 
 static h5ckpt_status read_index(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
 {
-    json_t *weight_map = json_object_get(document, "weight_map"), *value;
+    json_t *weight_map = hc_json_member(document, "weight_map");
     if (!json_is_object(weight_map))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" is not an object");
     struct listing listing = {.file = file, .err = err};
     struct hc_map opened = {0}, found = {0};
-    h5ckpt_status status = H5CKPT_OK;
-    const char *name;
-    json_object_foreach(weight_map, name, value)
-    {
-        const char *shard = json_string_value(value);
+    struct hc_item *members;
+    size_t count;
+    h5ckpt_status status = hc_json_list_members(weight_map, &members, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        const char *name = members[i].name, *shard = json_string_value(members[i].value);
         if (!shard)
             status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" gives no file name for '%s'", name);
         else if (!hc_map_find(&opened, shard, strlen(shard), NULL))
@@ -284,9 +289,8 @@ static h5ckpt_status read_index(h5ckpt_file *file, json_t *document, h5ckpt_erro
         if (!status && !hc_map_find(&found, name, strlen(name), NULL))
             status =
                 hc_fail(err, H5CKPT_ERR_FORMAT, "the index expects '%s' in %s, which lacks it", name, shard);
-        if (status)
-            break;
     }
+    free(members);
     hc_map_free(&opened);
     hc_map_free(&found);
     return finish(&listing, status);
@@ -301,17 +305,16 @@ h5ckpt_status hc_safetensors_read(const struct hc_probe *probe, h5ckpt_error **e
 h5ckpt_status hc_safetensors_list_references(const struct hc_probe *probe, struct hc_references *references,
                                              h5ckpt_error **err)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(probe->json, "weight_map"), name, value)
-    {
-        const char *shard = json_string_value(value);
+    struct hc_item *members;
+    size_t count;
+    h5ckpt_status status =
+        hc_json_list_members(hc_json_member(probe->json, "weight_map"), &members, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        const char *shard = json_string_value(members[i].value);
         /* An index cannot have just any file deleted by calling it a shard. */
-        h5ckpt_status status = shard && hc_ends_with(shard, HC_SAFETENSORS_SUFFIX)
-                                   ? references->add_shard(references->context, shard, err)
-                                   : H5CKPT_OK;
-        if (status)
-            return status;
+        if (shard && hc_ends_with(shard, HC_SAFETENSORS_SUFFIX))
+            status = references->add_shard(references->context, shard, err);
     }
-    return H5CKPT_OK;
+    free(members);
+    return status;
 }

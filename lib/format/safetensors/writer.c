@@ -32,7 +32,7 @@ static h5ckpt_status add_metadata(struct output *output, size_t path, struct hc_
     if (!status && (!hc_is_text(name.data, name.length) || !hc_is_text(item.value, strlen(item.value))))
         status =
             hc_fail(output->err, H5CKPT_ERR_UNSUPPORTED, "the metadata item '%s' is not UTF-8", name.data);
-    if (!status && json_object_get(output->metadata, name.data))
+    if (!status && hc_json_member(output->metadata, name.data))
         status =
             hc_fail(output->err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
     if (!status && json_object_set_new(output->metadata, name.data, json_string(item.value)) != 0)
@@ -173,7 +173,7 @@ static h5ckpt_status spell_index(void *context, const char *const *shard_names, 
     bool is_made = index != NULL;
     for (size_t i = 0; is_made && i < output->flat.tensors.count; i++) {
         const struct hc_flat_tensor *tensor = &output->flat.tensors.items[i];
-        is_made = json_object_set_new(json_object_get(index, "weight_map"), tensor->name,
+        is_made = json_object_set_new(hc_json_member(index, "weight_map"), tensor->name,
                                       json_string(shard_names[tensor->piece.file])) == 0;
     }
     h5ckpt_status status = is_made ? hc_json_write(index, JSON_INDENT(2), text, err) : hc_nomem(err);

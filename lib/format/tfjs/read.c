@@ -18,7 +18,7 @@ struct reader {
 
 static const char *text_at(const json_t *object, const char *field)
 {
-    return json_string_value(json_object_get(object, field));
+    return json_string_value(hc_json_member(object, field));
 }
 
 static h5ckpt_status open_shards(struct reader *reader, const json_t *paths, h5ckpt_error **err)
@@ -59,7 +59,7 @@ static h5ckpt_status read_quantisation(const json_t *quantisation, const char *n
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                        "'%s' is %s quantised as '%s', which TF.js does not decode", name,
                        h5ckpt_dtype_name(dtype), code_name);
-    const json_t *min = json_object_get(quantisation, "min"), *scale = json_object_get(quantisation, "scale");
+    const json_t *min = hc_json_member(quantisation, "min"), *scale = hc_json_member(quantisation, "scale");
     if (!json_is_number(min) || !json_is_number(scale))
         return hc_fail(err, H5CKPT_ERR_FORMAT,
                        "the quantization of '%s' needs numbers as \"min\" and \"scale\"", name);
@@ -81,7 +81,7 @@ static h5ckpt_status add_entry(struct reader *reader, const json_t *weight, cons
                        dtype_name);
     size_t rank;
     uint64_t shape[H5CKPT_MAX_RANK];
-    h5ckpt_status status = hc_json_read_shape(json_object_get(weight, "shape"), name, &rank, shape, err);
+    h5ckpt_status status = hc_json_read_shape(hc_json_member(weight, "shape"), name, &rank, shape, err);
     if (!status)
         status = hc_flat_add(&reader->file->catalog, name, '/', dtype, rank, shape, entry, err);
     if (!status && dtype == H5CKPT_STRING &&
@@ -102,7 +102,7 @@ static h5ckpt_status read_weight(struct reader *reader, const json_t *weight, si
     if (status)
         return status;
     struct hc_tfjs_storage storage = {reader->group, reader->position, entry->dtype};
-    const json_t *quantisation = json_object_get(weight, "quantization");
+    const json_t *quantisation = hc_json_member(weight, "quantization");
     if (quantisation && !json_is_null(quantisation))
         status = read_quantisation(quantisation, name, entry->dtype, &storage, err);
     if (!status)
@@ -132,7 +132,7 @@ static h5ckpt_status check_size(const struct reader *reader, const json_t *paths
 
 static h5ckpt_status read_group(struct reader *reader, const json_t *group, h5ckpt_error **err)
 {
-    const json_t *paths = json_object_get(group, "paths"), *weights = json_object_get(group, "weights");
+    const json_t *paths = hc_json_member(group, "paths"), *weights = hc_json_member(group, "weights");
     if (!json_is_array(paths) || !json_is_array(weights))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "a TF.js group needs lists as \"paths\" and \"weights\"");
     reader->position = 0;
@@ -144,7 +144,7 @@ static h5ckpt_status read_group(struct reader *reader, const json_t *group, h5ck
 
 static const json_t *groups_of(const json_t *document)
 {
-    return json_is_array(document) ? document : json_object_get(document, HC_TFJS_MANIFEST_MEMBER);
+    return json_is_array(document) ? document : hc_json_member(document, HC_TFJS_MANIFEST_MEMBER);
 }
 
 bool hc_tfjs_is_manifest(const json_t *document)
@@ -158,7 +158,7 @@ h5ckpt_status hc_tfjs_list_references(const struct hc_probe *probe, struct hc_re
     const json_t *groups = groups_of(probe->json);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; i < json_array_size(groups); i++) {
-        const json_t *paths = json_object_get(json_array_get(groups, i), "paths");
+        const json_t *paths = hc_json_member(json_array_get(groups, i), "paths");
         for (size_t k = 0; !status && k < json_array_size(paths); k++) {
             const char *path = json_string_value(json_array_get(paths, k));
             /* A manifest cannot make another description its shard, and so have it deleted. */

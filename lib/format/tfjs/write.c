@@ -69,7 +69,7 @@ static bool describe_group(const struct writer *writer, size_t group, size_t fir
         json_object_set_new(object, "paths", json_array()) != 0 ||
         json_object_set_new(object, "weights", json_array()) != 0)
         return false;
-    json_t *paths = json_object_get(object, "paths"), *weights = json_object_get(object, "weights");
+    json_t *paths = hc_json_member(object, "paths"), *weights = hc_json_member(object, "weights");
     const struct hc_flat_tensor *tensors = writer->flat.tensors.items;
     bool described = true;
     for (uint64_t shard = 0; described && shard < hc_tfjs_shard_count(&writer->groups[group]); shard++)

@@ -12,7 +12,10 @@ if get_option('posix_only')
 endif
 
 # From the bottom up: a folder includes only those before it.
-foreach folder : ['base', 'catalog', 'graph', 'io', 'team', 'transfer', 'format', 'open', 'restore', 'save', 'manager']
+foreach folder : [
+  'base', 'catalog', 'graph', 'team', 'rules', 'storage', 'codec', 'transfer', 'format', 'open', 'restore', 'save',
+  'manager',
+]
   subdir(folder)
 endforeach
 

@@ -21,8 +21,11 @@ test_dep = declare_dependency(
 
 # A folder adds `name: files` for each Check program, or declares a test itself if it needs more.
 suites = {}
-foreach folder : ['base', 'catalog', 'graph', 'io', 'transfer', 'open', 'restore', 'save', 'team', 'mpi', 'examples',
-  'packaging', 'format/safetensors', 'format/hdf5', 'format/hdf5/scan', 'format/tensorflow', 'format/tfjs', 'manager', 'faults', 'tools', 'fuzz']
+foreach folder : [
+  'base', 'catalog', 'graph', 'rules', 'storage', 'codec', 'transfer', 'open', 'restore', 'save', 'team', 'mpi',
+  'format/h5ckpt', 'format/hdf5', 'format/safetensors', 'format/tensorflow', 'format/tfjs',
+  'manager', 'faults', 'examples', 'packaging', 'tools', 'fuzz',
+]
   subdir(folder)
 endforeach
 

@@ -3,9 +3,6 @@ lib_sources += files(
   'inspect.c',
   'lookup.c',
   'names.c',
-  'select.c',
-  'selector.c',
   'shards.c',
   'ties.c',
-  'trie.c',
 )

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_JSON_H
 #define HC_FORMAT_JSON_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,10 @@
 lib_sources += files(
   'flat.c',
-  'json.c', 'registry.c', 'replace.c',
+  'json.c',
+  'registry.c',
+  'replace.c',
 )
 
-foreach format : ['hdf5', 'safetensors', 'tensorflow', 'tfjs']
+foreach format : ['h5ckpt', 'hdf5', 'safetensors', 'tensorflow', 'tfjs']
   subdir(format)
 endforeach

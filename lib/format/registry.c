@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "format/formats.h"
 #include "format/json.h"
-#include "io/folder.h"
+#include "storage/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_REGISTRY_H
 #define HC_FORMAT_REGISTRY_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 struct json_t;
 

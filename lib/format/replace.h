@@ -2,8 +2,8 @@
 #ifndef HC_FORMAT_REPLACE_H
 #define HC_FORMAT_REPLACE_H
 
-#include "io/file.h"
-#include "io/publish.h"
+#include "storage/file.h"
+#include "storage/publish.h"
 
 /* Where nothing has a path, the index of that name with this ending is opened in its place. */
 #define HC_INDEX_SUFFIX ".index.json"

@@ -1,7 +1,7 @@
 #include "manager/evidence.h"
 
 #include "base/error.h"
-#include "format/hdf5/header.h"
+#include "format/h5ckpt/header.h"
 #include "restore/deliver.h"
 
 #include <stdio.h>
@@ -149,8 +149,8 @@ h5ckpt_status hc_find_bad_block(const h5ckpt_file *file, bool *is_found, h5ckpt_
         if (!entry->problem && !entry->same_as)
             deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
     }
-    struct hc_pace pace = {0};
-    struct hc_read_options options = hc_read_options_of(0, &pace);
+    struct hc_meter meter = {0};
+    struct hc_read_options options = hc_read_options_of(0, &meter);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, &error);
     free(deliveries);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "format/hdf5/header.h"
+#include "format/h5ckpt/header.h"
 #include "manager/evidence.h"
 #include "open/open.h"
 #include "team/team.h"

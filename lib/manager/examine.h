@@ -4,8 +4,8 @@
 #define HC_MANAGER_EXAMINE_H
 
 #include "h5ckpt_team.h"
-#include "io/file.h"
 #include "manager/folder.h"
+#include "storage/file.h"
 
 enum hc_standing {
     HC_UNKNOWN,     /* not examined, unreadable, too new, or gone */

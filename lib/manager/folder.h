@@ -2,7 +2,7 @@
 #ifndef HC_MANAGER_FOLDER_H
 #define HC_MANAGER_FOLDER_H
 
-#include "io/publish.h"
+#include "storage/publish.h"
 
 #include <time.h>
 

@@ -133,7 +133,7 @@ static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, str
     manager->saved_step = stamp.step;
     if (manager->saver)
         return hc_saver_start(manager->saver, graph, path.text, &manager->save, &stamp,
-                              (struct hc_sequel){tidy_folder, manager}, err);
+                              (struct hc_follow_up){tidy_folder, manager}, err);
     status = hc_save(team, graph, path.text, &manager->save, &stamp, err);
     if (status)
         return status;

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/system.h"
-#include "format/hdf5/header.h"
+#include "format/h5ckpt/header.h"
 #include "manager/evidence.h"
 
 #include <errno.h>

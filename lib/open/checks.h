@@ -2,7 +2,7 @@
 #ifndef HC_OPEN_CHECKS_H
 #define HC_OPEN_CHECKS_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 /* See h5ckpt_open_options. It grows as files are added. */
 uint64_t hc_default_budget(const h5ckpt_file *file);

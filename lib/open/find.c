@@ -1,7 +1,7 @@
 /* Looking things up in an open checkpoint, with errors that name the nearest. */
 #include "base/error.h"
 #include "catalog/lookup.h"
-#include "io/file.h"
+#include "storage/file.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/options.h"
 #include "format/formats.h"
-#include "format/hdf5/header.h"
+#include "format/h5ckpt/header.h"
 #include "format/registry.h"
 #include "open/checks.h"
 #include "team/team.h"

@@ -222,7 +222,7 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
                                  h5ckpt_error **err)
 {
     struct analysis analysis = {
-        file, {.pace = &(struct hc_pace){0}, .verify = verify}, report, deliveries, err};
+        file, {.meter = &(struct hc_meter){0}, .verify = verify}, report, deliveries, err};
     HC_VECTOR(struct destination) memory = {0};
     bool listed = HC_RESERVE(&memory, count + 1) && HC_RESERVE(&deliveries->list, count), sorted = true;
     for (size_t i = 0; listed && i < count; i++) {

@@ -2,7 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "transfer/cast.h"
+#include "codec/cast.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, ui
 }
 
 h5ckpt_status hc_rehearse(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
-                          uint32_t flags, struct hc_pace *pace, h5ckpt_error **err)
+                          uint32_t flags, struct hc_meter *meter, h5ckpt_error **err)
 {
     HC_VECTOR(struct hc_delivery) doubtful = {0};
     h5ckpt_status status = H5CKPT_OK;
@@ -32,7 +32,7 @@ h5ckpt_status hc_rehearse(const h5ckpt_file *file, const struct hc_delivery *del
         if (needs_rehearsal(&deliveries[i], flags) && !HC_APPEND(&doubtful, deliveries[i]))
             status = hc_nomem(err);
     }
-    struct hc_read_options options = hc_read_options_of(flags, pace);
+    struct hc_read_options options = hc_read_options_of(flags, meter);
     options.rehearse = true;
     if (!status && doubtful.count)
         status = hc_transfer_read(file, doubtful.items, doubtful.count, &options, err);

@@ -4,9 +4,9 @@
 
 #include "transfer/read.h"
 
-static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct hc_pace *pace)
+static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct hc_meter *meter)
 {
-    return (struct hc_read_options){.pace = pace, .verify = !(flags & H5CKPT_NO_VERIFY)};
+    return (struct hc_read_options){.meter = meter, .verify = !(flags & H5CKPT_NO_VERIFY)};
 }
 
 /* The bytes that both passes will count as progress. */
@@ -14,6 +14,6 @@ uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, ui
 
 /* Finds, without storing anything, integers that do not fit and, with H5CKPT_VERIFY_FIRST, damage. */
 h5ckpt_status hc_rehearse(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
-                          uint32_t flags, struct hc_pace *pace, h5ckpt_error **err);
+                          uint32_t flags, struct hc_meter *meter, h5ckpt_error **err);
 
 #endif

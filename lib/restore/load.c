@@ -3,9 +3,9 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "catalog/lookup.h"
-#include "catalog/select.h"
 #include "graph/graph.h"
 #include "restore/deliver.h"
+#include "rules/selection.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
@@ -18,17 +18,17 @@ struct loading {
     h5ckpt_node **nodes; /* by the selection's ids */
     void **values;       /* by its entries */
     HC_VECTOR(struct hc_delivery) deliveries;
-    struct hc_pace pace;
+    struct hc_meter meter;
 };
 
 static h5ckpt_status select_for(struct loading *loading, const char *key, h5ckpt_error **err)
 {
     const h5ckpt_restore_options *options = &loading->options;
-    struct hc_selector selector;
+    struct hc_automaton automaton;
     bool is_full_key = !h5ckpt_key_split(key, NULL, NULL);
     struct hc_choice choice = {
         .root = is_full_key ? NULL : h5ckpt_find_child(h5ckpt_file_node(loading->file, 0), key),
-        .selector = &selector,
+        .automaton = &automaton,
         .verify = !(options->flags & H5CKPT_NO_VERIFY)};
     h5ckpt_status status =
         choice.root ? H5CKPT_OK : h5ckpt_find_tensor(loading->file, key, &choice.only, err);
@@ -37,12 +37,12 @@ static h5ckpt_status select_for(struct loading *loading, const char *key, h5ckpt
     /* Here the file is the source, so renames run from its side. */
     struct hc_rules rules = {options->include, options->exclude,   NULL,
                              options->renames, options->n_renames, true};
-    status = hc_selector_init(&selector, &rules, err);
+    status = hc_automaton_init(&automaton, &rules, err);
     if (!status)
         status = hc_select(&choice, &loading->selection, err);
     if (!status)
-        status = hc_selector_check_hits(&selector, err);
-    hc_selector_free(&selector);
+        status = hc_automaton_check_hits(&automaton, err);
+    hc_automaton_free(&automaton);
     if (status)
         hc_error_prefix(err, "%s", loading->file->path);
     return status;
@@ -88,7 +88,7 @@ static h5ckpt_status allocate(struct loading *loading, const h5ckpt_entry *entry
             hc_prefer_huge_pages(*values, entry->size);
         return *values ? H5CKPT_OK : hc_nomem(err);
     }
-    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->pace);
+    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->meter);
     struct hc_strings strings;
     h5ckpt_status status = hc_strings_read(loading->file, entry->source, &reading, &strings, err);
     *values = give_to_graph(loading->graph, strings.elements);
@@ -114,7 +114,7 @@ static h5ckpt_status check_budget(struct loading *loading, h5ckpt_error **err)
     uint64_t needed = 0;
     for (size_t i = 0; i < loading->selection.entries.count; i++) {
         const h5ckpt_entry *entry = loading->selection.entries.items[i];
-        loading->pace.total += entry->same_as ? 0 : entry->size;
+        loading->meter.total += entry->same_as ? 0 : entry->size;
         needed += hc_entry_memory(entry);
     }
     if (needed <= loading->file->max_load_bytes)
@@ -138,7 +138,7 @@ static h5ckpt_status fill(struct loading *loading, h5ckpt_error **err)
                                                       : allocate(loading, selection->entries.items[i], err);
     for (size_t i = 0; !status && i < selection->entries.count; i++)
         status = bind(loading, selection->entries.items[i], err);
-    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->pace);
+    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->meter);
     if (!status)
         status = hc_transfer_read(loading->file, loading->deliveries.items, loading->deliveries.count,
                                   &reading, err);
@@ -160,7 +160,7 @@ h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key, const h5ckpt_resto
         status = hc_catalog_init(&loading.selection, HC_OF_SELECTION, err);
     if (status)
         return status;
-    loading.pace = hc_pace_of_restore(&loading.options);
+    loading.meter = hc_meter_of_restore(&loading.options);
     status = select_for(&loading, key ? key : "", err);
     if (!status)
         status = fill(&loading, err);

@@ -21,14 +21,14 @@ h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file, boo
         .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
     match->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
     h5ckpt_status status =
-        by_id || match->used ? hc_selector_init(&match->selector, &rules, err) : hc_nomem(err);
-    return status || !options->n_renames ? status : hc_selector_init(&match->reverse_renames, &reverse, err);
+        by_id || match->used ? hc_automaton_init(&match->automaton, &rules, err) : hc_nomem(err);
+    return status || !options->n_renames ? status : hc_automaton_init(&match->reverse_renames, &reverse, err);
 }
 
 void hc_match_free(struct hc_match *match)
 {
-    hc_selector_free(&match->selector);
-    hc_selector_free(&match->reverse_renames);
+    hc_automaton_free(&match->automaton);
+    hc_automaton_free(&match->reverse_renames);
     hc_map_free(&match->prepared);
     hc_map_free(&match->routes);
     hc_text_free(&match->text);
@@ -99,7 +99,7 @@ static void claim_tensor(struct hc_match *match, const h5ckpt_node *base, uint32
         if (!hc_match_expect(match, hc_match_step_to_tensor(match, &match->visits.items[number], base, bound,
                                                             position, &pair.saved, &step)))
             return;
-        struct hc_state state = hc_state_at(&match->selector, step.state);
+        struct hc_state state = hc_state_at(&match->automaton, step.state);
         if (pair.saved)
             mark_used(match, pair.saved);
         if (!state.selected || read_only)
@@ -108,7 +108,7 @@ static void claim_tensor(struct hc_match *match, const h5ckpt_node *base, uint32
         allowed |= state.allowed;
         if (pair.saved &&
             add_claim(match, first_claim, (struct hc_claim){pair, first_visit, state.allowed}) &&
-            match->selector.has_renames)
+            match->automaton.has_renames)
             check_collision(match, pair, step.route);
     }
     match->n_selected += selected;
@@ -156,10 +156,10 @@ static size_t list_extras(struct hc_match *match, const struct hc_visit *visit, 
         uint32_t number;
         const h5ckpt_entry *saved = hc_saved_value(visit->node, visit->saved, i, &name);
         if (!saved || hc_match_is_used(match, saved) ||
-            !hc_match_expect(match, hc_selector_step(&match->selector, visit->state, name, &number)))
+            !hc_match_expect(match, hc_automaton_step(&match->automaton, visit->state, name, &number)))
             continue;
         mark_used(match, saved);
-        struct hc_state state = hc_state_at(&match->selector, number);
+        struct hc_state state = hc_state_at(&match->automaton, number);
         struct hc_extra extra = {saved, flags_where(match, state.allowed) & H5CKPT_ALLOW_UNUSED};
         if (state.selected && hc_match_expect(match, HC_APPEND(&match->extras, extra)))
             refused += !extra.tolerated;
@@ -230,11 +230,11 @@ void hc_match_conclude(struct hc_match *match)
     /* A rename may match on either side. Renames are the last rules. */
     size_t n_renames = match->reverse_renames.rules.count;
     for (size_t i = 0; i < n_renames; i++)
-        match->selector.hits[match->selector.rules.count - n_renames + i] |= match->reverse_renames.hits[i];
-    for (size_t i = 0; i < match->selector.rules.count; i++) {
-        if (hc_selector_miss(&match->selector, i))
+        match->automaton.hits[match->automaton.rules.count - n_renames + i] |= match->reverse_renames.hits[i];
+    for (size_t i = 0; i < match->automaton.rules.count; i++) {
+        if (hc_automaton_miss(&match->automaton, i))
             hc_report_add(match->report, (struct hc_finding){H5CKPT_ERR_NOT_FOUND, false, -1}, "%s",
-                          hc_selector_miss(&match->selector, i));
+                          hc_automaton_miss(&match->automaton, i));
     }
     if (match->n_matched || (!match->n_selected && !match->n_unused))
         return;

@@ -7,9 +7,9 @@
 #ifndef HC_RESTORE_MATCH_H
 #define HC_RESTORE_MATCH_H
 
-#include "catalog/selector.h"
-#include "io/file.h"
 #include "restore/report.h"
+#include "rules/automaton.h"
+#include "storage/file.h"
 
 /* One way of reaching a program's node. Visits are numbered from 1, so that 0 means none. */
 struct hc_visit {
@@ -48,7 +48,7 @@ struct hc_match {
     const h5ckpt_file *file;
     uint32_t flags;
     bool by_id;
-    struct hc_selector selector, reverse_renames;
+    struct hc_automaton automaton, reverse_renames;
     h5ckpt_report *report;
 
     HC_VECTOR(struct hc_visit) visits;

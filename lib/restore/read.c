@@ -4,9 +4,9 @@
 #include "base/options.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
+#include "codec/cast.h"
 #include "restore/deliver.h"
 #include "restore/findings.h"
-#include "transfer/cast.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@ struct request {
     h5ckpt_file *file;
     const h5ckpt_entry *saved;
     uint32_t flags;
-    struct hc_pace pace;
+    struct hc_meter meter;
 };
 
 static h5ckpt_status finish(const struct request *request, h5ckpt_status status, h5ckpt_error **err)
@@ -32,7 +32,7 @@ static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const cha
     h5ckpt_restore_options options;
     h5ckpt_status status = hc_restore_options_copy(&options, given, err);
     uint32_t flags = options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
-    *request = (struct request){.file = file, .flags = flags, .pace = hc_pace_of_restore(&options)};
+    *request = (struct request){.file = file, .flags = flags, .meter = hc_meter_of_restore(&options)};
     bool verify = file && !(flags & H5CKPT_NO_VERIFY);
     /* First, since in such a file a missing key or a wrong shape may be damage too. */
     if (!status && verify)
@@ -51,7 +51,7 @@ static h5ckpt_status make_holding(struct request *request, struct hc_holding *ho
 {
     const h5ckpt_entry *saved = request->saved;
     const struct hc_piece *piece = saved->pieces;
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
     if (saved->dtype == H5CKPT_STRING) {
         struct hc_strings strings;
         h5ckpt_status status = hc_strings_read(request->file, saved, &reading, &strings, err);
@@ -89,7 +89,7 @@ static h5ckpt_status hold(struct request *request, const void **values, h5ckpt_e
     size_t position = 0;
     h5ckpt_status status = H5CKPT_OK;
     /* No callback of the program's may run under the lock. */
-    request->pace.progress = NULL;
+    request->meter.progress = NULL;
     pthread_mutex_lock(&file->lock);
     if (!hc_map_find(&file->held, key, sizeof key, &position)) {
         position = file->holdings.count;
@@ -142,9 +142,9 @@ static h5ckpt_status read_bound(struct request *request, const h5ckpt_entry *bou
         return status ? status : hc_strings_store(bound, elements, err);
     }
     struct hc_delivery delivery = {request->saved, bound->pieces->box, bound->pieces->view, bound->dtype};
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
-    request->pace.total = hc_bytes_to_read(&delivery, 1, request->flags);
-    h5ckpt_status status = hc_rehearse(request->file, &delivery, 1, request->flags, &request->pace, err);
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
+    request->meter.total = hc_bytes_to_read(&delivery, 1, request->flags);
+    h5ckpt_status status = hc_rehearse(request->file, &delivery, 1, request->flags, &request->meter, err);
     return status ? status : hc_transfer_read(request->file, &delivery, 1, &reading, err);
 }
 
@@ -229,9 +229,9 @@ static h5ckpt_status read_range(struct request *request, h5ckpt_dtype dtype, voi
             memcpy(data, (const h5ckpt_bytes *)elements + first, count * sizeof(h5ckpt_bytes));
         return status;
     }
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->pace);
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
     reading.rehearse = request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype);
-    request->pace.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
+    request->meter.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
     if (reading.rehearse)
         status = hc_transfer_read_run(request->file, saved, whole_of(saved), first, count, dtype, data,
                                       &reading, err);

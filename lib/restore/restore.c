@@ -25,7 +25,7 @@ struct restoration {
     struct hc_match match;
     struct hc_deliveries deliveries;
     HC_VECTOR(struct staged_strings) staged;
-    struct hc_pace pace;
+    struct hc_meter meter;
 };
 
 /* end() is due whatever this returns. */
@@ -42,7 +42,7 @@ static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_re
         hc_error_prefix(err, "%s: cannot restore (nothing was changed)", work->file->path);
         return H5CKPT_ERR_CHECKSUM;
     }
-    work->pace = hc_pace_of_restore(&work->options);
+    work->meter = hc_meter_of_restore(&work->options);
     h5ckpt_report *report = hc_array(1, sizeof *report);
     return report ? hc_match_init(&work->match, work->file, by_id, &work->options, report, err)
                   : hc_nomem(err);
@@ -88,10 +88,10 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
 {
     const struct hc_pair *pairs = work->match.pairs.items;
     uint32_t flags = work->options.flags;
-    work->pace.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
+    work->meter.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
     for (size_t i = 0; i < work->match.pairs.count; i++)
-        work->pace.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
-    struct hc_read_options reading = hc_read_options_of(flags, &work->pace);
+        work->meter.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
+    struct hc_read_options reading = hc_read_options_of(flags, &work->meter);
     for (size_t i = 0; i < work->match.pairs.count; i++) {
         if (pairs[i].saved->dtype != H5CKPT_STRING)
             continue;
@@ -103,7 +103,7 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
             return status;
     }
     return hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
-                       &work->pace, err);
+                       &work->meter, err);
 }
 
 /* The binding takes the new storage, and the old is freed with the rest of the staging. */
@@ -125,7 +125,7 @@ static h5ckpt_status store_strings(struct staged_strings *staged, h5ckpt_error *
 
 static h5ckpt_status store(struct restoration *work, h5ckpt_error **err)
 {
-    struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->pace);
+    struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->meter);
     reading.single_thread = work->deliveries.overlapping;
     h5ckpt_status status =
         hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
@@ -162,7 +162,7 @@ static h5ckpt_status pool_matches(const h5ckpt_team *team, struct hc_match *matc
     match->n_matched = counts[1];
     if (!status)
         status = hc_team_any(team, match->used, match->file->catalog.entries.count, err);
-    return status ? status : hc_team_any(team, match->selector.hits, match->selector.rules.count, err);
+    return status ? status : hc_team_any(team, match->automaton.hits, match->automaton.rules.count, err);
 }
 
 h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_graph *graph,

@@ -23,21 +23,21 @@ struct search {
 /* Where a rename ends at `name`, the program's path starts anew. */
 static bool follow_rename(struct hc_match *match, const char *name, struct way *way)
 {
-    if (!match->selector.has_renames || !hc_state_at(&match->reverse_renames, way->reverse_state).rename)
+    if (!match->automaton.has_renames || !hc_state_at(&match->reverse_renames, way->reverse_state).rename)
         return true;
-    hc_selector_rename(&match->reverse_renames, way->reverse_state, name, &match->text);
+    hc_automaton_rename(&match->reverse_renames, way->reverse_state, name, &match->text);
     return !match->text.failed &&
-           hc_selector_walk(&match->selector, hc_text_string(&match->text), &way->state);
+           hc_automaton_walk(&match->automaton, hc_text_string(&match->text), &way->state);
 }
 
 static bool step(struct hc_match *match, const char *name, struct way *way)
 {
-    bool renames = match->selector.has_renames;
-    if (renames && !hc_selector_step(&match->reverse_renames, way->reverse_state, name, &way->reverse_state))
+    bool renames = match->automaton.has_renames;
+    if (renames && !hc_automaton_step(&match->reverse_renames, way->reverse_state, name, &way->reverse_state))
         return false;
     if (renames && hc_state_at(&match->reverse_renames, way->reverse_state).rename)
         return follow_rename(match, name, way);
-    return hc_selector_step(&match->selector, way->state, name, &way->state);
+    return hc_automaton_step(&match->automaton, way->state, name, &way->state);
 }
 
 static bool closes_cycle(const struct search *search, struct way way)
@@ -107,7 +107,7 @@ static void judge(const struct search *search, uint32_t first_way, const h5ckpt_
         struct way way = search->ways.items[number];
         if (!hc_match_expect(search->match, step(search->match, saved->name, &way)))
             return;
-        struct hc_state state = hc_state_at(&search->match->selector, way.state);
+        struct hc_state state = hc_state_at(&search->match->automaton, way.state);
         selected |= state.selected;
         allowed |= state.selected && state.allowed;
     }
@@ -132,28 +132,28 @@ void hc_match_unused(struct hc_match *match)
 {
     const struct hc_catalog *catalog = &match->file->catalog;
     struct way root = {.node = hc_catalog_root(catalog)};
-    match->selector.on_other_side = true;
-    if (!match->selector.rules.count) {
+    match->automaton.on_other_side = true;
+    if (!match->automaton.rules.count) {
         for (size_t i = 0; i < catalog->entries.count; i++)
-            report_if_unused(match, catalog->entries.items[i], hc_state_at(&match->selector, 0).allowed);
+            report_if_unused(match, catalog->entries.items[i], hc_state_at(&match->automaton, 0).allowed);
     } else if (hc_match_expect(match, follow_rename(match, "", &root))) {
         search_from(match, root);
     }
-    match->selector.on_other_side = false;
+    match->automaton.on_other_side = false;
 }
 
 void hc_match_unused_below(struct hc_match *match, const struct hc_visit *target)
 {
     struct way start = {.node = target->saved, .state = target->state};
-    if (match->selector.has_renames) {
+    if (match->automaton.has_renames) {
         hc_text_clear(&match->text);
         hc_text_add_path(&match->text, target->saved);
-        if (!hc_match_expect(match,
-                             !match->text.failed && hc_selector_walk(&match->reverse_renames,
-                                                                     match->text.data, &start.reverse_state)))
+        if (!hc_match_expect(match, !match->text.failed &&
+                                        hc_automaton_walk(&match->reverse_renames, match->text.data,
+                                                          &start.reverse_state)))
             return;
     }
-    match->selector.on_other_side = true;
+    match->automaton.on_other_side = true;
     search_from(match, start);
-    match->selector.on_other_side = false;
+    match->automaton.on_other_side = false;
 }

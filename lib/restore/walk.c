@@ -16,7 +16,7 @@ static uint64_t extend_route(uint64_t route, const char *name)
 /* Leaves the file's path for the state's rename in match->text, and returns its route. */
 static uint64_t apply_rename(struct hc_match *match, uint32_t state, const char *name)
 {
-    hc_selector_rename(&match->selector, state, name, &match->text);
+    hc_automaton_rename(&match->automaton, state, name, &match->text);
     uint64_t route = 0;
     struct hc_segment segment;
     struct hc_name raw;
@@ -30,10 +30,10 @@ static uint64_t apply_rename(struct hc_match *match, uint32_t state, const char 
 static bool step(struct hc_match *match, const struct hc_visit *from, const char *name, struct hc_visit *to,
                  bool *renamed)
 {
-    if (!hc_selector_step(&match->selector, from->state, name, &to->state))
+    if (!hc_automaton_step(&match->automaton, from->state, name, &to->state))
         return false;
-    *renamed = hc_state_at(&match->selector, to->state).rename;
-    if (match->selector.has_renames)
+    *renamed = hc_state_at(&match->automaton, to->state).rename;
+    if (match->automaton.has_renames)
         to->route = *renamed ? apply_rename(match, to->state, name) : extend_route(from->route, name);
     return !match->text.failed;
 }
@@ -122,7 +122,7 @@ static h5ckpt_status follow_edge(struct hc_match *match, const struct hc_walk *w
 static h5ckpt_status prepare_node(struct hc_match *match, struct hc_visit visit, h5ckpt_error **err)
 {
     const h5ckpt_hooks *hooks = visit.node->hooks;
-    if (!hooks || hc_state_at(&match->selector, visit.state).hopeless ||
+    if (!hooks || hc_state_at(&match->automaton, visit.state).hopeless ||
         hc_map_find(&match->prepared, &visit.node, sizeof(void *), NULL))
         return H5CKPT_OK;
     if (!hc_map_add(&match->prepared, &visit.node, sizeof(void *), 0) ||
@@ -154,11 +154,11 @@ static h5ckpt_status begin(struct hc_match *match, struct hc_walk *walk, struct 
     if (match->by_id) {
         first.route = walk->start;
         hc_text_clear(&match->text);
-        if (match->selector.rules.count)
+        if (match->automaton.rules.count)
             hc_text_add_path(&match->text, first.node);
-        if (!hc_selector_walk(&match->selector, hc_text_string(&match->text), &first.state))
+        if (!hc_automaton_walk(&match->automaton, hc_text_string(&match->text), &first.state))
             return hc_nomem(err);
-    } else if (hc_state_at(&match->selector, 0).rename) {
+    } else if (hc_state_at(&match->automaton, 0).rename) {
         first.route = apply_rename(match, 0, "");
         first.saved = h5ckpt_find_child(first.saved, hc_text_string(&match->text));
     }

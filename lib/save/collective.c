@@ -8,7 +8,7 @@
 #include "save/job.h"
 #include "save/merge.h"
 #include "save/save.h"
-#include "save/selection.h"
+#include "save/source.h"
 #include "team/team.h"
 
 #include <errno.h>
@@ -116,8 +116,9 @@ static h5ckpt_status digest_of(const struct collective *work, const h5ckpt_entry
     if (!checksums)
         return hc_nomem(work->err);
     struct hc_write write = hc_write_of(entry, entry->pieces, checksums);
-    h5ckpt_status status = hc_transfer_write(&(struct hc_source){0}, &write, 1, (struct hc_sink){.fd = -1},
-                                             &(struct hc_pace){.threads = work->options->threads}, work->err);
+    h5ckpt_status status =
+        hc_transfer_write(&(struct hc_source){0}, &write, 1, (struct hc_sink){.fd = -1},
+                          &(struct hc_meter){.threads = work->options->threads}, work->err);
     *digest = XXH3_64bits(checksums, n_blocks * sizeof *checksums);
     free(checksums);
     return status;
@@ -155,9 +156,9 @@ static h5ckpt_status write_own_parts(struct collective *work)
     h5ckpt_status status = hc_layout_place_in_parts(layout, &partition, work->err);
     if (!status)
         status = hc_contents_init(&job->contents, layout, hc_graph_source(work->options), work->err);
-    job->pace.total = job->contents.total_bytes;
+    job->meter.total = job->contents.total_bytes;
     if (!status)
-        status = hc_write_parts(&job->contents, &job->publication, &job->pace, work->err);
+        status = hc_write_parts(&job->contents, &job->publication, &job->meter, work->err);
     for (size_t i = 0; !status && i < layout->placed.count; i++)
         layout->placed.items[i].piece->checksums = job->contents.writes[i].checksums;
     /* On a network file system, only the machine that made a name can make it durable. */
@@ -194,7 +195,7 @@ static h5ckpt_status commit(struct collective *work)
     if (!status)
         status = hc_contents_init(&job->contents, merged, (struct hc_source){0}, work->err);
     return status ? status
-                  : hc_write_main(&job->contents, &job->stamp, &job->publication, &job->pace, work->err);
+                  : hc_write_main(&job->contents, &job->stamp, &job->publication, &job->meter, work->err);
 }
 
 /* A rank deletes its parts only if it has heard that they were not committed. */

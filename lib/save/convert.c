@@ -6,7 +6,7 @@
 #include "restore/findings.h"
 #include "save/job.h"
 #include "save/save.h"
-#include "save/selection.h"
+#include "save/source.h"
 #include "transfer/strings.h"
 
 #include <stdio.h>

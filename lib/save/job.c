@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "format/replace.h"
-#include "save/selection.h"
+#include "save/source.h"
 
 h5ckpt_status hc_output_format(const char *path, const h5ckpt_save_options *options, h5ckpt_format *format,
                                h5ckpt_error **err)
@@ -41,7 +41,8 @@ h5ckpt_status hc_save_result(const char *path, h5ckpt_status status, h5ckpt_erro
 h5ckpt_status hc_job_begin(struct hc_job *job, const char *path, const h5ckpt_save_options *options,
                            const struct hc_stamp *stamp, h5ckpt_error **err)
 {
-    *job = (struct hc_job){.stamp = stamp ? *stamp : (struct hc_stamp){0}, .pace = hc_pace_of_save(options)};
+    *job =
+        (struct hc_job){.stamp = stamp ? *stamp : (struct hc_stamp){0}, .meter = hc_meter_of_save(options)};
     return hc_replace_begin(&job->publication, path, options->flags, err);
 }
 
@@ -92,11 +93,11 @@ h5ckpt_status hc_job_take_graph(struct hc_job *job, h5ckpt_graph *graph, const h
 
 h5ckpt_status hc_job_run(struct hc_job *job, h5ckpt_error **err)
 {
-    job->pace.total = job->contents.total_bytes;
+    job->meter.total = job->contents.total_bytes;
     h5ckpt_status status = hc_publish_create_main(&job->publication, err);
     if (!status)
-        status = hc_write_parts(&job->contents, &job->publication, &job->pace, err);
-    return status ? status : hc_write_main(&job->contents, &job->stamp, &job->publication, &job->pace, err);
+        status = hc_write_parts(&job->contents, &job->publication, &job->meter, err);
+    return status ? status : hc_write_main(&job->contents, &job->stamp, &job->publication, &job->meter, err);
 }
 
 void hc_job_end(struct hc_job *job)

@@ -3,14 +3,14 @@
 #ifndef HC_SAVE_JOB_H
 #define HC_SAVE_JOB_H
 
-#include "format/hdf5/writer.h"
+#include "format/h5ckpt/writer.h"
 #include "graph/graph.h"
 
 struct hc_job {
     struct hc_publication publication;
     struct hc_contents contents;
     struct hc_stamp stamp;
-    struct hc_pace pace;
+    struct hc_meter meter;
 };
 
 /* Opens the target's folder. hc_job_end is due whatever it returns. */

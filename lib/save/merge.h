@@ -3,7 +3,7 @@
 #ifndef HC_SAVE_MERGE_H
 #define HC_SAVE_MERGE_H
 
-#include "format/hdf5/layout.h"
+#include "format/h5ckpt/layout.h"
 
 /* What a rank does with one of its tensors. */
 enum { HC_ROLE_WRITE = 1, HC_ROLE_COMPARE = 2 };

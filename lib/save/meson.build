@@ -5,7 +5,6 @@ lib_sources += files(
   'merge.c',
   'save.c',
   'saver.c',
-  'selection.c',
+  'source.c',
+  'tfjs.c',
 )
-
-subdir('tfjs')

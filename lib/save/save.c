@@ -6,7 +6,7 @@
 #include "format/formats.h"
 #include "save/collective.h"
 #include "save/job.h"
-#include "save/selection.h"
+#include "save/source.h"
 #include "team/team.h"
 
 h5ckpt_status hc_export_as(h5ckpt_format format, const struct hc_export *job, h5ckpt_error **err)

@@ -16,14 +16,14 @@ h5ckpt_status hc_save(const h5ckpt_team *team, h5ckpt_graph *graph, const char *
                       const h5ckpt_save_options *options, const struct hc_stamp *stamp, h5ckpt_error **err);
 
 /* What follows a background save that succeeded, on its thread. Its failure is reported as the save's. */
-struct hc_sequel {
+struct hc_follow_up {
     h5ckpt_status (*run)(void *context, h5ckpt_error **err);
     void *context;
 };
 
-/* h5ckpt_saver_save with a stamp and a sequel. */
+/* h5ckpt_saver_save with a stamp and a follow_up. */
 h5ckpt_status hc_saver_start(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
                              const h5ckpt_save_options *options, const struct hc_stamp *stamp,
-                             struct hc_sequel sequel, h5ckpt_error **err);
+                             struct hc_follow_up follow_up, h5ckpt_error **err);
 
 #endif

@@ -17,7 +17,7 @@ struct h5ckpt_saver {
     /* From the start of a save until it is waited for, these are the thread's. */
     struct hc_job job;
     char *path;
-    struct hc_sequel sequel;
+    struct hc_follow_up follow_up;
     h5ckpt_status status;
     h5ckpt_error *error;
 };
@@ -41,19 +41,19 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
             return hc_nomem(err);
         hc_prefer_huge_pages(saver->buffer, saver->capacity);
     }
-    saver->job.pace.total = contents->total_bytes;
-    return hc_transfer_snapshot(contents->writes, count, saver->buffer, &saver->job.pace, err);
+    saver->job.meter.total = contents->total_bytes;
+    return hc_transfer_snapshot(contents->writes, count, saver->buffer, &saver->job.meter, err);
 }
 
 static void *finish_save(void *argument)
 {
     h5ckpt_saver *saver = argument;
     /* Callbacks belong to the calling thread, and the processors to the program. */
-    saver->job.pace = (struct hc_pace){.threads = 1};
+    saver->job.meter = (struct hc_meter){.threads = 1};
     saver->status = hc_save_result(saver->path, hc_job_run(&saver->job, &saver->error), &saver->error);
     hc_job_end(&saver->job);
-    if (!saver->status && saver->sequel.run)
-        saver->status = saver->sequel.run(saver->sequel.context, &saver->error);
+    if (!saver->status && saver->follow_up.run)
+        saver->status = saver->follow_up.run(saver->follow_up.context, &saver->error);
     return NULL;
 }
 
@@ -79,7 +79,7 @@ static h5ckpt_status launch(h5ckpt_saver *saver, h5ckpt_graph *graph, const h5ck
 
 h5ckpt_status hc_saver_start(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
                              const h5ckpt_save_options *options, const struct hc_stamp *stamp,
-                             struct hc_sequel sequel, h5ckpt_error **err)
+                             struct hc_follow_up follow_up, h5ckpt_error **err)
 {
     h5ckpt_status status = h5ckpt_saver_wait(saver, err);
     if (status)
@@ -88,7 +88,7 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, h5ckpt_graph *graph, const cha
     if (!status) {
         free(saver->path);
         saver->path = hc_format("%s", path);
-        saver->sequel = sequel;
+        saver->follow_up = follow_up;
         status = saver->path ? launch(saver, graph, options, stamp, err) : hc_nomem(err);
     }
     return hc_save_result(path, status, err);
@@ -99,7 +99,8 @@ h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const 
 {
     h5ckpt_save_options checked;
     h5ckpt_status status = hc_save_options_copy(&checked, options, err);
-    return status ? status : hc_saver_start(saver, graph, path, &checked, NULL, (struct hc_sequel){0}, err);
+    return status ? status
+                  : hc_saver_start(saver, graph, path, &checked, NULL, (struct hc_follow_up){0}, err);
 }
 
 h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err)

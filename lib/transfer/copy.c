@@ -1,7 +1,7 @@
 #include "transfer/copy.h"
 
 #include "base/memory.h"
-#include "transfer/cast.h"
+#include "codec/cast.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 lib_sources += files(
   'batch.c',
-  'cast.c',
   'copy.c',
   'parallel.c',
   'read.c',

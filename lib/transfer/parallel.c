@@ -26,17 +26,17 @@ struct worker {
     h5ckpt_error *error;
 };
 
-h5ckpt_status hc_pace_advance(struct hc_pace *pace, uint64_t bytes, h5ckpt_error **err)
+h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err)
 {
-    pace->done += bytes;
-    if (bytes && pace->progress && !pace->progress(pace->user, pace->done, pace->total))
+    meter->done += bytes;
+    if (bytes && meter->progress && !meter->progress(meter->user, meter->done, meter->total))
         return hc_fail(err, H5CKPT_ERR_CANCELLED, "cancelled after %" PRIu64 " of %" PRIu64 " bytes",
-                       pace->done, pace->total);
+                       meter->done, meter->total);
     return H5CKPT_OK;
 }
 
-/* `pace` is NULL on all but the calling thread. */
-static void take_tasks(struct worker *worker, struct hc_pace *pace)
+/* `meter` is NULL on all but the calling thread. */
+static void take_tasks(struct worker *worker, struct hc_meter *meter)
 {
     struct crew *crew = worker->crew;
     while (!atomic_load(&crew->stopped) &&
@@ -45,9 +45,9 @@ static void take_tasks(struct worker *worker, struct hc_pace *pace)
         worker->status =
             crew->work->run(crew->work->context, worker->task, worker->scratch, &bytes, &worker->error);
         atomic_fetch_add(&crew->unreported_bytes, bytes);
-        if (!worker->status && pace)
+        if (!worker->status && meter)
             worker->status =
-                hc_pace_advance(pace, atomic_exchange(&crew->unreported_bytes, 0), &worker->error);
+                hc_meter_advance(meter, atomic_exchange(&crew->unreported_bytes, 0), &worker->error);
         if (worker->status)
             atomic_store(&crew->stopped, true);
     }
@@ -59,19 +59,19 @@ static void *worker_main(void *worker)
     return NULL;
 }
 
-static size_t thread_count(const struct hc_work *work, const struct hc_pace *pace)
+static size_t thread_count(const struct hc_work *work, const struct hc_meter *meter)
 {
     if (work->calling_thread_only || work->n_tasks <= 1)
         return 1;
-    uint64_t wanted = pace->threads ? hc_min(pace->threads, MAX_THREADS)
-                                    : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
+    uint64_t wanted = meter->threads ? hc_min(meter->threads, MAX_THREADS)
+                                     : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
     uint64_t affordable = SCRATCH_BUDGET / hc_max(work->scratch_bytes, 1);
     return hc_max(hc_min(hc_min(wanted, affordable), work->n_tasks), 1);
 }
 
-h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, h5ckpt_error **err)
+h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err)
 {
-    size_t wanted = thread_count(work, pace), share = hc_round_up(work->scratch_bytes, 64);
+    size_t wanted = thread_count(work, meter), share = hc_round_up(work->scratch_bytes, 64);
     char *scratch = hc_aligned(wanted * share);
     if (!scratch)
         return hc_nomem(err);
@@ -84,7 +84,7 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, 
         if (started && hc_thread_start(&workers[started].thread, worker_main, &workers[started]) != 0)
             break;
     }
-    take_tasks(&workers[0], pace);
+    take_tasks(&workers[0], meter);
     struct worker *first = &workers[0];
     for (struct worker *worker = workers + 1; worker < workers + started; worker++) {
         pthread_join(worker->thread, NULL);
@@ -94,5 +94,5 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, 
     }
     free(scratch);
     hc_error_move(err, first->error);
-    return first->status ? first->status : hc_pace_advance(pace, atomic_load(&crew.unreported_bytes), err);
+    return first->status ? first->status : hc_meter_advance(meter, atomic_load(&crew.unreported_bytes), err);
 }

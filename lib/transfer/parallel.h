@@ -5,27 +5,27 @@
 #include "h5ckpt.h"
 
 /* The caller's wishes for one call, which may take several transfers. */
-struct hc_pace {
+struct hc_meter {
     uint64_t threads; /* 0: chosen for the machine */
     h5ckpt_progress progress;
     void *user;
     uint64_t done, total; /* bytes */
 };
 
-static inline struct hc_pace hc_pace_of_save(const h5ckpt_save_options *options)
+static inline struct hc_meter hc_meter_of_save(const h5ckpt_save_options *options)
 {
-    return (struct hc_pace){
+    return (struct hc_meter){
         .threads = options->threads, .progress = options->progress, .user = options->user};
 }
 
-static inline struct hc_pace hc_pace_of_restore(const h5ckpt_restore_options *options)
+static inline struct hc_meter hc_meter_of_restore(const h5ckpt_restore_options *options)
 {
-    return (struct hc_pace){
+    return (struct hc_meter){
         .threads = options->threads, .progress = options->progress, .user = options->user};
 }
 
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
-h5ckpt_status hc_pace_advance(struct hc_pace *pace, uint64_t bytes, h5ckpt_error **err);
+h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err);
 
 struct hc_work {
     size_t n_tasks;
@@ -39,6 +39,6 @@ struct hc_work {
 
 /* Tasks start in order, and none starts after a failure. The lowest task's failure is returned, so that the
  * result does not depend on timing. */
-h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_pace *pace, h5ckpt_error **err);
+h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err);
 
 #endif

@@ -324,12 +324,12 @@ h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery
 
                            .calling_thread_only = reading.calling_thread_only};
     if (!status && work.n_tasks)
-        status = hc_run_parallel(&work, options->pace, err);
+        status = hc_run_parallel(&work, options->meter, err);
     work.n_tasks = reading.plan.batches.count;
     work.run = read_batch;
     work.scratch_bytes = reading.plan.largest;
     if (!status)
-        status = hc_run_parallel(&work, options->pace, err);
+        status = hc_run_parallel(&work, options->meter, err);
     free(reading.links.items);
     free(reading.unverified.items);
     hc_batches_free(&reading.plan);

@@ -3,7 +3,7 @@
 #ifndef HC_TRANSFER_READ_H
 #define HC_TRANSFER_READ_H
 
-#include "io/file.h"
+#include "storage/file.h"
 #include "transfer/parallel.h"
 
 /* A box of a saved tensor's grid, and where it goes. */
@@ -15,7 +15,7 @@ struct hc_delivery {
 };
 
 struct hc_read_options {
-    struct hc_pace *pace;
+    struct hc_meter *meter;
     bool verify;
     bool rehearse; /* check all that a real run would, but store nothing */
     bool single_thread;

@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "catalog/lookup.h"
-#include "io/publish.h"
+#include "codec/cast.h"
+#include "storage/publish.h"
 #include "transfer/batch.h"
-#include "transfer/cast.h"
 #include "transfer/read.h"
 #include "transfer/view.h"
 
@@ -84,7 +84,7 @@ static h5ckpt_status read_source(const struct hc_source *source, const struct hc
                                  uint64_t count, h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
 {
     struct hc_read_options options = {
-        .pace = &(struct hc_pace){0}, .verify = source->verify, .single_thread = true};
+        .meter = &(struct hc_meter){0}, .verify = source->verify, .single_thread = true};
     h5ckpt_status status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first,
                                                 count, dtype, out, &options, err);
     if (status)
@@ -154,7 +154,7 @@ static struct needs needs_of(const struct hc_source *source, const struct hc_wri
 }
 
 static h5ckpt_status run_batches(struct writing *writing, size_t count, struct hc_work work,
-                                 struct hc_pace *pace, h5ckpt_error **err)
+                                 struct hc_meter *meter, h5ckpt_error **err)
 {
     bool planned = true;
     for (size_t i = 0; planned && i < count; i++) {
@@ -168,7 +168,7 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
     work.context = writing;
     work.scratch_bytes = writing->plan.largest;
 
-    h5ckpt_status status = planned ? hc_run_parallel(&work, pace, err) : hc_nomem(err);
+    h5ckpt_status status = planned ? hc_run_parallel(&work, meter, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
 }
@@ -209,13 +209,13 @@ static h5ckpt_status write_batch(void *context, size_t task, void *scratch, uint
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                struct hc_sink sink, struct hc_pace *pace, h5ckpt_error **err)
+                                struct hc_sink sink, struct hc_meter *meter, h5ckpt_error **err)
 {
     int failure = sink.fd < 0 ? 0 : hc_reserve_space(sink.fd, sink.size);
     if (failure)
         return hc_fail_errno(err, failure, "cannot reserve %" PRIu64 " bytes", sink.size);
     struct writing writing = {.source = source, .writes = writes, .sink = sink};
-    return run_batches(&writing, count, (struct hc_work){.run = write_batch}, pace, err);
+    return run_batches(&writing, count, (struct hc_work){.run = write_batch}, meter, err);
 }
 
 struct snapshot {
@@ -248,8 +248,8 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
     return status;
 }
 
-h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, struct hc_pace *pace,
-                                   h5ckpt_error **err)
+h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
+                                   struct hc_meter *meter, h5ckpt_error **err)
 {
     struct snapshot snapshot = {{.source = &(struct hc_source){0}, .writes = writes},
                                 hc_array(count, sizeof(char *))};
@@ -259,7 +259,7 @@ h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *
         snapshot.copies[i] = buffer;
     snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
-        run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, pace, err);
+        run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, meter, err);
     for (size_t i = 0; i < count; i++)
         writes[i].bytes = snapshot.copies[i];
     free(snapshot.copies);

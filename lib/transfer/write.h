@@ -2,7 +2,7 @@
 #ifndef HC_TRANSFER_WRITE_H
 #define HC_TRANSFER_WRITE_H
 
-#include "io/file.h"
+#include "storage/file.h"
 #include "transfer/parallel.h"
 
 /* Where a selection's values come from. */
@@ -39,11 +39,11 @@ struct hc_sink {
 
 /* The writes are in the order of their addresses. */
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                struct hc_sink sink, struct hc_pace *pace, h5ckpt_error **err);
+                                struct hc_sink sink, struct hc_meter *meter, h5ckpt_error **err);
 
 /* Copies the pieces into `buffer`, which has room for the sum of their sizes each rounded up to 64, and
  * points the writes at the copies. */
-h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, struct hc_pace *pace,
-                                   h5ckpt_error **err);
+h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
+                                   struct hc_meter *meter, h5ckpt_error **err);
 
 #endif

@@ -1,1 +1,1 @@
-suites += {'catalog': files('names.c', 'patterns.c', 'selector.c')}
+suites += {'catalog': files('names.c')}

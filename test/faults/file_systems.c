@@ -1,8 +1,8 @@
 /* What network file systems and file servers answer, through save, open and the manager. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): the feature test macro, for leases */
 #include "faults.h"
-#include "io/file_names.h"
 #include "state.h"
+#include "storage/file_names.h"
 
 #include <errno.h>
 #include <fcntl.h>

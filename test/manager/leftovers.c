@@ -1,6 +1,6 @@
 /* What killed saves leave, and what live ones must keep. */
-#include "io/file_names.h"
 #include "state.h"
+#include "storage/file_names.h"
 
 #include <signal.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-#include "format/hdf5/header.h"
+#include "format/h5ckpt/header.h"
 #include "state.h"
 
 #include <errno.h>

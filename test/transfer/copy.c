@@ -1,8 +1,8 @@
 /* Strided copies against a loop over every element. */
 #include "transfer/copy.h"
 #include "base/dtype.h"
+#include "codec/cast.h"
 #include "support.h"
-#include "transfer/cast.h"
 
 enum { MOST_AXES = 5, TRIALS = 100 };
 

@@ -1,1 +1,1 @@
-suites += {'transfer': files('cast.c', 'copy.c', 'read.c')}
+suites += {'transfer': files('copy.c', 'read.c')}

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_HDF5_TYPES_H
 #define HC_FORMAT_HDF5_TYPES_H
 
-#include "format/hdf5/index.h"
+#include "format/h5ckpt/index.h"
 #include "format/hdf5/library.h"
 
 #define HC_NODE_ID_ATTRIBUTE "node_id"

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_SAFETENSORS_PLACE_H
 #define HC_FORMAT_SAFETENSORS_PLACE_H
 
-#include "io/publish.h"
+#include "storage/publish.h"
 
 /* hc_publish_begin for the index that `path` names or stands for. The index is the last head. */
 h5ckpt_status hc_safetensors_begin_sharded(struct hc_publication *publication, const char *path,

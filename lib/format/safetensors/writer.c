@@ -18,7 +18,7 @@ struct output {
     size_t n_shards;
     json_t *metadata;
     struct hc_publication publication;
-    struct hc_pace pace;
+    struct hc_meter meter;
     h5ckpt_error **err;
 };
 
@@ -61,8 +61,8 @@ static h5ckpt_status assign_shards(struct output *output)
         output->n_shards += starts_shard;
         filled = (starts_shard ? 0 : filled) + piece->size;
         piece->file = (uint32_t)output->n_shards - 1;
-        output->pace.total += piece->size;
-        if (output->pace.total > HC_MAX_SAVED_BYTES)
+        output->meter.total += piece->size;
+        if (output->meter.total > HC_MAX_SAVED_BYTES)
             return hc_fail(output->err, H5CKPT_ERR_LIMIT, "the size of the tensors overflows");
     }
     return H5CKPT_OK;
@@ -155,7 +155,7 @@ static h5ckpt_status write_file(struct output *output, size_t first, size_t coun
         writes[i].is_repeat = tensors[i]->is_repeat;
     }
     if (!status)
-        status = hc_transfer_write(&output->job->source, writes, count, sink, &output->pace, output->err);
+        status = hc_transfer_write(&output->job->source, writes, count, sink, &output->meter, output->err);
     if (!status)
         status = hc_write_bytes(fd, 0, header.data, header.length, output->err);
     hc_text_free(&header);
@@ -169,7 +169,7 @@ static h5ckpt_status spell_index(void *context, const char *const *shard_names, 
 {
     const struct output *output = context;
     json_t *index =
-        json_pack("{s{sI}s{}}", "metadata", "total_size", (json_int_t)output->pace.total, "weight_map");
+        json_pack("{s{sI}s{}}", "metadata", "total_size", (json_int_t)output->meter.total, "weight_map");
     bool is_made = index != NULL;
     for (size_t i = 0; is_made && i < output->flat.tensors.count; i++) {
         const struct hc_flat_tensor *tensor = &output->flat.tensors.items[i];
@@ -227,7 +227,7 @@ static h5ckpt_status publish(struct output *output)
 
 h5ckpt_status hc_safetensors_write(const struct hc_export *job, h5ckpt_error **err)
 {
-    struct output output = {.job = job, .pace = hc_pace_of_save(job->options), .err = err};
+    struct output output = {.job = job, .meter = hc_meter_of_save(job->options), .err = err};
     h5ckpt_status status = prepare(&output);
     if (!status)
         status = publish(&output);

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_TENSORFLOW_CRC_H
 #define HC_FORMAT_TENSORFLOW_CRC_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 /* The CRC of no bytes is 0. */
 uint32_t hc_crc_extend(uint32_t crc, const void *bytes, size_t size);

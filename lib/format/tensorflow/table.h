@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_TENSORFLOW_TABLE_H
 #define HC_FORMAT_TENSORFLOW_TABLE_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 enum { HC_MAX_VARINT_BYTES = 10 };
 

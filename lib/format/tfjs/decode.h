@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_TFJS_DECODE_H
 #define HC_FORMAT_TFJS_DECODE_H
 
-#include "io/file.h"
+#include "storage/file.h"
 
 /* A group's shards, which hold one stream of bytes. */
 struct hc_tfjs_group {

@@ -13,7 +13,7 @@ struct packer {
     struct hc_publication *publication;
     const struct hc_tfjs_shards *shards;
     const struct hc_source *source;
-    struct hc_pace *pace;
+    struct hc_meter *meter;
     int fd;           /* of the shard that is open, or -1 */
     uint64_t written; /* of the group */
 
@@ -74,7 +74,7 @@ static h5ckpt_status flush(struct packer *packer, h5ckpt_error **err)
         status = write_to_shard(packer, packer->out + done, part, err);
     }
     packer->n_out = 0;
-    return status || !size ? status : hc_pace_advance(packer->pace, size, err);
+    return status || !size ? status : hc_meter_advance(packer->meter, size, err);
 }
 
 static h5ckpt_status put(struct packer *packer, const void *bytes, size_t size, h5ckpt_error **err)
@@ -156,7 +156,7 @@ static h5ckpt_status put_tensor(struct packer *packer, const struct hc_flat_tens
 
 h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
                            const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
-                           struct hc_pace *pace, h5ckpt_error **err)
+                           struct hc_meter *meter, h5ckpt_error **err)
 {
     struct packer *packer = hc_array(1, sizeof *packer);
     if (!packer)
@@ -164,7 +164,7 @@ h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_t
     packer->publication = publication;
     packer->shards = shards;
     packer->source = source;
-    packer->pace = pace;
+    packer->meter = meter;
     packer->fd = -1;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < count; i++)

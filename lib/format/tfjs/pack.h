@@ -3,7 +3,7 @@
 #define HC_FORMAT_TFJS_PACK_H
 
 #include "format/flat.h"
-#include "io/publish.h"
+#include "storage/publish.h"
 #include "transfer/write.h"
 
 struct hc_tfjs_shards {
@@ -20,6 +20,6 @@ struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint
 
 h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
                            const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
-                           struct hc_pace *pace, h5ckpt_error **err);
+                           struct hc_meter *meter, h5ckpt_error **err);
 
 #endif

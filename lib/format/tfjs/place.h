@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_TFJS_PLACE_H
 #define HC_FORMAT_TFJS_PLACE_H
 
-#include "io/publish.h"
+#include "storage/publish.h"
 
 /* hc_publish_begin in a folder that is made if need be. The heads are a model.json that is there, and the
  * manifest if it is there or wanted: left as they are, they would describe the new shards wrongly. */

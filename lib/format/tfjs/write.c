@@ -21,7 +21,7 @@ struct writer {
     const char *head_name; /* of the head in hand */
     struct hc_tfjs_shards *groups;
     uint64_t n_shards;
-    struct hc_pace pace;
+    struct hc_meter meter;
 };
 
 /* Checks the group that begins at entry `first`, and works out its shards. */
@@ -37,7 +37,7 @@ static h5ckpt_status plan_group(struct writer *writer, size_t group, size_t firs
             return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                            "'%s' is %s, but TF.js has only f32, i32, bool, c64 and string; ask for a cast",
                            writer->flat.tensors.items[i].name, hc_entry_type_label(entry).text);
-        if (__builtin_add_overflow(writer->pace.total, hc_tfjs_packed_size(entry), &writer->pace.total))
+        if (__builtin_add_overflow(writer->meter.total, hc_tfjs_packed_size(entry), &writer->meter.total))
             return hc_fail(err, H5CKPT_ERR_LIMIT, "the size of the weights overflows");
         shards->size += hc_tfjs_packed_size(entry);
     }
@@ -137,7 +137,7 @@ static h5ckpt_status publish(struct writer *writer, struct hc_text *manifest, h5
         if (writer->groups[group].size)
             status = hc_tfjs_pack(&writer->publication, &writer->groups[group], &job->source,
                                   writer->flat.tensors.items + first, layout->group_lengths[group],
-                                  &writer->pace, err);
+                                  &writer->meter, err);
     }
     if (!status)
         status = describe(writer, manifest, err);
@@ -152,7 +152,7 @@ h5ckpt_status hc_tfjs_write_groups(const struct hc_export *job, const struct hc_
 {
     if (!*job->path)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the folder's name is empty");
-    struct writer writer = {job, *layout, .pace = hc_pace_of_save(job->options)};
+    struct writer writer = {job, *layout, .meter = hc_meter_of_save(job->options)};
     if (!layout->n_groups)
         writer.layout = (struct hc_tfjs_layout){&writer.flat.tensors.count, 1};
     writer.groups = hc_array(writer.layout.n_groups, sizeof *writer.groups);

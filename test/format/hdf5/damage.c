@@ -1,105 +1,157 @@
-#include "compare.h"
+/* Changed bytes and truncation. */
+#include "common.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
+#include <hdf5.h>
 #include <unistd.h>
 
-static uint8_t odd[3] = {1, 2, 3};
-static double wide[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
-
-/* Small, with padding between its tensors. */
-static void save_small(uint64_t max_part_bytes)
+static void save_small(bool in_parts)
 {
+    static float values[2] = {1, 2};
     h5ckpt_graph *graph = new_graph();
-    H5CKPT_BIND(h5ckpt_root(graph), "odd", odd, 3);
-    H5CKPT_BIND(h5ckpt_root(graph), "wide", wide, 9);
-    OK(h5ckpt_save(graph, "a.h5", SAVE_OPTIONS(.max_part_bytes = max_part_bytes), ERR));
+    h5ckpt_node *root = h5ckpt_root(graph);
+    h5ckpt_set_metadata(root, "note", "text");
+    for (uint64_t i = 0; in_parts && i < 2; i++)
+        h5ckpt_bind_tensor(root, "w",
+                           TENSOR(.dtype = H5CKPT_F32, .rank = 1, .shape = SHAPE(2), .offset = SHAPE(i),
+                                  .extent = SHAPE(1), .data = &values[i]));
+    if (!in_parts)
+        H5CKPT_BIND(root, "w", values, 2);
+    OK(h5ckpt_save(graph, "a.h5", SAVE_OPTIONS(.flags = H5CKPT_SAVE_NO_SYNC), ERR));
 }
 
-static h5ckpt_status open_and_verify(uint32_t flags)
+/* The damage must show, and what is handed out with a checksum must be right. */
+static void check_noticed(size_t offset)
 {
     h5ckpt_file *file;
-    h5ckpt_status status = h5ckpt_open("a.h5", OPEN_OPTIONS(.flags = flags), &file, ERR);
-    if (!status)
-        status = h5ckpt_verify(file, NULL, ERR);
+    h5ckpt_status status = h5ckpt_open("a.h5", NULL, &file, NULL);
+    if (status) {
+        if (status != H5CKPT_ERR_CHECKSUM && status != H5CKPT_ERR_FORMAT && status != H5CKPT_ERR_TOO_NEW)
+            ck_abort_msg("%s at byte %zu", h5ckpt_status_name(status), offset);
+        return;
+    }
+    float values[2];
+    const char *changes = h5ckpt_file_changes(file);
+    status = h5ckpt_read(file, "w", H5CKPT_F32, values, 1, SHAPE(2), NULL);
+    if (!status && (values[0] != 1 || values[1] != 2))
+        ck_abort_msg("wrong values at byte %zu", offset);
+    if (!changes && !h5ckpt_verify(file, NULL, NULL))
+        ck_abort_msg("byte %zu went unnoticed", offset);
     h5ckpt_close(file);
-    return status;
 }
 
-/* A broken seal sends a file through libhdf5, which is slow, so all but the smallest file take turns. */
-static void check_noticed(const char *path, const char *change, uint64_t at, uint64_t scan_every)
+static void change_each_byte(size_t from, size_t to, void (*check)(size_t offset))
 {
-    for (int sealed_only = at % scan_every != 0; sealed_only < 2; sealed_only++) {
-        h5ckpt_status status = open_and_verify(sealed_only ? H5CKPT_OPEN_SEALED_ONLY : 0);
-        if (status != H5CKPT_ERR_CHECKSUM && status != H5CKPT_ERR_FORMAT)
-            ck_abort_msg("%s %s at %" PRIu64 " gave %s: %.1000s", path, change, at,
-                         h5ckpt_status_name(status), h5ckpt_error_message(last_error));
+    size_t size;
+    const char *bytes = read_file("a.h5", &size);
+    int fd = open("a.h5", O_WRONLY);
+    uint64_t seed = 5;
+    for (size_t offset = from; offset < size && offset < to; offset++) {
+        char changed = (char)(bytes[offset] ^
+                              (offset % 2 ? 1U << random_below(&seed, 8) : 1 + random_below(&seed, 255)));
+        ck_assert_int_eq(pwrite(fd, &changed, 1, (off_t)offset), 1);
+        check(offset);
+        ck_assert_int_eq(pwrite(fd, &bytes[offset], 1, (off_t)offset), 1);
     }
+    close(fd);
+    ck_assert_int_eq(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL), 0);
 }
 
-TEST_EACH(any_changed_byte_is_noticed, 2)
+TEST(every_changed_byte_is_noticed)
 {
-    save_small(_i ? 64 : 0);
-    for (char **path = find_files("a.h5*", NULL); *path; path++) {
-        for (uint64_t at = 0, size = size_of_file(*path); at < size; at++) {
-            flip_bit(*path, at);
-            check_noticed(*path, "changed", at, _i ? 7 : 1);
-            flip_bit(*path, at);
-        }
-    }
-    OK(open_and_verify(0));
+    save_small(false);
+    change_each_byte(0, SIZE_MAX, check_noticed);
 }
 END_TEST
 
-TEST_EACH(any_truncation_or_growth_is_noticed, 2)
+/* What a main file with parts has besides: the heap of mappings, up to its free space. */
+TEST(every_changed_byte_of_the_mappings_is_noticed)
 {
-    save_small(_i ? 64 : 0);
-    for (char **path = find_files("a.h5*", NULL); *path; path++) {
-        size_t size;
-        const char *whole = read_file(*path, &size);
-        for (size_t length = size + 2; length-- > 0;) {
-            if (length != size && truncate(*path, (off_t)length) == 0)
-                check_noticed(*path, "cut", length, _i ? 7 : 1);
-        }
-        ck_assert_uint_eq(size_of_file(*path), 0);
-        write_file(*path, whole, size);
-    }
-    OK(open_and_verify(0));
+    save_small(true);
+    size_t heap = find_bytes("a.h5", "GCOL", 4);
+    ck_assert_uint_lt(find_bytes("a.h5", "/1024", 5) - heap, 200);
+    change_each_byte(heap, heap + 400, check_noticed);
 }
 END_TEST
 
-TEST_EACH(no_integrity_check_a_flip_names_its_tensor_and_spares_the_rest, 2)
+TEST_EACH(every_truncation_is_refused, 2)
 {
-    save_small(_i ? 1 << 20 : 0);
-    const char *path = _i ? find_files("*.part", NULL)[0] : "a.h5";
-    flip_bit(path, find_bytes(path, wide, sizeof wide) + 20);
+    save_small(_i);
+    size_t size;
+    read_file("a.h5", &size);
+    while (size--) {
+        ck_assert_int_eq(truncate("a.h5", (off_t)size), 0);
+        h5ckpt_status status = try_open("a.h5", NULL);
+        if (status != H5CKPT_ERR_CHECKSUM && (size >= 512 || status != H5CKPT_ERR_FORMAT))
+            ck_abort_msg("%s at %zu bytes", h5ckpt_status_name(status), size);
+    }
+}
+END_TEST
+
+static size_t refusals;
+
+static void read_whatever_is_left(size_t offset)
+{
+    h5ckpt_file *file;
+    h5ckpt_status status = h5ckpt_open("a.h5", NULL, &file, NULL);
+    if (!status)
+        status = h5ckpt_verify(file, NULL, NULL);
+    h5ckpt_close(file);
+    refusals += status != H5CKPT_OK;
+    if (status && status != H5CKPT_ERR_CHECKSUM && status != H5CKPT_ERR_FORMAT)
+        ck_abort_msg("%s at byte %zu", h5ckpt_status_name(status), offset);
+}
+
+TEST(a_damaged_heap_of_strings_is_an_error)
+{
+    with_h5py("w", "f.attrs['a'] = ['one', 'two']; f['s'] = ['three', 'four']");
+    size_t heap = find_bytes("a.h5", "GCOL", 4), references = find_bytes("a.h5", "\5\0\0\0", 4);
+    change_each_byte(heap, heap + 160, read_whatever_is_left);
+    change_each_byte(references, references + 32, read_whatever_is_left);
+    ck_assert_uint_gt(refusals, 50);
+}
+END_TEST
+
+TEST(a_damaged_chunk_fails_its_tensor_alone)
+{
+    with_h5py("w", "f.create_dataset('x', data=np.frombuffer(b'some values', 'u1'), fletcher32=True); f['y'] "
+                   "= np.uint8(1)");
+    flip_bit("a.h5", find_bytes("a.h5", "some values", 11));
     h5ckpt_file *file = open_file("a.h5");
-    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(file, NULL, ERR), "a.h5", "wide: changed or damaged");
-    ck_assert_ptr_null(strstr(h5ckpt_error_message(last_error), "odd"));
-    uint8_t spared[3];
-    double spoiled[9];
-    h5ckpt_graph *graph = new_graph();
-    H5CKPT_BIND(h5ckpt_root(graph), "odd", spared, 3);
-    OK(h5ckpt_restore(file, graph, RESTORE_OPTIONS(.flags = H5CKPT_ALLOW_UNUSED), ERR));
-    ck_assert_mem_eq(spared, odd, sizeof odd);
-    H5CKPT_BIND(h5ckpt_root(graph), "wide", spoiled, 9);
-    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_restore(file, graph, NULL, ERR), "wide: changed or damaged");
+    char values[11];
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_read(file, "x", H5CKPT_U8, values, 1, SHAPE(11), ERR), "a.h5", "x");
+    ck_assert_str_eq(values_of(file, "y"), "01");
 }
 END_TEST
 
-TEST(a_damaged_magic_is_damage_and_not_another_format)
+static const struct {
+    const char *statements, *message;
+    h5ckpt_status status;
+} unread[] = {
+    {"f.create_dataset('packed', data=np.zeros(1000, 'f4'), compression='lzf', fletcher32=True)",
+     "packed was not read: it needs HDF5 filter 32000", H5CKPT_ERR_UNSUPPORTED},
+    {"f['pairs'] = np.zeros(2, 'i4,i2')", "pairs was not read", H5CKPT_ERR_UNSUPPORTED},
+    {"f.create_dataset('vast', (2**40,), 'u1', chunks=(8,))", "vast was not read", H5CKPT_ERR_LIMIT},
+    {"f.create_group('g').attrs['pairs'] = np.zeros(2, 'i4,i2')", "attribute 'pairs' of /g was not read",
+     H5CKPT_ERR_UNSUPPORTED},
+};
+
+TEST_EACH(verify_names_what_it_did_not_read_and_damage_comes_first, COUNT(unread))
 {
-    save_small(0);
-    flip_bit("a.h5", 2);
-    FAILS(H5CKPT_ERR_CHECKSUM, try_open("a.h5", H5CKPT_OPEN_SEALED_ONLY, ERR), "the header is damaged");
+    with_h5py("w",
+              format("%s\nf.create_dataset('z', data=np.frombuffer(b'some values', 'u1'), fletcher32=True)",
+                     unread[_i].statements));
+    FAILS(unread[_i].status, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "1 fault", unread[_i].message);
+    flip_bit("a.h5", find_bytes("a.h5", "some values", 11));
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "2 faults", unread[_i].message);
 }
 END_TEST
 
-TEST(a_file_cut_short_after_opening_is_damage)
+TEST(verify_names_a_damaged_attribute)
 {
-    save_small(0);
-    h5ckpt_file *file = open_file("a.h5");
-    ck_assert_int_eq(truncate("a.h5", 1100), 0);
-    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_read(file, "wide", H5CKPT_F64, scratch(sizeof wide), 1, SHAPE(9), ERR),
-          "a.h5 is truncated", "wide");
+    with_h5py("w", "f.attrs['note'] = 'text'; f.attrs['nothing'] = h5py.Empty('f4')");
+    OK(h5ckpt_verify(open_file("a.h5"), NULL, ERR));
+    flip_bit("a.h5", find_bytes("a.h5", "GCOL", 4));
+    FAILS(H5CKPT_ERR_FORMAT, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "attribute 'note' of / is damaged");
 }
 END_TEST

@@ -1,8 +1,3 @@
-suites += {'hdf5': files('damage.c', 'golden.c', 'index.c', 'overwrite.c', 'parts.c', 'tree.c') + on_disk_support}
-
-executable(
-  'make_golden', 'make_golden.c', '../../support/sample.c',
-  include_directories: '../../support',
-  dependencies: h5ckpt_dep,
-  build_by_default: false,
-)
+suites += {
+  'hdf5': files('common.c', 'plain.c', 'refusals.c', 'edits.c', 'damage.c', 'lost_checksums.c', 'tree.c'),
+}

@@ -1,127 +1,45 @@
-/* What h5dump, h5py and a second reader see in a saved file. */
-#include "base/hash.h"
-#include "compare.h"
-#include "sample.h"
+/* The check that a sealed file's tree and index agree. */
+#include "common.h"
 
-#include <inttypes.h>
+#include "format/hdf5/scan.h"
 
-static const char *listed(const char *key, const char *dtype, uint64_t count, const void *bytes, size_t size)
+#include <sys/stat.h>
+
+TEST_EACH(a_saved_tree_agrees_with_its_index, 2)
 {
-    return format("%s %s %" PRIu64 " %016" PRIx64 "\n", key, dtype, count,
-                  (uint64_t)XXH3_64bits(bytes, size));
-}
-
-TEST(other_readers_get_the_bound_values_of_every_dtype)
-{
-    h5ckpt_graph *graph = sample_graph(SAMPLE_DTYPES);
-    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    const char *list = check_with_tools("a.h5");
-    for (h5ckpt_dtype dtype = H5CKPT_BOOL; dtype < H5CKPT_STRING; dtype++) {
-        const char *name = h5ckpt_dtype_name(dtype);
-        const void *values = h5ckpt_entry_data(h5ckpt_find_entry(h5ckpt_root(graph), name));
-        CONTAINS(list,
-                 listed(format("/.ATTRIBUTES/%s", name), name, 6, values, 6 * h5ckpt_dtype_size(dtype)));
-    }
-    h5ckpt_graph_free(graph);
+    save_model(_i);
+    OK(hc_hdf5_check_tree(open_file("a.h5"), ERR));
 }
 END_TEST
 
-TEST(h5dump_shows_values_ids_links_and_text)
-{
-    OK(sample_save(SAMPLE_SINGLE, "a.h5", ERR));
-    const char *weight = run("h5dump -d /model/head/.ATTRIBUTES/weight a.h5", NULL);
-    CONTAINS(weight, "H5T_IEEE_F32LE");
-    CONTAINS(weight, "(1,0): 4, 5, 6.5");
-    CONTAINS(run("h5dump -d /.ATTRIBUTES/seed a.h5", NULL), "(0): 9223372036854775809");
-    CONTAINS(run("h5dump -a /model/head/node_id a.h5", NULL), "(0): 6");
-    CONTAINS(run("h5dump -a /model/head/.node_id a.h5", NULL), "\"not the id\"");
-    CONTAINS(run("h5dump -d /strings/.ATTRIBUTES/text a.h5", NULL), " dich\"");
-    const char *all = run("h5dump -H a.h5", NULL);
-    CONTAINS(all, "HARDLINK \"/model/embedding\"");
-    CONTAINS(all, "HARDLINK \"/model/embedding/.ATTRIBUTES/weight\"");
-    CONTAINS(all, "GROUP \"a..b.Sc\"");
-    CONTAINS(all, "DATASET \"..ATTRIBUTES\"");
-}
-END_TEST
+#define TENSORS "f['model/fc2/.ATTRIBUTES']"
 
-TEST(h5dump_shows_small_floats_as_numbers)
-{
-    uint16_t half[] = {0x3e00, 0xc000}, brain[] = {0x3fc0, 0xc000};
-    uint8_t quarter[] = {0x3e, 0xc0};
-    h5ckpt_graph *graph = new_graph();
-    H5CKPT_BIND_AS(h5ckpt_root(graph), "f16", H5CKPT_F16, half, 2);
-    H5CKPT_BIND_AS(h5ckpt_root(graph), "bf16", H5CKPT_BF16, brain, 2);
-    H5CKPT_BIND_AS(h5ckpt_root(graph), "f8", H5CKPT_F8E5M2, quarter, 2);
-    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    for (const char *const *name = PATTERNS("f16", "bf16", "f8"); *name; name++)
-        CONTAINS(run(format("h5dump -d /.ATTRIBUTES/%s a.h5", *name), NULL), "(0): 1.5, -2");
-}
-END_TEST
+static const char *const differences[][2] = {
+    {"t = " TENSORS "; t.move('bias', 'x'); t.move('tied', 'bias'); t.move('x', 'tied')", "tensor 'tied'"},
+    {"f['model'].attrs['node_id'] = 9", "the index has the id 1, the tree 9"},
+    {"f['model'].attrs['dtype'] = 'other'", "metadata 'dtype'"},
+    {"f['model'].attrs['more'] = 'text'", "3 metadata items, the tree 4"},
+    {"f.create_group('model/more')", "2 links, the tree 3"},
+    {"f.move('model/fc2', 'model/fc3')", "no hard link 'fc2'"},
+    {"del f['model/fc1/owner']; f['model/fc1/owner'] = f['/']", "does not lead to node 1"},
+    {"del f['model/fc1/owner']; f['model/fc1/owner'] = h5py.SoftLink('/model')", "no hard link 'owner'"},
+    {TENSORS "['more'] = 1", "2 links in .ATTRIBUTES, the tree 3"},
+    {"t = " TENSORS "; del t['bias']; t['bias'] = np.zeros(2, 'i4')", "f32[2] of 8 bytes, the tree i32[2]"},
+    {"t = f['model/fc1/.ATTRIBUTES']; del t['bias']; t['bias'] = np.zeros(2, 'f4')", "ties it to"},
+    {"t = f['.CHECKPOINT']; t['x'] = t['dims'][...]; del t['dims']; t.move('x', 'dims')", "'dims'"},
+};
 
-TEST(odd_names_reach_other_readers)
+/* The file is edited after its catalog was read, as if the edit had been sealed. The first edit is also
+ * made to a file with parts. */
+TEST_EACH(the_first_difference_is_named, COUNT(differences) + 1)
 {
-    static const char *const names[] = {"",
-                                        ".",
-                                        "..",
-                                        "/",
-                                        "//",
-                                        ".E",
-                                        ".S",
-                                        ".ATTRIBUTES",
-                                        ".CHECKPOINT",
-                                        "node_id",
-                                        "%s%n",
-                                        " ",
-                                        "a\nb",
-                                        "\x1b[0m",
-                                        "\"'\\",
-                                        "\xe6\x97\xa5\xe6\x9c\xac"};
-    uint8_t values[COUNT(names)];
-    h5ckpt_graph *graph = new_graph();
-    for (size_t i = 0; i < COUNT(names); i++) {
-        h5ckpt_node *node = h5ckpt_child(h5ckpt_root(graph), names[i]);
-        values[i] = (uint8_t)i;
-        H5CKPT_BIND_SCALAR(node, names[i], &values[i]);
-        h5ckpt_set_metadata(h5ckpt_root(graph), names[i], names[i]);
-        h5ckpt_link(node, names[i], node);
-    }
-    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    check_holds(open_file("a.h5"), graph);
-    CONTAINS(check_with_tools("a.h5"),
-             listed("/..CHECKPOINT/.ATTRIBUTES/..CHECKPOINT", "u8", 1, &values[8], 1));
-}
-END_TEST
-
-TEST(an_empty_graph_is_a_checkpoint)
-{
-    h5ckpt_graph *graph = new_graph();
-    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    check_holds(open_file("a.h5"), graph);
-    ck_assert_str_eq(check_with_tools("a.h5"), "");
-}
-END_TEST
-
-TEST(alignment_survives_odd_sizes)
-{
-    uint64_t seed = 1;
-    h5ckpt_graph *graph = new_graph();
-    for (int i = 0; i < 100; i++) {
-        h5ckpt_dtype dtype = (h5ckpt_dtype)(H5CKPT_I8 + random_below(&seed, H5CKPT_C128 - H5CKPT_BOOL));
-        uint64_t count = 1 + random_below(&seed, 40);
-        void *values = scratch(16 * count);
-        random_fill(&seed, values, 16 * count);
-        H5CKPT_BIND_AS(h5ckpt_root(graph), format("%d", i), dtype, values, count);
-    }
-    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    check_with_tools("a.h5");
+    size_t i = _i % COUNT(differences);
+    save_model(i != (size_t)_i);
     h5ckpt_file *file = open_file("a.h5");
-    for (int i = 0; i < 100; i++) {
-        const h5ckpt_entry *entry = h5ckpt_entry_at(h5ckpt_file_node(file, 0), i);
-        const void *mapped;
-        OK(h5ckpt_map(file, format("%d", i), h5ckpt_entry_dtype(entry), &mapped, 1, h5ckpt_entry_shape(entry),
-                      ERR));
-        size_t unit = h5ckpt_entry_size(entry) >= 64 ? 64 : h5ckpt_dtype_size(h5ckpt_entry_dtype(entry));
-        ck_assert_uint_eq((uintptr_t)mapped % unit, 0);
-    }
+    with_h5py("r+", differences[i][0]);
+    struct stat about;
+    ck_assert_int_eq(stat("a.h5", &about), 0);
+    file->files.items[0].size = (uint64_t)about.st_size;
+    FAILS(H5CKPT_ERR_FORMAT, hc_hdf5_check_tree(file, ERR), differences[i][1]);
 }
 END_TEST

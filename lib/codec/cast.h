@@ -1,0 +1,17 @@
+/* Converting and inspecting runs of elements. Pointers need no alignment. */
+#ifndef HC_CODEC_CAST_H
+#define HC_CODEC_CAST_H
+
+#include "h5ckpt.h"
+
+/* Between different types for which hc_can_cast holds. Floats round to nearest even and overflow to infinity
+ * (f8e4m3, which has none, to NaN). An integer that does not fit is H5CKPT_ERR_RANGE. */
+h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from, size_t count,
+                      h5ckpt_error **err);
+bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to);
+
+/* The number of the first element that is NaN or infinite, or `count`. */
+size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count);
+size_t hc_count_not_finite(const void *values, h5ckpt_dtype dtype, size_t count);
+
+#endif

@@ -1,0 +1,93 @@
+#include "format/h5ckpt/index.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+
+_Static_assert(sizeof(struct hc_edge_row) == 32 && sizeof(struct hc_tensor_row) == 48 &&
+                   sizeof(struct hc_piece_row) == 24 && sizeof(struct hc_part_row) == 264 &&
+                   sizeof(struct hc_summary_row) == 40,
+               "rows have no padding");
+
+static const struct {
+    const char *name;
+    size_t row_size;
+} tables[HC_TABLE_COUNT] = {
+    {"nodes", sizeof(struct hc_node_row)},
+    {"edges", sizeof(struct hc_edge_row)},
+    {"tensors", sizeof(struct hc_tensor_row)},
+    {"pieces", sizeof(struct hc_piece_row)},
+    {"dims", sizeof(uint64_t)},
+    {"text", 1},
+    {"parts", sizeof(struct hc_part_row)},
+    {"checksums", sizeof(uint64_t)},
+    {"summary", sizeof(struct hc_summary_row)},
+};
+
+const char *hc_table_name(enum hc_table table)
+{
+    return tables[table].name;
+}
+
+size_t hc_row_size(enum hc_table table)
+{
+    return tables[table].row_size;
+}
+
+uint64_t hc_table_offset(const uint64_t *counts, enum hc_table table)
+{
+    uint64_t offset = 0;
+    for (size_t earlier = 0; earlier < table; earlier++)
+        offset += hc_round_up(counts[earlier] * tables[earlier].row_size, HC_ALIGNMENT);
+    return offset;
+}
+
+bool hc_index_fits(const uint64_t *counts, uint64_t size)
+{
+    size = hc_min(size, UINT64_MAX / 16);
+    for (size_t table = 0; table < HC_TABLE_COUNT; table++) {
+        if (counts[table] > size / tables[table].row_size)
+            return false;
+    }
+    return hc_table_offset(counts, HC_TABLE_COUNT) <= size;
+}
+
+void hc_index_attach(struct hc_index *index, char *bytes)
+{
+    for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++)
+        index->rows[table] = bytes + hc_table_offset(index->counts, table);
+}
+
+uint64_t hc_index_checksum(const struct hc_index *index)
+{
+    uint64_t hash = 0;
+    for (size_t table = 0; table < HC_TABLE_SUMMARY; table++)
+        hash = XXH3_64bits_withSeed(index->rows[table], index->counts[table] * tables[table].row_size, hash);
+    return XXH3_64bits_withSeed(index->rows[HC_TABLE_SUMMARY], offsetof(struct hc_summary_row, checksum),
+                                hash);
+}
+
+struct hc_summary_row hc_summary_of(const struct hc_stamp *stamp)
+{
+    return (struct hc_summary_row){.version = HC_FORMAT_VERSION,
+                                   .flags = (stamp->has_step ? HC_HAS_STEP : 0) |
+                                            (stamp->has_metric ? HC_HAS_METRIC : 0),
+                                   .step = stamp->has_step ? stamp->step : 0,
+                                   .metric = stamp->has_metric ? stamp->metric : 0};
+}
+
+struct hc_stamp hc_stamp_of(const struct hc_summary_row *summary)
+{
+    return (struct hc_stamp){summary->flags & HC_HAS_STEP, summary->flags & HC_HAS_METRIC, summary->step,
+                             summary->metric};
+}
+
+h5ckpt_status hc_summary_check_version(const struct hc_summary_row *summary, h5ckpt_error **err)
+{
+    if (summary->version <= HC_FORMAT_VERSION && !(summary->features & ~(uint64_t)HC_KNOWN_FEATURES))
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_TOO_NEW,
+                   "it has format version %" PRIu32 " with features 0x%" PRIx64
+                   "; h5ckpt %s reads version %d with features 0x%x",
+                   summary->version, summary->features, h5ckpt_version(), HC_FORMAT_VERSION,
+                   (unsigned)HC_KNOWN_FEATURES);
+}

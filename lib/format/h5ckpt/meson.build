@@ -1,0 +1,15 @@
+lib_sources += files(
+  'datasets.c',
+  'header.c',
+  'image.c',
+  'index.c',
+  'index_decode.c',
+  'index_encode.c',
+  'layout.c',
+  'memory_driver.c',
+  'objects.c',
+  'parts.c',
+  'reader.c',
+  'verify.c',
+  'writer.c',
+)

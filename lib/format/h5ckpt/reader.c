@@ -1,0 +1,81 @@
+/* Opening an HDF5 file: by its index if the seal holds, else by the scan. */
+#include "base/error.h"
+#include "format/formats.h"
+#include "format/h5ckpt/header.h"
+#include "format/h5ckpt/parts.h"
+#include "format/hdf5/scan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+h5ckpt_status hc_hdf5_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+{
+    char bytes[8];
+    *recognised = false;
+    /* HDF5's signature lies at 0, or after a user block of 512, 1024, 2048... bytes. */
+    for (uint64_t at = 0; !*recognised && at + sizeof bytes <= file->files.items[0].size;
+         at = hc_max(2 * at, 512)) {
+        h5ckpt_status status = hc_file_read(file, 0, at, bytes, sizeof bytes, err);
+        if (status)
+            return status;
+        *recognised = !memcmp(bytes, "\x89HDF\r\n\x1a\n", sizeof bytes) || (!at && hc_is_magic(bytes));
+    }
+    return H5CKPT_OK;
+}
+
+/* Leaves *holds false, and the file as it was, if the seal is broken. */
+static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *header, bool *holds,
+                                 h5ckpt_error **err)
+{
+    if (hc_max(header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS]) > H5CKPT_MAX_COUNT)
+        return hc_fail(err, H5CKPT_ERR_LIMIT,
+                       "it has %" PRIu64 " nodes and %" PRIu64 " tensors; the limit is %d of each",
+                       header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
+    uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
+    char *tables = hc_aligned(size);
+    h5ckpt_status status = tables ? hc_seal_check(file, 0, header, tables, size, holds, err) : hc_nomem(err);
+    if (status || !*holds) {
+        free(tables);
+        return status;
+    }
+    file->format = H5CKPT_FORMAT_H5CKPT;
+    file->stamp = hc_stamp_of(&header->summary);
+    file->format_state = tables;
+    file->free_format_state = free;
+    struct hc_index index;
+    memcpy(index.counts, header->counts, sizeof index.counts);
+    hc_index_attach(&index, tables);
+    status = hc_index_decode(&index, &file->catalog, err);
+    return status ? status : hc_parts_open(file, &index, err);
+}
+
+h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
+{
+    struct hc_header header;
+    enum hc_header_state state;
+    h5ckpt_status status = hc_header_read(file, 0, &header, &state, err);
+    if (status)
+        return status;
+    if (state == HC_HEADER_ABSENT)
+        return sealed_only ? hc_fail(err, H5CKPT_ERR_FORMAT,
+                                     "it has no h5ckpt header, and only sealed files are wanted")
+                           : hc_hdf5_scan(file, NULL, NULL, err);
+    if (state == HC_HEADER_INTACT && header.kind != HC_MAIN_FILE)
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "it is one part of a checkpoint; open the main file");
+    uint64_t size = file->files.items[0].size;
+    char reason[128] = "the header is damaged";
+    if (state == HC_HEADER_INTACT && size != header.file_size) {
+        snprintf(reason, sizeof reason, "%s (expected %" PRIu64 " bytes, found %" PRIu64 ")",
+                 size < header.file_size ? "the file was truncated or repacked" : "the file has grown",
+                 header.file_size, size);
+    } else if (state == HC_HEADER_INTACT) {
+        bool holds = false;
+        status = read_sealed(file, &header, &holds, err);
+        if (status || holds)
+            return status;
+        snprintf(reason, sizeof reason, "the metadata was changed or damaged");
+    }
+    return sealed_only ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
+                       : hc_hdf5_scan(file, reason, state == HC_HEADER_INTACT ? &header.summary : NULL, err);
+}

@@ -1,0 +1,13 @@
+/* Giving the walked catalog of one of our files what its index still vouches for: order, ids and checksums.
+ */
+#ifndef HC_FORMAT_HDF5_RECONCILE_H
+#define HC_FORMAT_HDF5_RECONCILE_H
+
+#include "catalog/catalog.h"
+
+/* Finishes the catalog. `saved` is the index's catalog, or NULL; `claims` is from hc_walk. Appends to
+ * `changes` a clause for each of the first differences. */
+h5ckpt_status hc_reconcile(struct hc_catalog *catalog, const struct hc_catalog *saved, const int64_t *claims,
+                           bool tree_has_checksums, struct hc_text *changes, h5ckpt_error **err);
+
+#endif

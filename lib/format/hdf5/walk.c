@@ -1,0 +1,346 @@
+#include "format/hdf5/walk.h"
+
+#include "base/path.h"
+#include "catalog/lookup.h"
+#include "format/hdf5/links.h"
+#include "format/hdf5/pieces.h"
+#include "format/hdf5/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A named datatype is neither. */
+struct met {
+    h5ckpt_node *node;
+    h5ckpt_entry *entry;
+};
+
+struct group {
+    uint64_t address;
+    const char *path; /* in HDF5's spelling: empty, or ending in a slash */
+};
+
+struct walk {
+    h5ckpt_file *file;
+    struct hc_reader *reader;
+    struct hc_container *h5;
+    struct hc_saved *saved; /* NULL in a plain file */
+    bool ours;
+    HC_VECTOR(struct group) groups; /* by node id */
+    HC_VECTOR(int64_t) claims;      /* likewise */
+    HC_VECTOR(struct met) met;
+    HC_VECTOR(struct hc_problem) left_out;
+    struct hc_map positions; /* an object's address -> its position in `met` */
+    struct hc_arena paths;
+    struct hc_text scratch;
+};
+
+/* A link that is being followed. */
+struct place {
+    h5ckpt_node *node;
+    struct group group; /* that has the link: the node's, or its .ATTRIBUTES */
+    bool tensors_only;
+    const char *link_name, *name;
+};
+
+static h5ckpt_status join(struct walk *walk, struct hc_arena *arena, const char *path, const char *name,
+                          const char *ending, const char **joined, h5ckpt_error **err)
+{
+    hc_text_clear(&walk->scratch);
+    hc_text_printf(&walk->scratch, "%s%s%s", path, name, ending);
+    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, walk->scratch.length, 1, err);
+    if (status)
+        return status;
+    *joined = walk->scratch.failed ? NULL : hc_arena_string(arena, hc_text_string(&walk->scratch));
+    return *joined ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* `name` is NULL for all of the object's attributes. */
+static h5ckpt_status note_left_out(struct walk *walk, const struct place *place, const char *name,
+                                   h5ckpt_status cause, h5ckpt_error **err)
+{
+    struct hc_text *text = &walk->scratch;
+    hc_text_clear(text);
+    if (name)
+        hc_text_printable(text, "attribute '%.200s'", name);
+    else
+        hc_text_printf(text, "the list of attributes");
+    hc_text_printable(text, " of /%.400s%.200s %s", place->group.path, place->link_name,
+                      hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no dtype for it");
+    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
+    if (status)
+        return status;
+    struct hc_problem problem = {
+        cause, text->failed ? NULL : hc_arena_string(hc_catalog_arena(&walk->file->catalog), text->data)};
+    return problem.message && HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* In a plain file, attributes that libhdf5 cannot even list are left out; in ours they could hide a type. */
+static h5ckpt_status read_attributes(struct walk *walk, const struct place *place, hid_t object,
+                                     struct hc_attributes *attributes, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_attributes_read(walk->h5, object, attributes, &error);
+    bool left_out = !walk->ours && status == H5CKPT_ERR_FORMAT;
+    hc_error_move(left_out ? NULL : err, error);
+    if (left_out) {
+        attributes->list.count = 0;
+        return note_left_out(walk, place, NULL, status, err);
+    }
+    for (size_t i = 0; !status && i < attributes->list.count; i++) {
+        const struct hc_attribute *attribute = &attributes->list.items[i];
+        if (attribute->unread)
+            status = note_left_out(walk, place, attribute->name, attribute->unread, err);
+    }
+    return status;
+}
+
+/* `tensor` names the dataset that the attributes are from, or is NULL for the node's own group. */
+static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const char *tensor,
+                                  const struct hc_attributes *attributes, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < attributes->list.count; i++) {
+        const char *name = attributes->list.items[i].name, *text = attributes->list.items[i].text;
+        bool is_id = walk->ours && !tensor && !strcmp(name, HC_NODE_ID_ATTRIBUTE);
+        if (!text || is_id || (!walk->ours && !hc_is_text(text, strlen(text))))
+            continue;
+        if (tensor) {
+            hc_text_clear(&walk->scratch);
+            hc_text_printf(&walk->scratch, "%s/%s", tensor, name);
+            if (walk->scratch.failed)
+                return hc_nomem(err);
+            name = walk->scratch.data;
+        } else if (walk->ours) {
+            name = hc_metadata_name(name);
+        }
+        if (hc_check_name(name, NULL) ||
+            hc_names_find(&node->catalog->store, &node->metadata, name, SIZE_MAX))
+            continue;
+        status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(name), 1, err);
+        if (!status)
+            status = hc_node_add_metadata(node, name, text, err);
+    }
+    return status;
+}
+
+/* For a node that was just made, and so has the next id. */
+static h5ckpt_status adopt_group(struct walk *walk, h5ckpt_node *node, struct group group,
+                                 struct hc_attributes *attributes, h5ckpt_error **err)
+{
+    if (!HC_APPEND(&walk->groups, group) || !HC_APPEND(&walk->claims, hc_attributes_node_id(attributes)))
+        return hc_nomem(err);
+    h5ckpt_status status = walk->ours ? H5CKPT_OK : hc_attributes_join_pieces(attributes, err);
+    return status ? status : add_metadata(walk, node, NULL, attributes, err);
+}
+
+static h5ckpt_status add_node(struct walk *walk, const struct place *place, uint64_t address,
+                              struct hc_attributes *attributes, h5ckpt_node **node, h5ckpt_error **err)
+{
+    if (hc_find_child(place->node, place->name, SIZE_MAX))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "another link also stands for the child '%.200s'",
+                       place->name);
+    struct group group = {address};
+    h5ckpt_status status = hc_node_child(place->node, place->name, node, err);
+    if (!status)
+        status = join(walk, &walk->paths, place->group.path, place->link_name, "/", &group.path, err);
+    return status ? status : adopt_group(walk, *node, group, attributes, err);
+}
+
+static h5ckpt_status add_entry(struct walk *walk, const struct place *place, h5ckpt_dtype dtype, size_t rank,
+                               const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_entry_add(place->node, place->name, dtype, rank, shape, entry, err);
+    if (status || walk->ours)
+        return status;
+    return join(walk, hc_catalog_arena(&walk->file->catalog), place->group.path, place->link_name, "",
+                &(*entry)->source_key, err);
+}
+
+static h5ckpt_status place_virtual(struct walk *walk, h5ckpt_entry *entry,
+                                   const struct hc_tree_tensor *tensor, h5ckpt_error **err)
+{
+    if (!walk->ours)
+        return hc_refuse_virtual(err);
+    const h5ckpt_entry *shown = NULL;
+    h5ckpt_status status = hc_saved_identify(walk->saved, walk->file, tensor, &shown, err);
+    if (status)
+        return status;
+    entry->flags = shown->flags & HC_TEXT;
+    status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, shown->n_pieces, sizeof *shown->pieces, err);
+    return status ? status : hc_pieces_copy(entry, shown, err);
+}
+
+/* Takes over the object. */
+static h5ckpt_status add_tensor(struct walk *walk, const struct place *place, struct hc_object object,
+                                struct hc_attributes *attributes, h5ckpt_entry **entry, h5ckpt_error **err)
+{
+    struct hc_tree_tensor tensor;
+    h5ckpt_status status = hc_tree_tensor_describe(walk->h5, object, attributes, walk->ours, &tensor, err);
+    if (!status)
+        status = add_entry(walk, place, tensor.dtype, tensor.rank, tensor.shape, entry, err);
+    if (!status)
+        status = hc_tree_tensor_is_virtual(&tensor) ? place_virtual(walk, *entry, &tensor, err)
+                                                    : hc_pieces_place(walk->reader, *entry, &tensor, err);
+    hc_tree_tensor_close(&tensor);
+    return status ? status : add_metadata(walk, place->node, place->name, attributes, err);
+}
+
+static h5ckpt_status misplaced_group(h5ckpt_error **err)
+{
+    return hc_fail(err, H5CKPT_ERR_FORMAT, "expected a tensor in " HC_ATTRIBUTES ", found a group");
+}
+
+static h5ckpt_status remember(struct walk *walk, uint64_t address, struct met met, h5ckpt_error **err)
+{
+    bool kept =
+        hc_map_add(&walk->positions, &address, sizeof address, walk->met.count) && HC_APPEND(&walk->met, met);
+    return kept ? H5CKPT_OK : hc_nomem(err);
+}
+
+static h5ckpt_status meet_first(struct walk *walk, const struct place *place, uint64_t address,
+                                h5ckpt_error **err)
+{
+    struct hc_object object;
+    struct hc_attributes attributes = {0};
+    struct met met = {0};
+    h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, err);
+    if (!status)
+        status = read_attributes(walk, place, object.id, &attributes, err);
+    bool is_strings = walk->ours && object.kind == H5I_GROUP && hc_is_string_array(&attributes);
+    if (!status && (object.kind == H5I_DATASET || is_strings))
+        status = add_tensor(walk, place, object, &attributes, &met.entry, err);
+    else
+        hc_hdf5_release(object.id);
+    if (!status && object.kind == H5I_GROUP && !is_strings)
+        status = place->tensors_only ? misplaced_group(err)
+                                     : add_node(walk, place, address, &attributes, &met.node, err);
+    hc_attributes_free(&attributes);
+    return status ? status : remember(walk, address, met, err);
+}
+
+static h5ckpt_status meet_again(struct walk *walk, const struct place *place, struct met met,
+                                h5ckpt_error **err)
+{
+    if (met.node)
+        return place->tensors_only ? misplaced_group(err)
+                                   : hc_node_link(place->node, place->name, met.node, err);
+    if (!met.entry)
+        return H5CKPT_OK;
+    h5ckpt_entry *entry = NULL;
+    h5ckpt_status status =
+        add_entry(walk, place, met.entry->dtype, met.entry->rank, met.entry->shape, &entry, err);
+    if (status)
+        return status;
+    entry->size = met.entry->size;
+    entry->flags = met.entry->flags;
+    entry->problem = met.entry->problem;
+    entry->same_as = met.entry;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status meet(struct walk *walk, struct place place, uint64_t address, h5ckpt_error **err)
+{
+    struct hc_name name;
+    if (walk->ours) {
+        if (!hc_unescape((struct hc_segment){place.link_name, strlen(place.link_name)}, &name))
+            return hc_fail(err, H5CKPT_ERR_LIMIT, "the name has more than %d bytes", H5CKPT_MAX_NAME_BYTES);
+        place.name = name.text;
+    }
+    size_t position;
+    if (hc_map_find(&walk->positions, &address, sizeof address, &position))
+        return meet_again(walk, &place, walk->met.items[position], err);
+    return meet_first(walk, &place, address, err);
+}
+
+static h5ckpt_status list_links(struct walk *walk, struct group group, struct hc_links *links,
+                                h5ckpt_error **err)
+{
+    struct hc_object object;
+    h5ckpt_status status = hc_object_open(walk->h5, group.address, walk->ours, &object, err);
+    if (!status)
+        status = object.kind == H5I_GROUP ? hc_links_list(walk->h5, object.id, links, err)
+                                          : hc_fail(err, H5CKPT_ERR_FORMAT, "expected a group");
+    hc_hdf5_release(object.id);
+    if (status)
+        hc_error_prefix(err, "/%.600s", group.path);
+    return status;
+}
+
+/* Sets *tensors to the address of the group's .ATTRIBUTES; NULL says that this is such a group. */
+static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct group group, uint64_t *tensors,
+                                  h5ckpt_error **err)
+{
+    struct hc_links links = {0};
+    h5ckpt_status status = list_links(walk, group, &links, err);
+    for (size_t i = 0; !status && i < links.list.count; i++) {
+        const char *name = links.list.items[i].name;
+        uint64_t address;
+        status = hc_link_resolve(walk->h5, group.address, &links.list.items[i], walk->ours, &address, err);
+        bool may_be_reserved = walk->ours && tensors;
+        if (!status && may_be_reserved && !strcmp(name, HC_ATTRIBUTES))
+            *tensors = address;
+        else if (!status && address != HC_NO_ADDRESS &&
+                 !(may_be_reserved && !node->id && !strcmp(name, HC_INDEX_GROUP)))
+            status = meet(walk, (struct place){node, group, !tensors, name, name}, address, err);
+        if (status)
+            hc_error_prefix(err, "/%.400s%.200s", group.path, name);
+    }
+    hc_links_free(&links);
+    return status;
+}
+
+static h5ckpt_status fill_node(struct walk *walk, h5ckpt_node *node, h5ckpt_error **err)
+{
+    struct group group = walk->groups.items[node->id], tensors = {HC_NO_ADDRESS};
+    h5ckpt_status status = follow_links(walk, node, group, &tensors.address, err);
+    if (status || tensors.address == HC_NO_ADDRESS)
+        return status;
+    status = join(walk, &walk->paths, group.path, HC_ATTRIBUTES, "/", &tensors.path, err);
+    return status ? status : follow_links(walk, node, tensors, NULL, err);
+}
+
+static h5ckpt_status meet_root(struct walk *walk, h5ckpt_error **err)
+{
+    h5ckpt_node *root = hc_catalog_root(&walk->file->catalog);
+    struct group group = {walk->h5->root, ""};
+    struct hc_object object;
+    struct hc_attributes attributes = {0};
+    h5ckpt_status status = hc_object_open(walk->h5, group.address, false, &object, err);
+    if (!status)
+        status = read_attributes(walk, &(struct place){.group = group, .link_name = ""}, object.id,
+                                 &attributes, err);
+    if (!status)
+        status = adopt_group(walk, root, group, &attributes, err);
+    hc_attributes_free(&attributes);
+    hc_hdf5_release(object.id);
+    return status ? status : remember(walk, group.address, (struct met){root}, err);
+}
+
+h5ckpt_status hc_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_saved *saved,
+                      const int64_t **claims, h5ckpt_error **err)
+{
+    struct walk walk = {file, reader, &reader->h5, saved, saved != NULL};
+    h5ckpt_status status = meet_root(&walk, err);
+    for (size_t id = 0; !status && id < walk.groups.count; id++)
+        status = fill_node(&walk, file->catalog.nodes.items[id], err);
+    if (!status && walk.ours) {
+        *claims = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.claims.items, walk.claims.count,
+                                sizeof **claims);
+        status = *claims ? H5CKPT_OK : hc_nomem(err);
+    }
+    if (!status && walk.left_out.count) {
+        if (HC_APPEND(&walk.left_out, (struct hc_problem){0}))
+            file->left_out = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.left_out.items,
+                                           walk.left_out.count, sizeof *file->left_out);
+        status = file->left_out ? H5CKPT_OK : hc_nomem(err);
+    }
+    free(walk.left_out.items);
+    free(walk.groups.items);
+    free(walk.claims.items);
+    free(walk.met.items);
+    hc_map_free(&walk.positions);
+    hc_arena_free(&walk.paths);
+    hc_text_free(&walk.scratch);
+    return status == H5CKPT_ERR_DUPLICATE ? H5CKPT_ERR_FORMAT : status;
+}

@@ -1,0 +1,64 @@
+/* Patterns and renames as one automaton that steps along a path a name at a time. Equal states have equal
+ * numbers, so a walk over a graph with sharing and cycles can tell when it has been somewhere before. */
+#ifndef HC_RULES_AUTOMATON_H
+#define HC_RULES_AUTOMATON_H
+
+#include "catalog/catalog.h"
+#include "rules/trie.h"
+
+/* The most ways in which a walk may pair one node, so that no input makes it blow up. */
+enum { HC_MAX_VISITS = 4096 };
+
+struct hc_rules {
+    const char *const *include, *const *exclude, *const *allow_only;
+    const h5ckpt_rename *renames;
+    size_t n_renames;
+    bool reversed; /* rename from the file's paths to the program's */
+};
+
+struct hc_state {
+    bool selected;        /* included, and not excluded */
+    bool hopeless;        /* nothing at or below this path can be selected */
+    bool allowed;         /* within allow_only */
+    uint32_t rename;      /* 1 + the rule whose prefix ends at this very name, or 0 */
+    const uint32_t *live; /* the automaton's own */
+    size_t n_live;        /* not 0 while a rule could still match below */
+};
+
+struct hc_automaton {
+    struct hc_arena arena;
+    HC_VECTOR(struct hc_rule) rules;
+    struct hc_trie trie;
+    struct hc_outcome *outcomes;       /* by position of the trie */
+    HC_VECTOR(struct hc_state) states; /* the root's is number 0 */
+    struct hc_map state_numbers;
+    HC_VECTOR(uint32_t) key; /* scratch */
+    uint8_t *hits;           /* by rule: whether a path has matched it */
+    bool has_renames;
+    bool on_other_side; /* the paths stepped along are not those that the renames start from: they hit none */
+};
+
+/* hc_automaton_free is due whatever it returns. The rules' strings are borrowed. */
+h5ckpt_status hc_automaton_init(struct hc_automaton *automaton, const struct hc_rules *rules,
+                                h5ckpt_error **err);
+void hc_automaton_free(struct hc_automaton *automaton);
+
+static inline struct hc_state hc_state_at(const struct hc_automaton *automaton, uint32_t number)
+{
+    return automaton->states.items[number];
+}
+
+/* False if memory ran out. */
+bool hc_automaton_step(struct hc_automaton *automaton, uint32_t from, const char *name, uint32_t *to);
+/* Steps from the root along an escaped path. */
+bool hc_automaton_walk(struct hc_automaton *automaton, const char *path, uint32_t *to);
+/* Replaces `path` with what the state's rename makes of the path that ends in `name`. */
+void hc_automaton_rename(const struct hc_automaton *automaton, uint32_t state, const char *name,
+                         struct hc_text *path);
+
+/* A sentence about rule `i` if it had to match something and has not; else NULL. */
+const char *hc_automaton_miss(const struct hc_automaton *automaton, size_t i);
+/* H5CKPT_ERR_NOT_FOUND for the first such rule. */
+h5ckpt_status hc_automaton_check_hits(const struct hc_automaton *automaton, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,5 @@
+lib_sources += files(
+  'automaton.c',
+  'selection.c',
+  'trie.c',
+)

@@ -1,0 +1,27 @@
+/* Choosing what a save, conversion or load takes: a subtree, filtered and renamed. */
+#ifndef HC_RULES_SELECTION_H
+#define HC_RULES_SELECTION_H
+
+#include "rules/automaton.h"
+
+typedef HC_VECTOR(const h5ckpt_entry *) hc_entry_list;
+
+struct hc_choice {
+    const h5ckpt_node *root;
+    const h5ckpt_entry *only; /* just this tensor, in place of `root` */
+    struct hc_automaton *automaton;
+    h5ckpt_dtype cast_floats, cast_integers;
+    /* If not NULL, tensors whose type has no name here are left out and listed here, perhaps repeatedly. */
+    hc_entry_list *left_out;
+    /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,
+     * and nodes with nothing in or below them go. */
+    bool is_flat;
+    bool verify; /* refuse what has lost its checksums, even where there are no bytes to read */
+};
+
+/* Fills an empty catalog, and finishes it. Each entry has `source` set and no pieces: the format that lays it
+ * out makes those. A whole file that is neither filtered nor renamed keeps its ids: see hc_saved_id. Whether
+ * every rule matched is left to the caller. */
+h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err);
+
+#endif

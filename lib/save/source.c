@@ -1,0 +1,119 @@
+#include "save/source.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "catalog/lookup.h"
+#include "catalog/shards.h"
+#include "graph/binding.h"
+#include "save/save.h"
+#include "team/team.h"
+#include "transfer/strings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static h5ckpt_status check_shards(const h5ckpt_entry *bound, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_check_tiling(bound, bound->rank, bound->shape, HC_DISJOINT_AND_COMPLETE, err);
+    if (status)
+        hc_error_prefix(err, "%s", hc_key_label(bound).text);
+    return status;
+}
+
+static h5ckpt_status repack(h5ckpt_graph *graph, struct hc_binding *binding, h5ckpt_error **err)
+{
+    h5ckpt_entry before = binding->entry;
+    /* Strings are stored whole, so even in a team this process must hold all their shards. */
+    h5ckpt_status status = check_shards(&binding->entry, err);
+    if (status)
+        return status;
+    free(binding->packing);
+    status = hc_strings_pack(&binding->entry, &binding->packing, err);
+    if (status)
+        hc_error_prefix(err, "%s", hc_key_label(&binding->entry).text);
+    graph->revision += before.size != binding->entry.size || before.flags != binding->entry.flags;
+    return status;
+}
+
+h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
+{
+    h5ckpt_status status = h5ckpt_graph_status(graph, err);
+    /* A hook may add hooked nodes, so the count is read anew each time. */
+    for (size_t i = 0; !status && i < graph->hooked.count; i++) {
+        h5ckpt_node *node = graph->hooked.items[i];
+        if (node->hooks->before_save)
+            status =
+                hc_hook_result(node, "before_save", node->hooks->before_save(node->hooks->user, node), err);
+    }
+    for (size_t i = 0; !status && i < graph->strings.count; i++)
+        status = repack(graph, hc_binding_of(graph->strings.items[i]), err);
+    return status;
+}
+
+h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,
+                                 const h5ckpt_save_options *options, struct hc_catalog *selection,
+                                 h5ckpt_error **err)
+{
+    struct hc_rules rules = {.include = options->include,
+                             .exclude = options->exclude,
+                             .renames = options->renames,
+                             .n_renames = options->n_renames};
+    struct hc_automaton automaton = {0};
+    choice.automaton = &automaton;
+    choice.is_flat = options->format == H5CKPT_FORMAT_SAFETENSORS || options->format == H5CKPT_FORMAT_TFJS;
+    choice.cast_floats = options->cast_floats;
+    choice.cast_integers = options->cast_integers;
+    if (!status)
+        status = hc_automaton_init(&automaton, &rules, err);
+    if (!status)
+        status = hc_select(&choice, selection, err);
+    status = hc_team_agree(team, status, err);
+    if (!status)
+        status = hc_team_any(team, automaton.hits, automaton.rules.count, err);
+    if (!status)
+        status = hc_automaton_check_hits(&automaton, err);
+    hc_automaton_free(&automaton);
+    return status;
+}
+
+h5ckpt_status hc_check_bound_shards(const struct hc_catalog *selection, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+        if (selection->entries.items[i]->source->flags & HC_SHARDED)
+            status = check_shards(selection->entries.items[i]->source, err);
+    }
+    return status;
+}
+
+h5ckpt_status hc_select_from_graph(h5ckpt_graph *graph, const h5ckpt_save_options *options,
+                                   struct hc_catalog *selection, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_graph_refresh(graph, err);
+    status = hc_select_for_save(NULL, status, (struct hc_choice){.root = h5ckpt_root(graph)}, options,
+                                selection, err);
+    return status ? status : hc_check_bound_shards(selection, err);
+}
+
+static uint64_t hash_text(const char *text, uint64_t hash)
+{
+    return XXH3_64bits_withSeed(text, text ? strlen(text) + 1 : 0, hash);
+}
+
+static uint64_t hash_list(const char *const *list, uint64_t hash)
+{
+    for (; list && *list; list++)
+        hash = hash_text(*list, hash);
+    return hash_text(NULL, hash);
+}
+
+uint64_t hc_selection_hash(const h5ckpt_save_options *options)
+{
+    uint64_t numbers[] = {options->cast_floats, options->cast_integers, options->max_part_bytes,
+                          options->n_renames};
+    uint64_t hash =
+        hash_list(options->exclude, hash_list(options->include, XXH3_64bits(numbers, sizeof numbers)));
+    for (size_t i = 0; options->renames && i < options->n_renames; i++)
+        hash = hash_text(options->renames[i].file, hash_text(options->renames[i].program, hash));
+    return hash;
+}

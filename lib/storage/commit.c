@@ -1,0 +1,242 @@
+/* Putting staged files in place. One rename or unlink of a head is the commit; the renames before it are
+ * undone if it is not reached.
+ *
+ * Where new shards need the names of old ones, no single step could swap them all. So an interim head, which
+ * refers to the new shards by their staging names, is committed first. Nothing then needs the old shards, the
+ * new ones get their proper names as second links, and the proper head follows. */
+#include "base/error.h"
+#include "base/system.h"
+#include "storage/publish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct move {
+    const char *from, *to;
+};
+
+struct commit {
+    struct hc_publication *publication;
+    HC_VECTOR(struct move) undoable;
+    hc_name_list spare; /* names that have served their purpose once the commit is complete */
+    struct hc_map new_shards;
+    h5ckpt_error **err;
+};
+
+static h5ckpt_status sync_names(const struct commit *commit)
+{
+    return hc_make_folder_durable(commit->publication->folder, commit->publication->flags, commit->err);
+}
+
+static h5ckpt_status rename_file(const struct commit *commit, const char *from, const char *to)
+{
+    const struct hc_publication *publication = commit->publication;
+    int failure;
+    if (publication->flags & H5CKPT_SAVE_NO_REPLACE)
+        failure = hc_rename_no_replace(publication->folder, from, to);
+    else
+        failure = renameat(publication->folder, from, publication->folder, to) == 0 ? 0 : errno;
+    if (failure == EEXIST)
+        return hc_refuse_existing(to, commit->err);
+    return failure ? hc_fail_errno(commit->err, failure, "cannot rename %s to %s", from, to) : H5CKPT_OK;
+}
+
+static h5ckpt_status move(struct commit *commit, const char *from, const char *to)
+{
+    h5ckpt_status status = rename_file(commit, from, to);
+    if (!status)
+        commit->undoable.items[commit->undoable.count++] = (struct move){from, to};
+    return status;
+}
+
+static void undo(struct commit *commit)
+{
+    int folder = commit->publication->folder;
+    while (commit->undoable.count) {
+        struct move done = commit->undoable.items[--commit->undoable.count];
+        /* Where renames keep failing, a new file can still be taken away. */
+        if (renameat(folder, done.to, folder, done.from) != 0 && !commit->publication->overwrites_shards)
+            (void)unlinkat(folder, done.to, 0);
+    }
+}
+
+static void pass_point_of_no_return(struct commit *commit)
+{
+    commit->publication->committed = true;
+    commit->undoable.count = 0;
+}
+
+static struct hc_file_name spare_name(const struct hc_publication *publication, size_t number)
+{
+    return hc_staging_name(publication->name, publication->token, publication->temporaries.count + number,
+                           ".tmp");
+}
+
+/* Without a head, nothing can commit the shards, and the old ones are kept until all new ones are in place.
+ */
+static h5ckpt_status move_shards(struct commit *commit)
+{
+    struct hc_publication *publication = commit->publication;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < publication->shards.count; i++) {
+        const struct hc_shard *shard = &publication->shards.items[i];
+        if (shard->exists) {
+            const char *aside = hc_arena_string(&publication->arena, spare_name(publication, i).text);
+            status = aside ? move(commit, shard->name, aside) : hc_nomem(commit->err);
+            commit->spare.items[commit->spare.count++] = aside;
+        }
+        if (!status)
+            status = move(commit, shard->staging_name, shard->name);
+    }
+    return status;
+}
+
+/* Without hard links the interim head cannot be opened until the proper one follows, but it is never wrong.
+ */
+static h5ckpt_status link_shard(struct commit *commit, const struct hc_shard *shard)
+{
+    int folder = commit->publication->folder;
+    struct hc_file_name second = spare_name(commit->publication, 0);
+    if (linkat(folder, shard->staging_name, folder, second.text, 0) != 0)
+        return move(commit, shard->staging_name, shard->name);
+    commit->spare.items[commit->spare.count++] = shard->staging_name;
+    h5ckpt_status status = rename_file(commit, second.text, shard->name);
+    if (status)
+        (void)unlinkat(folder, second.text, 0);
+    return status;
+}
+
+static h5ckpt_status rename_heads(struct commit *commit, bool interim)
+{
+    struct hc_publication *publication = commit->publication;
+    bool is_hidden = false; /* by a head that readers prefer, and that is yet to be removed */
+    for (const struct hc_head *head = publication->heads; head < publication->heads + publication->n_heads;
+         head++) {
+        is_hidden |= head->exists && !head->successor;
+        if (!head->successor)
+            continue;
+        h5ckpt_status status = move(commit, interim ? head->interim : head->successor, head->name);
+        if (status)
+            return status;
+        if (!is_hidden)
+            pass_point_of_no_return(commit);
+    }
+    return sync_names(commit);
+}
+
+static h5ckpt_status remove_heads(struct commit *commit)
+{
+    struct hc_publication *publication = commit->publication;
+    h5ckpt_status status = H5CKPT_OK;
+    for (struct hc_head *head = publication->heads;
+         !status && head < publication->heads + publication->n_heads; head++) {
+        if (!head->exists || head->successor)
+            continue;
+        if (unlinkat(publication->folder, head->name, 0) != 0 && errno != ENOENT)
+            return hc_fail_errno(commit->err, errno, "cannot delete %s, which the new checkpoint supersedes",
+                                 head->name);
+        head->exists = false;
+        pass_point_of_no_return(commit);
+        status = sync_names(commit);
+    }
+    return status;
+}
+
+static h5ckpt_status switch_heads(struct commit *commit, bool interim)
+{
+    /* The names that a head refers to must be durable before it is. */
+    h5ckpt_status status = commit->publication->parts.count ? sync_names(commit) : H5CKPT_OK;
+    if (!status)
+        status = rename_heads(commit, interim);
+    return status ? status : remove_heads(commit);
+}
+
+static h5ckpt_status put_in_place(struct commit *commit)
+{
+    const struct hc_publication *publication = commit->publication;
+    bool has_interim = publication->overwrites_shards && publication->n_heads;
+    h5ckpt_status status = has_interim ? switch_heads(commit, true) : move_shards(commit);
+    for (size_t i = 0; has_interim && !status && i < publication->shards.count; i++)
+        status = link_shard(commit, &publication->shards.items[i]);
+    return status ? status : switch_heads(commit, false);
+}
+
+/* A duplicate is closed, so that a late write error shows while the lock stays held through the rename. */
+static h5ckpt_status flush_main(struct hc_publication *publication, h5ckpt_error **err)
+{
+    int duplicate = fcntl(publication->fd, F_DUPFD_CLOEXEC, 0);
+    if (duplicate < 0)
+        return hc_fail_errno(err, errno, "cannot duplicate a descriptor");
+    return hc_publish_close_file(publication, duplicate, H5CKPT_OK, err);
+}
+
+static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *old)
+{
+    const struct hc_publication *publication = commit->publication;
+    size_t n_shards = publication->shards.count;
+    if (!HC_RESERVE(&commit->undoable, 2 * n_shards + HC_COUNT(publication->heads)) ||
+        !HC_RESERVE(&commit->spare, n_shards))
+        return hc_nomem(commit->err);
+    for (size_t i = 0; i < n_shards; i++) {
+        const char *name = publication->shards.items[i].name;
+        if (hc_map_find(&old->in_use, name, strlen(name), NULL))
+            return hc_fail(
+                commit->err, H5CKPT_ERR_DUPLICATE,
+                "%s belongs to another checkpoint in the folder; save under another name or elsewhere", name);
+        if (!hc_map_add(&commit->new_shards, name, strlen(name), 0))
+            return hc_nomem(commit->err);
+    }
+    return H5CKPT_OK;
+}
+
+static bool is_still_needed(const struct commit *commit, const struct hc_old_files *old, const char *name)
+{
+    return hc_publish_has_head(commit->publication, name) ||
+           hc_map_find(&commit->new_shards, name, strlen(name), NULL) ||
+           hc_map_find(&old->in_use, name, strlen(name), NULL);
+}
+
+/* The checkpoint is whole without this, so what cannot be deleted stays as a leftover. */
+static void delete_superseded(const struct commit *commit, const struct hc_old_files *old)
+{
+    int folder = commit->publication->folder;
+    for (size_t i = 0; i < commit->spare.count; i++)
+        (void)unlinkat(folder, commit->spare.items[i], 0);
+    for (size_t i = 0; i < old->superseded.count; i++) {
+        const char *name = old->superseded.items[i];
+        struct stat about;
+        if (!is_still_needed(commit, old, name) && fstatat(folder, name, &about, 0) == 0 &&
+            S_ISREG(about.st_mode))
+            (void)unlinkat(folder, name, 0);
+    }
+}
+
+h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct hc_old_files *old,
+                                h5ckpt_error **err)
+{
+    struct commit commit = {.publication = publication, .err = err};
+    h5ckpt_status status = prepare(&commit, old);
+    if (!status && publication->fd >= 0)
+        status = flush_main(publication, err);
+    if (!status && !publication->is_descriptor)
+        status = put_in_place(&commit);
+    if (status) {
+        undo(&commit);
+    } else {
+        publication->committed = true;
+        publication->temporaries.count = 0;
+        delete_superseded(&commit, old);
+    }
+    if (status && publication->committed)
+        hc_error_append(
+            err,
+            "; the new checkpoint is in place, but may not survive a power loss, and old files may be left");
+    free(commit.undoable.items);
+    free(commit.spare.items);
+    hc_map_free(&commit.new_shards);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* The names of the files that a save makes beside its target NAME. TOKEN is 16 hex digits, unique to the
+ * save. .NAME.TOKEN.tmp            the main file until it is renamed; created first, and locked
+ *     .NAME.TOKEN.N<ending>      any other file that waits to be renamed
+ *     NAME.TOKEN.RANK-N.part     a part, written under its final name, which nothing refers to yet
+ * NAME is cut to leave room for the rest. */
+#ifndef HC_STORAGE_FILE_NAMES_H
+#define HC_STORAGE_FILE_NAMES_H
+
+#include "h5ckpt.h"
+
+/* A file name with no folder. */
+struct hc_file_name {
+    char text[256];
+};
+
+/* Never 0, which stands for "no parts". Its first six digits tell the machine that made it. */
+uint64_t hc_token_new(void);
+bool hc_token_is_of_this_host(uint64_t token);
+
+struct hc_file_name hc_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number);
+struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token);
+struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, size_t number,
+                                    const char *ending);
+/* Whether `name` is one of the target's parts, or one of its temporaries; gives the token in it. */
+bool hc_is_part_name(const char *target_name, const char *name, uint64_t *token);
+bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *token);
+
+#endif

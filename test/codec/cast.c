@@ -1,0 +1,234 @@
+/* Casts against a plain reference: a table of each small format's values, searched for the nearest. */
+#include "codec/cast.h"
+#include "support.h"
+
+#include <float.h>
+#include <math.h>
+
+static const struct small_float {
+    h5ckpt_dtype dtype;
+    int exponent_bits, mantissa_bits;
+    uint32_t largest; /* the code of the largest finite value */
+} formats[] = {{H5CKPT_F8E4M3, 4, 3, 0x7e},
+               {H5CKPT_F8E5M2, 5, 2, 0x7b},
+               {H5CKPT_F16, 5, 10, 0x7bff},
+               {H5CKPT_BF16, 8, 7, 0x7f7f}};
+
+static uint32_t sign_bit(struct small_float small)
+{
+    return 1U << (small.exponent_bits + small.mantissa_bits);
+}
+
+/* As if no code were special. */
+static double magnitude_of(struct small_float small, uint32_t code)
+{
+    int exponent = (int)(code >> small.mantissa_bits), bias = (1 << (small.exponent_bits - 1)) - 1;
+    uint32_t one = 1U << small.mantissa_bits;
+    return ldexp(code % one + (exponent ? one : 0), (exponent ? exponent : 1) - bias - small.mantissa_bits);
+}
+
+static double value_of(struct small_float small, uint32_t code)
+{
+    uint32_t plain = code % sign_bit(small);
+    double value = plain <= small.largest ? magnitude_of(small, plain) : NAN;
+    if (plain == small.largest + 1 && small.dtype != H5CKPT_F8E4M3)
+        value = INFINITY;
+    return code & sign_bit(small) ? -value : value;
+}
+
+static double *magnitudes_of(struct small_float small)
+{
+    double *table = scratch((small.largest + 2) * sizeof *table);
+    for (uint32_t code = 0; code <= small.largest + 1; code++)
+        table[code] = magnitude_of(small, code);
+    return table;
+}
+
+static double rounded(struct small_float small, const double *table, double value)
+{
+    if (isnan(value))
+        return NAN;
+    uint32_t low = 0, high = small.largest + 1;
+    while (high - low > 1) {
+        uint32_t middle = (low + high) / 2;
+        *(table[middle] <= fabs(value) ? &low : &high) = middle;
+    }
+    double halfway = (table[low] + table[high]) / 2;
+    uint32_t code = fabs(value) > halfway || (fabs(value) == halfway && low % 2) ? high : low;
+    return copysign(value_of(small, code), value);
+}
+
+static void check_value(double found, double wanted, double input, h5ckpt_dtype from, h5ckpt_dtype to)
+{
+    if (isnan(wanted) ? !isnan(found) : found != wanted || !signbit(found) != !signbit(wanted))
+        ck_abort_msg("%s %a as %s: wanted %a, got %a", h5ckpt_dtype_name(from), input, h5ckpt_dtype_name(to),
+                     wanted, found);
+}
+
+static uint32_t code_at(struct small_float small, const void *codes, size_t i)
+{
+    return h5ckpt_dtype_size(small.dtype) == 1 ? ((const uint8_t *)codes)[i] : ((const uint16_t *)codes)[i];
+}
+
+static void *all_codes(struct small_float small)
+{
+    size_t size = h5ckpt_dtype_size(small.dtype);
+    char *codes = scratch(2 * size * sign_bit(small));
+    for (uint32_t code = 0; code < 2 * sign_bit(small); code++)
+        memcpy(codes + code * size, &code, size);
+    return codes;
+}
+
+static void *cast(h5ckpt_dtype to, const void *values, h5ckpt_dtype from, size_t count)
+{
+    void *out = scratch(count * h5ckpt_dtype_size(to));
+    OK(hc_cast(out, to, values, from, count, ERR));
+    return out;
+}
+
+TEST_EACH(every_small_float_widens_exactly, COUNT(formats))
+{
+    struct small_float from = formats[_i];
+    uint32_t count = 2 * sign_bit(from);
+    const float *singles = cast(H5CKPT_F32, all_codes(from), from.dtype, count);
+    const double *doubles = cast(H5CKPT_F64, all_codes(from), from.dtype, count);
+    for (uint32_t code = 0; code < count; code++) {
+        check_value(singles[code], value_of(from, code), code, from.dtype, H5CKPT_F32);
+        check_value(doubles[code], value_of(from, code), code, from.dtype, H5CKPT_F64);
+    }
+}
+END_TEST
+
+TEST_EACH(every_small_float_rounds_to_every_other, COUNT(formats))
+{
+    struct small_float to = formats[_i];
+    const double *table = magnitudes_of(to);
+    for (const struct small_float *from = formats; from < formats + COUNT(formats); from++) {
+        uint32_t count = from->dtype == to.dtype ? 0 : 2 * sign_bit(*from);
+        const void *codes = cast(to.dtype, all_codes(*from), from->dtype, count);
+        for (uint32_t code = 0; code < count; code++) {
+            double value = value_of(*from, code);
+            check_value(value_of(to, code_at(to, codes, code)), rounded(to, table, value), value, from->dtype,
+                        to.dtype);
+        }
+    }
+}
+END_TEST
+
+/* The doubles next to a tie become the tie if they pass through f32, and then round the wrong way. */
+TEST_EACH(every_tie_and_its_neighbours_round_once, COUNT(formats))
+{
+    static const double extremes[] = {0,       DBL_TRUE_MIN, FLT_TRUE_MIN, FLT_MIN,
+                                      FLT_MAX, DBL_MAX,      INFINITY,     NAN};
+    struct small_float to = formats[_i];
+    const double *table = magnitudes_of(to);
+    size_t count = COUNT(extremes), room = 2 * (count + 6 * (size_t)sign_bit(to));
+    double *doubles = memcpy(scratch(room * sizeof *doubles), extremes, sizeof extremes);
+    for (uint32_t code = 0; code <= to.largest; code++) {
+        double tie = (table[code] + table[code + 1]) / 2;
+        const double near[] = {table[code],
+                               tie,
+                               nextafter(tie, 0),
+                               nextafter(tie, INFINITY),
+                               nextafterf((float)tie, 0),
+                               nextafterf((float)tie, INFINITY)};
+        memcpy(doubles + count, near, sizeof near);
+        count += COUNT(near);
+    }
+    for (size_t i = 0; i < count; i++)
+        doubles[count + i] = -doubles[i];
+    count *= 2;
+    const float *singles = cast(H5CKPT_F32, doubles, H5CKPT_F64, count);
+    const void *of_doubles = cast(to.dtype, doubles, H5CKPT_F64, count),
+               *of_singles = cast(to.dtype, singles, H5CKPT_F32, count);
+    for (size_t i = 0; i < count; i++) {
+        check_value(singles[i], (float)doubles[i], doubles[i], H5CKPT_F64, H5CKPT_F32);
+        check_value(value_of(to, code_at(to, of_doubles, i)), rounded(to, table, doubles[i]), doubles[i],
+                    H5CKPT_F64, to.dtype);
+        check_value(value_of(to, code_at(to, of_singles, i)), rounded(to, table, singles[i]), singles[i],
+                    H5CKPT_F32, to.dtype);
+    }
+}
+END_TEST
+
+TEST_EACH(a_nan_stays_one_whatever_its_payload, COUNT(formats))
+{
+    static const uint32_t singles[] = {0x7f800001, 0xff800001, 0x7fffffff, 0xffffffff};
+    static const uint64_t doubles[] = {0x7ff0000000000001, 0xfff0000000000001, INT64_MAX, UINT64_MAX};
+    struct small_float to = formats[_i];
+    for (size_t i = 0; i < 4; i++) {
+        ck_assert(isnan(value_of(to, code_at(to, cast(to.dtype, singles, H5CKPT_F32, 4), i))));
+        ck_assert(isnan(value_of(to, code_at(to, cast(to.dtype, doubles, H5CKPT_F64, 4), i))));
+    }
+}
+END_TEST
+
+TEST(complex_numbers_are_cast_by_component)
+{
+    const double wide[] = {1.5, -2, 0.1, 1e30};
+    const float narrow[] = {1.5F, -2, 0.1F, 1e30F};
+    const double widened[] = {1.5, -2, 0.1F, 1e30F};
+    ck_assert_mem_eq(cast(H5CKPT_C64, wide, H5CKPT_C128, 2), narrow, sizeof narrow);
+    ck_assert_mem_eq(cast(H5CKPT_C128, narrow, H5CKPT_C64, 2), widened, sizeof widened);
+}
+END_TEST
+
+struct integer {
+    bool negative;
+    uint64_t magnitude;
+};
+
+static bool fits(struct integer value, h5ckpt_dtype dtype)
+{
+    size_t bits = 8 * h5ckpt_dtype_size(dtype);
+    if (h5ckpt_dtype_name(dtype)[0] == 'u')
+        return !value.negative && (bits == 64 || value.magnitude >> bits == 0);
+    return (value.magnitude - value.negative) >> (bits - 1) == 0;
+}
+
+/* The value comes last, after enough zeros to reach a second round of the cast's loop. Returns whether it
+ * fits. */
+static bool check_integer(struct integer value, h5ckpt_dtype from, h5ckpt_dtype to)
+{
+    enum { LAST = 515 };
+    char in[8 * (LAST + 1)] = {0}, out[sizeof in];
+    uint64_t bits = value.negative ? 0 - value.magnitude : value.magnitude;
+    memcpy(in + LAST * h5ckpt_dtype_size(from), &bits, h5ckpt_dtype_size(from));
+    h5ckpt_status status = hc_cast(out, to, in, from, LAST + 1, ERR);
+    const char *text = format(" %s%llu ", value.negative ? "-" : "", (unsigned long long)value.magnitude);
+    if (!fits(value, to))
+        FAILS(H5CKPT_ERR_RANGE, status, text, h5ckpt_dtype_name(from), h5ckpt_dtype_name(to));
+    else if (status || memcmp(out + LAST * h5ckpt_dtype_size(to), &bits, h5ckpt_dtype_size(to)) != 0)
+        ck_abort_msg("%s%sas %s is wrong", h5ckpt_dtype_name(from), text, h5ckpt_dtype_name(to));
+    return !status;
+}
+
+TEST_EACH(integers_keep_their_value_or_are_refused, 8)
+{
+    static const uint64_t limits[] = {1,         INT8_MAX,   UINT8_MAX, INT16_MAX,     UINT16_MAX,
+                                      INT32_MAX, UINT32_MAX, INT64_MAX, UINT64_MAX - 2};
+    h5ckpt_dtype from = (h5ckpt_dtype)(H5CKPT_I8 + _i);
+    for (h5ckpt_dtype to = H5CKPT_I8; to <= H5CKPT_U64; to++) {
+        bool all_fit = true;
+        for (size_t i = 0; to != from && i < 6 * COUNT(limits); i++) {
+            struct integer value = {i % 2, limits[i / 6] + i / 2 % 3};
+            if (fits(value, from))
+                all_fit &= check_integer(value, from, to);
+        }
+        ck_assert(hc_cast_can_fail(from, to) == !all_fit);
+    }
+}
+END_TEST
+
+TEST_EACH(exactly_nan_and_infinity_are_not_finite, COUNT(formats))
+{
+    struct small_float small = formats[_i];
+    size_t size = h5ckpt_dtype_size(small.dtype);
+    for (uint32_t code = 0; code < 2 * sign_bit(small); code++) {
+        char run[2 * 11] = {0};
+        memcpy(run + code % 11 * size, &code, size);
+        if (hc_first_not_finite(run, small.dtype, 11) != (isfinite(value_of(small, code)) ? 11 : code % 11))
+            ck_abort_msg("%s code %x is misjudged", h5ckpt_dtype_name(small.dtype), code);
+    }
+}
+END_TEST

@@ -1,3 +1,0 @@
-suites += {
-  'hdf5_scan': files('common.c', 'plain.c', 'refusals.c', 'edits.c', 'damage.c', 'lost_checksums.c', 'tree.c'),
-}

@@ -1,4 +1,0 @@
-# Shared by the suites that look at files on disk.
-on_disk_support = files('../support/compare.c', '../support/sample.c')
-
-suites += {'io': files('access.c', 'publish.c', 'replace.c') + on_disk_support}

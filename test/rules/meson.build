@@ -1,0 +1,1 @@
+suites += {'rules': files('automaton.c', 'patterns.c')}

@@ -38,7 +38,7 @@ TEST(edit_is_mentioned_and_leaves_a_gap_in_the_ids)
     struct output output = command(0, "ls m.h5");
     CONTAINS(output.out, "4 nodes");
     CONTAINS(output.err, "warning: m.h5: the seal is broken");
-    CONTAINS(output.err, "; empty is gone\n");
+    CONTAINS(output.err, "; it has the tensors that were saved, and all checksums apply\n");
     check_json(0, "m.h5", "assert [node['id'] for node in listing['nodes']] == [0, 1, 3, 4]");
     LACKS(command(0, "graph m.h5").out, "n2");
     CONTAINS(command(0, "stats m.h5").out, "model/fc10/weight");

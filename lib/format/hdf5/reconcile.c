@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "catalog/lookup.h"
+#include "catalog/ties.h"
 #include "format/hdf5/changes.h"
 #include "format/hdf5/pieces.h"
 
@@ -9,15 +10,22 @@
 #include <string.h>
 
 /* Without an index, this many ids may be unused. */
-enum { MOST_HOLES = 1 << 20 };
+enum { MAX_UNUSED_IDS = 1 << 20 };
+
+struct group {
+    h5ckpt_node *node;
+    const h5ckpt_node *saved; /* the index's node at the same path, or else with the same id; or NULL */
+    int64_t stored_id;        /* its node_id attribute, or -1 */
+};
 
 struct reconciling {
     struct hc_catalog *catalog;
     const struct hc_catalog *saved;
-    struct hc_match *matches; /* in the order of the walk, so a node's parent comes before it */
+    struct group *groups; /* in the order of the walk, so a node's parent comes before it */
     size_t count;
     size_t id_limit;
-    uint32_t *claimants; /* by id: how many groups have it */
+    uint32_t *id_counts;            /* by id: how many groups have it */
+    const h5ckpt_entry **originals; /* by entry: the tensor of that name in its node's saved node, or NULL */
 };
 
 struct ranked {
@@ -56,22 +64,22 @@ static h5ckpt_status reorder(const h5ckpt_node *node, struct hc_names *names, co
     return made ? H5CKPT_OK : hc_nomem(err);
 }
 
-static bool is_sole_claimant(const struct reconciling *work, const struct hc_match *match)
+static bool has_unique_id(const struct reconciling *work, const struct group *group)
 {
-    return match->claim > 0 && work->claimants[match->claim] == 1;
+    return group->stored_id > 0 && work->id_counts[group->stored_id] == 1;
 }
 
-static h5ckpt_status match_node(struct reconciling *work, struct hc_match *match, h5ckpt_error **err)
+static h5ckpt_status match_node(struct reconciling *work, struct group *group, h5ckpt_error **err)
 {
-    h5ckpt_node *node = match->node;
+    h5ckpt_node *node = group->node;
     const h5ckpt_node *saved = hc_catalog_root(work->saved);
     if (node->parent) {
-        const h5ckpt_node *saved_parent = work->matches[node->parent->id].saved;
+        const h5ckpt_node *saved_parent = work->groups[node->parent->id].saved;
         saved = saved_parent ? hc_find_child(saved_parent, node->name, SIZE_MAX) : NULL;
     }
-    if (!saved && is_sole_claimant(work, match))
-        saved = work->saved->nodes.items[match->claim];
-    match->saved = saved;
+    if (!saved && has_unique_id(work, group))
+        saved = work->saved->nodes.items[group->stored_id];
+    group->saved = saved;
     if (!saved)
         return H5CKPT_OK;
     h5ckpt_status status = reorder(node, &node->children, saved, &saved->children, err);
@@ -85,85 +93,83 @@ static h5ckpt_status renumber(struct reconciling *work, h5ckpt_error **err)
 {
     size_t next = work->saved ? work->id_limit : 1;
     for (size_t i = 0; i < work->count; i++)
-        next = hc_max(next, (uint64_t)(work->matches[i].claim + 1));
+        next = hc_max(next, (uint64_t)(work->groups[i].stored_id + 1));
     if (!HC_RESERVE(&work->catalog->nodes, next + work->count))
         return hc_nomem(err);
     h5ckpt_node **nodes = work->catalog->nodes.items;
     memset(nodes + 1, 0, (next - 1) * sizeof(h5ckpt_node *));
-    for (struct hc_match *match = work->matches + 1; match < work->matches + work->count; match++) {
-        bool in_place = match->saved && match->saved->id == match->claim && !nodes[match->claim];
-        size_t id = in_place || is_sole_claimant(work, match) ? (size_t)match->claim : next++;
-        nodes[id] = match->node;
-        match->node->id = (uint32_t)id;
+    for (struct group *group = work->groups + 1; group < work->groups + work->count; group++) {
+        bool in_place = group->saved && group->saved->id == group->stored_id && !nodes[group->stored_id];
+        size_t id = in_place || has_unique_id(work, group) ? (size_t)group->stored_id : next++;
+        nodes[id] = group->node;
+        group->node->id = (uint32_t)id;
     }
     work->catalog->nodes.count = next;
     return H5CKPT_OK;
 }
 
-static const h5ckpt_entry *origin(const h5ckpt_entry *entry)
+static h5ckpt_status find_originals(struct reconciling *work, h5ckpt_error **err)
 {
-    return entry->same_as ? entry->same_as : entry;
-}
-
-/* The saved tensor whose checksums apply to an entry, by index, or NULL. */
-static const h5ckpt_entry **find_vouchers(const struct reconciling *work)
-{
-    const h5ckpt_entry **vouchers = hc_array(work->catalog->entries.count, sizeof(h5ckpt_entry *));
-    for (const struct hc_match *match = work->matches; vouchers && match < work->matches + work->count;
-         match++) {
-        for (size_t i = 0; i < match->node->entries.count; i++) {
-            const h5ckpt_entry *entry = match->node->entries.items[i].value,
-                               *saved = hc_saved_entry(match, i);
-            /* A virtual dataset has no context: it came with its pieces in the parts, and their checksums. */
-            if (hc_entries_agree(entry, saved) && entry->n_pieces && entry->pieces->context)
-                vouchers[entry->index] = origin(saved);
+    work->originals = hc_array(work->catalog->entries.count, sizeof(h5ckpt_entry *));
+    if (!work->originals)
+        return hc_nomem(err);
+    for (const struct group *group = work->groups; group < work->groups + work->count; group++) {
+        for (size_t i = 0; group->saved && i < group->node->entries.count; i++) {
+            const h5ckpt_entry *entry = group->node->entries.items[i].value;
+            work->originals[entry->index] = hc_find_entry(group->saved, entry->name, i);
         }
     }
-    return vouchers;
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status apply_checksums(struct reconciling *work, h5ckpt_error **err)
 {
     h5ckpt_entry **entries = work->catalog->entries.items;
     size_t count = work->catalog->entries.count;
-    const h5ckpt_entry **vouchers = find_vouchers(work);
-    if (!vouchers)
+    /* By entry: the saved tensor whose checksums it takes, or NULL. */
+    const h5ckpt_entry **sources = hc_array(count, sizeof(h5ckpt_entry *));
+    if (!sources)
         return hc_nomem(err);
-    /* Two names that were saved apart, and are now one dataset, each answer to their own checksums. */
+    for (size_t i = 0; i < count; i++) {
+        /* A virtual dataset has no context: it came with its pieces in the parts, and their checksums. */
+        if (hc_entries_agree(entries[i], work->originals[i]) && entries[i]->n_pieces &&
+            entries[i]->pieces->context)
+            sources[i] = hc_entry_origin(work->originals[i]);
+    }
+    /* Two names that were saved apart, and are now one dataset, are each checked against their own checksums.
+     */
     for (size_t i = 0; i < count; i++) {
         const h5ckpt_entry *owner = entries[i]->same_as;
-        if (owner && vouchers[i] && !vouchers[owner->index])
-            vouchers[owner->index] = vouchers[i];
-        if (owner && vouchers[i] && vouchers[i] != vouchers[owner->index])
+        if (owner && sources[i] && !sources[owner->index])
+            sources[owner->index] = sources[i];
+        if (owner && sources[i] && sources[i] != sources[owner->index])
             entries[i]->same_as = NULL;
     }
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < count; i++) {
-        if (vouchers[i] && !entries[i]->same_as)
-            status = hc_pieces_cut_like(entries[i], vouchers[i], err);
+        if (sources[i] && !entries[i]->same_as)
+            status = hc_pieces_cut_like(entries[i], sources[i], err);
     }
     for (size_t i = 0; i < count; i++)
-        entries[i]->flags = origin(entries[i])->flags;
-    free(vouchers);
+        entries[i]->flags = hc_entry_origin(entries[i])->flags;
+    free(sources);
     return status ? status : hc_catalog_finish(work->catalog, HC_KEEP_IDS, err);
 }
 
-static h5ckpt_status reconcile(struct reconciling *work, const int64_t *claims, h5ckpt_error **err)
+static h5ckpt_status reconcile_nodes(struct reconciling *work, const int64_t *stored_ids, h5ckpt_error **err)
 {
     for (size_t i = 0; i < work->count; i++) {
-        bool possible = i && claims[i] > 0 && (uint64_t)claims[i] < work->id_limit;
-        work->matches[i] = (struct hc_match){work->catalog->nodes.items[i], NULL, possible ? claims[i] : -1};
+        bool possible = i && stored_ids[i] > 0 && (uint64_t)stored_ids[i] < work->id_limit;
+        work->groups[i] = (struct group){work->catalog->nodes.items[i], NULL, possible ? stored_ids[i] : -1};
         if (possible)
-            work->claimants[claims[i]]++;
+            work->id_counts[stored_ids[i]]++;
     }
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && work->saved && i < work->count; i++)
-        status = match_node(work, &work->matches[i], err);
+        status = match_node(work, &work->groups[i], err);
     if (!status)
         status = renumber(work, err);
-    if (!status)
-        status = hc_catalog_finish(work->catalog, HC_KEEP_IDS, err);
-    return status || !work->saved ? status : apply_checksums(work, err);
+    return status ? status : hc_catalog_finish(work->catalog, HC_KEEP_IDS, err);
 }
 
 /* In a tree without checksums, damage to a name, type or shape looks like an edit that replaced a saved
@@ -174,13 +180,11 @@ static h5ckpt_status mark_suspects(const struct reconciling *work, h5ckpt_error 
     if (!found)
         return hc_nomem(err);
     size_t n_missing = work->saved->entries.count;
-    for (const struct hc_match *match = work->matches; match < work->matches + work->count; match++) {
-        for (size_t i = 0; i < match->node->entries.count; i++) {
-            const h5ckpt_entry *saved = hc_saved_entry(match, i);
-            if (hc_entries_agree(match->node->entries.items[i].value, saved) && !found[saved->index]) {
-                found[saved->index] = true;
-                n_missing--;
-            }
+    for (size_t i = 0; i < work->catalog->entries.count; i++) {
+        const h5ckpt_entry *saved = work->originals[i];
+        if (hc_entries_agree(work->catalog->entries.items[i], saved) && !found[saved->index]) {
+            found[saved->index] = true;
+            n_missing--;
         }
     }
     free(found);
@@ -192,19 +196,35 @@ static h5ckpt_status mark_suspects(const struct reconciling *work, h5ckpt_error 
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_reconcile(struct hc_catalog *catalog, const struct hc_catalog *saved, const int64_t *claims,
-                           bool tree_has_checksums, struct hc_text *changes, h5ckpt_error **err)
+static h5ckpt_status reconcile_tensors(struct reconciling *work, bool tree_has_checksums,
+                                       struct hc_text *changes, h5ckpt_error **err)
+{
+    h5ckpt_status status = find_originals(work, err);
+    if (!status)
+        status = apply_checksums(work, err);
+    if (!status && !tree_has_checksums)
+        status = mark_suspects(work, err);
+    if (!status)
+        hc_changes_list(work->catalog, work->saved, work->originals, changes);
+    return status;
+}
+
+h5ckpt_status hc_reconcile(struct hc_catalog *catalog, const struct hc_catalog *saved,
+                           const int64_t *stored_ids, bool tree_has_checksums, struct hc_text *changes,
+                           h5ckpt_error **err)
 {
     struct reconciling work = {catalog, saved, .count = catalog->nodes.count};
-    work.id_limit = saved ? saved->nodes.count : work.count + MOST_HOLES;
-    work.matches = hc_array(work.count, sizeof *work.matches);
-    work.claimants = hc_array(work.id_limit, sizeof *work.claimants);
-    h5ckpt_status status = work.matches && work.claimants ? reconcile(&work, claims, err) : hc_nomem(err);
-    if (!status && saved && !tree_has_checksums)
-        status = mark_suspects(&work, err);
-    if (!status)
-        hc_changes_list(work.matches, work.count, saved, changes);
-    free(work.matches);
-    free(work.claimants);
+    work.id_limit = saved ? saved->nodes.count : work.count + MAX_UNUSED_IDS;
+    work.groups = hc_array(work.count, sizeof *work.groups);
+    work.id_counts = hc_array(work.id_limit, sizeof *work.id_counts);
+    h5ckpt_status status =
+        work.groups && work.id_counts ? reconcile_nodes(&work, stored_ids, err) : hc_nomem(err);
+    if (!status && saved)
+        status = reconcile_tensors(&work, tree_has_checksums, changes, err);
+    else if (!status)
+        hc_text_printable(changes, "; %s, so no tensor has checksums", catalog->checksums_lost);
+    free(work.originals);
+    free(work.groups);
+    free(work.id_counts);
     return status;
 }

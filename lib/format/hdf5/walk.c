@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A named datatype is neither. */
-struct met {
+/* What an HDF5 object became: a node, an entry, or for a named datatype neither. */
+struct seen {
     h5ckpt_node *node;
     h5ckpt_entry *entry;
 };
@@ -24,13 +24,13 @@ struct walk {
     h5ckpt_file *file;
     struct hc_reader *reader;
     struct hc_container *h5;
-    struct hc_saved *saved; /* NULL in a plain file */
-    bool ours;
+    struct hc_saved *saved;         /* NULL in a plain file */
+    bool ours;                      /* it has h5ckpt's layout */
     HC_VECTOR(struct group) groups; /* by node id */
-    HC_VECTOR(int64_t) claims;      /* likewise */
-    HC_VECTOR(struct met) met;
+    HC_VECTOR(int64_t) stored_ids;  /* likewise */
+    HC_VECTOR(struct seen) seen;
     HC_VECTOR(struct hc_problem) left_out;
-    struct hc_map positions; /* an object's address -> its position in `met` */
+    struct hc_map positions; /* an object's address -> its position in `seen` */
     struct hc_arena paths;
     struct hc_text scratch;
 };
@@ -128,7 +128,7 @@ static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const ch
 static h5ckpt_status adopt_group(struct walk *walk, h5ckpt_node *node, struct group group,
                                  struct hc_attributes *attributes, h5ckpt_error **err)
 {
-    if (!HC_APPEND(&walk->groups, group) || !HC_APPEND(&walk->claims, hc_attributes_node_id(attributes)))
+    if (!HC_APPEND(&walk->groups, group) || !HC_APPEND(&walk->stored_ids, hc_attributes_node_id(attributes)))
         return hc_nomem(err);
     h5ckpt_status status = walk->ours ? H5CKPT_OK : hc_attributes_join_pieces(attributes, err);
     return status ? status : add_metadata(walk, node, NULL, attributes, err);
@@ -166,7 +166,6 @@ static h5ckpt_status place_virtual(struct walk *walk, h5ckpt_entry *entry,
     h5ckpt_status status = hc_saved_identify(walk->saved, walk->file, tensor, &shown, err);
     if (status)
         return status;
-    entry->flags = shown->flags & HC_TEXT;
     status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, shown->n_pieces, sizeof *shown->pieces, err);
     return status ? status : hc_pieces_copy(entry, shown, err);
 }
@@ -191,55 +190,55 @@ static h5ckpt_status misplaced_group(h5ckpt_error **err)
     return hc_fail(err, H5CKPT_ERR_FORMAT, "expected a tensor in " HC_ATTRIBUTES ", found a group");
 }
 
-static h5ckpt_status remember(struct walk *walk, uint64_t address, struct met met, h5ckpt_error **err)
+static h5ckpt_status remember(struct walk *walk, uint64_t address, struct seen seen, h5ckpt_error **err)
 {
-    bool kept =
-        hc_map_add(&walk->positions, &address, sizeof address, walk->met.count) && HC_APPEND(&walk->met, met);
+    bool kept = hc_map_add(&walk->positions, &address, sizeof address, walk->seen.count) &&
+                HC_APPEND(&walk->seen, seen);
     return kept ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status meet_first(struct walk *walk, const struct place *place, uint64_t address,
+static h5ckpt_status add_object(struct walk *walk, const struct place *place, uint64_t address,
                                 h5ckpt_error **err)
 {
     struct hc_object object;
     struct hc_attributes attributes = {0};
-    struct met met = {0};
+    struct seen seen = {0};
     h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, err);
     if (!status)
         status = read_attributes(walk, place, object.id, &attributes, err);
     bool is_strings = walk->ours && object.kind == H5I_GROUP && hc_is_string_array(&attributes);
     if (!status && (object.kind == H5I_DATASET || is_strings))
-        status = add_tensor(walk, place, object, &attributes, &met.entry, err);
+        status = add_tensor(walk, place, object, &attributes, &seen.entry, err);
     else
         hc_hdf5_release(object.id);
     if (!status && object.kind == H5I_GROUP && !is_strings)
         status = place->tensors_only ? misplaced_group(err)
-                                     : add_node(walk, place, address, &attributes, &met.node, err);
+                                     : add_node(walk, place, address, &attributes, &seen.node, err);
     hc_attributes_free(&attributes);
-    return status ? status : remember(walk, address, met, err);
+    return status ? status : remember(walk, address, seen, err);
 }
 
-static h5ckpt_status meet_again(struct walk *walk, const struct place *place, struct met met,
+static h5ckpt_status link_again(struct walk *walk, const struct place *place, struct seen seen,
                                 h5ckpt_error **err)
 {
-    if (met.node)
+    if (seen.node)
         return place->tensors_only ? misplaced_group(err)
-                                   : hc_node_link(place->node, place->name, met.node, err);
-    if (!met.entry)
+                                   : hc_node_link(place->node, place->name, seen.node, err);
+    if (!seen.entry)
         return H5CKPT_OK;
     h5ckpt_entry *entry = NULL;
     h5ckpt_status status =
-        add_entry(walk, place, met.entry->dtype, met.entry->rank, met.entry->shape, &entry, err);
+        add_entry(walk, place, seen.entry->dtype, seen.entry->rank, seen.entry->shape, &entry, err);
     if (status)
         return status;
-    entry->size = met.entry->size;
-    entry->flags = met.entry->flags;
-    entry->problem = met.entry->problem;
-    entry->same_as = met.entry;
+    entry->size = seen.entry->size;
+    entry->flags = seen.entry->flags;
+    entry->problem = seen.entry->problem;
+    entry->same_as = seen.entry;
     return H5CKPT_OK;
 }
 
-static h5ckpt_status meet(struct walk *walk, struct place place, uint64_t address, h5ckpt_error **err)
+static h5ckpt_status add_link(struct walk *walk, struct place place, uint64_t address, h5ckpt_error **err)
 {
     struct hc_name name;
     if (walk->ours) {
@@ -249,8 +248,8 @@ static h5ckpt_status meet(struct walk *walk, struct place place, uint64_t addres
     }
     size_t position;
     if (hc_map_find(&walk->positions, &address, sizeof address, &position))
-        return meet_again(walk, &place, walk->met.items[position], err);
-    return meet_first(walk, &place, address, err);
+        return link_again(walk, &place, walk->seen.items[position], err);
+    return add_object(walk, &place, address, err);
 }
 
 static h5ckpt_status list_links(struct walk *walk, struct group group, struct hc_links *links,
@@ -282,7 +281,7 @@ static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct g
             *tensors = address;
         else if (!status && address != HC_NO_ADDRESS &&
                  !(may_be_reserved && !node->id && !strcmp(name, HC_INDEX_GROUP)))
-            status = meet(walk, (struct place){node, group, !tensors, name, name}, address, err);
+            status = add_link(walk, (struct place){node, group, !tensors, name, name}, address, err);
         if (status)
             hc_error_prefix(err, "/%.400s%.200s", group.path, name);
     }
@@ -300,7 +299,7 @@ static h5ckpt_status fill_node(struct walk *walk, h5ckpt_node *node, h5ckpt_erro
     return status ? status : follow_links(walk, node, tensors, NULL, err);
 }
 
-static h5ckpt_status meet_root(struct walk *walk, h5ckpt_error **err)
+static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
 {
     h5ckpt_node *root = hc_catalog_root(&walk->file->catalog);
     struct group group = {walk->h5->root, ""};
@@ -314,20 +313,20 @@ static h5ckpt_status meet_root(struct walk *walk, h5ckpt_error **err)
         status = adopt_group(walk, root, group, &attributes, err);
     hc_attributes_free(&attributes);
     hc_hdf5_release(object.id);
-    return status ? status : remember(walk, group.address, (struct met){root}, err);
+    return status ? status : remember(walk, group.address, (struct seen){root}, err);
 }
 
 h5ckpt_status hc_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_saved *saved,
-                      const int64_t **claims, h5ckpt_error **err)
+                      const int64_t **stored_ids, h5ckpt_error **err)
 {
     struct walk walk = {file, reader, &reader->h5, saved, saved != NULL};
-    h5ckpt_status status = meet_root(&walk, err);
+    h5ckpt_status status = add_root(&walk, err);
     for (size_t id = 0; !status && id < walk.groups.count; id++)
         status = fill_node(&walk, file->catalog.nodes.items[id], err);
     if (!status && walk.ours) {
-        *claims = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.claims.items, walk.claims.count,
-                                sizeof **claims);
-        status = *claims ? H5CKPT_OK : hc_nomem(err);
+        *stored_ids = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.stored_ids.items,
+                                    walk.stored_ids.count, sizeof **stored_ids);
+        status = *stored_ids ? H5CKPT_OK : hc_nomem(err);
     }
     if (!status && walk.left_out.count) {
         if (HC_APPEND(&walk.left_out, (struct hc_problem){0}))
@@ -337,8 +336,8 @@ h5ckpt_status hc_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_sav
     }
     free(walk.left_out.items);
     free(walk.groups.items);
-    free(walk.claims.items);
-    free(walk.met.items);
+    free(walk.stored_ids.items);
+    free(walk.seen.items);
     hc_map_free(&walk.positions);
     hc_arena_free(&walk.paths);
     hc_text_free(&walk.scratch);

@@ -7,13 +7,14 @@
 /* Hashing a long list costs as much as many scans, so one look-up in a fresh file should not pay for it. */
 enum { SHORT_LIST = 16, SCANS_BEFORE_HASHING = 16, COMPARED_BYTES = 64 };
 
-/* An item's ticket is its position plus the removals before it was hashed. So tickets rise along the list,
- * and a removal changes none. */
+/* The map gives a name's serial number and not its position, so that a removal has nothing to renumber.
+ * Serial numbers rise along the list, and exceed the position by at most `removed`. */
 struct hc_name_index {
     struct hc_name_index *next;
-    struct hc_map tickets;
-    uint32_t hashed; /* items before this are in the map */
-    uint32_t removed, scans;
+    struct hc_map serials;
+    uint32_t hashed;  /* items before this are in the map */
+    uint32_t removed; /* from the map, since it was last empty */
+    uint32_t scans;
     uint32_t slack; /* free places before the first item */
 };
 
@@ -26,7 +27,7 @@ bool hc_name_store_init(struct hc_name_store *store)
 void hc_name_store_free(struct hc_name_store *store)
 {
     for (struct hc_name_index *index = store->indexes; index; index = index->next)
-        hc_map_free(&index->tickets);
+        hc_map_free(&index->serials);
     hc_arena_free(&store->arena);
     pthread_mutex_destroy(&store->lock);
 }
@@ -76,16 +77,16 @@ bool hc_names_append(struct hc_name_store *store, struct hc_names *names, const 
     return true;
 }
 
-static void forget_tickets(struct hc_name_index *index)
+static void clear_map(struct hc_name_index *index)
 {
-    hc_map_free(&index->tickets);
+    hc_map_free(&index->serials);
     index->hashed = index->removed = index->scans = 0;
 }
 
 void hc_names_shorten(struct hc_names *names, size_t count)
 {
     if (names->index && count < names->count)
-        forget_tickets(names->index);
+        clear_map(names->index);
     names->count = (uint32_t)count;
 }
 
@@ -94,11 +95,13 @@ void hc_names_remove(struct hc_names *names, struct hc_item *item)
     struct hc_name_index *index = names->index;
     size_t before = (size_t)(item - names->items), after = --names->count - before;
     if (index && before < index->hashed) {
-        hc_map_remove(&index->tickets, item->name, strlen(item->name));
+        hc_map_remove(&index->serials, item->name, strlen(item->name));
         index->hashed--;
+        /* The map keeps the memory of removed names until it is cleared. */
         if (++index->removed > names->count)
-            forget_tickets(index);
+            clear_map(index);
     }
+    /* Moving the shorter side makes a removal at either end cheap. */
     if (!index || after <= before) {
         memmove(item, item + 1, after * sizeof *item);
         return;
@@ -117,14 +120,15 @@ static struct hc_item *scan(const struct hc_names *names, size_t from, const cha
     return NULL;
 }
 
-static struct hc_item *holder_of(const struct hc_names *names, size_t ticket)
+/* A binary search, which has no step to take if nothing was removed. */
+static struct hc_item *find_serial(const struct hc_names *names, size_t serial)
 {
     const struct hc_name_index *index = names->index;
-    size_t low = ticket - hc_min(ticket, index->removed), high = hc_min(ticket, index->hashed - 1);
+    size_t low = serial - hc_min(serial, index->removed), high = hc_min(serial, index->hashed - 1);
     while (low < high) {
         size_t middle = low + (high - low) / 2, found = 0;
-        hc_map_find(&index->tickets, names->items[middle].name, strlen(names->items[middle].name), &found);
-        if (found < ticket)
+        hc_map_find(&index->serials, names->items[middle].name, strlen(names->items[middle].name), &found);
+        if (found < serial)
             low = middle + 1;
         else
             high = middle;
@@ -142,12 +146,12 @@ static struct hc_item *find_indexed(const struct hc_names *names, const char *na
     /* Running out of memory here is harmless: what is not hashed is scanned. */
     for (; index->hashed < names->count; index->hashed++) {
         const char *next = names->items[index->hashed].name;
-        if (!hc_map_add(&index->tickets, next, strlen(next), (size_t)index->hashed + index->removed))
+        if (!hc_map_add(&index->serials, next, strlen(next), (size_t)index->hashed + index->removed))
             break;
     }
-    size_t ticket;
-    if (hc_map_find(&index->tickets, name, strlen(name), &ticket))
-        return holder_of(names, ticket);
+    size_t serial;
+    if (hc_map_find(&index->serials, name, strlen(name), &serial))
+        return find_serial(names, serial);
     return scan(names, index->hashed, name);
 }
 

@@ -9,10 +9,6 @@
 /* A piece's bytes have one checksum for each block of this size. Part of the file format. */
 enum { HC_BLOCK_BYTES = 16 << 10 };
 
-/* TensorFlow keeps a variable as a node with one tensor of this name. It stands for a tensor of its parent.
- */
-#define HC_VARIABLE_VALUE "VARIABLE_VALUE"
-
 /* A program's memory, or the callbacks that stand for it. */
 struct hc_view {
     char *data;
@@ -96,7 +92,6 @@ struct h5ckpt_node {
     uint32_t id;
     uint32_t skipped_ids; /* in a selection: how many ids below this node's its source leaves unused */
     uint32_t depth, path_length;
-    uint32_t visit;           /* scratch for the matcher, in a graph */
     struct hc_names children; /* of h5ckpt_node */
     struct hc_names entries;  /* of h5ckpt_entry */
     struct hc_names metadata; /* of char */

@@ -26,17 +26,6 @@ const char *h5ckpt_metadata(const h5ckpt_node *node, const char *name)
     return node && name ? find(node, &node->metadata, name, SIZE_MAX) : NULL;
 }
 
-h5ckpt_entry *hc_variable_of(const h5ckpt_node *node)
-{
-    return node && node->entries.count == 1 ? hc_find_entry(node, HC_VARIABLE_VALUE, 0) : NULL;
-}
-
-h5ckpt_entry *hc_find_value(const h5ckpt_node *node, const char *name, size_t hint)
-{
-    h5ckpt_entry *entry = hc_find_entry(node, name, hint);
-    return entry ? entry : hc_variable_of(hc_find_child(node, name, hint));
-}
-
 static h5ckpt_node *follow(const h5ckpt_node *node, struct hc_segment segment)
 {
     struct hc_name name;

@@ -3,14 +3,11 @@
 #define HC_CATALOG_LOOKUP_H
 
 #include "catalog/catalog.h"
+#include "catalog/variable.h"
 
 /* By raw name; NULL if there is none. For `hint`, see hc_names_find. */
 h5ckpt_node *hc_find_child(const h5ckpt_node *node, const char *name, size_t hint);
 h5ckpt_entry *hc_find_entry(const h5ckpt_node *node, const char *name, size_t hint);
-/* The tensor of a node that is a TensorFlow variable, else NULL. */
-h5ckpt_entry *hc_variable_of(const h5ckpt_node *node);
-/* The node's own tensor of that name, or else its child variable's. */
-h5ckpt_entry *hc_find_value(const h5ckpt_node *node, const char *name, size_t hint);
 
 /* Whether `ancestor` lies on the path of `node`, before its end. */
 bool hc_is_above(const h5ckpt_node *ancestor, const h5ckpt_node *node);

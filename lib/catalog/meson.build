@@ -5,4 +5,5 @@ lib_sources += files(
   'names.c',
   'shards.c',
   'ties.c',
+  'variable.c',
 )

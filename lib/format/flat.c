@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "catalog/lookup.h"
+#include "catalog/variable.h"
 #include "format/json.h"
 
 #include <stdlib.h>
@@ -35,15 +36,6 @@ h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char sep
     return status;
 }
 
-/* A TensorFlow variable goes by its node's name, unless a flat file spelled the name out. */
-static bool goes_by_its_node(const h5ckpt_entry *entry)
-{
-    const h5ckpt_entry *source = entry->source;
-    const char *spelled = source->node->catalog->kind == HC_OF_FILE ? source->source_key : NULL;
-    bool was_flat = spelled && !strstr(spelled, ".ATTRIBUTES/");
-    return hc_variable_of(entry->node) && !was_flat;
-}
-
 struct flattening {
     struct hc_flat *flat;
     struct hc_arena *arena;
@@ -71,7 +63,7 @@ static h5ckpt_status add_tensor(struct flattening *work, struct hc_flat_path pat
         .entry = entry,
         .piece = {.box = {hc_origin, hc_entry_grid(entry).shape}, .size = entry->size},
         .is_repeat = path.is_further};
-    bool by_node = *prefix && goes_by_its_node(entry);
+    bool by_node = *prefix && hc_is_named_by_node(entry);
     hc_text_clear(&work->name);
     hc_text_printf(&work->name, "%.*s%s", (int)(strlen(prefix) - by_node), prefix,
                    by_node ? "" : entry->name);

@@ -4,13 +4,14 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
-#include "restore/findings.h"
 #include "restore/footprint.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { COMPARED_AT_ONCE = 1 << 20, SPARSEST = 16 };
+/* Overlapping views are tried on a copy, which may be this many times as large as their elements. */
+enum { MAX_SPAN_RATIO = 16 };
+enum { COMPARED_AT_ONCE = 1 << 20 };
 
 struct destination {
     uintptr_t low, high;
@@ -100,7 +101,7 @@ static h5ckpt_status compare_sources(struct analysis *analysis, const struct des
     return status;
 }
 
-/* Stands in for a destination, over a copy of the memory that it shares. */
+/* Sends what a destination would receive to a copy of the shared memory, or compares it with that copy. */
 struct shadow {
     char *origin;
     bool comparing;
@@ -169,7 +170,7 @@ static h5ckpt_status check_overlapping(struct analysis *analysis, const struct d
         has_strings |= is_string(&members[i]);
     }
     analysis->deliveries->overlapping = true;
-    if (!has_strings && span / SPARSEST <= total + COMPARED_AT_ONCE)
+    if (!has_strings && span / MAX_SPAN_RATIO <= total + COMPARED_AT_ONCE)
         return try_on_copy(analysis, members, count, span);
     hc_report_tensor(analysis->report,
                      (struct hc_finding){H5CKPT_ERR_ALIAS, false, other->pair.saved->node->id},
@@ -194,7 +195,7 @@ static h5ckpt_status check_interleaved(struct analysis *analysis, const struct d
     return overlap == HC_APART ? H5CKPT_OK : hc_nomem(analysis->err);
 }
 
-/* The members' spans of addresses touch each other, and no others. */
+/* A cluster is a group of destinations whose ranges of addresses overlap each other's, and no one else's. */
 static h5ckpt_status check_cluster(struct analysis *analysis, struct destination *members, size_t count)
 {
     size_t distinct = 1;

@@ -2,7 +2,7 @@
 #ifndef HC_RESTORE_ALIAS_H
 #define HC_RESTORE_ALIAS_H
 
-#include "restore/match.h"
+#include "restore/findings.h"
 #include "transfer/read.h"
 
 struct hc_deliveries {

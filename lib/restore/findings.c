@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
+#include "catalog/variable.h"
 #include "restore/footprint.h"
 
 #include <stdio.h>
@@ -32,13 +33,13 @@ static void report_difference(h5ckpt_report *report, struct hc_pair pair, struct
                               const char *advice)
 {
     struct hc_label key = hc_key_label(pair.bound);
-    bool key_is_news =
+    bool show_key =
         strcmp(key.text, hc_key_label(pair.saved).text) != 0 && strcmp(key.text, pair.saved->name) != 0;
     hc_report_tensor(report, finding, pair.bound,
                      "node %" PRIu32 " (%s): %.200s is %s in the target%s%s%s, %s in the checkpoint%s",
                      pair.saved->node->id, hc_node_label(pair.saved->node).text, pair.saved->name,
-                     finding.expected, key_is_news ? " (" : "", key_is_news ? key.text : "",
-                     key_is_news ? ")" : "", finding.found, advice);
+                     finding.expected, show_key ? " (" : "", show_key ? key.text : "", show_key ? ")" : "",
+                     finding.found, advice);
 }
 
 static bool compare_types(h5ckpt_report *report, struct hc_pair pair, uint32_t flags)
@@ -115,7 +116,7 @@ void hc_report_missing(h5ckpt_report *report, const h5ckpt_entry *bound, const h
         size_t distance = SIZE_MAX;
         nearest = hc_names_nearest(&saved_node->entries, bound->name, &distance);
         const struct hc_item *child = hc_names_nearest(&saved_node->children, bound->name, &distance);
-        nearest = child && hc_variable_of(child->value) ? child : nearest;
+        nearest = child && hc_is_variable(child->value) ? child : nearest;
     }
     struct hc_label type = hc_entry_type_label(bound), where = {""};
     if (nearest)
@@ -135,17 +136,6 @@ void hc_report_unused(h5ckpt_report *report, const h5ckpt_entry *saved, bool tol
                      (struct hc_finding){H5CKPT_ERR_UNUSED, tolerated, saved->node->id, .found = type.text},
                      saved, "unused %s: the checkpoint has %s in node %" PRIu32 ", the target nothing",
                      hc_key_label(saved).text, type.text, saved->node->id);
-}
-
-const h5ckpt_entry *hc_saved_value(const h5ckpt_node *node, const h5ckpt_node *saved, size_t i,
-                                   const char **name)
-{
-    bool own = i < saved->entries.count;
-    struct hc_item item = own ? saved->entries.items[i] : saved->children.items[i - saved->entries.count];
-    *name = item.name;
-    if (own)
-        return item.value;
-    return hc_find_child(node, item.name, SIZE_MAX) ? NULL : hc_variable_of(item.value);
 }
 
 struct name_list {
@@ -194,11 +184,8 @@ bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ck
     struct name_list ours = {0}, theirs = {0};
     for (size_t i = 0; i < node->entries.count; i++)
         list_name(&ours, node->entries.items[i].name);
-    for (size_t i = 0; i < saved->entries.count + (variables ? saved->children.count : 0); i++) {
-        const char *name;
-        if (hc_saved_value(node, saved, i, &name))
-            list_name(&theirs, name);
-    }
+    for (struct hc_value_cursor values = {saved, node, variables}; hc_next_value(&values);)
+        list_name(&theirs, values.name);
     close_list(report, &ours);
     close_list(report, &theirs);
     if (ours.count != theirs.count)

@@ -2,7 +2,14 @@
 #ifndef HC_RESTORE_FINDINGS_H
 #define HC_RESTORE_FINDINGS_H
 
-#include "restore/match.h"
+#include "catalog/catalog.h"
+#include "restore/report.h"
+
+/* A program's tensor, and the saved one that is to go into it. */
+struct hc_pair {
+    h5ckpt_entry *bound;
+    const h5ckpt_entry *saved;
+};
 
 /* Beside a restore's flags: the call reads one tensor, and may have no options. */
 enum { HC_READS_ONE = 1 << 30 };
@@ -21,9 +28,5 @@ bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ck
 /* A finding about one tensor, whose key it fills in. */
 void hc_report_tensor(h5ckpt_report *report, struct hc_finding finding, const h5ckpt_entry *entry,
                       const char *format, ...) H5CKPT_PRINTF(4);
-
-/* The saved node's tensors, then its variable children's: NULL for position `i` if that child is none. */
-const h5ckpt_entry *hc_saved_value(const h5ckpt_node *node, const h5ckpt_node *saved, size_t i,
-                                   const char **name);
 
 #endif

@@ -84,7 +84,8 @@ static enum hc_overlap intervals_overlap(struct interval *intervals, size_t coun
 }
 
 /* A line of `count` elements, `step` apart, begins at each run of `starts`; no offset is above `reach`. With
- * offsets ordered by remainder and then by quotient, a line is one interval, so its elements need no look. */
+ * offsets ordered by remainder and then by quotient, a line is one interval, so elements are not compared
+ * singly. */
 static enum hc_overlap lines_overlap(const struct hc_footprint *starts, uint64_t count, uint64_t step,
                                      uint64_t reach)
 {
@@ -131,7 +132,7 @@ enum hc_overlap hc_elements_overlap(struct hc_window window)
 }
 
 /* The fields of an array of structs, or a matrix's columns, repeat with one period. If they keep apart within
- * it, their millions of runs need no look. */
+ * it, their millions of runs need not be compared. */
 static bool apart_in_each_period(const struct hc_footprint *footprints, size_t count, struct interval *phases)
 {
     uint64_t period = footprints->n_axes ? footprints->strides[footprints->n_axes - 1] : 0, shared;

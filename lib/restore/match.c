@@ -1,255 +1,234 @@
-/* The matcher's verdict on each tensor. */
 #include "restore/match.h"
 
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
-#include "restore/findings.h"
+#include "catalog/variable.h"
+#include "restore/pairing.h"
 #include "restore/suggest.h"
-
-#include <stdlib.h>
+#include "restore/unused.h"
 
 enum { MISSING_KEPT = 8, POLICIES = H5CKPT_ALLOW_MISSING | H5CKPT_ALLOW_UNUSED | H5CKPT_SKIP_MISMATCHED };
 
-h5ckpt_status hc_match_init(struct hc_match *match, const h5ckpt_file *file, bool by_id,
-                            const h5ckpt_restore_options *options, h5ckpt_report *report, h5ckpt_error **err)
+static void mark_used(struct hc_matcher *matcher, const h5ckpt_entry *saved)
 {
-    *match = (struct hc_match){.file = file, .flags = options->flags, .by_id = by_id, .report = report};
-    struct hc_rules rules = {options->include, options->exclude,   options->allow_only,
-                             options->renames, options->n_renames, false};
-    struct hc_rules reverse = {
-        .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
-    match->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
-    h5ckpt_status status =
-        by_id || match->used ? hc_automaton_init(&match->automaton, &rules, err) : hc_nomem(err);
-    return status || !options->n_renames ? status : hc_automaton_init(&match->reverse_renames, &reverse, err);
+    if (!matcher->by_id)
+        matcher->used[saved->index] = true;
+    else if (!hc_matcher_is_used(matcher, saved))
+        hc_matcher_allocated(matcher,
+                             hc_map_add(&matcher->used_by_id, &saved->index, sizeof saved->index, 0));
 }
 
-void hc_match_free(struct hc_match *match)
+static uint32_t flags_where(const struct hc_matcher *matcher, bool allowed)
 {
-    hc_automaton_free(&match->automaton);
-    hc_automaton_free(&match->reverse_renames);
-    hc_map_free(&match->prepared);
-    hc_map_free(&match->routes);
-    hc_text_free(&match->text);
-    free(match->visits.items);
-    free(match->hooked.items);
-    free(match->claims.items);
-    free(match->pairs.items);
-    free(match->used);
-    hc_map_free(&match->used_by_id);
-    free(match->extras.items);
-    free(match->routed.items);
-    free(match->missing.items);
+    return allowed ? matcher->flags : matcher->flags & ~(uint32_t)POLICIES;
 }
 
-static void mark_used(struct hc_match *match, const h5ckpt_entry *saved)
-{
-    if (!match->by_id)
-        match->used[saved->index] = true;
-    else if (!hc_match_is_used(match, saved))
-        hc_match_expect(match, hc_map_add(&match->used_by_id, &saved->index, sizeof saved->index, 0));
-}
-
-static uint32_t flags_where(const struct hc_match *match, bool allowed)
-{
-    return allowed ? match->flags : match->flags & ~(uint32_t)POLICIES;
-}
-
-/* Two names for the same memory may well be sent to one saved tensor: that is how tied weights are restored.
- */
-static void check_collision(struct hc_match *match, struct hc_pair pair, uint64_t route)
+/* Reports two tensors that renames send to one path of the file. That is fine if they bind the same memory,
+ * as tied weights do. */
+static void check_collision(struct hc_matcher *matcher, struct hc_pair pair, uint64_t path_hash)
 {
     size_t position;
-    if (!hc_map_find(&match->routes, &route, sizeof route, &position)) {
-        hc_match_expect(match, HC_APPEND(&match->routed, pair.bound) &&
-                                   hc_map_add(&match->routes, &route, sizeof route, match->routed.count - 1));
+    if (!hc_map_find(&matcher->file_paths, &path_hash, sizeof path_hash, &position)) {
+        hc_matcher_allocated(matcher, HC_APPEND(&matcher->path_owners, pair.bound) &&
+                                          hc_map_add(&matcher->file_paths, &path_hash, sizeof path_hash,
+                                                     matcher->path_owners.count - 1));
         return;
     }
-    const h5ckpt_entry *rival = match->routed.items[position];
-    if (rival != pair.bound && !hc_same_memory(rival, pair.bound))
-        hc_report_tensor(match->report,
+    const h5ckpt_entry *earlier = matcher->path_owners.items[position];
+    if (earlier != pair.bound && !hc_same_memory(earlier, pair.bound))
+        hc_report_tensor(matcher->report,
                          (struct hc_finding){H5CKPT_ERR_DUPLICATE, false, pair.saved->node->id}, pair.bound,
-                         "renaming makes %s and %s collide at %s", hc_key_label(rival).text,
+                         "renaming makes %s and %s collide at %s", hc_key_label(earlier).text,
                          hc_key_label(pair.bound).text, hc_key_label(pair.saved).text);
 }
 
-/* Returns whether the claim is new. */
-static bool add_claim(struct hc_match *match, size_t first, struct hc_claim claim)
+/* False if the tensor's candidates, which begin at `first`, already have this saved tensor. */
+static bool add_candidate(struct hc_matcher *matcher, size_t first, struct hc_candidate candidate)
 {
-    for (size_t i = first; i < match->claims.count; i++) {
-        if (match->claims.items[i].pair.saved == claim.pair.saved) {
-            match->claims.items[i].allowed |= claim.allowed;
+    for (size_t i = first; i < matcher->candidates.count; i++) {
+        if (matcher->candidates.items[i].pair.saved == candidate.pair.saved) {
+            matcher->candidates.items[i].allowed |= candidate.allowed;
             return false;
         }
     }
-    return hc_match_expect(match, HC_APPEND(&match->claims, claim));
+    return hc_matcher_allocated(matcher, HC_APPEND(&matcher->candidates, candidate));
 }
 
-/* Tries every path to the tensor. */
-static void claim_tensor(struct hc_match *match, const h5ckpt_node *base, uint32_t first_visit,
-                         size_t position)
+/* Adds the candidates of one tensor of a node, by trying every path to that node. */
+static void find_candidates(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_t first_visit,
+                            size_t position)
 {
-    h5ckpt_entry *bound = match->visits.items[first_visit].node->entries.items[position].value;
-    size_t first_claim = match->claims.count;
+    const struct hc_visit *visits = matcher->walk.visits.items;
+    h5ckpt_entry *bound = visits[first_visit].node->entries.items[position].value;
+    size_t first_candidate = matcher->candidates.count;
     bool selected = false, allowed = false, read_only = bound->flags & H5CKPT_TENSOR_READ_ONLY;
-    for (uint32_t number = first_visit; number; number = match->visits.items[number].next) {
-        struct hc_visit step = {0};
+    for (uint32_t number = first_visit; number; number = visits[number].next) {
+        struct hc_step step = {0};
         struct hc_pair pair = {bound, NULL};
-        if (!hc_match_expect(match, hc_match_step_to_tensor(match, &match->visits.items[number], base, bound,
-                                                            position, &pair.saved, &step)))
+        if (!hc_matcher_allocated(matcher,
+                                  hc_pair_tensor(matcher, base, number, position, &pair.saved, &step)))
             return;
-        struct hc_state state = hc_state_at(&match->automaton, step.state);
+        struct hc_state state = hc_state_at(&matcher->automaton, step.state);
         if (pair.saved)
-            mark_used(match, pair.saved);
+            mark_used(matcher, pair.saved);
         if (!state.selected || read_only)
             continue;
         selected = true;
         allowed |= state.allowed;
         if (pair.saved &&
-            add_claim(match, first_claim, (struct hc_claim){pair, first_visit, state.allowed}) &&
-            match->automaton.has_renames)
-            check_collision(match, pair, step.route);
+            add_candidate(matcher, first_candidate,
+                          (struct hc_candidate){pair, first_visit, state.allowed}) &&
+            matcher->automaton.has_renames)
+            check_collision(matcher, pair, step.path_hash);
     }
-    match->n_selected += selected;
-    if (selected && match->claims.count == first_claim)
-        add_claim(match, first_claim, (struct hc_claim){{bound, NULL}, first_visit, allowed});
+    matcher->n_selected += selected;
+    if (selected && matcher->candidates.count == first_candidate)
+        add_candidate(matcher, first_candidate, (struct hc_candidate){{bound, NULL}, first_visit, allowed});
 }
 
-static bool tolerates_absence(const struct hc_match *match, const struct hc_claim *claim)
+static bool may_be_missing(const struct hc_matcher *matcher, const struct hc_candidate *candidate)
 {
-    return claim->pair.bound->flags & H5CKPT_TENSOR_OPTIONAL ||
-           flags_where(match, claim->allowed) & H5CKPT_ALLOW_MISSING;
+    return candidate->pair.bound->flags & H5CKPT_TENSOR_OPTIONAL ||
+           flags_where(matcher, candidate->allowed) & H5CKPT_ALLOW_MISSING;
 }
 
-/* The visit that speaks for a node: the first that found a saved node. */
-static const struct hc_visit *main_visit(const struct hc_match *match, uint32_t number)
+/* Of a node's visits, the one that findings refer to: the first that found a saved node, or else the last. */
+static const struct hc_visit *main_visit(const struct hc_walk *walk, uint32_t number)
 {
-    const struct hc_visit *visit = &match->visits.items[number];
-    while (!visit->saved && visit->next)
-        visit = &match->visits.items[visit->next];
+    const struct hc_visit *visit = &walk->visits.items[number];
+    while (!visit->partner && visit->next)
+        visit = &walk->visits.items[visit->next];
     return visit;
 }
 
-static void judge(struct hc_match *match, const struct hc_claim *claim)
+/* matcher->pairs has room for every candidate. */
+static void judge(struct hc_matcher *matcher, const struct hc_candidate *candidate)
 {
-    if (!claim->pair.saved) {
-        hc_report_missing(match->report, claim->pair.bound, main_visit(match, claim->visit)->saved,
-                          tolerates_absence(match, claim));
-        hc_match_expect(match, match->missing.count == MISSING_KEPT ||
-                                   HC_APPEND(&match->missing, claim->pair.bound));
+    if (!candidate->pair.saved) {
+        hc_report_missing(matcher->report, candidate->pair.bound,
+                          main_visit(&matcher->walk, candidate->visit)->partner,
+                          may_be_missing(matcher, candidate));
+        hc_matcher_allocated(matcher, matcher->missing.count == MISSING_KEPT ||
+                                          HC_APPEND(&matcher->missing, candidate->pair.bound));
         return;
     }
-    size_t refused = match->report->n_refused;
-    bool fits = hc_compare(match->report, claim->pair, flags_where(match, claim->allowed));
+    size_t refused = matcher->report->n_refused;
+    bool fits = hc_compare(matcher->report, candidate->pair, flags_where(matcher, candidate->allowed));
     /* One that is refused for its shape has still been found, and needs no hint about renaming. */
-    match->n_matched += fits || match->report->n_refused > refused;
-    hc_match_expect(match, !fits || HC_APPEND(&match->pairs, claim->pair));
+    matcher->n_matched += fits || matcher->report->n_refused > refused;
+    if (fits)
+        matcher->pairs.items[matcher->pairs.count++] = candidate->pair;
 }
 
 /* Lists the saved node's tensors that the target lacks, and returns how many of them are not tolerated. */
-static size_t list_extras(struct hc_match *match, const struct hc_visit *visit, bool variables)
+static size_t list_unused(struct hc_matcher *matcher, const struct hc_visit *visit, bool variables)
 {
-    size_t refused = 0, count = visit->saved->entries.count + (variables ? visit->saved->children.count : 0);
-    for (size_t i = 0; i < count; i++) {
-        const char *name;
+    size_t refused = 0;
+    struct hc_value_cursor values = {visit->partner, visit->node, variables};
+    for (const h5ckpt_entry *saved; (saved = hc_next_value(&values));) {
         uint32_t number;
-        const h5ckpt_entry *saved = hc_saved_value(visit->node, visit->saved, i, &name);
-        if (!saved || hc_match_is_used(match, saved) ||
-            !hc_match_expect(match, hc_automaton_step(&match->automaton, visit->state, name, &number)))
+        if (hc_matcher_is_used(matcher, saved) ||
+            !hc_matcher_allocated(matcher,
+                                  hc_automaton_step(&matcher->automaton, visit->state, values.name, &number)))
             continue;
-        mark_used(match, saved);
-        struct hc_state state = hc_state_at(&match->automaton, number);
-        struct hc_extra extra = {saved, flags_where(match, state.allowed) & H5CKPT_ALLOW_UNUSED};
-        if (state.selected && hc_match_expect(match, HC_APPEND(&match->extras, extra)))
-            refused += !extra.tolerated;
+        mark_used(matcher, saved);
+        struct hc_state state = hc_state_at(&matcher->automaton, number);
+        struct hc_unused unused = {saved, flags_where(matcher, state.allowed) & H5CKPT_ALLOW_UNUSED};
+        if (state.selected && hc_matcher_allocated(matcher, HC_APPEND(&matcher->unused, unused)))
+            refused += !unused.tolerated;
     }
-    match->n_unused += match->extras.count;
+    matcher->n_unused += matcher->unused.count;
     return refused;
 }
 
 /* By id, a node is judged as a whole: its counts, then its names, then shapes and types. */
-static void judge_node(struct hc_match *match, const struct hc_visit *visit, size_t first, size_t end)
+static void judge_node(struct hc_matcher *matcher, uint32_t number, size_t first, size_t end)
 {
-    const struct hc_claim *claims = match->claims.items;
-    size_t absent = 0, refused_absent = 0;
+    const struct hc_visit *visit = main_visit(&matcher->walk, number);
+    const struct hc_candidate *candidates = matcher->candidates.items;
+    size_t missing = 0, refused_missing = 0;
     bool variables = false;
     for (size_t i = first; i < end; i++) {
-        absent += !claims[i].pair.saved;
-        refused_absent += !claims[i].pair.saved && !tolerates_absence(match, &claims[i]);
-        variables |= !claims[i].pair.saved || claims[i].pair.saved->node != visit->saved;
+        missing += !candidates[i].pair.saved;
+        refused_missing += !candidates[i].pair.saved && !may_be_missing(matcher, &candidates[i]);
+        variables |= !candidates[i].pair.saved || candidates[i].pair.saved->node != visit->partner;
     }
-    match->extras.count = 0;
-    size_t refused_extras = visit->saved ? list_extras(match, visit, variables) : 0;
-    /* The counts are at fault only if no change of names could make up for what is refused. */
-    bool counts_differ = visit->saved && (refused_absent > match->extras.count || refused_extras > absent) &&
-                         hc_report_counts(match->report, visit->node, visit->saved, variables);
+    matcher->unused.count = 0;
+    size_t refused_unused = visit->partner ? list_unused(matcher, visit, variables) : 0;
+    /* Blame the counts only if the missing and unused tensors cannot all be explained as misnamed. */
+    bool counts_differ = visit->partner &&
+                         (refused_missing > matcher->unused.count || refused_unused > missing) &&
+                         hc_report_counts(matcher->report, visit->node, visit->partner, variables);
     for (size_t i = first; i < end; i++) {
-        if (!claims[i].pair.saved && (!counts_differ || tolerates_absence(match, &claims[i])))
-            judge(match, &claims[i]);
+        if (!candidates[i].pair.saved && (!counts_differ || may_be_missing(matcher, &candidates[i])))
+            judge(matcher, &candidates[i]);
     }
-    /* An extra that a missing name stands against is the same mismatch. */
-    for (size_t i = 0; i < match->extras.count; i++) {
-        struct hc_extra extra = match->extras.items[i];
-        if (extra.tolerated || (!counts_differ && refused_extras > refused_absent))
-            hc_report_unused(match->report, extra.saved, extra.tolerated);
+    /* A misnamed tensor is both missing and unused. Report it once, as missing. */
+    for (size_t i = 0; i < matcher->unused.count; i++) {
+        struct hc_unused unused = matcher->unused.items[i];
+        if (unused.tolerated || (!counts_differ && refused_unused > refused_missing))
+            hc_report_unused(matcher->report, unused.saved, unused.tolerated);
     }
     for (size_t i = first; i < end; i++) {
-        if (claims[i].pair.saved)
-            judge(match, &claims[i]);
+        if (candidates[i].pair.saved)
+            judge(matcher, &candidates[i]);
     }
 }
 
-void hc_match_tensors(struct hc_match *match, struct hc_walk walk)
+void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
 {
-    const h5ckpt_node *base = match->visits.items[walk.start].saved;
-    match->claims.count = 0;
-    for (uint32_t number = walk.start; number < walk.end; number++) {
-        for (size_t i = 0;
-             match->visits.items[number].first && i < match->visits.items[number].node->entries.count; i++)
-            claim_tensor(match, base, number, i);
+    const struct hc_visit *visits = matcher->walk.visits.items;
+    matcher->candidates.count = 0;
+    for (uint32_t number = range.start; number < range.end; number++) {
+        for (size_t i = 0; visits[number].is_first && i < visits[number].node->entries.count; i++)
+            find_candidates(matcher, visits[range.start].partner, number, i);
     }
-    if (!match->by_id) {
-        for (size_t i = 0; i < match->claims.count; i++)
-            judge(match, &match->claims.items[i]);
+    if (!hc_matcher_allocated(matcher,
+                              HC_RESERVE(&matcher->pairs, matcher->pairs.count + matcher->candidates.count)))
+        return;
+    if (!matcher->by_id) {
+        for (size_t i = 0; i < matcher->candidates.count; i++)
+            judge(matcher, &matcher->candidates.items[i]);
         return;
     }
-    for (size_t number = walk.start, first = 0, end = 0; number < walk.end; number++, first = end) {
-        while (end < match->claims.count && match->claims.items[end].visit == number)
+    for (size_t number = range.start, first = 0, end = 0; number < range.end; number++, first = end) {
+        while (end < matcher->candidates.count && matcher->candidates.items[end].visit == number)
             end++;
-        if (match->visits.items[number].first)
-            judge_node(match, main_visit(match, (uint32_t)number), first, end);
+        if (visits[number].is_first)
+            judge_node(matcher, (uint32_t)number, first, end);
     }
-    if (match->flags & H5CKPT_RECURSIVE)
-        hc_match_unused_below(match, &match->visits.items[walk.start]);
-    hc_map_free(&match->used_by_id);
+    if (matcher->flags & H5CKPT_RECURSIVE)
+        hc_match_unused_below(matcher, &visits[range.start]);
+    hc_map_free(&matcher->used_by_id);
 }
 
-void hc_match_conclude(struct hc_match *match)
+void hc_match_conclude(struct hc_matcher *matcher)
 {
     /* A rename may match on either side. Renames are the last rules. */
-    size_t n_renames = match->reverse_renames.rules.count;
+    size_t n_renames = matcher->reverse_renames.rules.count;
     for (size_t i = 0; i < n_renames; i++)
-        match->automaton.hits[match->automaton.rules.count - n_renames + i] |= match->reverse_renames.hits[i];
-    for (size_t i = 0; i < match->automaton.rules.count; i++) {
-        if (hc_automaton_miss(&match->automaton, i))
-            hc_report_add(match->report, (struct hc_finding){H5CKPT_ERR_NOT_FOUND, false, -1}, "%s",
-                          hc_automaton_miss(&match->automaton, i));
+        matcher->automaton.hits[matcher->automaton.rules.count - n_renames + i] |=
+            matcher->reverse_renames.hits[i];
+    for (size_t i = 0; i < matcher->automaton.rules.count; i++) {
+        if (hc_automaton_miss(&matcher->automaton, i))
+            hc_report_add(matcher->report, (struct hc_finding){H5CKPT_ERR_NOT_FOUND, false, -1}, "%s",
+                          hc_automaton_miss(&matcher->automaton, i));
     }
-    if (match->n_matched || (!match->n_selected && !match->n_unused))
+    if (matcher->n_matched || (!matcher->n_selected && !matcher->n_unused))
         return;
     struct hc_text text = {0};
     hc_text_printf(&text, "0 of %" PRIu64 " tensors matched",
-                   match->n_selected ? match->n_selected : match->n_unused);
-    if (!match->by_id)
-        hc_suggest_rename(&text, &match->file->catalog, match->missing.items, match->missing.count);
-    hc_match_expect(match, !text.failed);
-    if (!match->report->n_refused)
+                   matcher->n_selected ? matcher->n_selected : matcher->n_unused);
+    if (!matcher->by_id)
+        hc_suggest_rename(&text, &matcher->file->catalog, matcher->missing.items, matcher->missing.count);
+    hc_matcher_allocated(matcher, !text.failed);
+    if (!matcher->report->n_refused)
         hc_report_add(
-            match->report,
-            (struct hc_finding){match->n_selected ? H5CKPT_ERR_MISSING : H5CKPT_ERR_UNUSED, false, -1}, "%s",
-            hc_text_string(&text));
-    else if (!match->by_id)
-        hc_report_set_hint(match->report, &text);
+            matcher->report,
+            (struct hc_finding){matcher->n_selected ? H5CKPT_ERR_MISSING : H5CKPT_ERR_UNUSED, false, -1},
+            "%s", hc_text_string(&text));
+    else if (!matcher->by_id)
+        hc_report_set_hint(matcher->report, &text);
     hc_text_free(&text);
 }

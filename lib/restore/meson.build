@@ -5,11 +5,12 @@ lib_sources += files(
   'footprint.c',
   'load.c',
   'match.c',
+  'matcher.c',
+  'pairing.c',
   'read.c',
   'report.c',
   'restore.c',
   'suggest.c',
   'unused.c',
   'verify.c',
-  'walk.c',
 )

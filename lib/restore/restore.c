@@ -8,6 +8,9 @@
 #include "open/open.h"
 #include "restore/alias.h"
 #include "restore/deliver.h"
+#include "restore/match.h"
+#include "restore/pairing.h"
+#include "restore/unused.h"
 #include "team/team.h"
 #include "transfer/strings.h"
 
@@ -22,7 +25,7 @@ struct restoration {
     const h5ckpt_team *team;
     h5ckpt_file *file;
     h5ckpt_restore_options options;
-    struct hc_match match;
+    struct hc_matcher matcher;
     struct hc_deliveries deliveries;
     HC_VECTOR(struct staged_strings) staged;
     struct hc_meter meter;
@@ -37,14 +40,14 @@ static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_re
         return status;
     if (!work->file)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file to restore from is NULL");
-    /* Before matching, since in such a file a mismatch may be damage too. */
+    /* Checked before matching: in a file that has lost its checksums, a mismatch may be damage too. */
     if (!(work->options.flags & H5CKPT_NO_VERIFY) && hc_catalog_check_verifiable(&work->file->catalog, err)) {
         hc_error_prefix(err, "%s: cannot restore (nothing was changed)", work->file->path);
         return H5CKPT_ERR_CHECKSUM;
     }
     work->meter = hc_meter_of_restore(&work->options);
     h5ckpt_report *report = hc_array(1, sizeof *report);
-    return report ? hc_match_init(&work->match, work->file, by_id, &work->options, report, err)
+    return report ? hc_matcher_init(&work->matcher, work->file, by_id, &work->options, report, err)
                   : hc_nomem(err);
 }
 
@@ -54,8 +57,8 @@ static void end(struct restoration *work)
         hc_strings_free(&work->staged.items[i].strings);
     free(work->staged.items);
     free(work->deliveries.list.items);
-    hc_report_hand_over(work->match.report, &work->options);
-    hc_match_free(&work->match);
+    hc_report_hand_over(work->matcher.report, &work->options);
+    hc_matcher_free(&work->matcher);
 }
 
 static h5ckpt_status explain(const struct restoration *work, h5ckpt_status status, const char *outcome,
@@ -73,26 +76,26 @@ static h5ckpt_status refused(const struct restoration *work, h5ckpt_status statu
 
 static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
 {
-    struct hc_match *match = &work->match;
-    hc_match_conclude(match);
-    h5ckpt_status status =
-        hc_plan_deliveries(work->file, match->pairs.items, match->pairs.count,
-                           !(work->options.flags & H5CKPT_NO_VERIFY), match->report, &work->deliveries, err);
+    struct hc_matcher *matcher = &work->matcher;
+    hc_match_conclude(matcher);
+    h5ckpt_status status = hc_plan_deliveries(work->file, matcher->pairs.items, matcher->pairs.count,
+                                              !(work->options.flags & H5CKPT_NO_VERIFY), matcher->report,
+                                              &work->deliveries, err);
     struct hc_headline headline = {work->file->path, "cannot restore", "mismatch", "mismatches",
                                    " (nothing was changed)"};
-    return status ? refused(work, status, err) : hc_report_verdict(match->report, headline, err);
+    return status ? refused(work, status, err) : hc_report_verdict(matcher->report, headline, err);
 }
 
-/* All that can be done and undone before the program's memory is touched. */
+/* Reads the strings and makes the checks that need data, all without touching the program's memory. */
 static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
 {
-    const struct hc_pair *pairs = work->match.pairs.items;
+    const struct hc_pair *pairs = work->matcher.pairs.items;
     uint32_t flags = work->options.flags;
     work->meter.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
-    for (size_t i = 0; i < work->match.pairs.count; i++)
+    for (size_t i = 0; i < work->matcher.pairs.count; i++)
         work->meter.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
     struct hc_read_options reading = hc_read_options_of(flags, &work->meter);
-    for (size_t i = 0; i < work->match.pairs.count; i++) {
+    for (size_t i = 0; i < work->matcher.pairs.count; i++) {
         if (pairs[i].saved->dtype != H5CKPT_STRING)
             continue;
         if (!HC_APPEND(&work->staged, (struct staged_strings){pairs[i].bound}))
@@ -143,8 +146,8 @@ static h5ckpt_status carry_out(struct restoration *work, h5ckpt_error **err)
     if (!status)
         status = explain(work, hc_team_agree(work->team, store(work, err), err),
                          "restore stopped (the targets may be partly restored)", err);
-    for (size_t i = work->match.hooked.count; !status && i-- > 0;) {
-        h5ckpt_node *node = work->match.hooked.items[i];
+    for (size_t i = work->matcher.hooked.count; !status && i-- > 0;) {
+        h5ckpt_node *node = work->matcher.hooked.items[i];
         if (node->hooks->after_restore)
             node->hooks->after_restore(node->hooks->user, node);
     }
@@ -152,38 +155,37 @@ static h5ckpt_status carry_out(struct restoration *work, h5ckpt_error **err)
 }
 
 /* "Unused", "matches nothing" and "nothing matched" are judged over all ranks. */
-static h5ckpt_status pool_matches(const h5ckpt_team *team, struct hc_match *match, h5ckpt_error **err)
+static h5ckpt_status pool_matches(const h5ckpt_team *team, struct hc_matcher *matcher, h5ckpt_error **err)
 {
-    uint64_t counts[] = {match->n_selected, match->n_matched};
-    h5ckpt_status status = hc_team_require_equal(team, match->flags & H5CKPT_DRY_RUN, "H5CKPT_DRY_RUN", err);
+    uint64_t counts[] = {matcher->n_selected, matcher->n_matched};
+    h5ckpt_status status =
+        hc_team_require_equal(team, matcher->flags & H5CKPT_DRY_RUN, "H5CKPT_DRY_RUN", err);
     if (!status)
         status = hc_team_maximum(team, counts, HC_COUNT(counts), err);
-    match->n_selected = counts[0];
-    match->n_matched = counts[1];
+    matcher->n_selected = counts[0];
+    matcher->n_matched = counts[1];
     if (!status)
-        status = hc_team_any(team, match->used, match->file->catalog.entries.count, err);
-    return status ? status : hc_team_any(team, match->automaton.hits, match->automaton.rules.count, err);
+        status = hc_team_any(team, matcher->used, matcher->file->catalog.entries.count, err);
+    return status ? status : hc_team_any(team, matcher->automaton.hits, matcher->automaton.rules.count, err);
 }
 
 h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_graph *graph,
                          const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     struct restoration work = {.team = team, .file = file};
-    struct hc_walk walk = {0};
+    struct hc_visit_range range = {0};
     h5ckpt_status status = begin(&work, false, options, err);
     if (!status)
         status = refused(&work, h5ckpt_graph_status(graph, err), err);
     if (!status)
-        status = refused(
-            &work, hc_match_walk(&work.match, h5ckpt_root(graph), h5ckpt_file_node(file, 0), &walk, err),
-            err);
+        status = refused(&work, hc_pair_nodes(&work.matcher, h5ckpt_root(graph), 0, &range, err), err);
     status = hc_team_agree(team, status, err);
     if (!status) {
-        hc_match_tensors(&work.match, walk);
-        status = pool_matches(team, &work.match, err);
+        hc_match_tensors(&work.matcher, range);
+        status = pool_matches(team, &work.matcher, err);
     }
     if (!status) {
-        hc_match_unused(&work.match);
+        hc_match_unused(&work.matcher);
         status = carry_out(&work, err);
     }
     end(&work);
@@ -251,70 +253,71 @@ static void report_target(h5ckpt_report *report, const h5ckpt_file *file, const 
     }
 }
 
-/* The first node below `top` that has a tensor, or NULL. */
-static const h5ckpt_node *holder_below(struct hc_match *match, const h5ckpt_node *top, struct hc_map *seen)
+/* The first node below `top` that has a tensor, or NULL. `seen` keeps several targets from searching the same
+ * nodes. */
+static const h5ckpt_node *first_with_tensors(struct hc_matcher *matcher, const h5ckpt_node *top,
+                                             struct hc_map *seen)
 {
     HC_VECTOR(const h5ckpt_node *) queue = {0};
-    const h5ckpt_node *holder = NULL;
+    const h5ckpt_node *found = NULL;
     bool fine = HC_APPEND(&queue, top);
-    for (size_t next = 0; fine && !holder && next < queue.count; next++) {
+    for (size_t next = 0; fine && !found && next < queue.count; next++) {
         const struct hc_names *children = &queue.items[next]->children;
-        for (size_t i = 0; fine && !holder && i < children->count; i++) {
+        for (size_t i = 0; fine && !found && i < children->count; i++) {
             const h5ckpt_node *child = children->items[i].value;
             if (hc_is_above(child, top) || hc_map_find(seen, &child, sizeof(void *), NULL))
                 continue;
-            holder = child->entries.count ? child : NULL;
+            found = child->entries.count ? child : NULL;
             fine = HC_APPEND(&queue, child) && hc_map_add(seen, &child, sizeof(void *), 0);
         }
     }
     free(queue.items);
-    hc_match_expect(match, fine);
-    return holder;
+    hc_matcher_allocated(matcher, fine);
+    return found;
 }
 
 /* Targets that only hold other nodes would succeed and restore nothing. */
-static void report_containers(struct hc_match *match, const h5ckpt_target *targets, size_t count)
+static void report_containers(struct hc_matcher *matcher, const h5ckpt_target *targets, size_t count)
 {
-    bool idle = !(match->flags & H5CKPT_RECURSIVE) && !match->report->findings.count;
+    bool idle = !(matcher->flags & H5CKPT_RECURSIVE) && !matcher->report->findings.count;
     for (size_t i = 0; idle && i < count; i++)
         idle = !h5ckpt_entry_count(targets[i].node);
     struct hc_map seen = {0};
-    for (size_t i = 0; idle && !match->report->out_of_memory && i < count; i++) {
-        const h5ckpt_node *holder = holder_below(match, targets[i].node, &seen);
-        if (holder)
+    for (size_t i = 0; idle && !matcher->report->out_of_memory && i < count; i++) {
+        const h5ckpt_node *found = first_with_tensors(matcher, targets[i].node, &seen);
+        if (found)
             hc_report_add(
-                match->report, (struct hc_finding){H5CKPT_ERR_INVALID, false, targets[i].id},
+                matcher->report, (struct hc_finding){H5CKPT_ERR_INVALID, false, targets[i].id},
                 "node %" PRId64
                 ": the target has no tensors of its own; H5CKPT_RECURSIVE restores those below it, as in %s",
-                targets[i].id, hc_node_label(holder).text);
+                targets[i].id, hc_node_label(found).text);
     }
     hc_map_free(&seen);
 }
 
 /* Every hook runs before any tensor is paired, since a hook may replace bindings below its node. */
-static h5ckpt_status match_targets(struct hc_match *match, const h5ckpt_target *targets, size_t count,
+static h5ckpt_status match_targets(struct hc_matcher *matcher, const h5ckpt_target *targets, size_t count,
                                    h5ckpt_error **err)
 {
     if (!targets)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
-    struct hc_walk *walks = hc_array(count, sizeof *walks);
-    h5ckpt_status status = walks ? H5CKPT_OK : hc_nomem(err);
+    struct hc_visit_range *ranges = hc_array(count, sizeof *ranges);
+    h5ckpt_status status = ranges ? H5CKPT_OK : hc_nomem(err);
     for (size_t i = 0; !status && i < count; i++) {
         if (hc_graph_of(targets[i].node))
             status = h5ckpt_graph_status(hc_graph_of(targets[i].node), err);
-        if (!status && !target_fault(match->file, &targets[i]))
-            status = hc_match_walk(match, targets[i].node, h5ckpt_file_node(match->file, targets[i].id),
-                                   &walks[i], err);
+        if (!status && !target_fault(matcher->file, &targets[i]))
+            status = hc_pair_nodes(matcher, targets[i].node, targets[i].id, &ranges[i], err);
     }
     for (size_t i = 0; !status && i < count; i++) {
-        if (walks[i].start)
-            hc_match_tensors(match, walks[i]);
+        if (ranges[i].start)
+            hc_match_tensors(matcher, ranges[i]);
         else
-            report_target(match->report, match->file, &targets[i]);
+            report_target(matcher->report, matcher->file, &targets[i]);
     }
     if (!status)
-        report_containers(match, targets, count);
-    free(walks);
+        report_containers(matcher, targets, count);
+    free(ranges);
     return status;
 }
 
@@ -324,7 +327,7 @@ h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targe
     struct restoration work = {.file = file};
     h5ckpt_status status = begin(&work, true, options, err);
     if (!status)
-        status = refused(&work, match_targets(&work.match, targets, n_targets, err), err);
+        status = refused(&work, match_targets(&work.matcher, targets, n_targets, err), err);
     if (!status)
         status = carry_out(&work, err);
     end(&work);

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "catalog/lookup.h"
+#include "catalog/variable.h"
 
 #include <string.h>
 
@@ -34,7 +35,7 @@ static void consider(struct guess *best, const struct hc_text *ours, const struc
         if (starts_segment(ours, ours->length - common) && starts_segment(theirs, theirs->length - common))
             whole_segments = common;
     }
-    /* One key that is the other with letters before it is a prefix by characters. */
+    /* If one key is the other with letters before it, as "old_w" is to "w", the rename ends in a star. */
     bool by_characters = common > whole_segments && (common == ours->length || common == theirs->length);
     common = by_characters ? common : whole_segments;
     size_t score = common ? 4 * common + 2 * (size_t)same_shape + (size_t)!by_characters : 0;
@@ -45,11 +46,11 @@ static void consider(struct guess *best, const struct hc_text *ours, const struc
     set_prefix(&best->file, theirs, common, by_characters);
 }
 
-/* A TensorFlow variable's key ends with its node. */
+/* The key as a program would bind it, which for a TensorFlow variable is its node's path. */
 static void spell(struct hc_text *key, const h5ckpt_entry *entry)
 {
     hc_text_clear(key);
-    if (hc_variable_of(entry->node))
+    if (hc_is_variable(entry->node))
         hc_text_add_path(key, entry->node);
     else
         hc_text_add_short_key(key, entry);

@@ -10,12 +10,13 @@ enum rule_kind { INCLUDE, EXCLUDE, ALLOW, RENAME };
 
 struct hc_rule {
     enum rule_kind kind;
-    const char *miss;
+    const char *miss;        /* the message for when it matches nothing */
     uint32_t end;            /* the position at which it has matched */
     uint32_t next_unmatched; /* see struct hc_outcome */
-    /* For a rename: the other side's nodes, and for one by characters how its last name begins. */
+    /* For a rename: the path that it leads to and, if it ends in a star, how the new last name begins. */
     const char *to_path, *to_prefix;
-    size_t from_prefix_length, weight;
+    size_t from_prefix_length;
+    size_t priority; /* among renames that match one name: a whole name first, then the longest prefix */
 };
 
 /* What the rules make of a position of the trie. */
@@ -32,7 +33,8 @@ enum { KEY_FLAGS, KEY_RENAME, KEY_LIVE };
 static const char *raw_name(struct hc_automaton *automaton, struct hc_segment segment)
 {
     struct hc_name name;
-    /* A name past the limit exists nowhere, and its escaped form matches nothing just as well. */
+    /* A name too long to unescape is too long for any node. Kept escaped, it matches nothing, as it should.
+     */
     if (!hc_unescape(segment, &name))
         return hc_arena_text(&automaton->arena, segment.text, segment.length);
     return hc_arena_string(&automaton->arena, name.text);
@@ -101,14 +103,14 @@ static h5ckpt_status add_rename(struct hc_automaton *automaton, h5ckpt_rename re
         return hc_fail(err, H5CKPT_ERR_INVALID, "rename '%s' = '%s': both sides must end in '*', or neither",
                        rename.program, rename.file);
     const char *from_path, *from_prefix;
-    struct hc_rule rule = {.kind = RENAME, .weight = SIZE_MAX};
+    struct hc_rule rule = {.kind = RENAME, .priority = SIZE_MAX};
     if (!split_side(automaton, reversed ? rename.file : rename.program, &from_path, &from_prefix) ||
         !split_side(automaton, reversed ? rename.program : rename.file, &rule.to_path, &rule.to_prefix) ||
         !add_segments(automaton, &rule, from_path) ||
         (from_prefix && !extend(automaton, &rule, HC_PREFIX, from_prefix)))
         return hc_nomem(err);
     if (from_prefix)
-        rule.weight = rule.from_prefix_length = strlen(from_prefix);
+        rule.priority = rule.from_prefix_length = strlen(from_prefix);
     automaton->has_renames = true;
     char *miss = hc_format("rename '%s' = '%s' matches nothing", rename.program, rename.file);
     return end_rule(automaton, rule, miss) ? H5CKPT_OK : hc_nomem(err);
@@ -144,7 +146,7 @@ static void make_key(struct hc_automaton *automaton, uint32_t flags)
         for (; outcome->unmatched; outcome->unmatched = rules[outcome->unmatched - 1].next_unmatched)
             automaton->hits[outcome->unmatched - 1] = true;
         flags |= outcome->flags;
-        if (outcome->rename && (!rename || rules[outcome->rename - 1].weight > rules[rename - 1].weight))
+        if (outcome->rename && (!rename || rules[outcome->rename - 1].priority > rules[rename - 1].priority))
             rename = outcome->rename;
         if (hc_trie_goes_on(&automaton->trie, position))
             key[automaton->key.count++] = position;
@@ -160,7 +162,7 @@ static bool find_state(struct hc_automaton *automaton, uint32_t flags, uint32_t 
     size_t key_size = automaton->key.count * sizeof(uint32_t), found = automaton->states.count;
     bool known = hc_map_find(&automaton->state_numbers, automaton->key.items, key_size, &found);
     *number = (uint32_t)found;
-    if (automaton->key.items[KEY_RENAME] && !automaton->on_other_side)
+    if (automaton->key.items[KEY_RENAME] && !automaton->ignores_rename_hits)
         automaton->hits[automaton->key.items[KEY_RENAME] - 1] = true;
     if (known)
         return true;

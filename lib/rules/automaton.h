@@ -6,9 +6,6 @@
 #include "catalog/catalog.h"
 #include "rules/trie.h"
 
-/* The most ways in which a walk may pair one node, so that no input makes it blow up. */
-enum { HC_MAX_VISITS = 4096 };
-
 struct hc_rules {
     const char *const *include, *const *exclude, *const *allow_only;
     const h5ckpt_rename *renames;
@@ -21,8 +18,8 @@ struct hc_state {
     bool hopeless;        /* nothing at or below this path can be selected */
     bool allowed;         /* within allow_only */
     uint32_t rename;      /* 1 + the rule whose prefix ends at this very name, or 0 */
-    const uint32_t *live; /* the automaton's own */
-    size_t n_live;        /* not 0 while a rule could still match below */
+    const uint32_t *live; /* the positions of the trie from which a rule could still match */
+    size_t n_live;        /* 0 if no rule can match below this path */
 };
 
 struct hc_automaton {
@@ -35,7 +32,7 @@ struct hc_automaton {
     HC_VECTOR(uint32_t) key; /* scratch */
     uint8_t *hits;           /* by rule: whether a path has matched it */
     bool has_renames;
-    bool on_other_side; /* the paths stepped along are not those that the renames start from: they hit none */
+    bool ignores_rename_hits; /* set while stepping along paths that the program does not have */
 };
 
 /* hc_automaton_free is due whatever it returns. The rules' strings are borrowed. */

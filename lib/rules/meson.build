@@ -2,4 +2,5 @@ lib_sources += files(
   'automaton.c',
   'selection.c',
   'trie.c',
+  'walk.c',
 )

@@ -3,30 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A glob or a prefix cannot be looked up by a name. It is filed under a clue: a run of its characters that
- * every name that it matches must contain. A name is then tried only on those whose clue it contains. */
-enum { BY_CLUE = HC_ANY_DEPTH + 1 };
+/* A glob or a prefix cannot be looked up by a name. It is indexed by a substring that every name that
+ * it matches must contain, and a name is tried only on those whose substring it contains. */
+enum { BY_SUBSTRING = HC_ANY_DEPTH + 1 };
 
 /* The place after a segment. In the fields that lead to other positions, 0 means none. */
 struct hc_position {
     enum hc_segment_kind kind;
     const char *text;
     uint32_t parent;
-    uint32_t any_depth;    /* the branch for "**" */
-    bool has_branches;     /* other than that one */
-    uint32_t clue_lengths; /* 1 + the first in the list of its branches' clues' lengths, or 0 */
-    uint32_t next_with_clue, n_with_clue; /* siblings under one clue are a list, which the first counts */
-    uint64_t reached_in, tried_in;        /* the last step that reached it, and that tried its list */
+    uint32_t any_depth;         /* the branch for "**" */
+    bool has_branches;          /* other than that one */
+    uint32_t substring_lengths; /* 1 + the first in the list of its branches' substrings' lengths, or 0 */
+    uint32_t next_with_substring,
+        n_with_substring;          /* siblings with one substring are a list, which the first counts */
+    uint64_t reached_in, tried_in; /* the last step that reached it, and that tried its list */
 };
 
-struct hc_clue_length {
+struct hc_substring_length {
     size_t length;
     uint32_t next;
 };
 
 /* What a branch is looked up by. */
 struct label {
-    uint32_t from, kind; /* a segment's kind, or BY_CLUE */
+    uint32_t from, kind; /* a segment's kind, or BY_SUBSTRING */
     const char *text;
     size_t length;
 };
@@ -75,46 +76,48 @@ static bool add_branch(struct hc_trie *trie, struct label label, uint32_t to)
            hc_map_add(&trie->branches, key, sizeof key, to);
 }
 
-/* Of the runs between stars and escapes, the one that the fewest siblings are filed under; then the longest.
+/* Of the runs between stars and escapes, the one that the fewest siblings are indexed by; then the longest.
  */
-static struct label choose_clue(const struct hc_trie *trie, const struct hc_position *position)
+static struct label choose_substring(const struct hc_trie *trie, const struct hc_position *position)
 {
-    struct label best = {position->parent, BY_CLUE, "", 0}, clue = best;
+    struct label best = {position->parent, BY_SUBSTRING, "", 0}, substring = best;
     uint32_t fewest = UINT32_MAX;
-    for (clue.text = position->text; *clue.text; clue.text += hc_max(clue.length, 1)) {
-        clue.length = strcspn(clue.text, "*\\");
-        /* The root, which stands for no branch, counts none. */
-        uint32_t count = trie->positions.items[find_branch(trie, clue)].n_with_clue;
-        if (clue.length && (count < fewest || (count == fewest && clue.length > best.length))) {
-            best = clue;
+    for (substring.text = position->text; *substring.text; substring.text += hc_max(substring.length, 1)) {
+        substring.length = strcspn(substring.text, "*\\");
+        /* Without such a branch this reads the root's count, which is 0. */
+        uint32_t count = trie->positions.items[find_branch(trie, substring)].n_with_substring;
+        if (substring.length && (count < fewest || (count == fewest && substring.length > best.length))) {
+            best = substring;
             fewest = count;
         }
     }
     return best;
 }
 
-static bool note_clue_length(struct hc_trie *trie, struct hc_position *position, size_t length)
+static bool note_substring_length(struct hc_trie *trie, struct hc_position *position, size_t length)
 {
-    for (uint32_t i = position->clue_lengths; i; i = trie->clue_lengths.items[i - 1].next) {
-        if (trie->clue_lengths.items[i - 1].length == length)
+    for (uint32_t i = position->substring_lengths; i; i = trie->substring_lengths.items[i - 1].next) {
+        if (trie->substring_lengths.items[i - 1].length == length)
             return true;
     }
-    if (!HC_APPEND(&trie->clue_lengths, (struct hc_clue_length){length, position->clue_lengths}))
+    if (!HC_APPEND(&trie->substring_lengths,
+                   (struct hc_substring_length){length, position->substring_lengths}))
         return false;
-    position->clue_lengths = (uint32_t)trie->clue_lengths.count;
+    position->substring_lengths = (uint32_t)trie->substring_lengths.count;
     return true;
 }
 
-static bool file_under_clue(struct hc_trie *trie, uint32_t number)
+static bool index_by_substring(struct hc_trie *trie, uint32_t number)
 {
     struct hc_position *positions = trie->positions.items;
-    struct label clue = choose_clue(trie, &positions[number]);
-    uint32_t first = find_branch(trie, clue);
-    positions[first ? first : number].n_with_clue++;
+    struct label substring = choose_substring(trie, &positions[number]);
+    uint32_t first = find_branch(trie, substring);
+    positions[first ? first : number].n_with_substring++;
     if (!first)
-        return add_branch(trie, clue, number) && note_clue_length(trie, &positions[clue.from], clue.length);
-    positions[number].next_with_clue = positions[first].next_with_clue;
-    positions[first].next_with_clue = number;
+        return add_branch(trie, substring, number) &&
+               note_substring_length(trie, &positions[substring.from], substring.length);
+    positions[number].next_with_substring = positions[first].next_with_substring;
+    positions[first].next_with_substring = number;
     return true;
 }
 
@@ -134,7 +137,7 @@ bool hc_trie_init(struct hc_trie *trie)
 void hc_trie_free(struct hc_trie *trie)
 {
     free(trie->positions.items);
-    free(trie->clue_lengths.items);
+    free(trie->substring_lengths.items);
     free(trie->reached.items);
     hc_map_free(&trie->texts);
     hc_map_free(&trie->branches);
@@ -156,7 +159,7 @@ bool hc_trie_extend(struct hc_trie *trie, uint32_t *position, enum hc_segment_ki
         trie->positions.items[label.from].any_depth = *position;
     else
         trie->positions.items[label.from].has_branches = true;
-    return kind == HC_ANY_DEPTH || kind == HC_LITERAL || file_under_clue(trie, *position);
+    return kind == HC_ANY_DEPTH || kind == HC_LITERAL || index_by_substring(trie, *position);
 }
 
 uint32_t hc_trie_parent(const struct hc_trie *trie, uint32_t position)
@@ -183,13 +186,13 @@ static void reach(struct hc_trie *trie, uint32_t number)
     } while (number);
 }
 
-static void try_clue(struct hc_trie *trie, struct label clue, const char *name)
+static void try_substring(struct hc_trie *trie, struct label substring, const char *name)
 {
-    uint32_t number = find_branch(trie, clue);
+    uint32_t number = find_branch(trie, substring);
     if (!number || trie->positions.items[number].tried_in == trie->n_steps)
         return;
     trie->positions.items[number].tried_in = trie->n_steps;
-    for (; number; number = trie->positions.items[number].next_with_clue) {
+    for (; number; number = trie->positions.items[number].next_with_substring) {
         if (position_matches(&trie->positions.items[number], name))
             reach(trie, number);
     }
@@ -203,11 +206,11 @@ static void step_from(struct hc_trie *trie, uint32_t from, const char *name, siz
     uint32_t literal = find_branch(trie, (struct label){from, HC_LITERAL, name, name_length});
     if (literal)
         reach(trie, literal);
-    for (uint32_t i = position->clue_lengths; i; i = trie->clue_lengths.items[i - 1].next) {
-        size_t length = trie->clue_lengths.items[i - 1].length;
-        /* The empty clue is the same at every offset. */
+    for (uint32_t i = position->substring_lengths; i; i = trie->substring_lengths.items[i - 1].next) {
+        size_t length = trie->substring_lengths.items[i - 1].length;
+        /* The empty substring is the same at every offset. */
         for (size_t at = 0; at + length <= name_length && (length || !at); at++)
-            try_clue(trie, (struct label){from, BY_CLUE, name + at, length}, name);
+            try_substring(trie, (struct label){from, BY_SUBSTRING, name + at, length}, name);
     }
 }
 

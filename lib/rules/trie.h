@@ -9,8 +9,8 @@ enum hc_segment_kind { HC_LITERAL, HC_GLOB, HC_PREFIX, HC_ANY_DEPTH };
 
 struct hc_trie {
     HC_VECTOR(struct hc_position) positions; /* the root is number 0 */
-    HC_VECTOR(struct hc_clue_length) clue_lengths;
-    struct hc_map texts;         /* numbers the texts of segments and clues */
+    HC_VECTOR(struct hc_substring_length) substring_lengths;
+    struct hc_map texts;         /* numbers the texts of segments and substrings */
     struct hc_map branches;      /* from a position and a text to a position */
     HC_VECTOR(uint32_t) reached; /* by the last start or step, in rising order */
     size_t n_texts;

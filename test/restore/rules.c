@@ -257,5 +257,5 @@ TEST(a_node_that_pairs_in_too_many_ways_is_refused)
         h5ckpt_link(shared->root, format("%d", i), node_at(shared, "one"));
     }
     FAILS(H5CKPT_ERR_LIMIT, h5ckpt_restore(save_and_open(apart->graph, NULL), shared->graph, NULL, ERR),
-          "one pairs with more than 4096");
+          "the paths to one match", "more than 4096 ways");
 }

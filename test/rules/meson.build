@@ -1,1 +1,1 @@
-suites += {'rules': files('automaton.c', 'patterns.c')}
+suites += {'rules': files('automaton.c', 'patterns.c', 'walk.c')}

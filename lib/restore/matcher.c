@@ -1,0 +1,40 @@
+#include "restore/matcher.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *file, bool by_id,
+                              const h5ckpt_restore_options *options, h5ckpt_report *report,
+                              h5ckpt_error **err)
+{
+    *matcher = (struct hc_matcher){.file = file, .flags = options->flags, .by_id = by_id, .report = report};
+    struct hc_rules rules = {options->include, options->exclude,   options->allow_only,
+                             options->renames, options->n_renames, false};
+    struct hc_rules reverse = {
+        .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
+    matcher->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
+    h5ckpt_status status =
+        by_id || matcher->used ? hc_automaton_init(&matcher->automaton, &rules, err) : hc_nomem(err);
+    return status || !options->n_renames ? status
+                                         : hc_automaton_init(&matcher->reverse_renames, &reverse, err);
+}
+
+void hc_matcher_free(struct hc_matcher *matcher)
+{
+    hc_automaton_free(&matcher->automaton);
+    hc_automaton_free(&matcher->reverse_renames);
+    hc_map_free(&matcher->prepared);
+    hc_map_free(&matcher->file_paths);
+    hc_text_free(&matcher->text);
+    hc_walk_free(&matcher->walk);
+    free(matcher->path_hashes.items);
+    free(matcher->hooked.items);
+    free(matcher->candidates.items);
+    free(matcher->pairs.items);
+    free(matcher->used);
+    hc_map_free(&matcher->used_by_id);
+    free(matcher->unused.items);
+    free(matcher->path_owners.items);
+    free(matcher->missing.items);
+}

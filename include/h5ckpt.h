@@ -290,6 +290,17 @@ typedef enum {
     H5CKPT_FORMAT_TFJS        /* to save, the path names a folder */
 } h5ckpt_format;
 
+/** Owned by the library. Fields may be added at its end. */
+typedef struct {
+    const char *name;      /* as the command spells it: "safetensors", "tfjs" */
+    const char *title;     /* as prose does: "TF.js" */
+    const char *unchecked; /* what h5ckpt_verify() can only read, for lack of checksums; NULL if nothing */
+    bool is_writable;
+} h5ckpt_format_info;
+
+/** NULL for H5CKPT_FORMAT_AUTO and past the last format, so a loop from 1 lists all. */
+H5CKPT_API const h5ckpt_format_info *h5ckpt_format_about(h5ckpt_format format);
+
 /** Pairs a prefix of the program's short paths with one of the file's; the same rule saves and restores.
  *  {"", "net"} puts all under "net" in the file. Prefixes are whole segments, or characters where both end in
  *  '*'. Filters apply first, then the longest rename, once. A collision is H5CKPT_ERR_DUPLICATE. */
@@ -336,6 +347,11 @@ typedef struct {
  *  file's layout, so saving it again is cheaper. */
 H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
+/** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.
+ *  Release *data with free(); on failure it is NULL. What needs several files (shards, `max_part_bytes`,
+ * TF.js) is H5CKPT_ERR_INVALID. */
+H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options *options,
+                                            void **data, size_t *size, h5ckpt_error **err);
 
 /** A saver writes h5ckpt files in the background, one at a time, from a copy of the state in a buffer that it
  *  reuses. NULL if memory runs out. */
@@ -371,6 +387,37 @@ typedef struct {
  * read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
+/** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until
+ * h5ckpt_close(), and may lie at any address; h5ckpt_map() points into them where they are aligned. One that
+ * needs further files is H5CKPT_ERR_UNSUPPORTED. */
+H5CKPT_API h5ckpt_status h5ckpt_open_memory(const void *data, size_t size, const h5ckpt_open_options *options,
+                                            h5ckpt_file **out, h5ckpt_error **err);
+
+enum {
+    H5CKPT_STORAGE_CONCURRENT =
+        1 << 11 /* `read` may run on several threads at once, the library's included */
+};
+
+/** Files that the program reads for us, as from an archive or an object store. A status other than H5CKPT_OK
+ *  fails the call in hand, whose error gives the key, the file and the offset. The callbacks must not call
+ *  h5ckpt or HDF5. */
+typedef struct {
+    uint32_t struct_size, flags;
+    /* Sets *size, and *handle to whatever `read` needs. H5CKPT_ERR_NOT_FOUND if there is no such file. */
+    h5ckpt_status (*open)(void *user, const char *name, void **handle, uint64_t *size);
+    /* Fills all of `buffer`. The range is not empty, and lies within the size that `open` gave. */
+    h5ckpt_status (*read)(void *user, void *handle, uint64_t offset, void *buffer, size_t size);
+    /* Optional. Called once for each `open` that succeeded. */
+    void (*close)(void *user, void *handle);
+    void *user;
+} h5ckpt_storage;
+
+/** Opens the main file `name` (not a folder or a prefix), and then its parts or shards, whose names replace
+ * what follows its last slash. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
+ * blocks that are asked for are read, and h5ckpt_map() gives copies. */
+H5CKPT_API h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
+                                             const h5ckpt_open_options *options, h5ckpt_file **out,
+                                             h5ckpt_error **err);
 H5CKPT_API void h5ckpt_close(h5ckpt_file *file);
 
 H5CKPT_API h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file);

@@ -43,9 +43,8 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
         return hc_fail(err, H5CKPT_ERR_INVALID, "cast_floats must be a float type");
     if (copy->cast_integers && hc_dtype_family(copy->cast_integers) != HC_INTEGER)
         return hc_fail(err, H5CKPT_ERR_INVALID, "cast_integers must be an integer type");
-    if ((unsigned)copy->format > H5CKPT_FORMAT_TFJS || copy->reserved)
-        return hc_fail(err, H5CKPT_ERR_INVALID,
-                       "h5ckpt_save_options has an unknown format or sets `reserved`");
+    if (copy->reserved)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_save_options sets `reserved`");
     return H5CKPT_OK;
 }
 

@@ -3,7 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/path.h"
-#include "catalog/lookup.h"
+#include "catalog/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,7 +99,9 @@ h5ckpt_status hc_node_add_metadata(h5ckpt_node *node, const char *name, const ch
 h5ckpt_status hc_node_child(h5ckpt_node *parent, const char *name, h5ckpt_node **out, h5ckpt_error **err)
 {
     /* Flat names mostly come sorted, so the child wanted is often the last one added. */
-    *out = hc_find_child(parent, name, (size_t)parent->children.count - 1);
+    const struct hc_item *found =
+        hc_names_find(&parent->catalog->store, &parent->children, name, (size_t)parent->children.count - 1);
+    *out = found ? found->value : NULL;
     if (*out)
         return H5CKPT_OK;
     h5ckpt_node *child = NULL;

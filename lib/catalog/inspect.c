@@ -58,7 +58,7 @@ const char *h5ckpt_entry_name(const h5ckpt_entry *entry)
 
 size_t h5ckpt_entry_source_key(const h5ckpt_entry *entry, char *out, size_t capacity)
 {
-    if (!entry || entry->node->catalog->kind != HC_OF_FILE || !entry->source_key)
+    if (!entry || !entry->source_key)
         return h5ckpt_entry_key(entry, out, capacity);
     size_t length = strlen(entry->source_key);
     hc_clip_put(out, capacity, 0, entry->source_key, length);

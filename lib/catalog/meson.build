@@ -4,6 +4,7 @@ lib_sources += files(
   'lookup.c',
   'names.c',
   'shards.c',
+  'spelling.c',
   'ties.c',
   'variable.c',
 )

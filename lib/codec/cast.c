@@ -74,6 +74,11 @@ static inline uint32_t widen(uint32_t code, struct small_float format)
     return choose(magnitude >= first_special(format), F32_INFINITY | shifted, bits) | code >> width << 31;
 }
 
+uint32_t hc_widen_half(uint16_t code)
+{
+    return widen(code, half);
+}
+
 static inline uint32_t round_off(uint32_t bits, unsigned dropped)
 {
     return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;

@@ -9,6 +9,8 @@
 h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from, size_t count,
                       h5ckpt_error **err);
 bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to);
+/* The bits of an f16 as an f32. Unlike a hardware conversion, it leaves a signalling NaN as it is. */
+uint32_t hc_widen_half(uint16_t code);
 
 /* The number of the first element that is NaN or infinite, or `count`. */
 size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count);

@@ -1,3 +1,4 @@
 lib_sources += files(
   'cast.c',
+  'swap.c',
 )

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_FLAT_H
 #define HC_FORMAT_FLAT_H
 
-#include "catalog/catalog.h"
+#include "transfer/write.h"
 
 /* Splits `name` at each separator into nodes and a tensor, as hc_entry_add does, and keeps it as the source
  * key. A repeated name is H5CKPT_ERR_FORMAT. */
@@ -24,6 +24,11 @@ struct hc_flat_tensor {
     struct hc_piece piece; /* all of it, not yet placed */
     bool is_repeat;        /* it is listed under its own path too */
 };
+
+static inline struct hc_placed hc_flat_placed(const struct hc_flat_tensor *tensor)
+{
+    return (struct hc_placed){tensor->entry, (struct hc_piece *)&tensor->piece, tensor->is_repeat};
+}
 
 /* Starts zeroed. Its strings lie in the selection's arena. */
 struct hc_flat {

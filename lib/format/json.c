@@ -13,7 +13,7 @@ static size_t byte_order_mark(const char *text, size_t size)
 h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
 {
     char head[1024] = {0};
-    size_t size = hc_min(file->files.items[0].size, sizeof head - 1);
+    size_t size = hc_min(hc_stored_size(file, 0), sizeof head - 1);
     h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
     if (status)
         return status;
@@ -79,7 +79,7 @@ h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *tel
                                  h5ckpt_error **err)
 {
     struct source source;
-    h5ckpt_status status = read_source(file, 0, 0, file->files.items[0].size, &source, err);
+    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
     while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
         telling_texts++;
     *document = NULL;
@@ -177,7 +177,7 @@ h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, cons
 {
     struct source source;
     struct member_search search = {&source, name, required};
-    h5ckpt_status status = read_source(file, 0, 0, file->files.items[0].size, &source, err);
+    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
     if (!status)
         status = take_object(&source, note_member, &search, err);
     if (!status && (!search.end || search.count > 1))

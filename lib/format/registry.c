@@ -1,7 +1,6 @@
 #include "format/registry.h"
 
 #include "base/error.h"
-#include "format/formats.h"
 #include "format/json.h"
 #include "storage/folder.h"
 
@@ -9,58 +8,93 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static h5ckpt_status read_hdf5(const struct hc_probe *probe, h5ckpt_error **err)
-{
-    return hc_hdf5_read(probe->file, false, err);
-}
+extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
+    hc_tfjs_format;
 
-static h5ckpt_status read_tensorflow(const struct hc_probe *probe, h5ckpt_error **err)
-{
-    return hc_tensorflow_read(probe->file, err);
-}
-
-/* A safetensors tensor may hold an HDF5 file, and an HDF5 user block may hold JSON; hence this order. */
-static const struct hc_format formats[] = {
-    {H5CKPT_FORMAT_SAFETENSORS, hc_safetensors_recognise, hc_safetensors_is_index, hc_safetensors_read,
-     hc_safetensors_list_references},
-    {H5CKPT_FORMAT_H5CKPT, hc_hdf5_recognise, NULL, read_hdf5, hc_hdf5_list_references},
-    {H5CKPT_FORMAT_TENSORFLOW, hc_tensorflow_recognise, NULL, read_tensorflow},
-    {H5CKPT_FORMAT_TFJS, NULL, hc_tfjs_is_manifest, hc_tfjs_read, hc_tfjs_list_references},
+/* The order decides only what a folder with several models stands for, and saves reads for the first. */
+static const struct hc_format *const formats[] = {
+    &hc_h5ckpt_format, &hc_safetensors_format, &hc_hdf5_format, &hc_tensorflow_format, &hc_tfjs_format,
 };
+
+const struct hc_format *hc_format_of(h5ckpt_format id)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (formats[i]->id == id)
+            return formats[i];
+    }
+    return NULL;
+}
+
+const h5ckpt_format_info *h5ckpt_format_about(h5ckpt_format format)
+{
+    return hc_format_of(format) ? &hc_format_of(format)->about : NULL;
+}
+
+const struct hc_format *hc_format_for_path(const char *path)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        for (const char *const *suffix = formats[i]->suffixes; suffix && *suffix; suffix++) {
+            if (hc_ends_with(path, *suffix))
+                return formats[i];
+        }
+    }
+    return &hc_h5ckpt_format;
+}
+
+void hc_text_add_formats(struct hc_text *text, bool as_json)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (as_json && formats[i]->json_sign)
+            hc_text_printf(text, "%s%s (%s)", text->length ? " or " : "", formats[i]->json_sign,
+                           formats[i]->about.title);
+        else if (!as_json)
+            hc_text_printf(text, "%s%s",
+                           !i                          ? ""
+                           : i + 1 < HC_COUNT(formats) ? ", "
+                                                       : " or ",
+                           formats[i]->about.title);
+    }
+}
 
 static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                                 h5ckpt_error **err)
 {
     /* A model's folder also holds tokenizers and data sets, which would take seconds to parse. */
-    static const char *const telling_names[] = {"\"weight_map\"", "\"weights\"", NULL};
+    const char *marks[HC_COUNT(formats) + 1] = {0};
+    for (size_t i = 0, count = 0; i < HC_COUNT(formats); i++) {
+        if (formats[i]->json_mark)
+            marks[count++] = formats[i]->json_mark;
+    }
     bool is_json = false;
     h5ckpt_status status = hc_json_recognise(probe->file, &is_json, err);
     if (!status && is_json)
-        status = hc_json_read_whole(probe->file, only_heads ? telling_names : NULL, &probe->json, err);
+        status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, &probe->json, err);
     for (size_t i = 0; !status && probe->json && !*format && i < HC_COUNT(formats); i++)
-        *format = formats[i].recognise_json && formats[i].recognise_json(probe->json) ? &formats[i] : NULL;
+        *format = formats[i]->recognise_json && formats[i]->recognise_json(probe->json) ? formats[i] : NULL;
     return status;
 }
 
 h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                        h5ckpt_error **err)
 {
-    *format = NULL;
-    for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        bool recognised = false;
-        h5ckpt_status status =
-            formats[i].recognise ? formats[i].recognise(probe->file, &recognised, err) : H5CKPT_OK;
-        if (status || recognised) {
-            *format = status ? NULL : &formats[i];
-            return status;
-        }
+    const struct hc_format *likeliest = NULL;
+    enum hc_likeness best = HC_UNLIKE;
+    h5ckpt_status status = hc_file_cache_start(probe->file, err);
+    for (size_t i = 0; !status && best < HC_CERTAIN && i < HC_COUNT(formats); i++) {
+        enum hc_likeness likeness = HC_UNLIKE;
+        status = formats[i]->recognise ? formats[i]->recognise(probe->file, &likeness, err) : H5CKPT_OK;
+        likeliest = likeness > best ? formats[i] : likeliest;
+        best = likeness > best ? likeness : best;
     }
-    return probe_json(probe, only_heads, format, err);
+    *format = status ? NULL : likeliest;
+    return status || likeliest ? status : probe_json(probe, only_heads, format, err);
 }
 
 void hc_probe_end(struct hc_probe *probe)
 {
     json_decref(probe->json);
+    if (probe->file)
+        hc_file_forget_start(probe->file);
 }
 
 /* Takes over `path`, and keeps it in *found if it is the first that names a file. */
@@ -94,20 +128,31 @@ static h5ckpt_status try_file(const char *path, char **found, h5ckpt_error **err
     return status ? status : try_path(hc_format("%s" HC_INDEX_SUFFIX, path), found, err);
 }
 
+static h5ckpt_status try_folder(const char *folder, const char *const *names, char **found,
+                                h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (; !status && !*found && names && *names; names++) {
+        char *path = hc_format("%s/%s", folder, *names);
+        status = path ? try_file(path, found, err) : hc_nomem(err);
+        free(path);
+    }
+    return status;
+}
+
 h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
 {
-    static const char *const in_folder[] = {"model.safetensors", "model.json", "weights_manifest.json"};
-    h5ckpt_status status = hc_tensorflow_locate(path, main_path, err);
+    h5ckpt_status status = H5CKPT_OK;
+    *main_path = NULL;
+    for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
+        status = formats[i]->locate ? formats[i]->locate(path, main_path, err) : H5CKPT_OK;
     struct stat about;
-    bool is_folder = stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-    for (size_t i = 0; !status && !*main_path && is_folder && i < HC_COUNT(in_folder); i++) {
-        char *inside = hc_format("%s/%s", path, in_folder[i]);
-        status = inside ? try_file(inside, main_path, err) : hc_nomem(err);
-        free(inside);
+    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode)) {
+        for (size_t i = 0; !status && i < HC_COUNT(formats); i++)
+            status = try_folder(path, formats[i]->folder_files, main_path, err);
+        return status;
     }
-    if (!status && !is_folder && !*main_path)
+    if (!status && !*main_path)
         status = try_file(path, main_path, err);
-    if (!status && !is_folder && !*main_path && !(*main_path = hc_format("%s", path)))
-        status = hc_nomem(err);
-    return status;
+    return status || *main_path || (*main_path = hc_format("%s", path)) ? status : hc_nomem(err);
 }

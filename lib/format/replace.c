@@ -2,40 +2,48 @@
 
 #include "base/error.h"
 #include "catalog/lookup.h"
-#include "format/formats.h"
+#include "format/registry.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static bool is_out_of_reach(const h5ckpt_error *error)
+{
+    int cause = h5ckpt_error_errno(error);
+    return cause == EACCES || cause == EPERM || cause == ELOOP || cause == ENOTDIR || cause == ENAMETOOLONG ||
+           cause == ENXIO || cause == ESTALE;
+}
 
 /* A file that is malformed, gone or not ours to read refers to nothing that we know of. After any other
  * failure we cannot tell what a commit would destroy. */
 static h5ckpt_status unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err)
 {
-    int cause = h5ckpt_error_errno(error);
-    bool is_out_of_reach = cause == EACCES || cause == EPERM || cause == ELOOP || cause == ENOTDIR ||
-                           cause == ENAMETOOLONG || cause == ENXIO || cause == ESTALE;
-    bool is_ours = status == H5CKPT_ERR_NOMEM || (status == H5CKPT_ERR_IO && !is_out_of_reach);
+    bool is_ours = status == H5CKPT_ERR_NOMEM || (status == H5CKPT_ERR_IO && !is_out_of_reach(error));
     hc_error_move(is_ours ? err : NULL, error);
     return is_ours ? status : H5CKPT_OK;
 }
 
+struct sighting {
+    h5ckpt_format format;
+    bool is_out_of_reach;
+};
+
 /* Tells a file's format and, given `references`, fills them in. */
 static h5ckpt_status look_at(int folder, const char *name, struct hc_references *references,
-                             h5ckpt_format *id, h5ckpt_error **err)
+                             struct sighting *seen, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     struct hc_probe probe = {0};
     const struct hc_format *format = NULL;
-    h5ckpt_status status = hc_file_new(name, &probe.file, &error);
-    if (!status)
-        status = hc_file_add_at(probe.file, folder, name, &error);
+    h5ckpt_status status = hc_file_open(hc_in_folder(folder), name, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &format, &error);
     if (format && format->list_references && references)
         status = format->list_references(&probe, references, &error);
-    *id = format ? format->id : H5CKPT_FORMAT_AUTO;
+    *seen = (struct sighting){format ? format->id : H5CKPT_FORMAT_AUTO, is_out_of_reach(error)};
     hc_probe_end(&probe);
     h5ckpt_close(probe.file);
     return unless_files_fault(status, error, err);
@@ -49,7 +57,46 @@ h5ckpt_status hc_format_beside(const struct hc_publication *publication, const c
     /* Merely opening a device or a FIFO can have effects. */
     if (fstatat(publication->folder, name, &about, 0) == 0 ? !S_ISREG(about.st_mode) : errno == ENOENT)
         return H5CKPT_OK;
-    return look_at(publication->folder, name, NULL, format, err);
+    struct sighting seen;
+    h5ckpt_status status = look_at(publication->folder, name, NULL, &seen, err);
+    *format = seen.format;
+    return status;
+}
+
+/* NULL for a file in another folder, which other checkpoints may use without our seeing them. */
+static const char *name_in_folder(const char *name)
+{
+    while (!strncmp(name, "./", 2))
+        name += 1 + strspn(name + 1, "/");
+    return strchr(name, '/') ? NULL : name;
+}
+
+struct access_search {
+    struct hc_publication *publication;
+    char last[sizeof(struct hc_file_name)];
+};
+
+static h5ckpt_status heed_shard(void *context, const char *name, h5ckpt_error **err)
+{
+    struct access_search *search = context;
+    /* An index names a shard once for each of its tensors. */
+    if (!name_in_folder(name) || !strcmp(name, search->last))
+        return H5CKPT_OK;
+    snprintf(search->last, sizeof search->last, "%s", name);
+    return hc_publish_heed_access(search->publication, name, err);
+}
+
+h5ckpt_status hc_replace_head(struct hc_publication *publication, const char *name, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_publish_add_head(publication, name, err);
+    if (status || !publication->heads[publication->n_heads - 1].exists)
+        return status;
+    struct sighting seen;
+    struct hc_references references = {heed_shard, &(struct access_search){publication}};
+    status = look_at(publication->folder, name, &references, &seen, err);
+    return status || !references.token
+               ? status
+               : hc_publish_heed_access(publication, hc_part_name(name, references.token, 0, 0).text, err);
 }
 
 h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
@@ -61,29 +108,40 @@ h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *p
     if (!status)
         status = hc_publish_begin(publication, target, flags, err);
     free(target);
-    if (status || publication->is_descriptor)
+    if (status || publication->place != HC_IN_FOLDER)
         return status;
     h5ckpt_format format = H5CKPT_FORMAT_AUTO;
     char *index = hc_format("%s" HC_INDEX_SUFFIX, publication->name);
-    status = index ? hc_publish_add_head(publication, publication->name, err) : hc_nomem(err);
+    status = index ? hc_replace_head(publication, publication->name, err) : hc_nomem(err);
     if (!status)
         status = hc_format_beside(publication, index, &format, err);
     if (!status && format == H5CKPT_FORMAT_SAFETENSORS)
-        status = hc_publish_add_head(publication, index, err);
+        status = hc_replace_head(publication, index, err);
     free(index);
     return status;
 }
 
-h5ckpt_status hc_export_check_input(const struct hc_export *job, const struct hc_publication *publication,
-                                    h5ckpt_error **err)
+static bool is_file_of(const h5ckpt_file *file, uint64_t device, uint64_t inode)
 {
-    for (size_t i = 0; job->left_out && i < publication->n_heads; i++) {
-        const struct hc_head *head = &publication->heads[i];
-        if (head->exists && hc_file_includes(job->source.file, head->device, head->inode))
+    for (uint32_t number = 0; number < hc_stored_count(file); number++) {
+        struct hc_identity identity = hc_stored_identity(file, number);
+        if (identity.device == device && identity.inode == inode)
+            return true;
+    }
+    return false;
+}
+
+h5ckpt_status hc_spare_input(struct hc_publication *publication, const h5ckpt_file *input,
+                             const h5ckpt_entry *left_out, h5ckpt_error **err)
+{
+    publication->spared = input;
+    for (const struct hc_head *head = publication->heads; head < publication->heads + publication->n_heads;
+         head++) {
+        if (head->exists && is_file_of(input, head->device, head->inode))
             return hc_fail(
                 err, H5CKPT_ERR_UNSUPPORTED,
                 "it would replace its input without %s (%s); exclude that, or convert to another path",
-                hc_key_label(job->left_out).text, job->left_out->problem->message);
+                hc_key_label(left_out).text, left_out->problem->message);
     }
     return H5CKPT_OK;
 }
@@ -97,14 +155,6 @@ struct survey {
     uint64_t token;
     bool parts_in_use;
 };
-
-/* NULL for a file in another folder, which other checkpoints may use without our seeing them. */
-static const char *name_in_folder(const char *name)
-{
-    while (!strncmp(name, "./", 2))
-        name += 1 + strspn(name + 1, "/");
-    return strchr(name, '/') ? NULL : name;
-}
 
 static bool add_once(struct hc_map *set, const char *name)
 {
@@ -130,14 +180,20 @@ static h5ckpt_status note_in_use(void *context, const char *name, h5ckpt_error *
     return !name || add_once(&survey->old.in_use, name) ? H5CKPT_OK : hc_nomem(err);
 }
 
+static bool shares_stem(const char *own, const char *name)
+{
+    const char *ending = strrchr(own, '.');
+    return !strncmp(name, own, (ending ? (size_t)(ending - own) : strlen(own)) + 1);
+}
+
 /* Reading every file would make a save cost what the folder holds, so a head is looked for only under the
  * names that copies of checkpoints are given. */
 static bool may_be_head(const struct hc_publication *publication, const char *name)
 {
-    const char *ending = strrchr(publication->name, '.');
+    const char *own = publication->name, *ending = strrchr(own, '.');
     return !hc_ends_with(name, ".part") && !hc_ends_with(name, ".tmp") &&
-           (strstr(name, ".json") || strstr(name, ".h5") ||
-            strstr(name, ending ? ending : publication->name));
+           (strstr(name, ".json") || strstr(name, ".h5") || strstr(name, ending ? ending : own) ||
+            shares_stem(own, name));
 }
 
 /* A symbolic link to a head is no other checkpoint, but a hard link keeps the old one. */
@@ -158,6 +214,9 @@ static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_e
     struct survey *survey = context;
     const struct hc_publication *publication = survey->publication;
     struct stat about;
+    if (publication->spared && fstatat(publication->folder, name, &about, 0) == 0 &&
+        is_file_of(publication->spared, about.st_dev, about.st_ino))
+        return note_in_use(survey, name, err);
     uint64_t token;
     if (survey->token && hc_is_part_name(survey->parts_head, name, &token) && token == survey->token)
         return note_superseded(survey, name, err);
@@ -165,18 +224,20 @@ static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_e
         (fstatat(publication->folder, name, &about, 0) == 0 &&
          (!S_ISREG(about.st_mode) || is_link_to_head(publication, name, &about))))
         return H5CKPT_OK;
-    h5ckpt_format format;
+    struct sighting seen;
     struct hc_references references = {note_in_use, survey};
-    h5ckpt_status status = look_at(publication->folder, name, &references, &format, err);
-    survey->parts_in_use |= survey->token && references.token == survey->token;
+    h5ckpt_status status = look_at(publication->folder, name, &references, &seen, err);
+    /* One that we may not read, but that is named like a copy, gets the benefit of the doubt. */
+    survey->parts_in_use |= (survey->token && references.token == survey->token) ||
+                            (seen.is_out_of_reach && shares_stem(publication->name, name));
     return status;
 }
 
 static h5ckpt_status look_at_head(struct survey *survey, const char *name, h5ckpt_error **err)
 {
-    h5ckpt_format format;
+    struct sighting seen;
     struct hc_references references = {note_superseded, survey};
-    h5ckpt_status status = look_at(survey->publication->folder, name, &references, &format, err);
+    h5ckpt_status status = look_at(survey->publication->folder, name, &references, &seen, err);
     if (references.token) {
         survey->token = references.token;
         survey->parts_head = name;
@@ -191,7 +252,7 @@ h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error
     for (size_t i = 0; !status && i < publication->n_heads; i++)
         status = look_at_head(&survey, publication->heads[i].name, err);
     if (!status && (survey.token || survey.old.superseded.count || publication->overwrites_shards))
-        status = hc_list_folder(publication->folder, look_at_neighbour, &survey, err);
+        status = hc_list_folder(publication->folder, ".", look_at_neighbour, &survey, err);
     if (survey.parts_in_use)
         survey.old.superseded.count = 0;
     if (!status)

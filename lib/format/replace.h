@@ -2,16 +2,19 @@
 #ifndef HC_FORMAT_REPLACE_H
 #define HC_FORMAT_REPLACE_H
 
-#include "storage/file.h"
+#include "format/format.h"
 #include "storage/publish.h"
-
-/* Where nothing has a path, the index of that name with this ending is opened in its place. */
-#define HC_INDEX_SUFFIX ".index.json"
 
 /* hc_publish_begin for a checkpoint whose head is the file at `path`, with symbolic links followed. It also
  * supersedes an index that stood in for that path. */
 h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
                                h5ckpt_error **err);
+/* hc_publish_add_head, heeding who may read the files that the old head refers to. */
+h5ckpt_status hc_replace_head(struct hc_publication *publication, const char *name, h5ckpt_error **err);
+/* For a conversion that leaves a tensor out: refuses to replace a head of its input, and spares its other
+ * files. */
+h5ckpt_status hc_spare_input(struct hc_publication *publication, const h5ckpt_file *input,
+                             const h5ckpt_entry *left_out, h5ckpt_error **err);
 /* The format of a file in the publication's folder; H5CKPT_FORMAT_AUTO if it is absent or of none. */
 h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,
                                h5ckpt_format *format, h5ckpt_error **err);

@@ -1,9 +1,9 @@
-#include "graph/binding.h"
-
+/* Binding the program's memory to a graph's nodes. */
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
+#include "graph/graph.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,16 +107,6 @@ static bool add_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor)
     uint64_t size = hc_shape_elements(rank, box.extent) * h5ckpt_dtype_size(tensor->dtype);
     entry->pieces[entry->n_pieces++] = (struct hc_piece){.box = box, .size = size, .view = &owned->view};
     return true;
-}
-
-void hc_binding_free(struct hc_binding *binding)
-{
-    for (size_t i = 0; i < binding->entry.n_pieces; i++)
-        free((void *)binding->entry.pieces[i].view);
-    free(binding->entry.pieces);
-    free(binding->restored);
-    free(binding->packing);
-    free(binding);
 }
 
 static struct hc_binding *binding_new(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
-#include "graph/binding.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,12 +17,22 @@ h5ckpt_graph *h5ckpt_graph_new(void)
     return graph;
 }
 
+void hc_binding_free(struct hc_binding *binding)
+{
+    for (size_t i = 0; i < binding->entry.n_pieces; i++)
+        free((void *)binding->entry.pieces[i].view);
+    free(binding->entry.pieces);
+    free(binding->restored);
+    free(binding->packing);
+    free(binding);
+}
+
 void h5ckpt_graph_free(h5ckpt_graph *graph)
 {
     if (!graph)
         return;
-    if (graph->layout)
-        graph->release_layout(graph->layout);
+    if (graph->plan)
+        graph->release_plan(graph->plan);
     for (size_t id = 0; id < graph->catalog.nodes.count; id++) {
         h5ckpt_node *node = graph->catalog.nodes.items[id];
         for (size_t i = 0; i < node->entries.count; i++)

@@ -4,6 +4,25 @@
 
 #include "catalog/catalog.h"
 
+/* A graph's entry, with what it owns. Its pieces are boxes of its shape, even for strings, whose items are
+ * then h5ckpt_bytes. */
+struct hc_binding {
+    h5ckpt_entry entry; /* first, so that an entry leads to its binding */
+    size_t piece_capacity;
+    size_t string_number; /* its position in graph->strings */
+    void *restored;       /* the memory that restored strings point into */
+    const void *packed;   /* during a save: a string tensor's logical bytes */
+    void *packing;        /* the memory behind those, if they are a copy */
+    uint64_t shape[];     /* followed by the name */
+};
+
+static inline struct hc_binding *hc_binding_of(const h5ckpt_entry *entry)
+{
+    return (struct hc_binding *)entry;
+}
+
+void hc_binding_free(struct hc_binding *binding);
+
 struct h5ckpt_graph {
     struct hc_catalog catalog; /* first, so that a node leads to its graph */
     h5ckpt_status status;      /* the first building error */
@@ -12,8 +31,8 @@ struct h5ckpt_graph {
     HC_VECTOR(h5ckpt_node *) hooked;
     HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
     HC_VECTOR(void *) owned;           /* freed with the graph */
-    void *layout;                      /* kept by the last save */
-    void (*release_layout)(void *layout);
+    struct hc_plan *plan;              /* of the last save, which leaves the means to release it too */
+    void (*release_plan)(struct hc_plan *plan);
 };
 
 /* The graph of a node, or NULL if the node is NULL or belongs to a file. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "format/h5ckpt/header.h"
+#include "manager/folder.h"
 #include "restore/deliver.h"
 
 #include <stdio.h>
@@ -19,7 +20,7 @@ enum { MAX_SEARCHED_BYTES = 64 << 20 };
 static h5ckpt_status find_cut(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
                               bool *is_cut, h5ckpt_error **err)
 {
-    uint64_t size = file->files.items[number].size, end;
+    uint64_t size = hc_stored_size(file, number), end;
     unsigned char superblock[SUPERBLOCK_BYTES];
     *is_cut = size < HC_HEADER_BYTES + sizeof superblock;
     if (*is_cut || size >= header->data_end + hc_table_offset(header->counts, HC_TABLE_COUNT))
@@ -61,7 +62,7 @@ static h5ckpt_status judge_part(h5ckpt_file *file, const struct hc_part_row *row
         return status == H5CKPT_ERR_FORMAT ? H5CKPT_OK : status;
     struct hc_header header;
     enum hc_header_state state;
-    bool is_cut = !file->files.items[number].size;
+    bool is_cut = !hc_stored_size(file, number);
     status = hc_header_read(file, number, &header, &state, err);
     if (!status && state == HC_HEADER_INTACT)
         status = find_cut(file, number, &header, &is_cut, err);
@@ -94,7 +95,7 @@ static h5ckpt_status judge_files(h5ckpt_file *file, enum hc_standing *standing, 
     h5ckpt_status status = hc_header_read(file, 0, &header, &state, err);
     if (status || state != HC_HEADER_INTACT)
         return status;
-    if (file->files.items[0].size == header.file_size)
+    if (hc_stored_size(file, 0) == header.file_size)
         return header.counts[HC_TABLE_PARTS] ? judge_parts(file, &header, standing, err) : H5CKPT_OK;
     bool is_cut;
     status = find_cut(file, 0, &header, &is_cut, err);
@@ -103,18 +104,11 @@ static h5ckpt_status judge_files(h5ckpt_file *file, enum hc_standing *standing, 
     return status;
 }
 
-static h5ckpt_status open_bytes(const char *path, h5ckpt_file **file, h5ckpt_error **err)
-{
-    *file = NULL;
-    h5ckpt_status status = hc_file_new(path, file, err);
-    return status ? status : hc_file_add(*file, path, err);
-}
-
 h5ckpt_status hc_find_loss(const char *path, enum hc_standing *standing, h5ckpt_error **err)
 {
     *standing = HC_DOUBTFUL;
     h5ckpt_file *file;
-    h5ckpt_status status = open_bytes(path, &file, err);
+    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, err);
     if (!status)
         status = judge_files(file, standing, err);
     h5ckpt_close(file);
@@ -125,7 +119,7 @@ h5ckpt_status hc_find_edited_part(const h5ckpt_file *file, bool *is_found, h5ckp
 {
     h5ckpt_status status = H5CKPT_OK;
     *is_found = false;
-    for (uint32_t number = 1; !status && !*is_found && number < file->files.count; number++) {
+    for (uint32_t number = 1; !status && !*is_found && number < hc_stored_count(file); number++) {
         struct hc_header header;
         enum hc_header_state state;
         bool holds = false;
@@ -176,7 +170,7 @@ static bool may_name_parts(const char *path, uint64_t token)
     char digits[24];
     snprintf(digits, sizeof digits, ".%016" PRIx64 ".", token);
     h5ckpt_file *file;
-    uint64_t size = open_bytes(path, &file, NULL) ? UINT64_MAX : file->files.items[0].size;
+    uint64_t size = hc_file_open(hc_on_disk(), path, &file, NULL) ? UINT64_MAX : hc_stored_size(file, 0);
     char *bytes = size <= MAX_SEARCHED_BYTES ? hc_array(size, 1) : NULL;
     bool may_name = !bytes || hc_file_read(file, 0, 0, bytes, size, NULL) || contains(bytes, size, digits);
     free(bytes);

@@ -57,9 +57,9 @@ static struct hc_passed_step *find_passed(const hc_passed_steps *passed,
 static uint64_t hash_identities(const h5ckpt_file *file)
 {
     uint64_t hash = 0;
-    for (size_t i = 0; i < file->files.count; i++) {
-        const struct hc_stored_file *stored = &file->files.items[i];
-        const uint64_t identity[] = {stored->inode, stored->size, stored->modified};
+    for (uint32_t i = 0; i < hc_stored_count(file); i++) {
+        struct hc_identity stored = hc_stored_identity(file, i);
+        const uint64_t identity[] = {stored.inode, hc_stored_size(file, i), stored.modified};
         hash = XXH3_64bits_withSeed(identity, sizeof identity, hash);
     }
     return hash | 1;

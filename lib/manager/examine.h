@@ -4,17 +4,9 @@
 #define HC_MANAGER_EXAMINE_H
 
 #include "h5ckpt_team.h"
+#include "manager/evidence.h"
 #include "manager/folder.h"
 #include "storage/file.h"
-
-enum hc_standing {
-    HC_UNKNOWN,     /* not examined, unreadable, too new, or gone */
-    HC_FOREIGN,     /* no intact header shows that a manager saved it as this step */
-    HC_UNREACHABLE, /* a part is behind a link that leads nowhere just now */
-    HC_DOUBTFUL,    /* it does not open sealed, but may be whole, as after an edit */
-    HC_BROKEN,      /* tensors are proved to be lost */
-    HC_SOUND        /* as far as it was examined */
-};
 
 /* Each depth includes those before it. The catalog is the seal, the index and the presence of all parts. */
 enum hc_depth { HC_TO_HEADER = 1, HC_TO_CATALOG, HC_TO_SEALS_OF_PARTS, HC_TO_DATA };
@@ -41,12 +33,6 @@ struct hc_passed_step {
     bool has_bad_block;
 };
 typedef HC_VECTOR(struct hc_passed_step) hc_passed_steps;
-
-/* Whether a resume goes on to an older step. */
-static inline bool hc_falls_back(h5ckpt_status status)
-{
-    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
-}
 
 /* Whether it may be deleted or replaced once it is no longer wanted. */
 static inline bool hc_is_disposable(const struct hc_checkpoint *checkpoint)

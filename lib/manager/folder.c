@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/system.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -60,24 +59,26 @@ int64_t hc_leading_step(const char *prefix, const char *name)
     return step >= 0 && !strncmp(name, ours.text, strlen(ours.text)) ? step : -1;
 }
 
+struct visitor {
+    bool (*visit)(void *context, const char *name);
+    void *context;
+};
+
+static h5ckpt_status visit_name(void *context, const char *name, h5ckpt_error **err)
+{
+    const struct visitor *visitor = context;
+    return visitor->visit(visitor->context, name) ? H5CKPT_OK : hc_nomem(err);
+}
+
 h5ckpt_status hc_folder_visit(const char *folder, bool (*visit)(void *context, const char *name),
                               void *context, h5ckpt_error **err)
 {
-    DIR *stream = opendir(folder);
-    if (!stream)
-        return errno == ENOENT ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot list %s", folder);
-    h5ckpt_status status = H5CKPT_OK;
-    for (bool more = true; more && !status;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        more = entry != NULL;
-        if (!entry && errno)
-            status = hc_fail_errno(err, errno, "cannot list %s", folder);
-        else if (entry && !visit(context, entry->d_name))
-            status = hc_nomem(err);
-    }
-    closedir(stream);
-    return status;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status =
+        hc_list_folder(AT_FDCWD, folder, visit_name, &(struct visitor){visit, context}, &error);
+    bool is_missing = h5ckpt_error_errno(error) == ENOENT;
+    hc_error_move(is_missing ? NULL : err, error);
+    return is_missing ? H5CKPT_OK : status;
 }
 
 static bool add_step(void *context, const char *name)
@@ -133,16 +134,6 @@ h5ckpt_status hc_folder_steps(const char *folder, hc_steps *steps, h5ckpt_error 
     return status;
 }
 
-h5ckpt_status hc_folder_sync(const char *folder, h5ckpt_error **err)
-{
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return hc_fail_errno(err, errno, "cannot open the folder %s", folder);
-    int failure = hc_sync_folder(fd);
-    close(fd);
-    return failure ? hc_fail_errno(err, failure, "cannot sync the folder %s", folder) : H5CKPT_OK;
-}
-
 h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err)
 {
     struct stat about;
@@ -178,10 +169,14 @@ h5ckpt_status hc_delete(const char *path, h5ckpt_error **err)
     return hc_fail_errno(err, failure, "cannot delete %s", path);
 }
 
-h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err)
+h5ckpt_status hc_set_aside(const char *path, bool is_being_replaced, h5ckpt_error **err)
 {
     struct hc_full_path aside;
     snprintf(aside.text, sizeof aside.text, "%s.%016" PRIx64 HC_ASIDE_SUFFIX, path, hc_unique_number());
+    struct stat about;
+    if (is_being_replaced && lstat(path, &about) == 0 && S_ISREG(about.st_mode) &&
+        link(path, aside.text) == 0)
+        return H5CKPT_OK;
     int failure = rename(path, aside.text) == 0 ? 0 : errno;
     if (!failure || was_gone(path, failure))
         return H5CKPT_OK;

@@ -40,7 +40,6 @@ h5ckpt_status hc_folder_visit(const char *folder, bool (*visit)(void *context, c
                               void *context, h5ckpt_error **err);
 /* Replaces `steps` with those that have a checkpoint's name, in rising order. */
 h5ckpt_status hc_folder_steps(const char *folder, hc_steps *steps, h5ckpt_error **err);
-h5ckpt_status hc_folder_sync(const char *folder, h5ckpt_error **err);
 
 h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err);
 /* Whether the file is known to be gone or to have changed. */
@@ -48,7 +47,8 @@ bool hc_has_changed(const char *path, const struct hc_file_identity *identity);
 
 /* For both, a file that another writer has removed first is no error. */
 h5ckpt_status hc_delete(const char *path, h5ckpt_error **err);
-/* Frees a name by renaming its file to "<name>.<token>.bak". Its parts keep their names. */
-h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err);
+/* Frees a name by renaming its file to "<name>.<token>.bak". Its parts keep their names. A file that a
+ * save is about to replace gets that as a second name where it can, so that its successor takes its mode. */
+h5ckpt_status hc_set_aside(const char *path, bool is_being_replaced, h5ckpt_error **err);
 
 #endif

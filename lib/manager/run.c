@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "manager/manager.h"
-#include "save/save.h"
+#include "save/pipeline.h"
 #include "team/team.h"
 
 #include <string.h>
@@ -71,8 +71,9 @@ static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err
         hc_team_leads(team) ? hc_manager_prepare_failure(manager, step, &error) : H5CKPT_OK;
     status = hc_team_agree(team, status, &error);
     if (!status)
-        status = hc_save(team, run->graph, path.text, &options,
-                         &(struct hc_stamp){.has_step = true, .step = step}, &error);
+        status = hc_save(&(struct hc_save_request){team, run->graph, path.text, .options = &options,
+                                                   .stamp = {.has_step = true, .step = step}},
+                         &error);
     if (status)
         hc_error_append(err, "; its state could not be saved: %s", h5ckpt_error_message(error));
     else

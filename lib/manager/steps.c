@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "manager/manager.h"
 #include "manager/sweep.h"
-#include "save/save.h"
+#include "save/saver.h"
 #include "team/team.h"
 
 #include <stdlib.h>
@@ -45,10 +45,10 @@ static h5ckpt_status move_out_of_the_way(const h5ckpt_manager *manager, const st
 {
     if (manager->save.flags & H5CKPT_SAVE_NO_REPLACE)
         return H5CKPT_OK;
-    h5ckpt_status status = hc_set_aside(hc_checkpoint_path(manager->folder.text, present).text, err);
+    h5ckpt_status status = hc_set_aside(hc_checkpoint_path(manager->folder.text, present).text, true, err);
     /* Or a power loss could keep the rename that takes its old name, and lose this one. */
     if (!status && !(manager->save.flags & H5CKPT_SAVE_NO_SYNC))
-        status = hc_folder_sync(manager->folder.text, err);
+        status = hc_sync_folder_named(manager->folder.text, 0, err);
     return status;
 }
 
@@ -131,10 +131,10 @@ static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, str
         return status;
     struct hc_full_path path = hc_step_path(manager->folder.text, stamp.step);
     manager->saved_step = stamp.step;
+    struct hc_save_request request = {team, graph, path.text, .options = &manager->save, .stamp = stamp};
     if (manager->saver)
-        return hc_saver_start(manager->saver, graph, path.text, &manager->save, &stamp,
-                              (struct hc_follow_up){tidy_folder, manager}, err);
-    status = hc_save(team, graph, path.text, &manager->save, &stamp, err);
+        return hc_saver_start(manager->saver, request, (struct hc_follow_up){tidy_folder, manager}, err);
+    status = hc_save(&request, err);
     if (status)
         return status;
     return hc_team_agree(team, hc_team_leads(team) ? tidy_folder(manager, err) : H5CKPT_OK, err);
@@ -218,7 +218,7 @@ static h5ckpt_status take_back(h5ckpt_manager *manager, int64_t step, h5ckpt_err
         hc_examine(manager->folder.text, &manager->passed, &checkpoint, HC_TO_SEALS_OF_PARTS, err);
     if (status)
         return status;
-    return hc_is_disposable(&checkpoint) ? hc_delete(path.text, err) : hc_set_aside(path.text, err);
+    return hc_is_disposable(&checkpoint) ? hc_delete(path.text, err) : hc_set_aside(path.text, false, err);
 }
 
 static h5ckpt_status rewind_folder(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
@@ -232,7 +232,7 @@ static h5ckpt_status rewind_folder(h5ckpt_manager *manager, int64_t step, h5ckpt
     if (status || left == steps.count)
         return status;
     /* A step that a power loss brought back would be resumed. */
-    status = hc_folder_sync(manager->folder.text, err);
+    status = hc_sync_folder_named(manager->folder.text, 0, err);
     return status ? status : hc_sweep(manager->folder.text, manager->save.flags, err);
 }
 

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "format/h5ckpt/header.h"
 #include "manager/evidence.h"
+#include "manager/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -190,7 +191,7 @@ static h5ckpt_status delete_orphans(const struct sweep *sweep, uint32_t save_fla
             continue;
         /* Or a power loss could bring a main file back without its parts. */
         if (must_sync)
-            status = hc_folder_sync(sweep->folder, err);
+            status = hc_sync_folder_named(sweep->folder, 0, err);
         must_sync = false;
         for (size_t k = 0; !status && k < save.count; k++) {
             if (save.traces[k].is_part)

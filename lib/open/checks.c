@@ -18,11 +18,12 @@ static h5ckpt_status check_places(const h5ckpt_file *file, const h5ckpt_entry *e
         const struct hc_piece *piece = &entry->pieces[i];
         if (!piece->size || (piece->decoder && piece->decoder->read))
             continue;
-        const struct hc_stored_file *stored = &file->files.items[piece->file];
-        if (piece->address > stored->size || piece->size > stored->size - piece->address)
+        uint64_t size = hc_stored_size(file, piece->file);
+        if (piece->address > size || piece->size > size - piece->address)
             return hc_fail(err, H5CKPT_ERR_FORMAT,
                            "%s has %" PRIu64 " bytes at %" PRIu64 ", but %s has only %" PRIu64 " in all",
-                           hc_key_label(entry).text, piece->size, piece->address, stored->path, stored->size);
+                           hc_key_label(entry).text, piece->size, piece->address,
+                           hc_stored_name(file, piece->file), size);
     }
     return H5CKPT_OK;
 }

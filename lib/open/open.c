@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/options.h"
-#include "format/formats.h"
 #include "format/h5ckpt/header.h"
+#include "format/h5ckpt/reader.h"
 #include "format/registry.h"
 #include "open/checks.h"
 #include "team/team.h"
@@ -21,23 +21,28 @@ static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **e
     if (status || *main_path)
         return status;
     return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
-                   "%s: the folder holds no TensorFlow, safetensors or TF.js model; for ckpt-<step>.h5 "
-                   "files, name one or use a manager",
+                   "%s: the folder holds no model; for ckpt-<step>.h5 files, name one or use a manager",
                    path);
 }
 
 /* The first bytes give away a Git LFS pointer, an error page or a comment. */
-static h5ckpt_status refuse_content(const h5ckpt_file *file, h5ckpt_error **err)
+static h5ckpt_status refuse_content(const struct hc_probe *probe, h5ckpt_error **err)
 {
     char head[24], quoted[4 * sizeof head + 1];
-    size_t size = hc_min(file->files.items[0].size, sizeof head);
-    h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
+    size_t size = hc_min(hc_stored_size(probe->file, 0), sizeof head);
+    h5ckpt_status status = hc_file_read(probe->file, 0, 0, head, size, err);
     if (status)
         return status;
     h5ckpt_printable(head, size, quoted, sizeof quoted);
-    return hc_fail(err, H5CKPT_ERR_FORMAT,
-                   "not a checkpoint: expected HDF5, safetensors, TensorFlow or TF.js, found %s%s%s",
-                   size ? "a file that begins '" : "an empty file", quoted, size ? "'" : "");
+    struct hc_text known = {0};
+    hc_text_add_formats(&known, probe->json != NULL);
+    if (probe->json)
+        hc_error_set(err, 0, "this JSON is no checkpoint: expected %s", hc_text_string(&known));
+    else
+        hc_error_set(err, 0, "not a checkpoint: expected %s, found %s%s%s", hc_text_string(&known),
+                     size ? "a file that begins '" : "an empty file", quoted, size ? "'" : "");
+    hc_text_free(&known);
+    return H5CKPT_ERR_FORMAT;
 }
 
 static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
@@ -45,16 +50,24 @@ static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
     struct hc_probe probe = {file};
     const struct hc_format *format;
     h5ckpt_status status = hc_probe(&probe, false, &format, err);
+    file->format = format ? format->id : H5CKPT_FORMAT_AUTO;
     if (format)
         status = format->read(&probe, err);
-    else if (!status && probe.json)
-        status =
-            hc_fail(err, H5CKPT_ERR_FORMAT,
-                    "this JSON is no checkpoint: it has neither a \"weightsManifest\" list (TF.js) nor a "
-                    "\"weight_map\" (safetensors)");
     else if (!status)
-        status = refuse_content(file, err);
+        status = refuse_content(&probe, err);
     hc_probe_end(&probe);
+    return status;
+}
+
+static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *options, h5ckpt_error **err)
+{
+    file->max_load_bytes = hc_max(options->max_bytes, hc_default_budget(file));
+    h5ckpt_status status =
+        options->flags & H5CKPT_OPEN_SEALED_ONLY ? hc_read_sealed_only(file, err) : read_any(file, err);
+    if (!status)
+        status = hc_check_catalog(file, options->max_bytes, err);
+    if (status)
+        hc_error_prefix(err, "%s", file->path);
     return status;
 }
 
@@ -62,30 +75,28 @@ static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
 static h5ckpt_status open_once(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                h5ckpt_error **err)
 {
-    bool sealed_only = options->flags & H5CKPT_OPEN_SEALED_ONLY;
     char *main_path = NULL;
-    h5ckpt_status status = sealed_only ? H5CKPT_OK : locate(path, &main_path, err);
+    h5ckpt_status status =
+        options->flags & H5CKPT_OPEN_SEALED_ONLY ? H5CKPT_OK : locate(path, &main_path, err);
     if (!status)
-        status = hc_file_new(path, out, err);
-    if (!status)
-        status = hc_file_add(*out, main_path ? main_path : path, err);
+        status = hc_file_open(hc_on_disk(), main_path ? main_path : path, out, err);
     free(main_path);
-    if (status)
-        return status;
-    (*out)->max_load_bytes = hc_max(options->max_bytes, hc_default_budget(*out));
-    status = sealed_only ? hc_hdf5_read(*out, true, err) : read_any(*out, err);
-    if (!status)
-        status = hc_check_catalog(*out, options->max_bytes, err);
-    if (status)
-        hc_error_prefix(err, "%s", path);
-    return status;
+    if (!status && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
+        status = hc_nomem(err);
+    return status ? status : read_catalog(*out, options, err);
+}
+
+static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_open_options *given,
+                                  h5ckpt_error **err)
+{
+    return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given, H5CKPT_OPEN_SEALED_ONLY, err);
 }
 
 /* Shards have no identity of their own, so those that were opened are the head's only if it is still in
  * place. */
 static bool may_be_outdated(const h5ckpt_file *file, h5ckpt_status status, const h5ckpt_error *error)
 {
-    bool has_shards = file->files.count > 1 && file->format != H5CKPT_FORMAT_H5CKPT;
+    bool has_shards = hc_stored_count(file) > 1 && file->format != H5CKPT_FORMAT_H5CKPT;
     return (has_shards || status == H5CKPT_ERR_CHECKSUM || h5ckpt_error_errno(error) == ESTALE) &&
            hc_file_was_replaced(file);
 }
@@ -96,8 +107,7 @@ static h5ckpt_status open_alone(const char *path, const h5ckpt_open_options *giv
     h5ckpt_open_options options;
     if (!path)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the path to open is NULL");
-    h5ckpt_status status =
-        HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, &options, given, H5CKPT_OPEN_SEALED_ONLY, err);
+    h5ckpt_status status = copy_options(&options, given, err);
     for (int attempt = 1; !status; attempt++) {
         h5ckpt_error *error = NULL;
         status = open_once(path, &options, out, &error);
@@ -148,4 +158,45 @@ h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, 
 {
     return out ? hc_open(NULL, path, options, out, err)
                : hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_open: `out` is NULL");
+}
+
+static h5ckpt_status open_in(struct hc_storage storage, const char *name, const h5ckpt_open_options *given,
+                             h5ckpt_file **out, h5ckpt_error **err)
+{
+    h5ckpt_open_options options;
+    h5ckpt_file *file = NULL;
+    h5ckpt_status status = copy_options(&options, given, err);
+    if (!status)
+        status = hc_file_open(storage, name, &file, err);
+    if (!status)
+        status = read_catalog(file, &options, err);
+    if (status)
+        h5ckpt_close(file);
+    else
+        *out = file;
+    return status;
+}
+
+h5ckpt_status h5ckpt_open_memory(const void *data, size_t size, const h5ckpt_open_options *options,
+                                 h5ckpt_file **out, h5ckpt_error **err)
+{
+    if (out)
+        *out = NULL;
+    if (!out || (size && !data))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_open_memory: the data or `out` is NULL");
+    return open_in(hc_in_memory((h5ckpt_bytes){data, size}), "(memory)", options, out, err);
+}
+
+h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
+                                  const h5ckpt_open_options *options, h5ckpt_file **out, h5ckpt_error **err)
+{
+    if (out)
+        *out = NULL;
+    h5ckpt_storage callbacks;
+    h5ckpt_status status =
+        HC_OPTIONS_COPY(h5ckpt_storage, user, &callbacks, storage, H5CKPT_STORAGE_CONCURRENT, err);
+    if (!status && (!out || !name || !callbacks.open || !callbacks.read))
+        return hc_fail(err, H5CKPT_ERR_INVALID,
+                       "h5ckpt_open_storage needs open and read callbacks, a name and `out`");
+    return status ? status : open_in(hc_behind_callbacks(&callbacks), name, options, out, err);
 }

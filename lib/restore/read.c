@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { CACHE_LINE = 64 };
+
 struct request {
     h5ckpt_file *file;
     const h5ckpt_entry *saved;
@@ -47,6 +49,23 @@ static struct hc_box whole_of(const h5ckpt_entry *saved)
     return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
 }
 
+/* Points *values at the stored bytes themselves, if they lie whole and as well aligned as h5ckpt_map
+ * promises. */
+static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved, const char **values,
+                                   h5ckpt_error **err)
+{
+    const struct hc_piece *piece = saved->pieces;
+    if (!saved->size || saved->n_pieces != 1 || (piece->decoder && piece->decoder->read))
+        return H5CKPT_OK;
+    const char *bytes;
+    h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);
+    bool by_lines = file->format == H5CKPT_FORMAT_H5CKPT && saved->size >= CACHE_LINE;
+    if (!status && bytes &&
+        ((uintptr_t)bytes + piece->address) % (by_lines ? CACHE_LINE : h5ckpt_dtype_size(saved->dtype)) == 0)
+        *values = bytes + piece->address;
+    return status;
+}
+
 static h5ckpt_status make_holding(struct request *request, struct hc_holding *holding, h5ckpt_error **err)
 {
     const h5ckpt_entry *saved = request->saved;
@@ -58,8 +77,10 @@ static h5ckpt_status make_holding(struct request *request, struct hc_holding *ho
         *holding = (struct hc_holding){strings.elements, {strings.elements, strings.storage}};
         return status;
     }
-    bool in_place = saved->size && saved->n_pieces == 1 && !(piece->decoder && piece->decoder->read) &&
-                    piece->address % h5ckpt_dtype_size(saved->dtype) == 0;
+    const char *in_place = NULL;
+    h5ckpt_status status = find_in_place(request->file, saved, &in_place, err);
+    if (status)
+        return status;
     if (!in_place) {
         holding->values = holding->allocations[0] = hc_aligned(saved->size);
         return holding->values ? hc_transfer_read_run(request->file, saved, whole_of(saved), 0,
@@ -68,15 +89,9 @@ static h5ckpt_status make_holding(struct request *request, struct hc_holding *ho
                                : hc_nomem(err);
     }
     struct hc_delivery check = {saved, whole_of(saved), NULL, saved->dtype};
-    const char *bytes;
-    h5ckpt_status status = piece->checksums || piece->decoder
-                               ? hc_transfer_read(request->file, &check, 1, &reading, err)
-                               : H5CKPT_OK;
-    if (!status)
-        status = hc_file_map(request->file, piece->file, &bytes, err);
-    if (!status)
-        holding->values = bytes + piece->address;
-    return status;
+    holding->values = in_place;
+    return piece->checksums || piece->decoder ? hc_transfer_read(request->file, &check, 1, &reading, err)
+                                              : H5CKPT_OK;
 }
 
 /* The tensor's values in memory that lives until the file is closed. What was read unverified is kept apart.

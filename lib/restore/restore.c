@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
-#include "graph/binding.h"
+#include "graph/graph.h"
 #include "open/open.h"
 #include "restore/alias.h"
 #include "restore/deliver.h"

@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
-#include "format/formats.h"
+#include "format/registry.h"
 #include "restore/deliver.h"
 #include "restore/findings.h"
 
@@ -82,7 +82,8 @@ static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_meter *me
 static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = file->format == H5CKPT_FORMAT_H5CKPT ? hc_hdf5_verify(file, &error) : H5CKPT_OK;
+    const struct hc_format *format = hc_format_of(file->format);
+    h5ckpt_status status = format->verify ? format->verify(file, &error) : H5CKPT_OK;
     bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || means_unread(status);
     if (is_finding)
         hc_report_add(report, (struct hc_finding){status, false, -1}, "%s", h5ckpt_error_message(error));

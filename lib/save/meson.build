@@ -1,8 +1,6 @@
 lib_sources += files(
-  'collective.c',
   'convert.c',
-  'job.c',
-  'merge.c',
+  'pipeline.c',
   'save.c',
   'saver.c',
   'source.c',

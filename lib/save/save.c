@@ -1,71 +1,56 @@
-/* h5ckpt_save: a selection, written in the format asked for. */
-#include "save/save.h"
-
+/* The public calls that save a graph at once. */
 #include "base/error.h"
 #include "base/options.h"
-#include "format/formats.h"
-#include "save/collective.h"
-#include "save/job.h"
-#include "save/source.h"
+#include "save/pipeline.h"
 #include "team/team.h"
-
-h5ckpt_status hc_export_as(h5ckpt_format format, const struct hc_export *job, h5ckpt_error **err)
-{
-    return format == H5CKPT_FORMAT_TFJS ? hc_tfjs_write(job, err) : hc_safetensors_write(job, err);
-}
-
-static h5ckpt_status export_graph(h5ckpt_graph *graph, const char *path, h5ckpt_format format,
-                                  const h5ckpt_save_options *options, h5ckpt_error **err)
-{
-    struct hc_catalog selection;
-    h5ckpt_status status = hc_catalog_init(&selection, HC_OF_SELECTION, err);
-    if (status)
-        return status;
-    status = hc_select_from_graph(graph, options, &selection, err);
-    if (!status)
-        status = hc_export_as(format,
-                              &(struct hc_export){&selection, hc_graph_source(options), path, options}, err);
-    hc_catalog_free(&selection);
-    return status;
-}
-
-static h5ckpt_status save_alone(h5ckpt_graph *graph, const char *path, const h5ckpt_save_options *options,
-                                const struct hc_stamp *stamp, h5ckpt_error **err)
-{
-    h5ckpt_format format;
-    h5ckpt_status status = h5ckpt_graph_status(graph, err);
-    if (!status)
-        status = hc_output_format(path, options, &format, err);
-    if (status)
-        return status;
-    h5ckpt_save_options resolved = *options;
-    resolved.format = format;
-    if (format != H5CKPT_FORMAT_H5CKPT)
-        return export_graph(graph, path, format, &resolved, err);
-    struct hc_job job;
-    status = hc_job_begin(&job, path, options, stamp, err);
-    if (!status)
-        status = hc_job_take_graph(&job, graph, options, err);
-    if (!status)
-        status = hc_job_run(&job, err);
-    hc_job_end(&job);
-    return status;
-}
-
-h5ckpt_status hc_save(const h5ckpt_team *team, h5ckpt_graph *graph, const char *path,
-                      const h5ckpt_save_options *options, const struct hc_stamp *stamp, h5ckpt_error **err)
-{
-    h5ckpt_status status = team ? hc_save_collectively(team, graph, path, options, stamp, err)
-                                : save_alone(graph, path, options, stamp, err);
-    /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
-     */
-    return status ? hc_team_agree(team, hc_save_result(path, status, err), err) : H5CKPT_OK;
-}
 
 h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path, const h5ckpt_save_options *options,
                           h5ckpt_error **err)
 {
     h5ckpt_save_options checked;
     h5ckpt_status status = hc_save_options_copy(&checked, options, err);
-    return status ? status : hc_save(NULL, graph, path, &checked, NULL, err);
+    return status
+               ? status
+               : hc_save(&(struct hc_save_request){.graph = graph, .path = path, .options = &checked}, err);
+}
+
+h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options *options, void **data,
+                                 size_t *size, h5ckpt_error **err)
+{
+    if (data)
+        *data = NULL;
+    if (!data || !size)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_save_memory: `data` or `size` is NULL");
+    *size = 0;
+    h5ckpt_save_options checked;
+    h5ckpt_status status = hc_save_options_copy(&checked, options, err);
+    if (status)
+        return status;
+    struct hc_save save;
+    status = hc_save_plan(
+        &save, &(struct hc_save_request){.graph = graph, .to_memory = true, .options = &checked}, err);
+    if (!status)
+        status = hc_save_carry_out(&save, err);
+    if (!status) {
+        *data = save.publication.main.bytes;
+        *size = save.publication.main.size;
+        save.publication.main.bytes = NULL;
+    }
+    return hc_save_end(&save, status, err);
+}
+
+h5ckpt_status h5ckpt_team_save(const h5ckpt_team *team, h5ckpt_graph *graph, const char *path,
+                               const h5ckpt_save_options *options, h5ckpt_error **err)
+{
+    h5ckpt_team checked;
+    h5ckpt_save_options checked_options;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_team_copy(&checked, team, &error);
+    if (!status)
+        status = hc_team_agree(&checked, hc_save_options_copy(&checked_options, options, &error), &error);
+    if (!status)
+        status =
+            hc_save(&(struct hc_save_request){&checked, graph, path, .options = &checked_options}, &error);
+    hc_error_move(err, error);
+    return status;
 }

@@ -1,9 +1,9 @@
 /* Saving in the background, from a snapshot. */
+#include "save/saver.h"
+
 #include "base/error.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "save/job.h"
-#include "save/save.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ struct h5ckpt_saver {
     pid_t owner; /* a forked child has the saver, but not its thread */
     pthread_t thread;
     /* From the start of a save until it is waited for, these are the thread's. */
-    struct hc_job job;
+    struct hc_save save;
     char *path;
     struct hc_follow_up follow_up;
     h5ckpt_status status;
@@ -29,9 +29,8 @@ h5ckpt_saver *h5ckpt_saver_new(void)
 
 static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
 {
-    struct hc_contents *contents = &saver->job.contents;
-    size_t count = contents->layout->placed.count;
-    uint64_t needed = contents->total_bytes + count * 64;
+    size_t count = saver->save.plan->placed.count;
+    uint64_t needed = saver->save.meter.total + count * 64;
     if (!saver->buffer || needed > saver->capacity) {
         /* A state that has grown once tends to go on growing. Pages that are not touched cost nothing. */
         saver->capacity = needed + (saver->buffer ? needed / 8 : 0);
@@ -41,34 +40,38 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
             return hc_nomem(err);
         hc_prefer_huge_pages(saver->buffer, saver->capacity);
     }
-    saver->job.meter.total = contents->total_bytes;
-    return hc_transfer_snapshot(contents->writes, count, saver->buffer, &saver->job.meter, err);
+    return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, &saver->save.meter, err);
 }
 
 static void *finish_save(void *argument)
 {
     h5ckpt_saver *saver = argument;
-    /* Callbacks belong to the calling thread, and the processors to the program. */
-    saver->job.meter = (struct hc_meter){.threads = 1};
-    saver->status = hc_save_result(saver->path, hc_job_run(&saver->job, &saver->error), &saver->error);
-    hc_job_end(&saver->job);
+    /* The progress callback belongs to the calling thread. */
+    saver->save.meter.progress = NULL;
+    saver->status = hc_save_end(&saver->save, hc_save_carry_out(&saver->save, &saver->error), &saver->error);
     if (!saver->status && saver->follow_up.run)
         saver->status = saver->follow_up.run(saver->follow_up.context, &saver->error);
     return NULL;
 }
 
-static h5ckpt_status launch(h5ckpt_saver *saver, h5ckpt_graph *graph, const h5ckpt_save_options *options,
-                            const struct hc_stamp *stamp, h5ckpt_error **err)
+h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request,
+                             struct hc_follow_up follow_up, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_job_begin(&saver->job, saver->path, options, stamp, err);
-    if (!status)
-        status = hc_job_take_graph(&saver->job, graph, options, err);
+    h5ckpt_status status = h5ckpt_saver_wait(saver, err);
+    if (status)
+        return status;
+    free(saver->path);
+    saver->path = request.path ? hc_format("%s", request.path) : NULL;
+    if (request.path && !saver->path)
+        return hc_nomem(err);
+    request.path = saver->path;
+    request.in_background = true;
+    status = hc_save_plan(&saver->save, &request, err);
     if (!status)
         status = take_snapshot(saver, err);
-    if (status) {
-        hc_job_end(&saver->job);
-        return status;
-    }
+    if (status)
+        return hc_save_end(&saver->save, status, err);
+    saver->follow_up = follow_up;
     saver->owner = getpid();
     saver->in_flight = hc_thread_start(&saver->thread, finish_save, saver) == 0;
     /* Better a pause than no checkpoint. The result is still told by the next wait. */
@@ -77,30 +80,16 @@ static h5ckpt_status launch(h5ckpt_saver *saver, h5ckpt_graph *graph, const h5ck
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_saver_start(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
-                             const h5ckpt_save_options *options, const struct hc_stamp *stamp,
-                             struct hc_follow_up follow_up, h5ckpt_error **err)
-{
-    h5ckpt_status status = h5ckpt_saver_wait(saver, err);
-    if (status)
-        return status;
-    status = hc_require_own_format(path, options, "a background save", err);
-    if (!status) {
-        free(saver->path);
-        saver->path = hc_format("%s", path);
-        saver->follow_up = follow_up;
-        status = saver->path ? launch(saver, graph, options, stamp, err) : hc_nomem(err);
-    }
-    return hc_save_result(path, status, err);
-}
-
 h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
                                 const h5ckpt_save_options *options, h5ckpt_error **err)
 {
     h5ckpt_save_options checked;
     h5ckpt_status status = hc_save_options_copy(&checked, options, err);
-    return status ? status
-                  : hc_saver_start(saver, graph, path, &checked, NULL, (struct hc_follow_up){0}, err);
+    return status
+               ? status
+               : hc_saver_start(saver,
+                                (struct hc_save_request){.graph = graph, .path = path, .options = &checked},
+                                (struct hc_follow_up){0}, err);
 }
 
 h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err)

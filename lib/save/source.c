@@ -4,12 +4,9 @@
 #include "base/hash.h"
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
-#include "graph/binding.h"
-#include "save/save.h"
 #include "team/team.h"
 #include "transfer/strings.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static h5ckpt_status check_shards(const h5ckpt_entry *bound, h5ckpt_error **err)
@@ -27,8 +24,7 @@ static h5ckpt_status repack(h5ckpt_graph *graph, struct hc_binding *binding, h5c
     h5ckpt_status status = check_shards(&binding->entry, err);
     if (status)
         return status;
-    free(binding->packing);
-    status = hc_strings_pack(&binding->entry, &binding->packing, err);
+    status = hc_strings_pack(binding, err);
     if (status)
         hc_error_prefix(err, "%s", hc_key_label(&binding->entry).text);
     graph->revision += before.size != binding->entry.size || before.flags != binding->entry.flags;
@@ -60,7 +56,6 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
                              .n_renames = options->n_renames};
     struct hc_automaton automaton = {0};
     choice.automaton = &automaton;
-    choice.is_flat = options->format == H5CKPT_FORMAT_SAFETENSORS || options->format == H5CKPT_FORMAT_TFJS;
     choice.cast_floats = options->cast_floats;
     choice.cast_integers = options->cast_integers;
     if (!status)
@@ -84,15 +79,6 @@ h5ckpt_status hc_check_bound_shards(const struct hc_catalog *selection, h5ckpt_e
             status = check_shards(selection->entries.items[i]->source, err);
     }
     return status;
-}
-
-h5ckpt_status hc_select_from_graph(h5ckpt_graph *graph, const h5ckpt_save_options *options,
-                                   struct hc_catalog *selection, h5ckpt_error **err)
-{
-    h5ckpt_status status = hc_graph_refresh(graph, err);
-    status = hc_select_for_save(NULL, status, (struct hc_choice){.root = h5ckpt_root(graph)}, options,
-                                selection, err);
-    return status ? status : hc_check_bound_shards(selection, err);
 }
 
 static uint64_t hash_text(const char *text, uint64_t hash)

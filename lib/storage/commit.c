@@ -29,7 +29,7 @@ struct commit {
 
 static h5ckpt_status sync_names(const struct commit *commit)
 {
-    return hc_make_folder_durable(commit->publication->folder, commit->publication->flags, commit->err);
+    return hc_sync_open_folder(commit->publication->folder, commit->publication->flags, commit->err);
 }
 
 static h5ckpt_status rename_file(const struct commit *commit, const char *from, const char *to)
@@ -114,15 +114,17 @@ static h5ckpt_status rename_heads(struct commit *commit, bool interim)
 {
     struct hc_publication *publication = commit->publication;
     bool is_hidden = false; /* by a head that readers prefer, and that is yet to be removed */
-    for (const struct hc_head *head = publication->heads; head < publication->heads + publication->n_heads;
-         head++) {
+    const struct hc_head *end = publication->heads + publication->n_heads;
+    for (const struct hc_head *head = publication->heads; head < end; head++) {
         is_hidden |= head->exists && !head->successor;
         if (!head->successor)
             continue;
         h5ckpt_status status = move(commit, interim ? head->interim : head->successor, head->name);
         if (status)
             return status;
-        if (!is_hidden)
+        /* A name that was free can be given back, should the head that it supersedes refuse to go. */
+        bool can_wait = !head->exists && head + 1 < end && head[1].exists && !head[1].successor;
+        if (!is_hidden && !can_wait)
             pass_point_of_no_return(commit);
     }
     return sync_names(commit);
@@ -168,10 +170,10 @@ static h5ckpt_status put_in_place(struct commit *commit)
 /* A duplicate is closed, so that a late write error shows while the lock stays held through the rename. */
 static h5ckpt_status flush_main(struct hc_publication *publication, h5ckpt_error **err)
 {
-    int duplicate = fcntl(publication->fd, F_DUPFD_CLOEXEC, 0);
+    int duplicate = fcntl(publication->main.fd, F_DUPFD_CLOEXEC, 0);
     if (duplicate < 0)
         return hc_fail_errno(err, errno, "cannot duplicate a descriptor");
-    return hc_publish_close_file(publication, duplicate, H5CKPT_OK, err);
+    return hc_publish_close_file(&(struct hc_sink){duplicate, publication->main.is_durable}, H5CKPT_OK, err);
 }
 
 static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *old)
@@ -220,9 +222,9 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
 {
     struct commit commit = {.publication = publication, .err = err};
     h5ckpt_status status = prepare(&commit, old);
-    if (!status && publication->fd >= 0)
+    if (!status && publication->main.fd >= 0)
         status = flush_main(publication, err);
-    if (!status && !publication->is_descriptor)
+    if (!status && publication->place == HC_IN_FOLDER)
         status = put_in_place(&commit);
     if (status) {
         undo(&commit);

@@ -2,38 +2,33 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "base/system.h"
+#include "storage/backend.h"
 #include "storage/folder.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-h5ckpt_status hc_file_new(const char *path, h5ckpt_file **out, h5ckpt_error **err)
+/* One allocation, so that a file never lacks its store. */
+struct file_with_store {
+    h5ckpt_file file;
+    struct hc_store store;
+};
+
+static h5ckpt_file *file_new(struct hc_storage storage)
 {
-    h5ckpt_file *file = hc_array(1, sizeof *file);
-    if (!file || pthread_mutex_init(&file->lock, NULL) != 0) {
-        free(file);
-        return hc_nomem(err);
+    struct file_with_store *both = hc_array(1, sizeof *both);
+    if (both && pthread_mutex_init(&both->file.lock, NULL) == 0) {
+        if (pthread_mutex_init(&both->store.callback_lock, NULL) == 0) {
+            both->store.storage = storage;
+            both->file.store = &both->store;
+            if (!hc_catalog_init(&both->file.catalog, HC_OF_FILE, NULL))
+                return &both->file;
+            pthread_mutex_destroy(&both->store.callback_lock);
+        }
+        pthread_mutex_destroy(&both->file.lock);
     }
-    h5ckpt_status status = hc_catalog_init(&file->catalog, HC_OF_FILE, err);
-    if (status) {
-        pthread_mutex_destroy(&file->lock);
-        free(file);
-        return status;
-    }
-    file->path = hc_arena_string(hc_catalog_arena(&file->catalog), path);
-    if (!file->path) {
-        h5ckpt_close(file);
-        return hc_nomem(err);
-    }
-    *out = file;
-    return H5CKPT_OK;
+    free(both);
+    return NULL;
 }
 
 void h5ckpt_close(h5ckpt_file *file)
@@ -42,19 +37,17 @@ void h5ckpt_close(h5ckpt_file *file)
         return;
     if (file->free_format_state)
         file->free_format_state(file->format_state);
-    for (size_t i = 0; i < file->files.count; i++) {
-        struct hc_stored_file *stored = &file->files.items[i];
-        if (stored->mapping)
-            munmap(stored->mapping, stored->size);
-        if (stored->fd >= 0)
-            close(stored->fd);
-    }
+    struct hc_store *store = file->store;
+    for (size_t i = 0; store->storage.backend->close && i < store->files.count; i++)
+        store->storage.backend->close(store, &store->files.items[i]);
+    free(store->files.items);
+    hc_arena_free(&store->names);
+    pthread_mutex_destroy(&store->callback_lock);
     for (size_t i = 0; i < file->holdings.count; i++) {
         free(file->holdings.items[i].allocations[0]);
         free(file->holdings.items[i].allocations[1]);
     }
     free(file->holdings.items);
-    free(file->files.items);
     hc_map_free(&file->held);
     hc_map_free(&file->source_keys);
     hc_catalog_free(&file->catalog);
@@ -62,198 +55,164 @@ void h5ckpt_close(h5ckpt_file *file)
     free(file);
 }
 
-static h5ckpt_status open_regular(int folder, const char *path, int *fd, struct stat *about,
-                                  h5ckpt_error **err)
+static h5ckpt_status add_file(struct hc_store *store, const char *name, h5ckpt_error **err)
 {
-    int failure = hc_open_to_read(folder, path, fd);
-    if (failure) {
-        hc_error_set(err, failure, "cannot open %s", path);
-        return failure == ENOENT ? H5CKPT_ERR_NOT_FOUND : H5CKPT_ERR_IO;
-    }
-    h5ckpt_status status = H5CKPT_OK;
-    if (fstat(*fd, about) != 0)
-        status = hc_fail_errno(err, errno, "cannot examine %s", path);
-    else if (!S_ISREG(about->st_mode))
-        status = hc_fail(err, H5CKPT_ERR_FORMAT, "%s is not a regular file", path);
-    if (status)
-        close(*fd);
+    struct hc_stored_file stored = {name ? hc_arena_string(&store->names, name) : NULL};
+    if (!stored.name || !HC_RESERVE(&store->files, store->files.count + 1))
+        return hc_nomem(err);
+    h5ckpt_status status = store->storage.backend->open(store, &stored, err);
+    if (!status)
+        store->files.items[store->files.count++] = stored;
     return status;
 }
 
-/* An open descriptor keeps a part readable after it is deleted, but the upper half of the process's
- * descriptors is left to the host. */
-static bool may_keep(int fd)
+h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_file **out, h5ckpt_error **err)
 {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
-}
-
-/* A file that is opened for each read must still be found after a chdir(). */
-static h5ckpt_status let_go(h5ckpt_file *file, struct hc_stored_file *stored, h5ckpt_error **err)
-{
-    close(stored->fd);
-    stored->fd = -1;
-    char absolute[PATH_MAX];
-    if (!realpath(stored->path, absolute))
-        return H5CKPT_OK;
-    char *copy = hc_arena_string(hc_catalog_arena(&file->catalog), absolute);
-    if (!copy)
+    *out = file_new(storage);
+    if (!*out || !((*out)->path = hc_arena_string(&(*out)->store->names, name)))
         return hc_nomem(err);
-    stored->path = copy;
-    return H5CKPT_OK;
+    return add_file((*out)->store, name, err);
 }
 
-h5ckpt_status hc_file_add(h5ckpt_file *file, const char *path, h5ckpt_error **err)
-{
-    return hc_file_add_at(file, AT_FDCWD, path, err);
-}
+/* How another file's path follows from the main one's. */
+struct relation {
+    const char *name;        /* in the same folder, or with `main_ending` the ending in place of that */
+    const char *main_ending; /* NULL for a name */
+};
 
-h5ckpt_status hc_file_add_at(h5ckpt_file *file, int folder, const char *path, h5ckpt_error **err)
+static h5ckpt_status add_related_to(struct hc_store *store, const char *main_path, struct relation relation,
+                                    h5ckpt_error **err)
 {
-    char *copy = hc_arena_string(hc_catalog_arena(&file->catalog), path);
-    if (!copy || !HC_RESERVE(&file->files, file->files.count + 1))
-        return hc_nomem(err);
-    int fd;
-    struct stat about;
-    h5ckpt_status status = open_regular(folder, path, &fd, &about, err);
-    if (status)
-        return status;
-    struct hc_stored_file *stored = &file->files.items[file->files.count++];
-    *stored = (struct hc_stored_file){copy,         fd,           (uint64_t)about.st_size,
-                                      about.st_dev, about.st_ino, hc_modified_at(&about)};
-    return stored == file->files.items || may_keep(fd) ? H5CKPT_OK : let_go(file, stored, err);
-}
-
-static bool stays_in_folder(const char *name)
-{
-    if (name[0] == '/' || name[0] == '\0')
-        return false;
-    for (struct hc_segment segment; hc_path_next(&name, &segment);) {
-        if (hc_segment_is(segment, ".."))
-            return false;
-    }
-    return true;
+    size_t kept = relation.main_ending ? strlen(main_path) : hc_folder_length(main_path);
+    if (relation.main_ending && hc_ends_with(main_path, relation.main_ending))
+        kept -= strlen(relation.main_ending);
+    char *path = hc_format("%.*s%s", (int)kept, main_path, relation.name);
+    h5ckpt_status status = add_file(store, path, err);
+    free(path);
+    return status;
 }
 
 /* Hugging Face's cache links each file into a flat store, so siblings are beside the link; a link such as
  * "latest.h5" has them beside its target. */
-static char *find_sibling(const char *main_path, const char *name)
+static h5ckpt_status add_related(struct hc_store *store, struct relation relation, uint32_t *number,
+                                 h5ckpt_error **err)
 {
-    char *near_link = hc_path_beside(main_path, name);
-    if (!near_link || access(near_link, F_OK) == 0)
-        return near_link;
+    const struct hc_backend *backend = store->storage.backend;
+    *number = (uint32_t)store->files.count;
+    h5ckpt_error *near_link = NULL, *near_target = NULL;
+    h5ckpt_status status = add_related_to(store, store->files.items->name, relation, &near_link);
     char target[PATH_MAX];
-    if (!realpath(main_path, target))
-        return near_link;
-    char *near_target = hc_path_beside(target, name);
-    if (near_target && access(near_target, F_OK) != 0) {
-        free(near_target);
-        return near_link;
-    }
-    free(near_link);
-    return near_target;
-}
-
-/* Only a main file can be "not found"; without any other, the checkpoint is damaged. */
-static h5ckpt_status blame_absence(h5ckpt_status status, h5ckpt_error **err)
-{
-    if (status != H5CKPT_ERR_NOT_FOUND)
-        return status;
-    hc_error_prefix(err, "a part is missing");
-    return H5CKPT_ERR_CHECKSUM;
+    if (status == H5CKPT_ERR_NOT_FOUND && backend->resolve && backend->resolve(store->files.items, target))
+        status = add_related_to(store, target, relation, &near_target);
+    bool is_missing = status == H5CKPT_ERR_NOT_FOUND;
+    hc_error_move(is_missing ? NULL : err, near_target);
+    hc_error_move(status ? err : NULL, near_link);
+    /* Only a main file can be "not found"; without any other, the checkpoint is damaged. */
+    if (is_missing)
+        hc_error_prefix(err, "a part is missing");
+    return is_missing ? H5CKPT_ERR_CHECKSUM : status;
 }
 
 h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t *number, h5ckpt_error **err)
 {
-    if (!stays_in_folder(name))
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "the path '%s' leaves the checkpoint's folder", name);
-    char *path = find_sibling(file->files.items[0].path, name);
-    *number = (uint32_t)file->files.count;
-    h5ckpt_status status = path ? hc_file_add(file, path, err) : hc_nomem(err);
-    free(path);
-    return blame_absence(status, err);
+    /* Callbacks get one spelling for each file. */
+    struct hc_text plain = {0};
+    bool leaves = name[0] == '/' || name[0] == '\0';
+    struct hc_segment segment;
+    for (const char *rest = name; hc_path_next(&rest, &segment);) {
+        leaves |= hc_segment_is(segment, "..");
+        hc_text_printf(&plain, "%s%.*s", plain.length ? "/" : "", (int)segment.length, segment.text);
+    }
+    h5ckpt_status status = plain.failed ? hc_nomem(err) : H5CKPT_OK;
+    if (leaves)
+        status = hc_fail(err, H5CKPT_ERR_FORMAT, "the path '%s' leaves the checkpoint's folder", name);
+    if (!status)
+        status = add_related(file->store, (struct relation){plain.length ? plain.data : name}, number, err);
+    hc_text_free(&plain);
+    return status;
 }
 
-static bool is_same(const struct hc_stored_file *stored, const struct stat *about)
+h5ckpt_status hc_file_add_namesake(h5ckpt_file *file, const char *main_ending, const char *ending,
+                                   uint32_t *number, h5ckpt_error **err)
 {
-    return about->st_dev == stored->device && about->st_ino == stored->inode;
+    return add_related(file->store, (struct relation){ending, main_ending}, number, err);
 }
 
-static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int *fd, h5ckpt_error **err)
+uint32_t hc_stored_count(const h5ckpt_file *file)
 {
-    *fd = stored->fd;
-    if (*fd >= 0)
-        return H5CKPT_OK;
-    struct stat about;
-    h5ckpt_status status = open_regular(AT_FDCWD, stored->path, fd, &about, err);
-    if (status)
-        return blame_absence(status, err);
-    /* With no descriptor to hold it, a deleted file's inode may have gone to its successor. */
-    if (is_same(stored, &about) && hc_modified_at(&about) == stored->modified)
-        return H5CKPT_OK;
-    close(*fd);
-    return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s was replaced or changed after it was opened", stored->path);
+    return (uint32_t)file->store->files.count;
 }
 
-static void return_descriptor(const struct hc_stored_file *stored, int fd)
+const char *hc_stored_name(const h5ckpt_file *file, uint32_t number)
 {
-    if (fd != stored->fd)
-        close(fd);
+    return file->store->files.items[number].name;
+}
+
+uint64_t hc_stored_size(const h5ckpt_file *file, uint32_t number)
+{
+    return file->store->files.items[number].size;
+}
+
+struct hc_identity hc_stored_identity(const h5ckpt_file *file, uint32_t number)
+{
+    return file->store->files.items[number].identity;
 }
 
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
                            size_t size, h5ckpt_error **err)
 {
-    const struct hc_stored_file *stored = &file->files.items[number];
-    int fd;
-    h5ckpt_status status = borrow_descriptor(stored, &fd, err);
-    if (status)
-        return status;
-    size_t got = 0;
-    int failure = offset > stored->size ? 0 : hc_read_at(fd, offset, buffer, size, &got);
-    return_descriptor(stored, fd);
-    if (failure)
-        return hc_fail_errno(err, failure, "cannot read %s", stored->path);
-    if (got < size)
+    struct hc_store *store = file->store;
+    const struct hc_stored_file *stored = &store->files.items[number];
+    uint64_t available = stored->size - hc_min(offset, stored->size);
+    if (size > available)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                       "%s is truncated: expected %zu bytes at %" PRIu64 ", found %zu", stored->path, size,
-                       offset, got);
+                       "%s is truncated: expected %zu bytes at %" PRIu64 ", found %" PRIu64, stored->name,
+                       size, offset, available);
+    if (!size)
+        return H5CKPT_OK;
+    if (number || offset + size > store->start_size)
+        return store->storage.backend->read(store, stored, offset, buffer, size, err);
+    memcpy(buffer, store->start + offset, size);
     return H5CKPT_OK;
+}
+
+bool hc_file_calls_back(const h5ckpt_file *file)
+{
+    return file->store->storage.callbacks.read != NULL;
+}
+
+bool hc_file_needs_calling_thread(const h5ckpt_file *file)
+{
+    return hc_file_calls_back(file) && !(file->store->storage.callbacks.flags & H5CKPT_STORAGE_CONCURRENT);
+}
+
+h5ckpt_status hc_file_cache_start(h5ckpt_file *file, h5ckpt_error **err)
+{
+    size_t size = hc_min(hc_stored_size(file, 0), HC_CACHED_START);
+    h5ckpt_status status = hc_file_read(file, 0, 0, file->store->start, size, err);
+    file->store->start_size = status ? 0 : size;
+    return status;
+}
+
+void hc_file_forget_start(h5ckpt_file *file)
+{
+    file->store->start_size = 0;
 }
 
 h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes, h5ckpt_error **err)
 {
-    struct hc_stored_file *stored = &file->files.items[number];
-    if (!stored->mapping) {
-        int fd;
-        h5ckpt_status status = borrow_descriptor(stored, &fd, err);
-        if (status)
-            return status;
-        void *mapping = mmap(NULL, stored->size, PROT_READ, MAP_SHARED, fd, 0);
-        int failure = errno;
-        return_descriptor(stored, fd);
-        if (mapping == MAP_FAILED)
-            return hc_fail_errno(err, failure, "cannot map %s", stored->path);
-        stored->mapping = mapping;
-    }
+    const struct hc_backend *backend = file->store->storage.backend;
+    struct hc_stored_file *stored = &file->store->files.items[number];
+    h5ckpt_status status = stored->mapping || !backend->map ? H5CKPT_OK : backend->map(stored, err);
     *bytes = stored->mapping;
-    return H5CKPT_OK;
+    return status;
 }
 
 bool hc_file_was_replaced(const h5ckpt_file *file)
 {
-    struct stat about;
-    return file->files.count &&
-           (stat(file->files.items[0].path, &about) != 0 || !is_same(file->files.items, &about));
-}
-
-bool hc_file_includes(const h5ckpt_file *file, dev_t device, ino_t inode)
-{
-    for (size_t i = 0; i < file->files.count; i++) {
-        if (file->files.items[i].device == device && file->files.items[i].inode == inode)
-            return true;
-    }
-    return false;
+    const struct hc_store *store = file->store;
+    return store->files.count && store->storage.backend->was_replaced &&
+           store->storage.backend->was_replaced(store->files.items);
 }
 
 h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file)
@@ -283,8 +242,8 @@ bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric)
 uint64_t h5ckpt_file_size(const h5ckpt_file *file)
 {
     uint64_t size = 0;
-    for (size_t i = 0; file && i < file->files.count; i++)
-        size += file->files.items[i].size;
+    for (uint32_t i = 0; file && i < hc_stored_count(file); i++)
+        size += hc_stored_size(file, i);
     return size;
 }
 

@@ -67,14 +67,14 @@ h5ckpt_status hc_open_folder_of(const char *path, int *folder, h5ckpt_error **er
     return status;
 }
 
-h5ckpt_status hc_list_folder(int folder,
+h5ckpt_status hc_list_folder(int base, const char *path,
                              h5ckpt_status (*visit)(void *context, const char *name, h5ckpt_error **err),
                              void *context, h5ckpt_error **err)
 {
     /* A listing takes over its descriptor, and moves its position. */
-    int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    h5ckpt_status status = stream ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot list the folder");
+    h5ckpt_status status = stream ? H5CKPT_OK : hc_fail_errno(err, errno, "cannot list the folder %s", path);
     for (bool more = true; more && !status;) {
         errno = 0;
         const struct dirent *item = readdir(stream);
@@ -82,7 +82,7 @@ h5ckpt_status hc_list_folder(int folder,
         if (item)
             status = visit(context, item->d_name, err);
         else if (errno)
-            status = hc_fail_errno(err, errno, "cannot list the folder");
+            status = hc_fail_errno(err, errno, "cannot list the folder %s", path);
     }
     if (stream)
         closedir(stream);
@@ -91,10 +91,22 @@ h5ckpt_status hc_list_folder(int folder,
     return status;
 }
 
-h5ckpt_status hc_make_folder_durable(int folder, uint32_t flags, h5ckpt_error **err)
+h5ckpt_status hc_sync_open_folder(int folder, uint32_t flags, h5ckpt_error **err)
 {
     int failure = flags & H5CKPT_SAVE_NO_SYNC ? 0 : hc_sync_folder(folder);
     return failure ? hc_fail_errno(err, failure, "cannot sync the folder") : H5CKPT_OK;
+}
+
+h5ckpt_status hc_sync_folder_named(const char *path, uint32_t flags, h5ckpt_error **err)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return hc_fail_errno(err, errno, "cannot open the folder %s", path);
+    h5ckpt_status status = hc_sync_open_folder(folder, flags, err);
+    close(folder);
+    if (status)
+        hc_error_prefix(err, "%s", path);
+    return status;
 }
 
 static h5ckpt_status make_one_folder(const char *path, uint32_t flags, hc_made_folders *made,
@@ -112,12 +124,9 @@ static h5ckpt_status make_one_folder(const char *path, uint32_t flags, hc_made_f
         made->items[made->count++] = copy;
     if (failure && failure != EEXIST)
         return hc_fail_errno(err, failure, "cannot make the folder %s", path);
-    int parent;
-    h5ckpt_status status = hc_open_folder_of(path, &parent, err);
-    if (status)
-        return status;
-    status = hc_make_folder_durable(parent, flags, err);
-    close(parent);
+    char *parent = hc_path_beside(path, ".");
+    h5ckpt_status status = parent ? hc_sync_folder_named(parent, flags, err) : hc_nomem(err);
+    free(parent);
     return status;
 }
 

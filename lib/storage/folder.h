@@ -17,12 +17,13 @@ bool hc_names_descriptor(const char *path);
 h5ckpt_status hc_follow_links(const char *path, char **target, h5ckpt_error **err);
 
 h5ckpt_status hc_open_folder_of(const char *path, int *folder, h5ckpt_error **err);
-/* Calls `visit` for each name in an open folder, until one fails. */
-h5ckpt_status hc_list_folder(int folder,
+/* Calls `visit` for each name in a folder, whose path counts from the open folder `base`, until one fails. */
+h5ckpt_status hc_list_folder(int base, const char *path,
                              h5ckpt_status (*visit)(void *context, const char *name, h5ckpt_error **err),
                              void *context, h5ckpt_error **err);
-/* Does nothing if `flags` has H5CKPT_SAVE_NO_SYNC. */
-h5ckpt_status hc_make_folder_durable(int folder, uint32_t flags, h5ckpt_error **err);
+/* These do nothing if `flags` has H5CKPT_SAVE_NO_SYNC. */
+h5ckpt_status hc_sync_open_folder(int folder, uint32_t flags, h5ckpt_error **err);
+h5ckpt_status hc_sync_folder_named(const char *path, uint32_t flags, h5ckpt_error **err);
 
 /* Makes a folder and its missing parents, durably unless `flags` has H5CKPT_SAVE_NO_SYNC. */
 h5ckpt_status hc_make_folder(const char *path, uint32_t flags, h5ckpt_error **err);

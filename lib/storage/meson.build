@@ -1,7 +1,11 @@
 lib_sources += files(
+  'callbacks.c',
   'commit.c',
+  'disk.c',
   'file.c',
-  'folder.c',
   'file_names.c',
+  'folder.c',
+  'memory.c',
   'publish.c',
+  'sink.c',
 )

@@ -26,24 +26,25 @@ static h5ckpt_status open_descriptor(struct hc_publication *publication, h5ckpt_
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "the path names a descriptor, which must be of an empty file: this one %s",
                        S_ISREG(about.st_mode) ? "has content" : "is not a regular file");
-    publication->fd = open(publication->path, O_WRONLY | O_CLOEXEC);
-    return publication->fd < 0 ? hc_fail_errno(err, errno, "cannot open the descriptor") : H5CKPT_OK;
+    publication->main.fd = open(publication->path, O_WRONLY | O_CLOEXEC);
+    return publication->main.fd < 0 ? hc_fail_errno(err, errno, "cannot open the descriptor") : H5CKPT_OK;
 }
 
 h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *path, uint32_t flags,
                                h5ckpt_error **err)
 {
-    *publication = (struct hc_publication){.path = hc_format("%s", path),
-                                           .folder = -1,
-                                           .token = hc_token_new(),
-                                           .flags = flags,
-                                           .is_descriptor = hc_names_descriptor(path),
-                                           .fd = -1};
+    *publication =
+        (struct hc_publication){.path = hc_format("%s", path),
+                                .folder = -1,
+                                .token = hc_token_new(),
+                                .flags = flags,
+                                .place = hc_names_descriptor(path) ? HC_IN_DESCRIPTOR : HC_IN_FOLDER,
+                                .main = {-1, !(flags & H5CKPT_SAVE_NO_SYNC)}};
     if (!publication->path)
         return hc_nomem(err);
     publication->name = publication->path + hc_folder_length(path);
-    return publication->is_descriptor ? open_descriptor(publication, err)
-                                      : hc_open_folder_of(path, &publication->folder, err);
+    return publication->place == HC_IN_DESCRIPTOR ? open_descriptor(publication, err)
+                                                  : hc_open_folder_of(path, &publication->folder, err);
 }
 
 h5ckpt_status hc_publish_begin_in_new_folder(struct hc_publication *publication, const char *path,
@@ -60,12 +61,31 @@ h5ckpt_status hc_publish_begin_in_new_folder(struct hc_publication *publication,
     return status;
 }
 
+void hc_publish_to_memory(struct hc_publication *publication)
+{
+    *publication = HC_NO_PUBLICATION;
+    publication->place = HC_IN_MEMORY;
+    publication->name = "";
+}
+
+h5ckpt_status hc_publish_allow_several(const struct hc_publication *publication, h5ckpt_error **err)
+{
+    if (publication->place == HC_IN_FOLDER)
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_INVALID, "a checkpoint in several files cannot go to %s",
+                   publication->place == HC_IN_MEMORY ? "memory" : "a descriptor");
+}
+
+/* Of the old files, the first counts, or a later one that keeps more people out. */
 static h5ckpt_status inherit_access(struct hc_publication *publication, const char *path,
                                     const struct stat *about, h5ckpt_error **err)
 {
-    if (publication->has_access)
+    const mode_t readers = S_IRGRP | S_IROTH, known = publication->access.mode & readers,
+                 found = about->st_mode & readers;
+    if (publication->has_access && (found == known || found & ~known))
         return H5CKPT_OK;
     publication->has_access = true;
+    free(publication->access.acl);
     int failure = hc_access_read(path, about, &publication->access);
     if (failure == ENOMEM)
         return hc_nomem(err);
@@ -113,6 +133,17 @@ h5ckpt_status hc_publish_add_head(struct hc_publication *publication, const char
     return status;
 }
 
+h5ckpt_status hc_publish_heed_access(struct hc_publication *publication, const char *name, h5ckpt_error **err)
+{
+    char *path = hc_path_beside(publication->path, name);
+    struct stat about;
+    h5ckpt_status status = path ? H5CKPT_OK : hc_nomem(err);
+    if (!status && stat(path, &about) == 0 && S_ISREG(about.st_mode))
+        status = inherit_access(publication, path, &about, err);
+    free(path);
+    return status;
+}
+
 bool hc_publish_has_head(const struct hc_publication *publication, const char *name)
 {
     for (size_t i = 0; i < publication->n_heads; i++) {
@@ -123,25 +154,27 @@ bool hc_publish_has_head(const struct hc_publication *publication, const char *n
 }
 
 /* Appends the name to `list`, so that a failure deletes the file. */
-static h5ckpt_status create(struct hc_publication *publication, const char *name, hc_name_list *list, int *fd,
-                            h5ckpt_error **err)
+static h5ckpt_status create(struct hc_publication *publication, const char *name, hc_name_list *list,
+                            struct hc_sink *sink, h5ckpt_error **err)
 {
-    if (publication->is_descriptor)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "a checkpoint in several files cannot go to a descriptor");
+    h5ckpt_status status = hc_publish_allow_several(publication, err);
+    if (status)
+        return status;
     const char *copy = hc_arena_string(&publication->arena, name);
     if (!copy || !HC_RESERVE(list, list->count + 1))
         return hc_nomem(err);
     /* Private at first, since a descriptor that a stranger opens now would outlast any later mode. */
     mode_t mode = publication->has_access ? 0600 : 0666;
-    *fd = openat(publication->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (*fd < 0)
+    *sink = (struct hc_sink){.is_durable = !(publication->flags & H5CKPT_SAVE_NO_SYNC)};
+    sink->fd = openat(publication->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (sink->fd < 0)
         return hc_fail_errno(err, errno, "cannot create %s", name);
     list->items[list->count++] = copy;
-    int failure = publication->has_access ? hc_access_apply(*fd, &publication->access) : 0;
+    int failure = publication->has_access ? hc_access_apply(sink->fd, &publication->access) : 0;
     if (!failure)
         return H5CKPT_OK;
-    close(*fd);
-    *fd = -1;
+    close(sink->fd);
+    sink->fd = -1;
     return hc_fail_errno(err, failure, "cannot give %s the permissions of the checkpoint that it replaces",
                          name);
 }
@@ -153,22 +186,22 @@ static const char *last_of(const hc_name_list *list)
 
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err)
 {
-    if (publication->is_descriptor)
+    if (publication->place != HC_IN_FOLDER)
         return H5CKPT_OK;
     h5ckpt_status status = create(publication, hc_temporary_name(publication->name, publication->token).text,
-                                  &publication->temporaries, &publication->fd, err);
+                                  &publication->temporaries, &publication->main, err);
     if (status)
         return status;
     publication->heads[0].successor = last_of(&publication->temporaries);
     /* The lock tells a sweep that this save is alive. Where locks do not work, a sweep goes by age. */
-    (void)hc_try_lock(publication->fd);
+    (void)hc_try_lock(publication->main.fd);
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name, int *fd,
-                                     h5ckpt_error **err)
+h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name,
+                                     struct hc_sink *sink, h5ckpt_error **err)
 {
-    return create(publication, name, &publication->parts, fd, err);
+    return create(publication, name, &publication->parts, sink, err);
 }
 
 /* An interim head refers to a shard by this name, so it keeps the ending that tells other programs its
@@ -179,8 +212,8 @@ static struct hc_file_name staging_name(const struct hc_publication *publication
     return hc_staging_name(publication->name, publication->token, publication->shards.count, dot ? dot : "");
 }
 
-h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const char *name, int *fd,
-                                      h5ckpt_error **err)
+h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const char *name,
+                                      struct hc_sink *sink, h5ckpt_error **err)
 {
     struct stat about;
     struct hc_shard shard = {hc_arena_string(&publication->arena, name)};
@@ -188,7 +221,7 @@ h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const 
                                ? examine(publication, name, &about, err)
                                : hc_nomem(err);
     if (!status)
-        status = create(publication, staging_name(publication, name).text, &publication->parts, fd, err);
+        status = create(publication, staging_name(publication, name).text, &publication->parts, sink, err);
     if (status)
         return status;
     shard.staging_name = last_of(&publication->parts);
@@ -198,14 +231,13 @@ h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const 
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_publish_close_file(struct hc_publication *publication, int fd, h5ckpt_status status,
-                                    h5ckpt_error **err)
+h5ckpt_status hc_publish_close_file(const struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err)
 {
-    int failure = status || publication->flags & H5CKPT_SAVE_NO_SYNC ? 0 : hc_sync(fd);
+    int failure = status || !sink->is_durable ? 0 : hc_sync(sink->fd);
     if (failure)
         status = hc_fail_errno(err, failure, "cannot sync");
     /* NFS reports a failed write only here. */
-    if (close(fd) != 0 && errno != EINTR && !status)
+    if (close(sink->fd) != 0 && errno != EINTR && !status)
         status = hc_fail_errno(err, errno, "cannot close");
     return status;
 }
@@ -214,14 +246,14 @@ static h5ckpt_status stage_text(struct hc_publication *publication, const struct
                                 const char **name, h5ckpt_error **err)
 {
     hc_name_list *temporaries = &publication->temporaries;
-    int fd;
+    struct hc_sink sink;
     h5ckpt_status status = create(
         publication, hc_staging_name(publication->name, publication->token, temporaries->count, ".tmp").text,
-        temporaries, &fd, err);
+        temporaries, &sink, err);
     if (status)
         return status;
     *name = last_of(temporaries);
-    return hc_publish_close_file(publication, fd, hc_write_bytes(fd, 0, text->data, text->length, err), err);
+    return hc_publish_close_file(&sink, hc_sink_write(&sink, 0, text->data, text->length, err), err);
 }
 
 h5ckpt_status hc_publish_write_head(struct hc_publication *publication, struct hc_head *head,
@@ -256,23 +288,18 @@ void hc_publish_end(struct hc_publication *publication)
     if (!publication->committed)
         delete_all(publication, &publication->parts);
     delete_all(publication, &publication->temporaries);
-    if (publication->is_descriptor && publication->fd >= 0 && !publication->committed)
-        (void)!ftruncate(publication->fd, 0);
-    if (publication->fd >= 0)
-        close(publication->fd);
+    if (publication->place == HC_IN_DESCRIPTOR && publication->main.fd >= 0 && !publication->committed)
+        (void)!ftruncate(publication->main.fd, 0);
+    if (publication->main.fd >= 0)
+        close(publication->main.fd);
     if (publication->folder >= 0)
         close(publication->folder);
     hc_made_folders_free(&publication->made_folders, !publication->committed);
     hc_arena_free(&publication->arena);
+    free(publication->main.bytes);
     free(publication->access.acl);
     free(publication->shards.items);
     free(publication->parts.items);
     free(publication->temporaries.items);
     free(publication->path);
-}
-
-h5ckpt_status hc_write_bytes(int fd, uint64_t offset, const void *bytes, size_t size, h5ckpt_error **err)
-{
-    int failure = hc_write_at(fd, offset, bytes, size);
-    return failure ? hc_fail_errno(err, failure, "cannot write") : H5CKPT_OK;
 }

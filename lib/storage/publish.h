@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "storage/file_names.h"
 #include "storage/folder.h"
+#include "storage/sink.h"
 
 struct hc_head {
     const char *name;
@@ -34,11 +35,12 @@ struct hc_publication {
     int folder;
     hc_made_folders made_folders;
     uint64_t token;
-    uint32_t flags;     /* H5CKPT_SAVE_NO_SYNC and H5CKPT_SAVE_NO_REPLACE count */
-    bool is_descriptor; /* the path names an open file, which is written in place */
+    uint32_t flags; /* H5CKPT_SAVE_NO_SYNC and H5CKPT_SAVE_NO_REPLACE count */
+    enum { HC_IN_FOLDER, HC_IN_DESCRIPTOR, HC_IN_MEMORY } place; /* the last two take one file, in place */
     bool has_access;
     struct hc_access access; /* of the checkpoint that is replaced */
-    int fd;                  /* the main file, or -1 */
+    struct hc_sink main;
+    const h5ckpt_file *spared; /* if not NULL, an open checkpoint none of whose files may go */
 
     struct hc_head heads[2]; /* in the order in which a reader looks for them */
     size_t n_heads;
@@ -50,7 +52,7 @@ struct hc_publication {
 };
 
 /* One that has not begun, and that hc_publish_end accepts. */
-#define HC_NO_PUBLICATION ((struct hc_publication){.folder = -1, .fd = -1})
+#define HC_NO_PUBLICATION ((struct hc_publication){.folder = -1, .main.fd = -1})
 
 /* Opens the folder of `path`, whose last segment is taken as it is, and creates nothing. hc_publish_end is
  * due whatever it returns. */
@@ -60,21 +62,29 @@ h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *p
  */
 h5ckpt_status hc_publish_begin_in_new_folder(struct hc_publication *publication, const char *path,
                                              uint32_t flags, h5ckpt_error **err);
+/* Makes publication->main a buffer, which hc_publish_end frees unless the caller has taken it. */
+void hc_publish_to_memory(struct hc_publication *publication);
+/* Fails unless the publication is in a folder. */
+h5ckpt_status hc_publish_allow_several(const struct hc_publication *publication, h5ckpt_error **err);
+
 /* Names a file of the folder that the commit replaces or, if it has no successor by then, removes. It must be
  * a regular file or absent. The first that exists says who may use the new files. */
 h5ckpt_status hc_publish_add_head(struct hc_publication *publication, const char *name, h5ckpt_error **err);
+/* Makes the new files no more open than this file of the old checkpoint, if it is there. */
+h5ckpt_status hc_publish_heed_access(struct hc_publication *publication, const char *name,
+                                     h5ckpt_error **err);
 bool hc_publish_has_head(const struct hc_publication *publication, const char *name);
 
-/* Creates publication->fd, the successor of the head that the path names. */
+/* Creates publication->main, the successor of the head that the path names. */
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err);
 /* Each creates one more file, to be handed to hc_publish_close_file. */
-h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name, int *fd,
-                                     h5ckpt_error **err);
-h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const char *name, int *fd,
-                                      h5ckpt_error **err);
-/* Closes `fd`, and if `status` (of writing it) is H5CKPT_OK, syncs it first. Returns the first failure. */
-h5ckpt_status hc_publish_close_file(struct hc_publication *publication, int fd, h5ckpt_status status,
-                                    h5ckpt_error **err);
+h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name,
+                                     struct hc_sink *sink, h5ckpt_error **err);
+h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const char *name,
+                                      struct hc_sink *sink, h5ckpt_error **err);
+/* Closes the sink, and if `status` (of writing it) is H5CKPT_OK, syncs it first. Returns the first failure.
+ */
+h5ckpt_status hc_publish_close_file(const struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err);
 
 /* Appends the text of a head that refers to the shards, in the order of their creation, by these names. */
 typedef h5ckpt_status (*hc_head_writer)(void *context, const char *const *shard_names, struct hc_text *text,
@@ -98,7 +108,5 @@ void hc_publish_end(struct hc_publication *publication);
 
 /* The failure of H5CKPT_SAVE_NO_REPLACE. */
 h5ckpt_status hc_refuse_existing(const char *name, h5ckpt_error **err);
-/* Writes all the bytes, or fails with errno. */
-h5ckpt_status hc_write_bytes(int fd, uint64_t offset, const void *bytes, size_t size, h5ckpt_error **err);
 
 #endif

@@ -13,8 +13,10 @@ static bool joins(const struct hc_batch *last, const struct hc_batch *next)
 }
 
 bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece *piece, uint64_t offset,
-                    uint64_t size, size_t limit)
+                    uint64_t size, struct hc_batching batching)
 {
+    size_t limit = batching.limit;
+    plan->has_pinned_stages |= batching.pinned_stages != 0;
     bool plain = !piece->decoder || !piece->decoder->read;
     for (uint64_t end = offset + size; offset < end; offset += limit) {
         struct hc_batch next = {.first_span = plan->spans.count,
@@ -30,6 +32,7 @@ bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece 
         if (!HC_APPEND(&plan->spans, span))
             return false;
         batch->n_spans++;
+        batch->pinned_stages |= (uint8_t)batching.pinned_stages;
         batch->size = span.position + span.size;
         plan->largest = hc_max(plan->largest, batch->size);
     }

@@ -27,17 +27,25 @@ struct hc_batch {
     uint32_t file;
     uint32_t size;
     bool joinable;
+    uint8_t pinned_stages; /* see struct hc_work */
 };
 
 struct hc_batches {
     HC_VECTOR(struct hc_span) spans;
     HC_VECTOR(struct hc_batch) batches;
     size_t largest;
+    bool has_pinned_stages;
 };
 
-/* Adds a range that begins at a block, in batches of at most `limit` bytes. False if memory ran out. */
+/* How one piece is to be batched. */
+struct hc_batching {
+    size_t limit; /* bytes */
+    unsigned pinned_stages;
+};
+
+/* Adds a range that begins at a block. False if memory ran out. */
 bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece *piece, uint64_t offset,
-                    uint64_t size, size_t limit);
+                    uint64_t size, struct hc_batching batching);
 void hc_batches_free(struct hc_batches *plan);
 
 #endif

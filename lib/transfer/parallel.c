@@ -4,24 +4,27 @@
 #include "base/memory.h"
 #include "base/system.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 /* A few threads fill the bandwidth of memory or of a disk. */
 enum { MOST_DEFAULT_THREADS = 8, MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20 };
 
-struct crew {
-    const struct hc_work *work;
-    atomic_size_t next_task;
-    atomic_uint_least64_t unreported_bytes;
-    atomic_bool stopped;
+/* A task that has started, with its scratch memory. */
+struct slot {
+    enum { FREE, RUNNING, WAITING } state;
+    size_t task;
+    unsigned stage, pinned; /* the next stage, and a bit for each pinned one */
+    char *scratch;
 };
 
-struct worker {
-    struct crew *crew;
-    pthread_t thread;
-    void *scratch;
-    size_t task; /* the one that failed */
+struct crew {
+    const struct hc_work *work;
+    pthread_mutex_t lock; /* guards what follows */
+    pthread_cond_t changed;
+    struct slot *slots;
+    size_t n_slots, n_busy;
+    size_t next_task, end; /* a failure lowers the end to its own task */
+    uint64_t unreported_bytes;
     h5ckpt_status status;
     h5ckpt_error *error;
 };
@@ -35,64 +38,191 @@ h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_er
     return H5CKPT_OK;
 }
 
-/* `meter` is NULL on all but the calling thread. */
-static void take_tasks(struct worker *worker, struct hc_meter *meter)
+static bool is_pinned(const struct slot *slot)
 {
-    struct crew *crew = worker->crew;
-    while (!atomic_load(&crew->stopped) &&
-           (worker->task = atomic_fetch_add(&crew->next_task, 1)) < crew->work->n_tasks) {
-        uint64_t bytes = 0;
-        worker->status =
-            crew->work->run(crew->work->context, worker->task, worker->scratch, &bytes, &worker->error);
-        atomic_fetch_add(&crew->unreported_bytes, bytes);
-        if (!worker->status && meter)
-            worker->status =
-                hc_meter_advance(meter, atomic_exchange(&crew->unreported_bytes, 0), &worker->error);
-        if (worker->status)
-            atomic_store(&crew->stopped, true);
+    return slot->pinned >> slot->stage & 1;
+}
+
+static bool is_next_in_turn(const struct crew *crew, const struct slot *slot)
+{
+    for (const struct slot *other = crew->slots; other < crew->slots + crew->n_slots; other++) {
+        if (other->state != FREE && other->task < slot->task && other->stage <= slot->stage &&
+            other->pinned >> slot->stage & 1)
+            return false;
+    }
+    return true;
+}
+
+static struct slot *find_waiting(const struct crew *crew, bool pinned)
+{
+    struct slot *first = NULL;
+    for (struct slot *slot = crew->slots; slot < crew->slots + crew->n_slots; slot++) {
+        if (slot->state == WAITING && is_pinned(slot) == pinned && (!first || slot->task < first->task))
+            first = slot;
+    }
+    return first && pinned && !is_next_in_turn(crew, first) ? NULL : first;
+}
+
+/* Starts the next task, if its first stage is of the kind asked for. The slot that the thread had last is in
+ * its cache. */
+static struct slot *start_task(struct crew *crew, bool pinned, struct slot *last)
+{
+    const struct hc_work *work = crew->work;
+    if (crew->next_task >= crew->end || crew->n_busy == crew->n_slots)
+        return NULL;
+    unsigned stages = work->pinned_stages ? work->pinned_stages(work->context, crew->next_task) : 0;
+    if ((stages & 1) != pinned)
+        return NULL;
+    struct slot *slot = last && last->state == FREE ? last : crew->slots;
+    while (slot->state != FREE)
+        slot++;
+    *slot = (struct slot){RUNNING, crew->next_task++, 0, stages, slot->scratch};
+    crew->n_busy++;
+    return slot;
+}
+
+/* The calling thread first does what no other can. */
+static struct slot *choose(struct crew *crew, bool is_caller, struct slot *last)
+{
+    struct slot *slot = NULL;
+    for (int pinned = is_caller; !slot && pinned >= 0; pinned--) {
+        slot = find_waiting(crew, pinned);
+        slot = slot ? slot : start_task(crew, pinned, last);
+    }
+    return slot;
+}
+
+static void release(struct crew *crew, struct slot *slot)
+{
+    slot->state = FREE;
+    crew->n_busy--;
+}
+
+/* Takes over `error`. */
+static void fail(struct crew *crew, size_t task, h5ckpt_status status, h5ckpt_error *error)
+{
+    if (crew->status && task >= crew->end) {
+        h5ckpt_error_free(error);
+        return;
+    }
+    h5ckpt_error_free(crew->error);
+    crew->error = error;
+    crew->status = status;
+    crew->end = task;
+    for (struct slot *slot = crew->slots; slot < crew->slots + crew->n_slots; slot++) {
+        if (slot->state == WAITING && slot->task >= task)
+            release(crew, slot);
     }
 }
 
-static void *worker_main(void *worker)
+/* Runs one pinned stage, or a run of others, with the lock released. */
+static void advance(struct crew *crew, struct slot *slot)
 {
-    take_tasks(worker, NULL);
+    const struct hc_work *work = crew->work;
+    slot->state = RUNNING;
+    struct slot own = *slot;
+    pthread_mutex_unlock(&crew->lock);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status;
+    uint64_t bytes = 0;
+    bool was_pinned = is_pinned(&own);
+    do
+        status = work->stages[own.stage++](work->context, own.task, own.scratch, &bytes, &error);
+    while (!status && work->stages[own.stage] && !was_pinned && !is_pinned(&own));
+    pthread_mutex_lock(&crew->lock);
+    crew->unreported_bytes += bytes;
+    if (status)
+        fail(crew, own.task, status, error);
+    slot->stage = own.stage;
+    slot->state = WAITING;
+    if (own.task >= crew->end || !work->stages[own.stage])
+        release(crew, slot);
+    pthread_cond_broadcast(&crew->changed);
+}
+
+static void report_progress(struct crew *crew, struct hc_meter *meter)
+{
+    uint64_t bytes = crew->unreported_bytes;
+    crew->unreported_bytes = 0;
+    pthread_mutex_unlock(&crew->lock);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_meter_advance(meter, bytes, &error);
+    pthread_mutex_lock(&crew->lock);
+    if (status && !crew->status)
+        fail(crew, 0, status, error);
+    else
+        h5ckpt_error_free(error);
+    if (status)
+        pthread_cond_broadcast(&crew->changed);
+}
+
+/* `meter` is NULL on all but the calling thread. */
+static void take_part(struct crew *crew, struct hc_meter *meter)
+{
+    struct slot *last = NULL;
+    pthread_mutex_lock(&crew->lock);
+    for (;;) {
+        if (meter && crew->unreported_bytes && !crew->status)
+            report_progress(crew, meter);
+        struct slot *slot = choose(crew, meter != NULL, last);
+        if (slot)
+            advance(crew, last = slot);
+        else if (crew->n_busy || crew->next_task < crew->end)
+            pthread_cond_wait(&crew->changed, &crew->lock);
+        else if (!meter || !crew->unreported_bytes || crew->status)
+            break;
+    }
+    pthread_mutex_unlock(&crew->lock);
+}
+
+static void *worker_main(void *crew)
+{
+    take_part(crew, NULL);
     return NULL;
+}
+
+static void run_crew(struct crew *crew, size_t n_threads, struct hc_meter *meter)
+{
+    pthread_t workers[MAX_THREADS];
+    size_t started = 0;
+    /* A thread that cannot start only makes the work slower. */
+    while (started + 1 < n_threads && hc_thread_start(&workers[started], worker_main, crew) == 0)
+        started++;
+    take_part(crew, meter);
+    while (started)
+        pthread_join(workers[--started], NULL);
 }
 
 static size_t thread_count(const struct hc_work *work, const struct hc_meter *meter)
 {
-    if (work->calling_thread_only || work->n_tasks <= 1)
+    if (work->single_thread || work->n_tasks <= 1)
         return 1;
-    uint64_t wanted = meter->threads ? hc_min(meter->threads, MAX_THREADS)
-                                     : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
-    uint64_t affordable = SCRATCH_BUDGET / hc_max(work->scratch_bytes, 1);
-    return hc_max(hc_min(hc_min(wanted, affordable), work->n_tasks), 1);
+    return meter->threads ? hc_min(meter->threads, MAX_THREADS)
+                          : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
 }
 
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err)
 {
-    size_t wanted = thread_count(work, meter), share = hc_round_up(work->scratch_bytes, 64);
-    char *scratch = hc_aligned(wanted * share);
+    size_t share = hc_round_up(work->scratch_bytes, 64);
+    size_t most_slots = hc_max(hc_min(SCRATCH_BUDGET / hc_max(share, 1), work->n_tasks), 1);
+    size_t n_threads = hc_min(thread_count(work, meter), most_slots);
+    struct slot slots[2 * MAX_THREADS];
+    /* A task that waits for the calling thread keeps its slot, so the other threads need spare ones. */
+    struct crew crew = {.work = work,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .slots = slots,
+                        .n_slots = hc_min(n_threads << (work->pinned_stages && n_threads > 1), most_slots),
+                        .end = work->n_tasks};
+    char *scratch = hc_aligned(crew.n_slots * share);
     if (!scratch)
         return hc_nomem(err);
-    struct crew crew = {.work = work};
-    struct worker workers[MAX_THREADS];
-    size_t started = 0;
-    /* A thread that cannot start only makes the work slower. */
-    for (; started < wanted; started++) {
-        workers[started] = (struct worker){.crew = &crew, .scratch = scratch + started * share};
-        if (started && hc_thread_start(&workers[started].thread, worker_main, &workers[started]) != 0)
-            break;
-    }
-    take_tasks(&workers[0], meter);
-    struct worker *first = &workers[0];
-    for (struct worker *worker = workers + 1; worker < workers + started; worker++) {
-        pthread_join(worker->thread, NULL);
-        bool earlier = worker->status && (!first->status || worker->task < first->task);
-        h5ckpt_error_free(earlier ? first->error : worker->error);
-        first = earlier ? worker : first;
-    }
+    for (size_t i = 0; i < crew.n_slots; i++)
+        slots[i] = (struct slot){.scratch = scratch + i * share};
+    run_crew(&crew, n_threads, meter);
+    pthread_cond_destroy(&crew.changed);
+    pthread_mutex_destroy(&crew.lock);
     free(scratch);
-    hc_error_move(err, first->error);
-    return first->status ? first->status : hc_meter_advance(meter, atomic_load(&crew.unreported_bytes), err);
+    hc_error_move(err, crew.error);
+    return crew.status;
 }

@@ -4,7 +4,7 @@
 
 #include "h5ckpt.h"
 
-/* The caller's wishes for one call, which may take several transfers. */
+/* The threads that one call may use, and its progress, which may span several transfers. */
 struct hc_meter {
     uint64_t threads; /* 0: chosen for the machine */
     h5ckpt_progress progress;
@@ -27,18 +27,23 @@ static inline struct hc_meter hc_meter_of_restore(const h5ckpt_restore_options *
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
 h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err);
 
+/* `scratch` is the task's own through all its stages; *bytes receives what the stage adds to the progress. */
+typedef h5ckpt_status (*hc_stage)(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                  h5ckpt_error **err);
+
 struct hc_work {
     size_t n_tasks;
-    /* `scratch` is the thread's own; *bytes receives what the task adds to the progress. */
-    h5ckpt_status (*run)(void *context, size_t task, void *scratch, uint64_t *bytes, h5ckpt_error **err);
+    hc_stage stages[4]; /* that each task goes through, up to a NULL */
+    /* Optional. Bit n is set if stage n of the task runs a callback or libhdf5, and so belongs to the calling
+     * thread. Other threads do its other stages meanwhile. */
+    unsigned (*pinned_stages)(void *context, size_t task);
     void *context;
     size_t scratch_bytes;
-
-    bool calling_thread_only;
+    bool single_thread;
 };
 
-/* Tasks start in order, and none starts after a failure. The lowest task's failure is returned, so that the
- * result does not depend on timing. */
+/* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure
+ * is returned, so that the result does not depend on timing. */
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A saved piece and a delivery that needs some of it. The links of one piece lie together. */
 struct link {
@@ -26,8 +27,14 @@ struct reading {
     HC_VECTOR(size_t) unverified; /* the first link of each piece that awaits its format's own check */
     struct hc_batches plan;
     uint64_t needed_bytes;
-    bool calling_thread_only;
 };
+
+enum { FETCH, CHECK, DELIVER };
+
+bool hc_piece_needs_calling_thread(const h5ckpt_file *file, const struct hc_piece *piece)
+{
+    return (piece->decoder && piece->decoder->calling_thread_only) || hc_file_needs_calling_thread(file);
+}
 
 static bool add_link(struct reading *reading, const struct hc_delivery *delivery, struct hc_piece *piece)
 {
@@ -45,8 +52,6 @@ static bool add_link(struct reading *reading, const struct hc_delivery *delivery
         link.unbroken = link.end - link.first == needed;
     }
     reading->needed_bytes += needed;
-    reading->calling_thread_only |= (piece->decoder && piece->decoder->calling_thread_only) ||
-                                    (delivery->view && !delivery->view->data && !reading->options->rehearse);
     return HC_APPEND(&reading->links, link);
 }
 
@@ -122,7 +127,8 @@ static uint64_t bytes_needed(const struct link *link, uint64_t start, uint64_t e
            grid.item_size;
 }
 
-static bool plan_needed_blocks(struct reading *reading, size_t first, size_t count, size_t limit)
+static bool plan_needed_blocks(struct reading *reading, size_t first, size_t count,
+                               struct hc_batching batching)
 {
     const struct link *links = &reading->links.items[first];
     uint64_t low = UINT64_MAX, high = 0;
@@ -141,7 +147,7 @@ static bool plan_needed_blocks(struct reading *reading, size_t first, size_t cou
         while (needed[block - low])
             block++;
         uint64_t end = hc_min(block * HC_BLOCK_BYTES, links->piece->size);
-        planned = hc_batches_add(&reading->plan, first, links->piece, start, end - start, limit);
+        planned = hc_batches_add(&reading->plan, first, links->piece, start, end - start, batching);
     }
     free(needed);
     return planned;
@@ -151,21 +157,24 @@ static bool plan_piece(struct reading *reading, size_t first, size_t count)
 {
     const struct link *links = &reading->links.items[first];
     struct hc_piece *piece = links->piece;
-    size_t limit = piece->size > HC_BATCH_BYTES && direct_destination(reading, first) ? HC_DIRECT_BATCH_BYTES
-                                                                                      : HC_BATCH_BYTES;
+    bool is_direct = piece->size > HC_BATCH_BYTES && direct_destination(reading, first);
+    struct hc_batching batching = {is_direct ? HC_DIRECT_BATCH_BYTES : HC_BATCH_BYTES,
+                                   hc_piece_needs_calling_thread(reading->file, piece) << FETCH};
     bool all_needed = false;
     for (size_t i = 0; i < count; i++) {
         struct hc_window window = window_of(reading, links[i].delivery);
         all_needed |= links[i].unbroken && links[i].end - links[i].first == piece->size;
         if (window.view && hc_window_is_transposed(window))
-            limit = HC_WIDE_BATCH_BYTES;
+            batching.limit = HC_WIDE_BATCH_BYTES;
+        if (window.view && !window.view->data)
+            batching.pinned_stages |= 1U << DELIVER;
     }
     bool unverified =
         reading->options->verify && piece->decoder && piece->decoder->verify && !piece->verified;
     if (unverified && !HC_APPEND(&reading->unverified, first))
         return false;
-    return all_needed ? hc_batches_add(&reading->plan, first, piece, 0, piece->size, limit)
-                      : plan_needed_blocks(reading, first, count, limit);
+    return all_needed ? hc_batches_add(&reading->plan, first, piece, 0, piece->size, batching)
+                      : plan_needed_blocks(reading, first, count, batching);
 }
 
 static h5ckpt_status check_sources(const struct reading *reading, const struct hc_delivery *deliveries,
@@ -222,6 +231,13 @@ static h5ckpt_status blame(const struct reading *reading, const struct link *lin
     return H5CKPT_OK;
 }
 
+static unsigned pins_of_piece(void *context, size_t task)
+{
+    const struct reading *reading = context;
+    return hc_piece_needs_calling_thread(reading->file,
+                                         reading->links.items[reading->unverified.items[task]].piece);
+}
+
 static h5ckpt_status verify_piece(void *context, size_t task, void *scratch, uint64_t *bytes,
                                   h5ckpt_error **err)
 {
@@ -272,42 +288,83 @@ static h5ckpt_status deliver(const struct reading *reading, const struct link *l
     return status;
 }
 
-static h5ckpt_status use_span(const struct reading *reading, struct hc_span span, char *bytes, bool in_place,
-                              uint64_t *delivered, h5ckpt_error **err)
-{
-    const struct link *link = &reading->links.items[span.item],
-                      *end = link + links_of_piece(reading, span.item);
-    if (reading->options->verify && verify_blocks(link->piece, span, bytes, err))
-        return blame(reading, link, H5CKPT_ERR_CHECKSUM, err);
-    for (; link < end; link++) {
-        uint64_t needed = bytes_needed(link, span.offset, span.offset + span.size);
-        h5ckpt_status status = needed && !in_place ? deliver(reading, link, span, bytes, err) : H5CKPT_OK;
-        if (status)
-            return blame(reading, link, status, err);
-        *delivered += needed;
-    }
-    return H5CKPT_OK;
-}
+/* A batch, and where its bytes are between the stages. */
+struct load {
+    const struct hc_batch *batch;
+    const struct hc_span *spans;
+    char *bytes;
+    bool in_place; /* that is their destination */
+};
 
-static h5ckpt_status read_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                h5ckpt_error **err)
+static struct load load_of(const struct reading *reading, size_t task, char *scratch)
 {
-    const struct reading *reading = context;
     const struct hc_batch *batch = &reading->plan.batches.items[task];
     const struct hc_span *spans = &reading->plan.spans.items[batch->first_span];
     const struct link *link = &reading->links.items[spans->item];
     bool is_all_needed =
         batch->n_spans == 1 && spans->offset >= link->first && spans->offset + spans->size <= link->end;
     char *direct = is_all_needed ? direct_destination(reading, spans->item) : NULL;
-    char *buffer = direct ? direct + (spans->offset - link->first) : scratch;
-    h5ckpt_status status =
-        batch->joinable
-            ? hc_file_read(reading->file, batch->file, batch->address, buffer, batch->size, err)
-            : link->piece->decoder->read(reading->file, link->piece, spans->offset, buffer, batch->size, err);
-    if (status)
-        return blame(reading, link, status, err);
-    for (size_t i = 0; !status && i < batch->n_spans; i++)
-        status = use_span(reading, spans[i], buffer + spans[i].position, direct != NULL, bytes, err);
+    return (struct load){batch, spans, direct ? direct + (spans->offset - link->first) : scratch,
+                         direct != NULL};
+}
+
+static unsigned pins_of_batch(void *context, size_t task)
+{
+    return ((const struct reading *)context)->plan.batches.items[task].pinned_stages;
+}
+
+static h5ckpt_status fetch_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct reading *reading = context;
+    struct load load = load_of(reading, task, scratch);
+    const struct link *link = &reading->links.items[load.spans->item];
+    h5ckpt_status status = load.batch->joinable
+                               ? hc_file_read(reading->file, load.batch->file, load.batch->address,
+                                              load.bytes, load.batch->size, err)
+                               : link->piece->decoder->read(reading->file, link->piece, load.spans->offset,
+                                                            load.bytes, load.batch->size, err);
+    /* Where damage is only collected, the later stages still run. */
+    if (status && reading->options->damage)
+        memset(load.bytes, 0, load.batch->size);
+    return blame(reading, link, status, err);
+}
+
+static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct reading *reading = context;
+    struct load load = load_of(reading, task, scratch);
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && reading->options->verify && i < load.batch->n_spans; i++) {
+        const struct link *link = &reading->links.items[load.spans[i].item];
+        status =
+            blame(reading, link,
+                  verify_blocks(link->piece, load.spans[i], load.bytes + load.spans[i].position, err), err);
+    }
+    return status;
+}
+
+static h5ckpt_status deliver_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                   h5ckpt_error **err)
+{
+    const struct reading *reading = context;
+    struct load load = load_of(reading, task, scratch);
+    h5ckpt_status status = H5CKPT_OK;
+    for (const struct hc_span *span = load.spans; !status && span < load.spans + load.batch->n_spans;
+         span++) {
+        const struct link *link = &reading->links.items[span->item],
+                          *end = link + links_of_piece(reading, span->item);
+        for (; !status && link < end; link++) {
+            uint64_t needed = bytes_needed(link, span->offset, span->offset + span->size);
+            if (needed && !load.in_place)
+                status = blame(reading, link, deliver(reading, link, *span, load.bytes + span->position, err),
+                               err);
+            *bytes += needed;
+        }
+    }
     hc_copy_flush();
     return status;
 }
@@ -315,21 +372,21 @@ static h5ckpt_status read_batch(void *context, size_t task, void *scratch, uint6
 h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                                const struct hc_read_options *options, h5ckpt_error **err)
 {
-    struct reading reading = {
-        .file = file, .options = options, .calling_thread_only = options->single_thread};
+    struct reading reading = {.file = file, .options = options};
     h5ckpt_status status = plan(&reading, deliveries, count, err);
-    struct hc_work work = {.n_tasks = reading.unverified.count,
-                           .run = verify_piece,
-                           .context = &reading,
-
-                           .calling_thread_only = reading.calling_thread_only};
-    if (!status && work.n_tasks)
-        status = hc_run_parallel(&work, options->meter, err);
-    work.n_tasks = reading.plan.batches.count;
-    work.run = read_batch;
-    work.scratch_bytes = reading.plan.largest;
+    struct hc_work pieces = {reading.unverified.count, {verify_piece}, pins_of_piece, &reading, 0,
+                             options->single_thread};
+    if (!status && pieces.n_tasks)
+        status = hc_run_parallel(&pieces, options->meter, err);
+    struct hc_work batches = {
+        .n_tasks = reading.plan.batches.count,
+        .stages = {[FETCH] = fetch_batch, [CHECK] = check_batch, [DELIVER] = deliver_batch},
+        .pinned_stages = reading.plan.has_pinned_stages ? pins_of_batch : NULL,
+        .context = &reading,
+        .scratch_bytes = reading.plan.largest,
+        .single_thread = options->single_thread};
     if (!status)
-        status = hc_run_parallel(&work, options->meter, err);
+        status = hc_run_parallel(&batches, options->meter, err);
     free(reading.links.items);
     free(reading.unverified.items);
     hc_batches_free(&reading.plan);

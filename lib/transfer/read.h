@@ -23,6 +23,8 @@ struct hc_read_options {
     h5ckpt_error *_Atomic *damage;
 };
 
+bool hc_piece_needs_calling_thread(const h5ckpt_file *file, const struct hc_piece *piece);
+
 h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                                const struct hc_read_options *options, h5ckpt_error **err);
 

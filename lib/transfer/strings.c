@@ -42,22 +42,24 @@ static char *join(const h5ckpt_bytes *elements, uint64_t count, uint64_t size)
     return packed;
 }
 
-h5ckpt_status hc_strings_pack(h5ckpt_entry *bound, void **storage, h5ckpt_error **err)
+h5ckpt_status hc_strings_pack(struct hc_binding *binding, h5ckpt_error **err)
 {
+    h5ckpt_entry *bound = &binding->entry;
     uint64_t count = h5ckpt_entry_elements(bound), size = hc_entry_lengths_size(bound);
     h5ckpt_bytes *elements = hc_array(count, sizeof *elements);
-    *storage = NULL;
+    free(binding->packing);
+    binding->packing = NULL;
     h5ckpt_status status = elements ? move_elements(bound, HC_OUT_OF_VIEW, elements, err) : hc_nomem(err);
     if (!status)
         status = measure(elements, count, &size, err);
     if (!status && bound->rank) {
-        *storage = join(elements, count, size);
-        status = *storage ? H5CKPT_OK : hc_nomem(err);
+        binding->packing = join(elements, count, size);
+        status = binding->packing ? H5CKPT_OK : hc_nomem(err);
     }
     if (!status) {
-        bound->packed = bound->rank ? *storage : elements->data;
+        binding->packed = bound->rank ? binding->packing : elements->data;
         bound->size = size;
-        bool text = !bound->rank && size && size <= HC_MAX_TEXT_BYTES && hc_is_text(bound->packed, size);
+        bool text = !bound->rank && size && size <= HC_MAX_TEXT_BYTES && hc_is_text(binding->packed, size);
         bound->flags = (uint16_t)((bound->flags & ~HC_TEXT) | (text ? HC_TEXT : 0));
     }
     free(elements);

@@ -2,12 +2,13 @@
 #ifndef HC_TRANSFER_STRINGS_H
 #define HC_TRANSFER_STRINGS_H
 
+#include "graph/graph.h"
 #include "transfer/read.h"
 
 enum { HC_MAX_TEXT_BYTES = 16 << 20 };
 
-/* Sets a bound string tensor's `packed`, `size` and HC_TEXT. *storage receives memory for free(), or NULL. */
-h5ckpt_status hc_strings_pack(h5ckpt_entry *bound, void **storage, h5ckpt_error **err);
+/* Sets a bound string tensor's `packed`, `size` and HC_TEXT. */
+h5ckpt_status hc_strings_pack(struct hc_binding *binding, h5ckpt_error **err);
 
 /* A saved string tensor in memory: an h5ckpt_bytes for each element, and the NUL-terminated bytes. */
 struct hc_strings {

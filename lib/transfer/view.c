@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { STAGE_BYTES = 4 << 20 };
+enum { STAGE_BYTES = 4 << 20, LARGEST_ALIGNMENT = 16 };
 
 bool hc_window_is_transposed(struct hc_window window)
 {
@@ -71,12 +71,28 @@ static h5ckpt_status stream_box(struct hc_window window, enum hc_direction direc
                                                   : status;
 }
 
+/* Whether the callbacks can have the other side's own memory, as a stage would hold the same bytes. */
+static bool needs_no_stage(struct hc_window window, struct hc_box box, struct hc_strided other)
+{
+    int64_t dense[H5CKPT_MAX_RANK];
+    hc_dense_strides(window.rank, box.extent, h5ckpt_dtype_size(window.dtype), dense);
+    for (size_t axis = 0; axis < window.rank; axis++) {
+        if (box.extent[axis] > 1 &&
+            (other.strides[axis] != dense[axis] || window.view->strides[axis] != dense[axis]))
+            return false;
+    }
+    return other.dtype == window.dtype && (uintptr_t)other.data % LARGEST_ALIGNMENT == 0;
+}
+
 static h5ckpt_status stream(struct hc_window window, enum hc_direction direction, struct hc_box box,
                             struct hc_strided other, h5ckpt_error **err)
 {
     size_t item_size = h5ckpt_dtype_size(window.dtype);
     uint64_t count = hc_shape_elements(window.rank, box.extent),
              most = hc_min(count, STAGE_BYTES / item_size);
+    if (count == most && needs_no_stage(window, box, other))
+        return call(window.view, direction, hc_distance(window.rank, window.view->strides, window.box, box),
+                    other.data, count * item_size, err);
     char *stage = hc_aligned(most * item_size);
     h5ckpt_status status = stage ? H5CKPT_OK : hc_nomem(err);
     for (uint64_t done = 0; !status && done < count;) {

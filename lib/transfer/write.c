@@ -3,10 +3,9 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/system.h"
 #include "catalog/lookup.h"
 #include "codec/cast.h"
-#include "storage/publish.h"
+#include "graph/graph.h"
 #include "transfer/batch.h"
 #include "transfer/read.h"
 #include "transfer/view.h"
@@ -18,13 +17,19 @@ struct writing {
     const struct hc_source *source;
     const struct hc_write *writes;
     struct hc_batches plan;
-    struct hc_sink sink;
+    const struct hc_sink *sink;
+    char **copies; /* for a snapshot, by write */
+    bool distant;
 };
+
+enum { GATHER, STORE };
 
 /* The one bound piece that holds all of this piece, if there is one. */
 static const struct hc_piece *bound_piece(const h5ckpt_entry *entry, const struct hc_piece *piece)
 {
-    return piece->source || entry->source->n_pieces != 1 ? piece->source : entry->source->pieces;
+    if (piece->bound_shard)
+        return &entry->source->pieces[piece->bound_shard - 1];
+    return entry->source->n_pieces == 1 ? entry->source->pieces : NULL;
 }
 
 static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece *piece)
@@ -33,7 +38,7 @@ static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece 
     if (source->node->catalog->kind != HC_OF_GRAPH || source->dtype != entry->dtype || !piece->size)
         return NULL;
     if (entry->dtype == H5CKPT_STRING)
-        return (const char *)source->packed + piece->box.offset[0];
+        return (const char *)hc_binding_of(source)->packed + piece->box.offset[0];
     const struct hc_piece *bound = bound_piece(entry, piece);
     if (!bound || !bound->view->contiguous)
         return NULL;
@@ -41,16 +46,17 @@ static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece 
     return bound->view->data + hc_distance(entry->rank, bound->view->strides, bound->box, piece->box);
 }
 
-struct hc_write hc_write_of(const h5ckpt_entry *entry, const struct hc_piece *piece, uint64_t *checksums)
+struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums)
 {
-    return (struct hc_write){entry, piece, ready_bytes(entry, piece), checksums};
+    return (struct hc_write){placed.entry, placed.piece, ready_bytes(placed.entry, placed.piece), checksums,
+                             placed.is_repeat};
 }
 
 static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64_t count, char *out,
                             h5ckpt_error **err)
 {
     const h5ckpt_entry *entry = write->entry, *source = entry->source;
-    const struct hc_piece *only = write->piece->source, *pieces = only ? only : source->pieces;
+    const struct hc_piece *only = bound_piece(entry, write->piece), *pieces = only ? only : source->pieces;
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
@@ -129,28 +135,28 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
     return status || !size ? status : check_finite(source, write, offset, out, size, err);
 }
 
-struct needs {
-    bool calling_thread, wide_batches;
-};
-
-static struct needs needs_of(const struct hc_source *source, const struct hc_write *write)
+static struct hc_batching batching_of(const struct hc_source *source, const struct hc_write *write)
 {
-    struct needs needs = {0};
     if (write->bytes || !write->piece->size)
-        return needs;
+        return (struct hc_batching){HC_DIRECT_BATCH_BYTES};
     const h5ckpt_entry *from = write->entry->source;
-    const struct hc_piece *only = source->file ? NULL : write->piece->source;
-    needs.wide_batches = !only && from->n_pieces > 1;
-    const struct hc_piece *pieces = only ? only : from->pieces;
+    const struct hc_piece *only = bound_piece(write->entry, write->piece),
+                          *pieces = only ? only : from->pieces;
+    bool is_wide = !only, is_pinned = false;
     for (const struct hc_piece *piece = pieces; piece < pieces + (only ? 1 : from->n_pieces); piece++) {
         if (source->file) {
-            needs.calling_thread |= piece->decoder && piece->decoder->calling_thread_only;
+            is_pinned |= hc_piece_needs_calling_thread(source->file, piece);
         } else if (piece->size) {
-            needs.calling_thread |= !piece->view->data;
-            needs.wide_batches |= hc_window_is_transposed(hc_window_of(from, piece));
+            is_pinned |= !piece->view->data;
+            is_wide |= hc_window_is_transposed(hc_window_of(from, piece));
         }
     }
-    return needs;
+    return (struct hc_batching){is_wide ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES, is_pinned << GATHER};
+}
+
+static unsigned pins_of_batch(void *context, size_t task)
+{
+    return ((const struct writing *)context)->plan.batches.items[task].pinned_stages;
 }
 
 static h5ckpt_status run_batches(struct writing *writing, size_t count, struct hc_work work,
@@ -159,15 +165,13 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
     bool planned = true;
     for (size_t i = 0; planned && i < count; i++) {
         const struct hc_write *write = &writing->writes[i];
-        struct needs needs = needs_of(writing->source, write);
-        work.calling_thread_only |= needs.calling_thread;
         planned = hc_batches_add(&writing->plan, i, write->piece, 0, write->piece->size,
-                                 needs.wide_batches ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES);
+                                 batching_of(writing->source, write));
     }
     work.n_tasks = writing->plan.batches.count;
+    work.pinned_stages = writing->plan.has_pinned_stages ? pins_of_batch : NULL;
     work.context = writing;
-    work.scratch_bytes = writing->plan.largest;
-
+    work.scratch_bytes = writing->copies ? 0 : writing->plan.largest;
     h5ckpt_status status = planned ? hc_run_parallel(&work, meter, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
@@ -180,63 +184,74 @@ static void hash_span(const struct hc_write *write, struct hc_span span, const c
             XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES));
 }
 
-static h5ckpt_status write_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+/* A batch that is one range of the program's memory is written from there. */
+static const char *ready_batch(const struct writing *writing, const struct hc_batch *batch)
+{
+    const struct hc_span *span = &writing->plan.spans.items[batch->first_span];
+    const char *bytes = batch->n_spans == 1 ? writing->writes[span->item].bytes : NULL;
+    return bytes ? bytes + span->offset : NULL;
+}
+
+static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                  h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct writing *writing = context;
+    const struct hc_batch *batch = &writing->plan.batches.items[task];
+    const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
+    const char *ready = ready_batch(writing, batch);
+    if (ready)
+        return check_finite(writing->source, &writing->writes[spans->item], spans->offset, ready, spans->size,
+                            err);
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0, end = 0; !status && i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
+        memset((char *)scratch + end, 0, spans[i].position - end);
+        status = hc_fetch(writing->source, &writing->writes[spans[i].item], spans[i].offset,
+                          (char *)scratch + spans[i].position, spans[i].size, err);
+    }
+    return status;
+}
+
+static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
                                  h5ckpt_error **err)
 {
     const struct writing *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
-    const char *ready = batch->n_spans == 1 ? writing->writes[spans->item].bytes : NULL;
-    const char *content = ready ? ready + spans->offset : scratch;
-    for (size_t i = 0, end = 0; i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
-        const struct hc_write *write = &writing->writes[spans[i].item];
-        memset((char *)scratch + end, 0, spans[i].position - end);
-        h5ckpt_status status =
-            ready ? check_finite(writing->source, write, spans[i].offset, content, spans[i].size, err)
-                  : hc_fetch(writing->source, write, spans[i].offset, (char *)scratch + spans[i].position,
-                             spans[i].size, err);
-        if (status)
-            return status;
-        hash_span(write, spans[i], content + spans[i].position);
+    const char *ready = ready_batch(writing, batch), *content = ready ? ready : scratch;
+    for (size_t i = 0; i < batch->n_spans; i++) {
+        hash_span(&writing->writes[spans[i].item], spans[i], content + spans[i].position);
         *bytes += spans[i].size;
     }
-    if (writing->sink.fd < 0)
+    if (!writing->sink)
         return H5CKPT_OK;
-    h5ckpt_status status = hc_write_bytes(writing->sink.fd, batch->address, content, batch->size, err);
-    if (!status && writing->sink.durable)
-        hc_start_writeback(writing->sink.fd, batch->address, batch->size);
+    h5ckpt_status status = hc_sink_write(writing->sink, batch->address, content, batch->size, err);
+    if (!status)
+        hc_sink_push(writing->sink, batch->address, batch->size);
     return status;
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                struct hc_sink sink, struct hc_meter *meter, h5ckpt_error **err)
+                                const struct hc_sink *sink, struct hc_meter *meter, h5ckpt_error **err)
 {
-    int failure = sink.fd < 0 ? 0 : hc_reserve_space(sink.fd, sink.size);
-    if (failure)
-        return hc_fail_errno(err, failure, "cannot reserve %" PRIu64 " bytes", sink.size);
     struct writing writing = {.source = source, .writes = writes, .sink = sink};
-    return run_batches(&writing, count, (struct hc_work){.run = write_batch}, meter, err);
+    return run_batches(&writing, count,
+                       (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}}, meter,
+                       err);
 }
-
-struct snapshot {
-    struct writing writing; /* first, since it is the tasks' context */
-    char **copies;
-    bool distant;
-};
 
 static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
                                 h5ckpt_error **err)
 {
     (void)scratch;
-    const struct snapshot *snapshot = context;
-    const struct writing *writing = &snapshot->writing;
+    const struct writing *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < batch->n_spans; i++) {
         struct hc_span span = writing->plan.spans.items[batch->first_span + i];
         const struct hc_write *write = &writing->writes[span.item];
-        struct hc_strided copy = {snapshot->copies[span.item] + span.offset, NULL, H5CKPT_U8,
-                                  snapshot->distant};
+        struct hc_strided copy = {writing->copies[span.item] + span.offset, NULL, H5CKPT_U8,
+                                  writing->distant};
         status =
             write->bytes
                 ? hc_copy_run(span.size, copy,
@@ -251,15 +266,15 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
 h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
                                    struct hc_meter *meter, h5ckpt_error **err)
 {
-    struct snapshot snapshot = {{.source = &(struct hc_source){0}, .writes = writes},
-                                hc_array(count, sizeof(char *))};
+    struct writing snapshot = {
+        .source = &(struct hc_source){0}, .writes = writes, .copies = hc_array(count, sizeof(char *))};
     if (!snapshot.copies)
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
         snapshot.copies[i] = buffer;
     snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
-        run_batches(&snapshot.writing, count, (struct hc_work){.run = copy_batch}, meter, err);
+        run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, meter, err);
     for (size_t i = 0; i < count; i++)
         writes[i].bytes = snapshot.copies[i];
     free(snapshot.copies);

@@ -132,3 +132,14 @@ TEST(a_conversion_onto_its_input_leaves_nothing_out_unless_told_to)
     ck_assert_str_eq(list_tensors(open_file("m.safetensors")), "w=u8[1] ");
 }
 END_TEST
+
+TEST(a_shard_that_is_converted_with_a_loss_is_not_deleted_as_superseded)
+{
+    const char *shard = "m-00001-of-00001.safetensors",
+               *index = "{\"weight_map\": {\"w\": \"m-00001-of-00001.safetensors\"}}";
+    write_with_unknown_type(shard);
+    write_file("m.safetensors.index.json", index, strlen(index));
+    h5ckpt_report_free(losses_of(shard, "m.safetensors", H5CKPT_CONVERT_SKIP_IN_COPY, NULL));
+    ck_assert_str_eq(list_folder("."), "m-00001-of-00001.safetensors m.safetensors ");
+}
+END_TEST

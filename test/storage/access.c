@@ -59,6 +59,42 @@ TEST_EACH(mode_owner_and_group_are_kept_whatever_the_umask, COUNT(kinds))
 }
 END_TEST
 
+TEST_EACH(private_shards_count_though_their_index_is_public, 3)
+{
+    struct kind kind = kinds[(int[]){1, 3, 4}[_i]];
+    save(kind);
+    run("chmod 600 m/* && chmod 644 m/*.h5 m/*.json 2>/dev/null; true", NULL);
+    save(kind);
+    check_all(0600, geteuid(), getegid());
+}
+END_TEST
+
+TEST(a_step_that_is_set_aside_passes_its_mode_on)
+{
+    h5ckpt_manager *manager;
+    OK(h5ckpt_manager_open("m", NULL, &manager, ERR));
+    OK(h5ckpt_manager_save(manager, new_graph(), 1, NULL, ERR));
+    run("echo edit >> m/ckpt-1.h5 && chmod 600 m/ckpt-1.h5", NULL);
+    OK(h5ckpt_manager_save(manager, new_graph(), 1, NULL, ERR));
+    OK(h5ckpt_manager_close(manager, ERR));
+    CONTAINS(list_folder("m"), ".bak");
+    check_all(0600, geteuid(), getegid());
+}
+END_TEST
+
+TEST_EACH(an_index_that_may_not_be_deleted_fails_the_save_whole, geteuid() ? 0 : 1)
+{
+    save(kinds[3]);
+    char *before = list_folder("m");
+    run("chmod 777 .. . && chmod 1777 m", NULL);
+    ck_assert_int_eq(seteuid(STRANGER), 0);
+    FAILS(H5CKPT_ERR_IO, h5ckpt_save(new_graph(), "m/a.safetensors", NULL, ERR),
+          "cannot delete a.safetensors.index.json");
+    ck_assert_int_eq(seteuid(0), 0);
+    ck_assert_str_eq(list_folder("m"), before);
+}
+END_TEST
+
 TEST_EACH(a_group_that_cannot_be_kept_gains_nothing, geteuid() ? 0 : COUNT(kinds))
 {
     save_earlier(_i);

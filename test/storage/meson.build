@@ -1,4 +1,4 @@
 # Shared by the suites that look at files on disk.
 on_disk_support = files('../support/compare.c', '../support/sample.c')
 
-suites += {'storage': files('access.c', 'publish.c', 'replace.c') + on_disk_support}
+suites += {'storage': files('access.c', 'elsewhere.c', 'publish.c', 'replace.c') + on_disk_support}

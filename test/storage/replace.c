@@ -279,3 +279,35 @@ TEST(the_index_alone_says_which_tensors_there_are)
     ck_assert_str_eq(list_tensors(open_file("m")), "l0.w=f32[4] l2.w=f32[4] ");
 }
 END_TEST
+
+TEST(shards_do_not_go_into_a_cache_that_a_link_leads_to)
+{
+    run("mkdir blobs one two && ln -s ../blobs/abc one/model.safetensors && ln -s ../blobs/abc "
+        "two/model.safetensors",
+        NULL);
+    OK(save("one/model.safetensors", 1, 0, 0, ERR));
+    OK(save("one/model.safetensors", 2, 0, 32, ERR));
+    check_gives("one", 2);
+    check_gives("two", 1);
+    ck_assert_str_eq(list_folder("blobs"), "abc ");
+}
+END_TEST
+
+TEST_EACH(a_link_to_an_index_stands_for_it_whatever_its_name, 2)
+{
+    run("mkdir m && ln -s m/model.safetensors.index.json latest.safetensors", NULL);
+    OK(save("m/model.safetensors", 1, 0, 32, ERR));
+    OK(save("latest.safetensors", 2, 0, _i ? 64 : 0, ERR));
+    check_gives("m", 2);
+    ck_assert_str_eq(list_folder("m"), "model-00001-of-00001.safetensors model.safetensors.index.json ");
+}
+END_TEST
+
+TEST(shards_are_refused_where_the_path_would_give_another_checkpoint)
+{
+    write_text("ckpt.index", "");
+    FAILS(H5CKPT_ERR_DUPLICATE, save("ckpt", 1, H5CKPT_FORMAT_SAFETENSORS, 32, ERR), "ckpt.index",
+          "would hide");
+    ck_assert_str_eq(list_folder("."), "ckpt.index ");
+}
+END_TEST

@@ -122,3 +122,25 @@ TEST(a_cast_that_overflows_is_mentioned)
     ck_assert_str_eq(command(0, "convert a.h5 b.h5 --cast bf16").err, "");
 }
 END_TEST
+
+TEST(a_dash_stands_for_one_file_on_stdin_or_stdout)
+{
+    save(model_graph(), "a.h5");
+    run("cat a.h5 | " H5CKPT " convert - - | cat > b.h5 && cmp a.h5 b.h5", NULL);
+    run(H5CKPT " convert a.h5 - --to safetensors --node model/fc10 > b.safetensors", NULL);
+    CONTAINS(command(0, "ls - < b.safetensors").out, "safetensors");
+    ck_assert_str_eq(run("(printf junk; cat a.h5) > c && (dd bs=4 count=1 >/dev/null 2>&1; " H5CKPT
+                         " diff - a.h5) < c",
+                         NULL),
+                     "");
+    COMPLAINS(2, "diff - - < a.h5", "only one operand");
+    COMPLAINS(2, "ls - < /dev/null", "an empty file");
+    COMPLAINS(2, "convert a.h5 - --max-part-bytes 64", "several files");
+    command(0, "convert a.h5 parts.h5 --max-part-bytes 64");
+    COMPLAINS(2, "verify - < parts.h5", "several files");
+    COMPLAINS(2, "convert a.h5 - > /dev/full", "No space");
+    ck_assert_str_eq(command_on_terminal(2, 1, "convert a.h5 -"), "");
+    damage_weight("a.h5");
+    ck_assert_uint_eq(command(1, "convert a.h5 -").size, 0);
+}
+END_TEST

@@ -30,6 +30,13 @@ TEST(unsupported_types_are_listed_and_left_out)
 }
 END_TEST
 
+TEST(attributes_that_convert_cannot_carry_are_mentioned)
+{
+    with_h5py("m.h5", "f['w'] = [1.5]; f.attrs['pair'] = numpy.zeros(1, 'i4,f8,u1')");
+    COMPLAINS(0, "convert m.h5 out.h5", "left out: attribute 'pair'");
+}
+END_TEST
+
 TEST(edit_is_mentioned_and_leaves_a_gap_in_the_ids)
 {
     save(model_graph(), "m.h5");

@@ -3,6 +3,7 @@
 #include "input.h"
 #include "labels.h"
 #include "progress.h"
+#include "stream.h"
 #include "values.h"
 
 #include <ctype.h>
@@ -17,12 +18,21 @@ static bool parse_format(const char *text, h5ckpt_format *format)
 {
     if (!text)
         return true;
-    for (size_t i = 0; i < 3; i++) {
-        *format = (h5ckpt_format[]){H5CKPT_FORMAT_H5CKPT, H5CKPT_FORMAT_SAFETENSORS, H5CKPT_FORMAT_TFJS}[i];
-        if (!strcmp(text, format_name(*format)) || (*format == H5CKPT_FORMAT_H5CKPT && !strcmp(text, "h5")))
+    const char *name = strcmp(text, "h5") ? text : h5ckpt_format_about(H5CKPT_FORMAT_H5CKPT)->name;
+    char *others = text_format("%s", "");
+    for (const h5ckpt_format_info *about; (about = h5ckpt_format_about(++*format));) {
+        if (about->is_writable && !strcmp(name, about->name)) {
+            free(others);
             return true;
+        }
+        if (about->is_writable && *format != H5CKPT_FORMAT_H5CKPT) {
+            char *longer = text_format("%s, %s", others, about->name);
+            free(others);
+            others = longer;
+        }
     }
-    complain("--to takes h5, safetensors or tfjs, not '%s'", text);
+    complain("--to takes one of h5%s, not '%s'", others, text);
+    free(others);
     return false;
 }
 
@@ -112,6 +122,7 @@ static bool parse_options(const struct words *options, h5ckpt_rename *renames, h
            parse_size(options[OPTION_MAX_PART_BYTES].items[0], &save->max_part_bytes);
 }
 
+static const int interrupting[] = {SIGINT, SIGTERM, SIGHUP};
 static _Atomic int interruption;
 
 static void note_interruption(int number)
@@ -122,16 +133,23 @@ static void note_interruption(int number)
 /* Cancelling lets the library remove its temporary files. A second signal ends the process at once. */
 static void cancel_on_signals(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESETHAND | SA_RESTART},
                      before;
     sigemptyset(&action.sa_mask);
-    for (size_t i = 0; i < COUNT(numbers); i++) {
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
+    for (size_t i = 0; i < COUNT(interrupting); i++) {
+        if (sigaction(interrupting[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(interrupting[i], &action, NULL);
     }
     /* A limit on file size then fails the write, as a full disk does. */
     signal(SIGXFSZ, SIG_IGN);
+}
+
+static void stop_cancelling(void)
+{
+    for (size_t i = 0; i < COUNT(interrupting); i++) {
+        if (signal(interrupting[i], SIG_DFL) == SIG_IGN)
+            signal(interrupting[i], SIG_IGN);
+    }
 }
 
 static bool show_progress(void *user, uint64_t done, uint64_t total)
@@ -139,7 +157,7 @@ static bool show_progress(void *user, uint64_t done, uint64_t total)
     return progress_update(user, done, total) && !interruption;
 }
 
-static enum outcome convert(const struct input *input, const struct arguments *arguments,
+static enum outcome convert(const struct input *input, const char *path, const struct arguments *arguments,
                             h5ckpt_save_options save)
 {
     struct progress progress = progress_begin("converting");
@@ -157,8 +175,9 @@ static enum outcome convert(const struct input *input, const struct arguments *a
         options.flags |= H5CKPT_CONVERT_NO_VERIFY;
     cancel_on_signals();
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = h5ckpt_convert(input->file, arguments->operands.items[1], &options, &error);
+    h5ckpt_status status = h5ckpt_convert(input->file, path, &options, &error);
     progress_end(&progress);
+    stop_cancelling();
     if (interruption)
         raise(interruption);
     for (size_t i = 0; i < h5ckpt_report_count(losses); i++)
@@ -167,17 +186,32 @@ static enum outcome convert(const struct input *input, const struct arguments *a
     return outcome_of(status, &error);
 }
 
+static enum outcome convert_to_stdout(const struct input *input, const struct arguments *arguments,
+                                      h5ckpt_save_options save)
+{
+    if (save.max_part_bytes || save.format == H5CKPT_FORMAT_TFJS) {
+        complain("a checkpoint in several files cannot go to stdout");
+        return TROUBLE;
+    }
+    struct stream_output output;
+    save.flags |= H5CKPT_SAVE_NO_SYNC;
+    enum outcome outcome = stream_begin_output(&output);
+    return outcome ? outcome : stream_end_output(&output, convert(input, output.path, arguments, save));
+}
+
 enum outcome command_convert(const struct arguments *arguments)
 {
     size_t n_renames = arguments->options[OPTION_RENAME].count;
     h5ckpt_rename *renames = allocate(n_renames, sizeof *renames);
     h5ckpt_save_options save = {.struct_size = sizeof save};
+    const char *path = arguments->operands.items[1];
     struct input input = {0};
     enum outcome outcome = parse_options(arguments->options, renames, &save) ? FINE : TROUBLE;
     if (!outcome)
         outcome = input_open(arguments->operands.items[0], &input);
     if (!outcome)
-        outcome = convert(&input, arguments, save);
+        outcome = is_stream(path) ? convert_to_stdout(&input, arguments, save)
+                                  : convert(&input, path, arguments, save);
     input_close(&input);
     for (size_t i = 0; i < n_renames; i++)
         free((void *)renames[i].program);

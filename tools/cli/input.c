@@ -1,5 +1,7 @@
 #include "input.h"
 
+#include "stream.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,7 @@ bool steps_find(const char *path, struct steps *steps)
 {
     /* What cannot be listed is left to h5ckpt_open, which says why it is no checkpoint. */
     *steps = (struct steps){.folder = path};
-    if (!h5ckpt_manager_open(path, NULL, &steps->manager, NULL) &&
+    if (!is_stream(path) && !h5ckpt_manager_open(path, NULL, &steps->manager, NULL) &&
         !h5ckpt_manager_steps(steps->manager, &steps->numbers, &steps->count, NULL) && steps->count)
         return true;
     steps_free(steps);
@@ -57,7 +59,10 @@ static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckp
 enum outcome input_open(const char *operand, struct input *input)
 {
     h5ckpt_error *error = NULL;
-    enum outcome outcome = outcome_of(open_latest(operand, input, &error), &error);
+    if (is_stream(operand))
+        *input = (struct input){.path = text_format("%s", operand)};
+    enum outcome outcome = is_stream(operand) ? stream_open_input(&input->file)
+                                              : outcome_of(open_latest(operand, input, &error), &error);
     if (outcome)
         input_close(input);
     else if (h5ckpt_file_changes(input->file))

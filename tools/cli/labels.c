@@ -114,15 +114,3 @@ struct label real_label(double value, h5ckpt_dtype dtype)
     }
     return label;
 }
-
-const char *format_name(h5ckpt_format format)
-{
-    static const char *const names[] = {
-        [H5CKPT_FORMAT_H5CKPT] = "h5ckpt",
-        [H5CKPT_FORMAT_HDF5] = "hdf5",
-        [H5CKPT_FORMAT_SAFETENSORS] = "safetensors",
-        [H5CKPT_FORMAT_TENSORFLOW] = "tensorflow",
-        [H5CKPT_FORMAT_TFJS] = "tfjs",
-    };
-    return names[format];
-}

@@ -25,6 +25,4 @@ struct label size_label(uint64_t bytes);
 /* Enough digits, and few more, to read back as the same value of `dtype`. */
 struct label real_label(double value, h5ckpt_dtype dtype);
 
-const char *format_name(h5ckpt_format format);
-
 #endif

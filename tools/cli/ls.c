@@ -101,7 +101,7 @@ static void print_summary(const struct input *input)
     if (h5ckpt_file_metric(input->file, &metric))
         snprintf(metric_text, sizeof metric_text, ", metric %.32s", real_label(metric, H5CKPT_F64).text);
     print_line("%s: %s, %" PRIu64 " node%s, %" PRIu64 " tensor%s, %s on disk%s%s", input->path,
-               format_name(h5ckpt_file_format(input->file)), totals.nodes, plural(totals.nodes),
+               h5ckpt_format_about(h5ckpt_file_format(input->file))->name, totals.nodes, plural(totals.nodes),
                totals.tensors, plural(totals.tensors), size_label(h5ckpt_file_size(input->file)).text,
                step_text, metric_text);
 }

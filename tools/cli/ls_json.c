@@ -108,7 +108,7 @@ void list_as_json(const struct input *input, const struct tree *tree)
 {
     int64_t step;
     double metric;
-    json_print("{\"format\": ", json_string(format_name(h5ckpt_file_format(input->file))));
+    json_print("{\"format\": ", json_string(h5ckpt_format_about(h5ckpt_file_format(input->file))->name));
     if (h5ckpt_file_step(input->file, &step))
         json_print(", \"step\": ", json_integer(step));
     if (h5ckpt_file_metric(input->file, &metric))

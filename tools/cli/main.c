@@ -30,7 +30,7 @@ static const struct option_rule {
 } rules[N_OPTIONS] = {
     [OPTION_JSON] = {"ls", "json", NULL, "print JSON"},
     [OPTION_RAW] = {"cat", "raw", NULL, "write little-endian bytes in C order"},
-    [OPTION_TO] = {"convert", "to", "FORMAT", "h5, safetensors or tfjs (default: by OUT's name)"},
+    [OPTION_TO] = {"convert", "to", "FORMAT", "h5 or a format below (default: by OUT's name)"},
     [OPTION_NODE] = {"convert", "node", "PATH", "take only this subtree, as the new root"},
     [OPTION_INCLUDE] = {"convert", "include", "PATTERN", "take only what matches (repeatable)", true},
     [OPTION_EXCLUDE] = {"convert", "exclude", "PATTERN", "leave out what matches (repeatable)", true},
@@ -75,10 +75,15 @@ static void print_help(const struct command *command)
         puts("\nOptions:");
     }
     print_options(NULL, "--");
-    puts("\nA checkpoint is an h5ckpt, HDF5, safetensors, TensorFlow or TF.js file, or a\n"
-         "manager's folder, which stands for its latest step. A KEY is a path such as\n"
-         "model/fc1/weight. In a PATTERN, * matches within a name and ** across names.\n"
+    puts("\nA checkpoint is a file or a model's folder, a manager's folder for its latest step,\n"
+         "or - for one file on stdin or stdout. A KEY is a path such as model/fc1/weight.\n"
+         "In a PATTERN, * matches within a name and ** across names.\n"
          "Exit status: 0 fine, 1 damaged or different, 2 any other failure.");
+    fputs("Formats:", stdout);
+    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; h5ckpt_format_about(format); format++)
+        printf(" %s%s", h5ckpt_format_about(format)->name,
+               h5ckpt_format_about(format)->is_writable ? "*" : "");
+    puts(" (* can be written too).");
 }
 
 static void append(struct words *words, const char *word)

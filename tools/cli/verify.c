@@ -6,13 +6,6 @@
 
 #include <inttypes.h>
 
-static const char *caveat_of(h5ckpt_format format)
-{
-    if (format == H5CKPT_FORMAT_SAFETENSORS || format == H5CKPT_FORMAT_TFJS)
-        return " (readable; the format has no checksums)";
-    return format == H5CKPT_FORMAT_HDF5 ? " (readable; only Fletcher-32 datasets have checksums)" : "";
-}
-
 static bool is_unread(h5ckpt_status status)
 {
     return status == H5CKPT_ERR_UNSUPPORTED || status == H5CKPT_ERR_LIMIT;
@@ -49,8 +42,10 @@ enum outcome command_verify(const struct arguments *arguments)
         outcome = list_faults(report);
     } else {
         uint64_t tensors = input_totals(&input).tensors;
-        print_line("%s: ok, %" PRIu64 " tensor%s, %s%s", input.path, tensors, plural(tensors),
-                   size_label(h5ckpt_file_size(input.file)).text, caveat_of(h5ckpt_file_format(input.file)));
+        const char *unchecked = h5ckpt_format_about(h5ckpt_file_format(input.file))->unchecked;
+        print_line("%s: ok, %" PRIu64 " tensor%s, %s%s%s%s", input.path, tensors, plural(tensors),
+                   size_label(h5ckpt_file_size(input.file)).text, unchecked ? " (readable; " : "",
+                   unchecked ? unchecked : "", unchecked ? ")" : "");
     }
     h5ckpt_report_free(report);
     input_close(&input);

@@ -35,13 +35,14 @@ def faults(root: Path) -> Iterator[str]:
             if re.fullmatch(pattern, name) and not file.is_relative_to(home):
                 yield f"{file}: {name} belongs under {home}/"
         if header:
-            needs.setdefault(file, set()).add(header)
+            if header.with_suffix("") != file.with_suffix(""):
+                needs.setdefault(file.with_suffix(""), set()).add(header.with_suffix(""))
             if order.index(header.parts[1]) > order.index(file.parts[1]):
                 yield f"{file}: {name} is of a later folder in lib/meson.build"
     try:
         graphlib.TopologicalSorter(needs).prepare()
     except graphlib.CycleError as cycle:
-        yield "headers include each other: " + ", ".join(map(str, cycle.args[1]))
+        yield "modules include each other: " + ", ".join(map(str, cycle.args[1]))
     for folder in ("include", "tools"):
         for file, name, header in includes(root, folder):
             if header:

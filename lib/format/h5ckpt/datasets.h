@@ -3,6 +3,7 @@
 #define HC_FORMAT_H5CKPT_DATASETS_H
 
 #include "format/h5ckpt/objects.h"
+#include "transfer/write.h"
 
 /* In the main file: contiguous over its one piece there, or virtual over its pieces in parts. */
 void hc_build_tensor(struct hc_builder *builder, hid_t parent, const char *name, const h5ckpt_entry *entry,

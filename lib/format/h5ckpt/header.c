@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HASHED_AT_ONCE = 128 << 10 };
+/* The first stays in the cache; the second spares requests to a distant store. */
+enum { READ_AT_ONCE = 128 << 10, CALLED_FOR_AT_ONCE = 4 << 20 };
 
 static const char magic[8] = {'\x89', 'H', '5', 'C', 'K', 'P', 'T', '\n'};
 
@@ -17,7 +18,7 @@ static uint64_t checksum_of(const struct hc_header *header)
     return XXH3_64bits(header, offsetof(struct hc_header, checksum));
 }
 
-bool hc_is_magic(const char *bytes)
+static bool is_magic(const char *bytes)
 {
     return !memcmp(bytes, magic, sizeof magic);
 }
@@ -31,7 +32,7 @@ void hc_header_finish(struct hc_header *header)
 /* Damage to the magic alone must not turn a checkpoint into a foreign file, which has no checksums. */
 static bool is_ours(struct hc_header header)
 {
-    if (hc_is_magic(header.magic))
+    if (is_magic(header.magic))
         return true;
     memcpy(header.magic, magic, sizeof magic);
     return header.checksum == checksum_of(&header);
@@ -50,7 +51,7 @@ h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc
     *header = (struct hc_header){0};
     *state = HC_HEADER_ABSENT;
     h5ckpt_status status =
-        hc_file_read(file, number, 0, header, hc_min(sizeof *header, file->files.items[number].size), err);
+        hc_file_read(file, number, 0, header, hc_min(sizeof *header, hc_stored_size(file, number)), err);
     if (status || !is_ours(*header))
         return status;
     *state = HC_HEADER_DAMAGED;
@@ -73,9 +74,9 @@ static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *t
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the header is missing or damaged");
     *stamp = hc_stamp_of(&header.summary);
     *token = header.identity;
-    if (header.file_size != file->files.items[0].size)
+    if (header.file_size != hc_stored_size(file, 0))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected %" PRIu64 " bytes, found %" PRIu64,
-                       header.file_size, file->files.items[0].size);
+                       header.file_size, hc_stored_size(file, 0));
     return H5CKPT_OK;
 }
 
@@ -84,9 +85,7 @@ h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, uint64_t 
     *stamp = (struct hc_stamp){0};
     *token = 0;
     h5ckpt_file *file = NULL;
-    h5ckpt_status status = hc_file_new(path, &file, err);
-    if (!status)
-        status = hc_file_add(file, path, err);
+    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, err);
     if (!status && (status = peek(file, stamp, token, err)))
         hc_error_prefix(err, "%s", path);
     h5ckpt_close(file);
@@ -98,14 +97,15 @@ struct hashing {
     uint32_t number;
     XXH3_state_t *state;
     char *buffer;
+    size_t step;
 };
 
 /* The bytes go to `kept`, or else pass through the buffer. */
 static h5ckpt_status hash_range(struct hashing hashing, uint64_t offset, uint64_t size, char *kept,
                                 h5ckpt_error **err)
 {
-    for (uint64_t done = 0; done < size; done += HASHED_AT_ONCE) {
-        size_t n = hc_min(size - done, HASHED_AT_ONCE);
+    for (uint64_t done = 0; done < size; done += hashing.step) {
+        size_t n = hc_min(size - done, hashing.step);
         char *bytes = kept ? kept + done : hashing.buffer;
         h5ckpt_status status = hc_file_read(hashing.file, hashing.number, offset + done, bytes, n, err);
         if (status)
@@ -119,8 +119,9 @@ h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const stru
                             char *tail, uint64_t tail_size, bool *holds, h5ckpt_error **err)
 {
     uint64_t rest = header->data_end + tail_size, rest_size = header->file_size - rest;
+    size_t step = hc_file_calls_back(file) ? CALLED_FOR_AT_ONCE : READ_AT_ONCE;
     struct hashing hashing = {file, number, XXH3_createState(),
-                              hc_aligned(hc_min(rest_size + HC_DATA_START, HASHED_AT_ONCE))};
+                              hc_aligned(hc_min(rest_size + HC_DATA_START, step)), step};
     bool ready = hashing.state && hashing.buffer && XXH3_64bits_reset(hashing.state) == XXH_OK;
     h5ckpt_status status =
         ready ? hash_range(hashing, HC_HEADER_BYTES, HC_DATA_START - HC_HEADER_BYTES, NULL, err)

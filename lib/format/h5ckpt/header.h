@@ -23,8 +23,6 @@ struct hc_header {
 
 enum hc_header_state { HC_HEADER_ABSENT, HC_HEADER_DAMAGED, HC_HEADER_INTACT };
 
-/* Of eight bytes. */
-bool hc_is_magic(const char *bytes);
 /* Sets the magic and the checksum. */
 void hc_header_finish(struct hc_header *header);
 h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc_header *header,

@@ -6,7 +6,73 @@
 #include "format/h5ckpt/datasets.h"
 #include "format/hdf5/types.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+
+struct hc_images {
+    atomic_uint references;
+    size_t count;
+    struct hc_image *_Atomic made[];
+};
+
+struct hc_images *hc_images_new(size_t count)
+{
+    struct hc_images *images = hc_array(1, sizeof *images + count * sizeof *images->made);
+    if (images)
+        images->count = count;
+    return images ? hc_images_retain(images) : NULL;
+}
+
+struct hc_images *hc_images_retain(struct hc_images *images)
+{
+    atomic_fetch_add(&images->references, 1);
+    return images;
+}
+
+static void image_free(struct hc_image *image)
+{
+    if (image)
+        free(image->metadata);
+    free(image);
+}
+
+void hc_images_release(struct hc_images *images)
+{
+    if (!images || atomic_fetch_sub(&images->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < images->count; i++)
+        image_free(images->made[i]);
+    free(images);
+}
+
+const struct hc_image *hc_images_at(struct hc_images *images, size_t number)
+{
+    return images->made[number];
+}
+
+/* Two threads may both make it, rather than one wait for a lock that a fork could leave held. */
+static h5ckpt_status find_or_make(struct hc_image *_Atomic *place, uint64_t start,
+                                  void (*populate)(struct hc_builder *builder, void *context), void *context,
+                                  const struct hc_image **found, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    if (!*place) {
+        struct hc_image *image = hc_array(1, sizeof *image), *none = NULL;
+        if (!image)
+            return hc_nomem(err);
+        image->start = start;
+        status = hc_build_image(image, populate, context, err);
+        if (status || !atomic_compare_exchange_strong(place, &none, image))
+            image_free(image);
+    }
+    *found = *place;
+    return status;
+}
+
+h5ckpt_status hc_images_can_be_made_anywhere(bool *can, h5ckpt_error **err)
+{
+    return hc_hdf5_is_thread_safe(can, err);
+}
 
 struct main_file {
     const struct hc_catalog *catalog;
@@ -133,11 +199,13 @@ static void populate_main(struct hc_builder *builder, void *context)
         build_further_names(builder, file, file->catalog->nodes.items[id]);
 }
 
-h5ckpt_status hc_image_of_main(const struct hc_catalog *catalog, const struct hc_index *index,
-                               uint64_t index_address, struct hc_image *image, h5ckpt_error **err)
+h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
+                               const struct hc_index *index, uint64_t data_end, const struct hc_image **image,
+                               h5ckpt_error **err)
 {
-    struct main_file file = {.catalog = catalog, .index = index, .index_address = index_address};
-    h5ckpt_status status = hc_build_image(image, populate_main, &file, err);
+    struct main_file file = {.catalog = catalog, .index = index, .index_address = data_end};
+    uint64_t start = data_end + hc_table_offset(index->counts, HC_TABLE_COUNT);
+    h5ckpt_status status = find_or_make(&images->made[0], start, populate_main, &file, image, err);
     hc_text_free(&file.name);
     hc_text_free(&file.target);
     return status;
@@ -155,8 +223,10 @@ static void populate_part(struct hc_builder *builder, void *context)
         hc_build_piece(builder, file->pieces[i]);
 }
 
-h5ckpt_status hc_image_of_part(const struct hc_placed *pieces, size_t count, struct hc_image *image,
+h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
+                               size_t count, uint64_t data_end, const struct hc_image **image,
                                h5ckpt_error **err)
 {
-    return hc_build_image(image, populate_part, &(struct part_file){pieces, count}, err);
+    return find_or_make(&images->made[number], data_end, populate_part, &(struct part_file){pieces, count},
+                        image, err);
 }

@@ -3,24 +3,28 @@
 #ifndef HC_FORMAT_H5CKPT_IMAGE_H
 #define HC_FORMAT_H5CKPT_IMAGE_H
 
-#include "format/h5ckpt/header.h"
+#include "format/h5ckpt/image_bytes.h"
+#include "transfer/write.h"
 
-struct hc_image {
-    char superblock[HC_DATA_START - HC_HEADER_BYTES];
-    char *metadata;      /* for free() */
-    uint64_t start, end; /* where the metadata lies in the file; `end` is the file's size */
-};
+/* Images that are each made once, by whichever thread first needs one. */
+struct hc_images;
 
-/* The pieces of one part, or of a single file, in the order of their addresses. */
-struct hc_placed {
-    const h5ckpt_entry *entry;
-    struct hc_piece *piece;
-};
+/* With one reference; NULL if memory runs out. */
+struct hc_images *hc_images_new(size_t count);
+struct hc_images *hc_images_retain(struct hc_images *images);
+/* Accepts NULL. */
+void hc_images_release(struct hc_images *images);
+/* NULL if it is not made yet. */
+const struct hc_image *hc_images_at(struct hc_images *images, size_t number);
 
-/* The caller sets image->start. `index` lies at `index_address`. */
-h5ckpt_status hc_image_of_main(const struct hc_catalog *catalog, const struct hc_index *index,
-                               uint64_t index_address, struct hc_image *image, h5ckpt_error **err);
-h5ckpt_status hc_image_of_part(const struct hc_placed *pieces, size_t count, struct hc_image *image,
+/* Each gives the image from `images`, making it if need be. The index lies at `data_end`. */
+h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
+                               const struct hc_index *index, uint64_t data_end, const struct hc_image **image,
                                h5ckpt_error **err);
+h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
+                               size_t count, uint64_t data_end, const struct hc_image **image,
+                               h5ckpt_error **err);
+/* Whether a background thread may, while the program goes on with HDF5 on its own threads. */
+h5ckpt_status hc_images_can_be_made_anywhere(bool *can, h5ckpt_error **err);
 
 #endif

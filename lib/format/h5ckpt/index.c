@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 
+#include <string.h>
+
 _Static_assert(sizeof(struct hc_edge_row) == 32 && sizeof(struct hc_tensor_row) == 48 &&
                    sizeof(struct hc_piece_row) == 24 && sizeof(struct hc_part_row) == 264 &&
                    sizeof(struct hc_summary_row) == 40,
@@ -55,6 +57,15 @@ void hc_index_attach(struct hc_index *index, char *bytes)
 {
     for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++)
         index->rows[table] = bytes + hc_table_offset(index->counts, table);
+}
+
+void hc_index_pack(const struct hc_index *index, enum hc_table first, enum hc_table end, char *bytes)
+{
+    for (enum hc_table table = first; table < end; table++) {
+        if (index->counts[table])
+            memcpy(bytes + hc_table_offset(index->counts, table) - hc_table_offset(index->counts, first),
+                   index->rows[table], index->counts[table] * tables[table].row_size);
+    }
 }
 
 uint64_t hc_index_checksum(const struct hc_index *index)

@@ -21,8 +21,8 @@ enum hc_table {
     HC_TABLE_PIECES,
     HC_TABLE_DIMS,
     HC_TABLE_TEXT,
-    HC_TABLE_PARTS,
     /* Those above depend on the structure alone; these change with every save. */
+    HC_TABLE_PARTS,
     HC_TABLE_CHECKSUMS,
     HC_TABLE_SUMMARY,
     HC_TABLE_COUNT
@@ -81,6 +81,9 @@ uint64_t hc_table_offset(const uint64_t *counts, enum hc_table table);
 bool hc_index_fits(const uint64_t *counts, uint64_t size);
 /* Points the rows into `bytes`, which is laid out that way. */
 void hc_index_attach(struct hc_index *index, char *bytes);
+
+/* The reverse, for the tables from `first` up to `end`, into zeroed bytes. */
+void hc_index_pack(const struct hc_index *index, enum hc_table first, enum hc_table end, char *bytes);
 
 /* Writes the structure's tables for a finished catalog whose pieces are placed, and the checksums of pieces
  * that have them; of the summary, only the features. index->rows[0] is the one allocation, for free(). */

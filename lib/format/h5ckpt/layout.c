@@ -2,7 +2,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "storage/publish.h"
 #include "transfer/batch.h"
 
 #include <stdlib.h>
@@ -12,33 +11,15 @@
 enum { PART_OVERHEAD = 8192, DATASET_OVERHEAD = 384, AXIS_OVERHEAD = 16, LEAST_WHOLE_FILE_LIMIT = 64 << 10 };
 enum { MAX_PARTS = 100000 };
 
-h5ckpt_status hc_layout_new(struct hc_layout **out, h5ckpt_error **err)
+void hc_layout_free(void *own)
 {
-    struct hc_layout *layout = hc_array(1, sizeof *layout);
-    h5ckpt_status status = layout ? hc_catalog_init(&layout->catalog, HC_OF_SELECTION, err) : hc_nomem(err);
-    if (status) {
-        free(layout);
-        return status;
-    }
-    layout->references = 1;
-    layout->main.data_end = HC_DATA_START;
-    *out = layout;
-    return H5CKPT_OK;
-}
-
-void hc_layout_release(void *shared)
-{
-    struct hc_layout *layout = shared;
-    if (!layout || atomic_fetch_sub(&layout->references, 1) > 1)
+    struct hc_layout *layout = own;
+    if (!layout)
         return;
-    for (size_t i = 0; i < layout->parts.count; i++)
-        free(layout->parts.items[i].image.metadata);
-    free(layout->main.image.metadata);
+    hc_images_release(layout->part_images);
+    hc_images_release(layout->main_image);
     free(layout->index.rows[0]);
     free(layout->parts.items);
-    free(layout->part_rows.items);
-    free(layout->placed.items);
-    hc_catalog_free(&layout->catalog);
     free(layout);
 }
 
@@ -57,18 +38,18 @@ static h5ckpt_status outline_shards(h5ckpt_entry *entry, h5ckpt_error **err)
         if (!source->pieces[i].size)
             continue;
         struct hc_piece *piece = &entry->pieces[entry->n_pieces++];
-        piece->source = &source->pieces[i];
+        piece->bound_shard = (uint32_t)i + 1;
         status = hc_piece_set_box(entry, piece, source->pieces[i].box, err);
     }
     return status;
 }
 
-h5ckpt_status hc_layout_outline(struct hc_layout *layout, bool *sharded, h5ckpt_error **err)
+h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     *sharded = false;
-    for (size_t i = 0; !status && i < layout->catalog.entries.count; i++) {
-        h5ckpt_entry *entry = layout->catalog.entries.items[i];
+    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+        h5ckpt_entry *entry = selection->entries.items[i];
         if (is_bound_in_shards(entry->source)) {
             entry->flags |= HC_SHARDED;
             *sharded = true;
@@ -95,36 +76,39 @@ static h5ckpt_status append(struct hc_output *output, const h5ckpt_entry *entry,
     piece->address = aligned_address(output->data_end, entry, piece->size);
     output->data_end = piece->address + piece->size;
     output->count++;
-    if (output->data_end > HC_MAX_TENSOR_BYTES * 8)
+    if (output->data_end > HC_MAX_SAVED_BYTES)
         return hc_fail(err, H5CKPT_ERR_LIMIT, "the size of the file overflows");
     return H5CKPT_OK;
 }
 
-static h5ckpt_status list_placed(struct hc_layout *layout, h5ckpt_error **err)
+static h5ckpt_status list_placed(struct hc_plan *plan, h5ckpt_error **err)
 {
-    for (size_t i = 0; i < layout->catalog.entries.count; i++) {
-        const h5ckpt_entry *entry = layout->catalog.entries.items[i];
+    for (size_t i = 0; i < plan->selection.entries.count; i++) {
+        const h5ckpt_entry *entry = plan->selection.entries.items[i];
         for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
             if (entry->pieces[k].size &&
-                !HC_APPEND(&layout->placed, (struct hc_placed){entry, &entry->pieces[k]}))
+                !HC_APPEND(&plan->placed, (struct hc_placed){entry, &entry->pieces[k]}))
                 return hc_nomem(err);
         }
     }
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_layout_place(struct hc_layout *layout, h5ckpt_error **err)
+h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err)
 {
-    h5ckpt_status status = list_placed(layout, err);
-    for (size_t i = 0; !status && i < layout->placed.count; i++)
-        status = append(&layout->main, layout->placed.items[i].entry, layout->placed.items[i].piece, err);
+    struct hc_layout *layout = plan->layout;
+    layout->main.data_end = HC_DATA_START;
+    h5ckpt_status status = list_placed(plan, err);
+    for (size_t i = 0; !status && i < plan->placed.count; i++)
+        status = append(&layout->main, plan->placed.items[i].entry, plan->placed.items[i].piece, err);
     layout->main.data_end = hc_round_up(layout->main.data_end, HC_ALIGNMENT);
     return status;
 }
 
 struct cutting {
+    struct hc_plan *plan;
     struct hc_layout *layout;
-    const struct hc_partition *partition;
+    uint64_t max_part_bytes;
     uint64_t spent;                    /* of the limit, in the last part */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     h5ckpt_error **err;
@@ -132,7 +116,7 @@ struct cutting {
 
 static bool limits_whole_file(const struct cutting *cutting)
 {
-    return cutting->partition->max_part_bytes >= LEAST_WHOLE_FILE_LIMIT;
+    return cutting->max_part_bytes >= LEAST_WHOLE_FILE_LIMIT;
 }
 
 static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *entry)
@@ -144,29 +128,23 @@ static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *e
 
 static uint64_t room_for(const struct cutting *cutting, const h5ckpt_entry *entry)
 {
-    uint64_t limit = cutting->partition->max_part_bytes ? cutting->partition->max_part_bytes : UINT64_MAX;
+    uint64_t limit = cutting->max_part_bytes ? cutting->max_part_bytes : UINT64_MAX;
     return limit - hc_min(limit, cutting->spent + overhead_of(cutting, entry));
 }
 
 static h5ckpt_status open_part(struct cutting *cutting)
 {
     struct hc_layout *layout = cutting->layout;
-    const struct hc_partition *partition = cutting->partition;
     size_t number = layout->parts.count;
     if (number == MAX_PARTS)
         return hc_fail(cutting->err, H5CKPT_ERR_LIMIT,
-                       "max_part_bytes of %" PRIu64 " would make more than %d parts",
-                       partition->max_part_bytes, MAX_PARTS);
+                       "max_part_bytes of %" PRIu64 " would make more than %d parts", cutting->max_part_bytes,
+                       MAX_PARTS);
     struct hc_output part = {.data_end = HC_DATA_START};
     if (number)
         part.first = layout->parts.items[number - 1].first + layout->parts.items[number - 1].count;
-    struct hc_part_row row = {0};
-    struct hc_file_name name =
-        hc_part_name(partition->target_name, partition->token, partition->rank, number);
-    memcpy(row.name, name.text, strlen(name.text));
     cutting->spent = limits_whole_file(cutting) ? HC_DATA_START + PART_OVERHEAD : 0;
-    return HC_APPEND(&layout->part_rows, row) && HC_APPEND(&layout->parts, part) ? H5CKPT_OK
-                                                                                 : hc_nomem(cutting->err);
+    return HC_APPEND(&layout->parts, part) ? H5CKPT_OK : hc_nomem(cutting->err);
 }
 
 /* Places the next run of `whole` from item *done on. A run is only cut if an empty part cannot hold it. */
@@ -186,8 +164,8 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
     uint64_t least = hc_max(*done ? 0 : hc_entry_lengths_size(entry), 1);
     uint64_t most = hc_max(room_for(cutting, entry) / grid.item_size, least);
     *done += hc_box_next_run(grid.rank, whole->box, *done, hc_min(count, most), &run);
-    if (!HC_APPEND(&cutting->pieces,
-                   (struct hc_piece){.file = (uint32_t)layout->parts.count, .source = whole->source}))
+    if (!HC_APPEND(&cutting->pieces, (struct hc_piece){.file = (uint32_t)layout->parts.count,
+                                                       .bound_shard = whole->bound_shard}))
         return hc_nomem(cutting->err);
     struct hc_piece *piece = &cutting->pieces.items[cutting->pieces.count - 1];
     status = hc_piece_set_box(entry, piece, hc_box_of(&run), cutting->err);
@@ -206,59 +184,55 @@ static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
     if (status || !cutting->pieces.count)
         return status;
     entry->n_pieces = (uint32_t)cutting->pieces.count;
-    entry->pieces = hc_arena_copy(hc_catalog_arena(&cutting->layout->catalog), cutting->pieces.items,
+    entry->pieces = hc_arena_copy(hc_catalog_arena(&cutting->plan->selection), cutting->pieces.items,
                                   entry->n_pieces, sizeof *entry->pieces);
     if (entry->n_pieces > 1)
         entry->flags &= (uint16_t)~HC_TEXT;
     return entry->pieces ? H5CKPT_OK : hc_nomem(cutting->err);
 }
 
-h5ckpt_status hc_layout_place_in_parts(struct hc_layout *layout, const struct hc_partition *partition,
-                                       h5ckpt_error **err)
+h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err)
 {
-    struct cutting cutting = {.layout = layout, .partition = partition, .err = err};
+    struct hc_layout *layout = plan->layout;
+    struct cutting cutting = {.plan = plan, .layout = layout, .max_part_bytes = max_part_bytes, .err = err};
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < layout->catalog.entries.count; i++) {
-        h5ckpt_entry *entry = layout->catalog.entries.items[i];
+    for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
+        h5ckpt_entry *entry = plan->selection.entries.items[i];
         if (entry->same_as)
             entry->flags = entry->same_as->flags;
         else
             status = cut_entry(&cutting, entry);
     }
     free(cutting.pieces.items);
-    if (!status)
-        status = list_placed(layout, err);
-    for (size_t i = 0; !status && i < layout->parts.count; i++) {
-        struct hc_output *part = &layout->parts.items[i];
-        part->image.start = part->data_end = hc_round_up(part->data_end, HC_ALIGNMENT);
-        status = hc_image_of_part(layout->placed.items + part->first, part->count, &part->image, err);
-        layout->part_rows.items[i].size = part->image.end;
+    layout->main.data_end = HC_DATA_START;
+    for (size_t i = 0; i < layout->parts.count; i++)
+        layout->parts.items[i].data_end = hc_round_up(layout->parts.items[i].data_end, HC_ALIGNMENT);
+    return status ? status : list_placed(plan, err);
+}
+
+static bool same_tables(const struct hc_index *a, const struct hc_index *b, enum hc_table first,
+                        enum hc_table last)
+{
+    for (enum hc_table table = first; table <= last; table++) {
+        if (a->counts[table] != b->counts[table] ||
+            memcmp(a->rows[table], b->rows[table], a->counts[table] * hc_row_size(table)) != 0)
+            return false;
     }
-    layout->token = layout->parts.count ? partition->token : 0;
-    return status;
+    return true;
 }
 
-static bool same_structure(const struct hc_index *a, const struct hc_index *b)
+h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earlier, h5ckpt_error **err)
 {
-    return !memcmp(a->counts, b->counts, sizeof a->counts) &&
-           !memcmp(a->rows[0], b->rows[0], hc_table_offset(a->counts, HC_TABLE_CHECKSUMS));
-}
-
-h5ckpt_status hc_layout_finish(struct hc_layout *layout, const struct hc_layout *earlier, h5ckpt_error **err)
-{
-    h5ckpt_status status = hc_index_encode(&layout->catalog, layout->part_rows.items, layout->part_rows.count,
-                                           &layout->index, err);
+    struct hc_layout *layout = plan->layout;
+    const struct hc_layout *old = earlier ? earlier->layout : NULL;
+    h5ckpt_status status = hc_index_encode(&plan->selection, NULL, layout->parts.count, &layout->index, err);
     if (status)
         return status;
-    struct hc_image *image = &layout->main.image;
-    if (!earlier || !same_structure(&layout->index, &earlier->index)) {
-        image->start = layout->main.data_end + hc_table_offset(layout->index.counts, HC_TABLE_COUNT);
-        return hc_image_of_main(&layout->catalog, &layout->index, layout->main.data_end, image, err);
-    }
-    *image = earlier->main.image;
-    image->metadata = hc_aligned(image->end - image->start);
-    if (!image->metadata)
-        return hc_nomem(err);
-    memcpy(image->metadata, earlier->main.image.metadata, image->end - image->start);
-    return H5CKPT_OK;
+    /* A part shows neither nodes nor metadata. */
+    bool same_parts = old && same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
+    bool same_main = same_parts && same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
+    layout->part_images =
+        same_parts ? hc_images_retain(old->part_images) : hc_images_new(layout->parts.count);
+    layout->main_image = same_main ? hc_images_retain(old->main_image) : hc_images_new(1);
+    return layout->part_images && layout->main_image ? H5CKPT_OK : hc_nomem(err);
 }

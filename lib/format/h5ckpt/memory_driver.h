@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_H5CKPT_MEMORY_DRIVER_H
 #define HC_FORMAT_H5CKPT_MEMORY_DRIVER_H
 
-#include "format/h5ckpt/image.h"
+#include "format/h5ckpt/image_bytes.h"
 #include "format/hdf5/library.h"
 
 struct hc_memory_file {

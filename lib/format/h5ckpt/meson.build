@@ -7,9 +7,12 @@ lib_sources += files(
   'index_encode.c',
   'layout.c',
   'memory_driver.c',
+  'merge.c',
   'objects.c',
   'parts.c',
+  'ranks.c',
   'reader.c',
+  'seal.c',
   'verify.c',
   'writer.c',
 )

@@ -28,9 +28,9 @@ static h5ckpt_status open_part(h5ckpt_file *file, const struct hc_part_row *row,
     h5ckpt_status status = hc_file_add_sibling(file, row->name, &number, err);
     if (status)
         return status;
-    if (file->files.items[number].size != row->size)
+    if (hc_stored_size(file, number) != row->size)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
-                       row->name, row->size, file->files.items[number].size);
+                       row->name, row->size, hc_stored_size(file, number));
     struct hc_header header;
     enum hc_header_state state;
     status = hc_header_read(file, number, &header, &state, err);

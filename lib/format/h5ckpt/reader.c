@@ -1,6 +1,8 @@
-/* Opening an HDF5 file: by its index if the seal holds, else by the scan. */
+/* Opening a file that has our header: by its index if the seal holds, else by scanning its HDF5 tree. */
+#include "format/h5ckpt/reader.h"
+
 #include "base/error.h"
-#include "format/formats.h"
+#include "format/h5ckpt/format.h"
 #include "format/h5ckpt/header.h"
 #include "format/h5ckpt/parts.h"
 #include "format/hdf5/scan.h"
@@ -9,19 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-h5ckpt_status hc_hdf5_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    char bytes[8];
-    *recognised = false;
-    /* HDF5's signature lies at 0, or after a user block of 512, 1024, 2048... bytes. */
-    for (uint64_t at = 0; !*recognised && at + sizeof bytes <= file->files.items[0].size;
-         at = hc_max(2 * at, 512)) {
-        h5ckpt_status status = hc_file_read(file, 0, at, bytes, sizeof bytes, err);
-        if (status)
-            return status;
-        *recognised = !memcmp(bytes, "\x89HDF\r\n\x1a\n", sizeof bytes) || (!at && hc_is_magic(bytes));
-    }
-    return H5CKPT_OK;
+    struct hc_header header;
+    enum hc_header_state state;
+    h5ckpt_status status = hc_header_read(file, 0, &header, &state, err);
+    *likeness = state == HC_HEADER_ABSENT ? HC_UNLIKE : HC_CERTAIN;
+    return status;
 }
 
 /* Leaves *holds false, and the file as it was, if the seal is broken. */
@@ -50,7 +46,7 @@ static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *head
     return status ? status : hc_parts_open(file, &index, err);
 }
 
-h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
+static h5ckpt_status read_file(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;
@@ -58,12 +54,10 @@ h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **e
     if (status)
         return status;
     if (state == HC_HEADER_ABSENT)
-        return sealed_only ? hc_fail(err, H5CKPT_ERR_FORMAT,
-                                     "it has no h5ckpt header, and only sealed files are wanted")
-                           : hc_hdf5_scan(file, NULL, NULL, err);
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "it has no h5ckpt header, and only sealed files are wanted");
     if (state == HC_HEADER_INTACT && header.kind != HC_MAIN_FILE)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "it is one part of a checkpoint; open the main file");
-    uint64_t size = file->files.items[0].size;
+    uint64_t size = hc_stored_size(file, 0);
     char reason[128] = "the header is damaged";
     if (state == HC_HEADER_INTACT && size != header.file_size) {
         snprintf(reason, sizeof reason, "%s (expected %" PRIu64 " bytes, found %" PRIu64 ")",
@@ -79,3 +73,34 @@ h5ckpt_status hc_hdf5_read(h5ckpt_file *file, bool sealed_only, h5ckpt_error **e
     return sealed_only ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
                        : hc_hdf5_scan(file, reason, state == HC_HEADER_INTACT ? &header.summary : NULL, err);
 }
+
+h5ckpt_status hc_read_sealed_only(h5ckpt_file *file, h5ckpt_error **err)
+{
+    return read_file(file, true, err);
+}
+
+static h5ckpt_status read_any(const struct hc_probe *probe, h5ckpt_error **err)
+{
+    return read_file(probe->file, false, err);
+}
+
+static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
+                                     h5ckpt_error **err)
+{
+    struct hc_header header;
+    enum hc_header_state state;
+    h5ckpt_status status = hc_header_read(probe->file, 0, &header, &state, err);
+    if (!status && state == HC_HEADER_INTACT && header.kind == HC_MAIN_FILE)
+        references->token = header.identity;
+    return status;
+}
+
+const struct hc_format hc_h5ckpt_format = {
+    .id = H5CKPT_FORMAT_H5CKPT,
+    .about = {"h5ckpt", "h5ckpt", NULL, true},
+    .recognise = recognise,
+    .read = read_any,
+    .verify = hc_h5ckpt_verify,
+    .list_references = list_references,
+    .writer = &hc_h5ckpt_writer,
+};

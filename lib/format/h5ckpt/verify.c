@@ -1,6 +1,6 @@
 /* Checking the bytes that no block checksum covers: seals, padding, and the tree against the index. */
 #include "base/error.h"
-#include "format/formats.h"
+#include "format/h5ckpt/format.h"
 #include "format/h5ckpt/header.h"
 #include "format/hdf5/scan.h"
 
@@ -21,7 +21,7 @@ static int by_place(const void *a, const void *b)
 static h5ckpt_status check_padding(const h5ckpt_file *file, uint32_t number, uint64_t start, uint64_t end,
                                    h5ckpt_error **err)
 {
-    const char *path = file->files.items[number].path;
+    const char *path = hc_stored_name(file, number);
     unsigned char padding[2 * HC_ALIGNMENT];
     if (end < start || end - start > sizeof padding)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "tensors overlap or leave a hole at byte %" PRIu64 " of %s",
@@ -49,14 +49,14 @@ static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const 
     if (!status && !holds)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "the seal of %s is broken: its metadata was changed or damaged",
-                       file->files.items[number].path);
+                       hc_stored_name(file, number));
     uint64_t covered = HC_DATA_START;
     for (; !status && *next < last && (*next)->file == number; covered = (*next)++->end)
         status = check_padding(file, number, covered, (*next)->start, err);
     return status ? status : check_padding(file, number, covered, header.data_end, err);
 }
 
-h5ckpt_status hc_hdf5_verify(h5ckpt_file *file, h5ckpt_error **err)
+h5ckpt_status hc_h5ckpt_verify(h5ckpt_file *file, h5ckpt_error **err)
 {
     if (file->changes)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s (`h5ckpt convert%s` seals it anew)", file->changes,
@@ -75,7 +75,7 @@ h5ckpt_status hc_hdf5_verify(h5ckpt_file *file, h5ckpt_error **err)
     if (!status)
         qsort(extents.items, extents.count, sizeof *extents.items, by_place);
     const struct extent *next = extents.items;
-    for (uint32_t number = 0; !status && number < file->files.count; number++)
+    for (uint32_t number = 0; !status && number < hc_stored_count(file); number++)
         status = check_file(file, number, &next, extents.items + extents.count, err);
     free(extents.items);
     return status ? status : hc_hdf5_check_tree(file, err);

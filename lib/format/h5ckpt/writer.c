@@ -1,153 +1,256 @@
-#include "format/h5ckpt/writer.h"
+/* The phases of a save in h5ckpt's own format. */
+#include "format/h5ckpt/format.h"
 
 #include "base/error.h"
-#include "base/hash.h"
-#include "format/formats.h"
-#include "format/h5ckpt/parts.h"
+#include "format/h5ckpt/layout.h"
+#include "format/h5ckpt/ranks.h"
+#include "format/h5ckpt/seal.h"
+#include "format/replace.h"
+#include "team/team.h"
+#include "transfer/strings.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-h5ckpt_status hc_contents_init(struct hc_contents *contents, struct hc_layout *layout,
-                               struct hc_source source, h5ckpt_error **err)
+/* What one save adds to a plan. */
+struct draft {
+    struct hc_part_row *parts;    /* this rank's */
+    struct hc_images *main_image; /* where the plan cannot have it */
+    struct hc_ranks ranks;
+};
+
+static h5ckpt_status find_draft(struct hc_save *save, struct draft **draft, h5ckpt_error **err)
 {
-    atomic_fetch_add(&layout->references, 1);
-    *contents = (struct hc_contents){.layout = layout, .source = source};
-    uint64_t n_blocks = 0;
-    for (size_t i = 0; i < layout->placed.count; i++)
-        n_blocks += hc_ceil_div(layout->placed.items[i].piece->size, HC_BLOCK_BYTES);
-    contents->writes = hc_array(layout->placed.count, sizeof *contents->writes);
-    contents->checksums = hc_array(n_blocks, sizeof *contents->checksums);
-    if (!contents->writes || !contents->checksums)
+    if (!save->draft)
+        save->draft = hc_array(1, sizeof **draft);
+    *draft = save->draft;
+    return *draft ? H5CKPT_OK : hc_nomem(err);
+}
+
+static void free_draft(void *own)
+{
+    struct draft *draft = own;
+    if (!draft)
+        return;
+    free(draft->parts);
+    hc_images_release(draft->main_image);
+    hc_ranks_free(&draft->ranks);
+    free(draft);
+}
+
+static h5ckpt_status begin(struct hc_save *save, h5ckpt_error **err)
+{
+    return hc_replace_begin(&save->publication, save->path, save->options->flags, err);
+}
+
+/* Other formats do not say which of their strings are text, and an edit may have changed that in ours. */
+static h5ckpt_status mark_text(const struct hc_source *source, h5ckpt_entry *entry, h5ckpt_error **err)
+{
+    entry->flags = entry->same_as ? entry->same_as->flags : 0;
+    if (entry->dtype != H5CKPT_STRING || entry->rank || !entry->size || entry->size > HC_MAX_TEXT_BYTES ||
+        entry->same_as)
+        return H5CKPT_OK;
+    struct hc_piece whole = {.box = {hc_origin, &entry->size}, .size = entry->size};
+    char *bytes = hc_aligned(entry->size);
+    h5ckpt_status status =
+        bytes ? hc_fetch(source, &(struct hc_write){entry, &whole}, 0, bytes, entry->size, err)
+              : hc_nomem(err);
+    if (!status && hc_is_text(bytes, entry->size))
+        entry->flags = HC_TEXT;
+    free(bytes);
+    return status;
+}
+
+static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
+{
+    struct hc_catalog *selection = &save->plan->selection;
+    struct draft *draft = NULL;
+    save->plan->layout = hc_array(1, sizeof(struct hc_layout));
+    h5ckpt_status status = save->plan->layout ? find_draft(save, &draft, err) : hc_nomem(err);
+    for (size_t i = 0; !status && save->source.file && i < selection->entries.count; i++)
+        status = mark_text(&save->source, selection->entries.items[i], err);
+    bool in_parts = save->team != NULL;
+    if (save->team)
+        status = hc_ranks_divide(draft ? &draft->ranks : NULL, save, status, err);
+    else if (!status)
+        status = hc_layout_outline(selection, &in_parts, err);
+    uint64_t max_part_bytes = save->options->max_part_bytes;
+    if (!status)
+        status = in_parts || max_part_bytes ? hc_layout_place_in_parts(save->plan, max_part_bytes, err)
+                                            : hc_layout_place(save->plan, err);
+    return status ? status : hc_layout_finish(save->plan, earlier, err);
+}
+
+/* Gives the draft its row for each part, whose size comes with its image. */
+static h5ckpt_status name_parts(struct hc_save *save, struct draft **draft, h5ckpt_error **err)
+{
+    const struct hc_layout *layout = save->plan->layout;
+    h5ckpt_status status = find_draft(save, draft, err);
+    if (status || (*draft)->parts)
+        return status;
+    struct hc_part_row *rows = (*draft)->parts = hc_array(layout->parts.count, sizeof *rows);
+    for (size_t i = 0; rows && i < layout->parts.count; i++) {
+        struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token,
+                                                save->team ? save->team->rank : 0, i);
+        memcpy(rows[i].name, name.text, strlen(name.text));
+    }
+    return rows ? H5CKPT_OK : hc_nomem(err);
+}
+
+static h5ckpt_status describe_part(const struct hc_plan *plan, size_t number, const struct hc_image **image,
+                                   h5ckpt_error **err)
+{
+    const struct hc_layout *layout = plan->layout;
+    struct hc_output part = layout->parts.items[number];
+    return hc_image_of_part(layout->part_images, number, plan->placed.items + part.first, part.count,
+                            part.data_end, image, err);
+}
+
+/* The plan's index, with this save's parts and checksums. */
+static struct hc_index own_index(const struct hc_save *save, const struct draft *draft)
+{
+    struct hc_index index = ((const struct hc_layout *)save->plan->layout)->index;
+    index.rows[HC_TABLE_PARTS] = draft->parts;
+    index.rows[HC_TABLE_CHECKSUMS] = save->checksums;
+    return index;
+}
+
+static h5ckpt_status describe_main(const struct hc_save *save, struct draft *draft,
+                                   const struct hc_catalog *catalog, const struct hc_index *index,
+                                   const struct hc_image **image, h5ckpt_error **err)
+{
+    const struct hc_layout *layout = save->plan->layout;
+    bool is_plans = !save->team && !layout->parts.count;
+    if (!is_plans && !draft->main_image && !(draft->main_image = hc_images_new(1)))
         return hc_nomem(err);
-    uint64_t *checksums = contents->checksums;
-    for (size_t i = 0; i < layout->placed.count; i++) {
-        struct hc_placed placed = layout->placed.items[i];
-        contents->writes[i] = hc_write_of(placed.entry, placed.piece, checksums);
-        contents->total_bytes += placed.piece->size;
-        checksums += hc_ceil_div(placed.piece->size, HC_BLOCK_BYTES);
+    return hc_image_of_main(is_plans ? layout->main_image : draft->main_image, catalog, index,
+                            layout->main.data_end, image, err);
+}
+
+static h5ckpt_status leave_calling_thread(struct hc_save *save, h5ckpt_error **err)
+{
+    bool is_thread_safe = false;
+    h5ckpt_status status = hc_images_can_be_made_anywhere(&is_thread_safe, err);
+    if (status || is_thread_safe)
+        return status;
+    const struct hc_layout *layout = save->plan->layout;
+    const struct hc_image *image;
+    struct draft *draft;
+    status = name_parts(save, &draft, err);
+    for (size_t i = 0; !status && i < layout->parts.count; i++)
+        status = describe_part(save->plan, i, &image, err);
+    if (status)
+        return status;
+    struct hc_index index = own_index(save, draft);
+    return describe_main(save, draft, &save->plan->selection, &index, &image, err);
+}
+
+/* `known` is the file's image, or NULL if that is yet to be made. Room that is reserved at once lies
+ * together. */
+static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output output, const struct hc_image *known,
+                                  struct hc_sink *sink, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_sink_reserve(sink, known ? known->end : output.data_end, err);
+    return status ? status
+                  : hc_transfer_write(&save->source, save->writes + output.first, output.count, sink,
+                                      &save->meter, err);
+}
+
+/* A part is described at once, so that only one is open at a time. */
+static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_part_row *row,
+                                h5ckpt_error **err)
+{
+    const struct hc_layout *layout = save->plan->layout;
+    const struct hc_image *image = hc_images_at(layout->part_images, number);
+    struct hc_sink sink;
+    h5ckpt_status status = hc_publish_create_part(&save->publication, row->name, &sink, err);
+    if (status)
+        return status;
+    status = write_pieces(save, layout->parts.items[number], image, &sink, err);
+    if (!status)
+        status = describe_part(save->plan, number, &image, err);
+    if (!status)
+        status = hc_seal_part(&sink, image, row->name, err);
+    row->size = sink.size;
+    status = hc_publish_close_file(&sink, status, err);
+    if (status)
+        hc_error_prefix(err, "part %s", row->name);
+    return status;
+}
+
+static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
+{
+    const struct hc_layout *layout = save->plan->layout;
+    struct hc_publication *publication = &save->publication;
+    struct draft *draft;
+    h5ckpt_status status = name_parts(save, &draft, err);
+    /* Before any part, so that a sweep can tell that they belong to a live save. A team has done it. */
+    if (!status && !save->team)
+        status = hc_publish_create_main(publication, err);
+    for (size_t i = 0; !status && i < layout->parts.count; i++)
+        status = write_part(save, i, &draft->parts[i], err);
+    if (!status && layout->main.count)
+        status =
+            write_pieces(save, layout->main, hc_images_at(layout->main_image, 0), &publication->main, err);
+    /* On a network file system, only the machine that made a name can make it durable. */
+    if (!status && save->team && layout->parts.count)
+        status = hc_sync_open_folder(publication->folder, publication->flags, err);
+    return status;
+}
+
+static h5ckpt_status finish_main(struct hc_save *save, const struct hc_catalog *catalog,
+                                 const struct hc_index *index, h5ckpt_error **err)
+{
+    const struct hc_image *image;
+    uint64_t token = index->counts[HC_TABLE_PARTS] ? save->publication.token : 0;
+    h5ckpt_status status = describe_main(save, save->draft, catalog, index, &image, err);
+    return status ? status : hc_seal_main(&save->publication.main, image, *index, &save->stamp, token, err);
+}
+
+/* Ranks that each wrote to a disk of their own would otherwise replace a good checkpoint with a useless one.
+ */
+static h5ckpt_status check_parts_are_here(const struct hc_merge *merge, int folder, h5ckpt_error **err)
+{
+    for (size_t i = 0; i < merge->parts.count; i++) {
+        struct stat about;
+        if (fstatat(folder, merge->parts.items[i].name, &about, 0) != 0)
+            return hc_fail_errno(err, errno,
+                                 "all ranks must save into one shared folder, but rank 0 cannot see part %s",
+                                 merge->parts.items[i].name);
     }
     return H5CKPT_OK;
 }
 
-void hc_contents_free(struct hc_contents *contents)
+static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 {
-    hc_layout_release(contents->layout);
-    free(contents->writes);
-    free(contents->checksums);
-    *contents = (struct hc_contents){0};
-}
-
-static h5ckpt_status write_tensors(const struct hc_contents *contents, const struct hc_output *output, int fd,
-                                   const struct hc_publication *publication, struct hc_meter *meter,
-                                   h5ckpt_error **err)
-{
-    struct hc_sink sink = {fd, output->image.end, !(publication->flags & H5CKPT_SAVE_NO_SYNC)};
-    return hc_transfer_write(&contents->source, contents->writes + output->first, output->count, sink, meter,
-                             err);
-}
-
-/* Writes all that the seal covers, and the header with it. `tables` lie between the tensors and the metadata.
- */
-static h5ckpt_status write_sealed(const struct hc_output *output, struct hc_header header,
-                                  const h5ckpt_bytes *tables, size_t n_tables, int fd, h5ckpt_error **err)
-{
-    const struct hc_image *image = &output->image;
-    XXH3_state_t *seal = XXH3_createState();
-    h5ckpt_status status = seal && XXH3_64bits_reset(seal) == XXH_OK ? H5CKPT_OK : hc_nomem(err);
+    struct draft *draft = save->draft;
+    struct hc_index index = own_index(save, draft);
+    if (!save->team)
+        return finish_main(save, &save->plan->selection, &index, err);
+    const struct hc_merge *merge = &draft->ranks.merge;
+    h5ckpt_status status = hc_ranks_join(&draft->ranks, save, &index, err);
+    if (status || !hc_team_leads(save->team))
+        return status;
+    status = check_parts_are_here(merge, save->publication.folder, err);
+    index.rows[0] = NULL;
     if (!status)
-        XXH3_64bits_update(seal, image->superblock, sizeof image->superblock);
-    uint64_t address = output->data_end;
-    for (size_t i = 0; !status && i <= n_tables; i++) {
-        h5ckpt_bytes bytes =
-            i < n_tables ? tables[i] : (h5ckpt_bytes){image->metadata, image->end - image->start};
-        XXH3_64bits_update(seal, bytes.data, bytes.size);
-        status = hc_write_bytes(fd, address, bytes.data, bytes.size, err);
-        address += bytes.size;
-    }
-    if (!status) {
-        char head[HC_DATA_START];
-        header.data_end = output->data_end;
-        header.file_size = image->end;
-        header.seal = XXH3_64bits_digest(seal);
-        hc_header_finish(&header);
-        memcpy(head, &header, sizeof header);
-        memcpy(head + sizeof header, image->superblock, sizeof image->superblock);
-        status = hc_write_bytes(fd, 0, head, sizeof head, err);
-    }
-    XXH3_freeState(seal);
-    return status;
-}
-
-h5ckpt_status hc_write_parts(const struct hc_contents *contents, struct hc_publication *publication,
-                             struct hc_meter *meter, h5ckpt_error **err)
-{
-    const struct hc_layout *layout = contents->layout;
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < layout->parts.count; i++) {
-        const char *name = layout->part_rows.items[i].name;
-        struct hc_header header = {.summary = hc_summary_of(&(struct hc_stamp){0}),
-                                   .kind = HC_PART_FILE,
-                                   .identity = hc_part_identity(name)};
-        int fd;
-        status = hc_publish_create_part(publication, name, &fd, err);
-        if (status)
-            return status;
-        status = write_tensors(contents, &layout->parts.items[i], fd, publication, meter, err);
-        if (!status)
-            status = write_sealed(&layout->parts.items[i], header, NULL, 0, fd, err);
-        status = hc_publish_close_file(publication, fd, status, err);
-        if (status)
-            hc_error_prefix(err, "part %s", name);
-    }
-    return status;
-}
-
-static h5ckpt_status write_index(const struct hc_contents *contents, const struct hc_stamp *stamp, int fd,
-                                 h5ckpt_error **err)
-{
-    const struct hc_layout *layout = contents->layout;
-    struct hc_index index = layout->index;
-    uint64_t fixed = hc_table_offset(index.counts, HC_TABLE_CHECKSUMS);
-    uint64_t changing = hc_table_offset(index.counts, HC_TABLE_COUNT) - fixed;
-    char *tables = hc_array(changing, 1);
-    if (!tables)
-        return hc_nomem(err);
-    /* A layout merged from several ranks has no pieces to write; its index came with their checksums. */
-    const void *checksums = layout->placed.count ? contents->checksums : index.rows[HC_TABLE_CHECKSUMS];
-    index.rows[HC_TABLE_CHECKSUMS] =
-        memcpy(tables, checksums, index.counts[HC_TABLE_CHECKSUMS] * sizeof(uint64_t));
-    struct hc_header header = {
-        .summary = hc_summary_of(stamp), .kind = HC_MAIN_FILE, .identity = layout->token};
-    header.summary.features = hc_index_features(&layout->index);
-    index.rows[HC_TABLE_SUMMARY] = &header.summary;
-    header.summary.checksum = hc_index_checksum(&index);
-    memcpy(tables + hc_table_offset(index.counts, HC_TABLE_SUMMARY) - fixed, &header.summary,
-           sizeof header.summary);
-    memcpy(header.counts, index.counts, sizeof header.counts);
-    h5ckpt_status status = write_sealed(
-        &layout->main, header, (h5ckpt_bytes[]){{index.rows[0], fixed}, {tables, changing}}, 2, fd, err);
-    free(tables);
-    return status;
-}
-
-h5ckpt_status hc_hdf5_list_references(const struct hc_probe *probe, struct hc_references *references,
-                                      h5ckpt_error **err)
-{
-    struct hc_header header;
-    enum hc_header_state state;
-    h5ckpt_status status = hc_header_read(probe->file, 0, &header, &state, err);
-    if (!status && state == HC_HEADER_INTACT && header.kind == HC_MAIN_FILE)
-        references->token = header.identity;
-    return status;
-}
-
-h5ckpt_status hc_write_main(const struct hc_contents *contents, const struct hc_stamp *stamp,
-                            struct hc_publication *publication, struct hc_meter *meter, h5ckpt_error **err)
-{
-    h5ckpt_status status =
-        write_tensors(contents, &contents->layout->main, publication->fd, publication, meter, err);
+        status = hc_index_encode(merge->catalog, merge->parts.items, merge->parts.count, &index, err);
     if (!status)
-        status = write_index(contents, stamp, publication->fd, err);
-    return status ? status : hc_replace_commit(publication, err);
+        status = finish_main(save, merge->catalog, &index, err);
+    free(index.rows[0]);
+    return status;
 }
+
+const struct hc_writer hc_h5ckpt_writer = {
+    .has_metadata = true,
+    .has_checksums = true,
+    .takes_teams = true,
+    .begin = begin,
+    .plan = plan,
+    .leave_calling_thread = leave_calling_thread,
+    .write = write_files,
+    .describe = describe,
+    .free_layout = hc_layout_free,
+    .free_draft = free_draft,
+};

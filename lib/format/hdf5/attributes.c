@@ -64,7 +64,7 @@ static h5ckpt_status add_string(struct hc_container *h5, const struct value *val
                                 struct hc_text *text, h5ckpt_error **err)
 {
     uint64_t length = hc_string_length(&value->element, item);
-    if (length > h5->file->files.items[0].size)
+    if (length > hc_stored_size(h5->file, 0))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "a string is longer than the file");
     h5ckpt_status status = hc_container_spend(h5, HC_BUDGET_MEMORY, length, 1, err);
     if (status)
@@ -139,7 +139,7 @@ static h5ckpt_status read_items(struct hc_container *h5, hid_t attribute, hid_t 
     if (value->element.class == H5T_BITFIELD)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "a bit field has no text");
     value->item_size = widen ? sizeof(uint64_t) : value->element.size;
-    if (value->count > h5->file->files.items[0].size / value->element.size)
+    if (value->count > hc_stored_size(h5->file, 0) / value->element.size)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "an attribute is larger than the file");
     h5ckpt_status status =
         hc_container_spend(h5, HC_BUDGET_MEMORY, value->count, value->item_size + value->rank, err);

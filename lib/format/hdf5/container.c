@@ -9,7 +9,7 @@ enum { NARROW_CACHE_BYTES = 256 << 10, WIDE_CACHE_BYTES = 128 * MEBIBYTE };
 
 void hc_container_init(struct hc_container *h5, const h5ckpt_file *file)
 {
-    uint64_t size = file->files.items[0].size;
+    uint64_t size = hc_stored_size(file, 0);
     *h5 = (struct hc_container){.file = file, .id = H5I_INVALID_HID, .driver = H5I_INVALID_HID};
     h5->budgets[HC_BUDGET_MEMORY] = 64 * MEBIBYTE + 32 * size;
     h5->budgets[HC_BUDGET_STRINGS] = hc_max(file->max_load_bytes, 256 * MEBIBYTE + 2 * size);
@@ -32,7 +32,7 @@ bool hc_container_widen_cache(const struct hc_container *h5, bool wide)
 h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void *out, size_t size,
                                 h5ckpt_error **err)
 {
-    uint64_t file_size = h5->file->files.items[0].size, offset = address + h5->base;
+    uint64_t file_size = hc_stored_size(h5->file, 0), offset = address + h5->base;
     if (offset < address || offset > file_size || size > file_size - offset)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "address %" PRIu64 " lies outside the file", address);
     if (size > sizeof h5->buffer / 2)
@@ -63,7 +63,7 @@ h5ckpt_status hc_container_spend(struct hc_container *h5, enum hc_budget budget,
                                            "strings declare more bytes", "links and headers take more steps"};
     if (unit && count > h5->budgets[budget] / unit)
         return hc_fail(err, H5CKPT_ERR_LIMIT, "the file's %s than the limit for a file of %" PRIu64 " bytes",
-                       subjects[budget], h5->file->files.items[0].size);
+                       subjects[budget], hc_stored_size(h5->file, 0));
     h5->budgets[budget] -= count * unit;
     return H5CKPT_OK;
 }

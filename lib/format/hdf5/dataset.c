@@ -98,7 +98,7 @@ static h5ckpt_status read_place(const struct hc_container *h5, struct hc_dataset
                        count, item_size, stored);
     if (dataset->layout != H5D_CONTIGUOUS)
         return H5CKPT_OK;
-    uint64_t file_size = h5->file->files.items[0].size;
+    uint64_t file_size = hc_stored_size(h5->file, 0);
     dataset->offset = H5Dget_offset(dataset->object.id);
     if (dataset->offset > file_size || stored > file_size - dataset->offset)
         return hc_fail(err, H5CKPT_ERR_FORMAT,

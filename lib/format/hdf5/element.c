@@ -1,6 +1,7 @@
 #include "format/hdf5/element.h"
 
 #include "base/dtype.h"
+#include "codec/swap.h"
 #include "format/hdf5/heap.h"
 #include "format/hdf5/types.h"
 
@@ -192,13 +193,7 @@ void hc_element_swap(const struct hc_element *element, char *items, size_t count
     if (element->form != HC_SWAPPED)
         return;
     size_t width = hc_dtype_family(element->dtype) == HC_COMPLEX ? element->size / 2 : element->size;
-    for (char *word = items; word < items + count * element->size; word += width) {
-        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
-            char byte = word[low];
-            word[low] = word[high];
-            word[high] = byte;
-        }
-    }
+    hc_swap_bytes(items, count * element->size, width);
 }
 
 uint64_t hc_string_length(const struct hc_element *element, const char *item)

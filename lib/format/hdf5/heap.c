@@ -27,8 +27,7 @@ static h5ckpt_status list_objects(struct hc_container *h5, uint64_t collection, 
     if (status)
         return status;
     uint64_t end = hc_number_at(header + LENGTH_OFFSET, h5->length_size);
-    if (memcmp(header, "GCOL\1", 5) != 0 || end < LEAST_COLLECTION_BYTES ||
-        end > h5->file->files.items[0].size)
+    if (memcmp(header, "GCOL\1", 5) != 0 || end < LEAST_COLLECTION_BYTES || end > hc_stored_size(h5->file, 0))
         return damaged(collection, err);
     for (uint64_t at = HEADER_BYTES, count = 0; end - at >= HEADER_BYTES; count++) {
         status = hc_container_read(h5, collection + at, header, sizeof header, err);

@@ -1,10 +1,8 @@
 #include "format/hdf5/library.h"
 
-#include "format/hdf5/driver.h"
-
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_guard_once = PTHREAD_ONCE_INIT;
@@ -42,6 +40,59 @@ h5ckpt_status hc_hdf5_call(h5ckpt_status (*work)(void *context, h5ckpt_error **e
     return status;
 }
 
+struct nested_call {
+    h5ckpt_status (*work)(void *context, h5ckpt_error **err);
+    void *context;
+    h5ckpt_error **err;
+    h5ckpt_status status;
+    bool has_run;
+};
+
+static int run_nested(hid_t list, const char *property, void *context)
+{
+    (void)list, (void)property;
+    struct nested_call *call = context;
+    call->status = call->work(call->context, call->err);
+    call->has_run = true;
+    return 1;
+}
+
+/* A thread-safe libhdf5 has no call to take its lock, but holds it while a callback runs. An H5close() just
+ * before makes the id of the class stale, and the next attempt starts the library again. */
+static h5ckpt_status run_under_librarys_lock(void *context, h5ckpt_error **err)
+{
+    enum { ATTEMPTS = 16 };
+    struct nested_call *call = context;
+    for (int attempt = 0; !call->has_run && attempt < ATTEMPTS; attempt++)
+        (void)H5Piterate(H5P_GROUP_CREATE, NULL, run_nested, call);
+    return call->has_run ? call->status
+                         : hc_fail(err, H5CKPT_ERR_IO, "libhdf5 failed: %s", hc_hdf5_cause().text);
+}
+
+h5ckpt_status hc_hdf5_call_undisturbed(h5ckpt_status (*work)(void *context, h5ckpt_error **err),
+                                       void *context, h5ckpt_error **err)
+{
+    return hc_hdf5_call(run_under_librarys_lock, &(struct nested_call){work, context, err}, err);
+}
+
+/* This also starts the library on the program's thread, so that its exit handler is in place in good time. */
+static h5ckpt_status ask_thread_safety(void *answer, h5ckpt_error **err)
+{
+    (void)err;
+    hbool_t is_safe = false;
+    *(atomic_int *)answer = H5open() >= 0 && H5is_library_threadsafe(&is_safe) >= 0 && is_safe;
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_hdf5_is_thread_safe(bool *is_safe, h5ckpt_error **err)
+{
+    /* Asked once, since another save's thread may hold the mutex for long. */
+    static atomic_int answer = -1;
+    h5ckpt_status status = answer < 0 ? hc_hdf5_call(ask_thread_safety, &answer, err) : H5CKPT_OK;
+    *is_safe = answer > 0;
+    return status;
+}
+
 static herr_t note_innermost(unsigned depth, const H5E_error2_t *error, void *label)
 {
     struct hc_label *cause = label;
@@ -60,20 +111,4 @@ struct hc_label hc_hdf5_cause(void)
 bool hc_hdf5_release(hid_t id)
 {
     return id < 0 || H5Idec_ref(id) >= 0;
-}
-
-void hc_driver_class_init(H5FD_class_t *class, const char *name, int value)
-{
-    static const H5FD_mem_t raw_data_apart[] = H5FD_FLMAP_DICHOTOMY;
-    memset(class, 0, sizeof *class);
-#if H5_VERSION_GE(1, 13, 0)
-    class->version = H5FD_CLASS_VERSION;
-    class->value = value;
-#else
-    (void)value;
-#endif
-    class->name = name;
-    class->maxaddr = (haddr_t)INT64_MAX;
-    class->fc_degree = H5F_CLOSE_WEAK;
-    memcpy(class->fl_map, raw_data_apart, sizeof class->fl_map);
 }

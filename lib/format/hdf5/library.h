@@ -15,6 +15,12 @@
 h5ckpt_status hc_hdf5_call(h5ckpt_status (*work)(void *context, h5ckpt_error **err), void *context,
                            h5ckpt_error **err);
 
+/* The same for work that may be on a background thread: the program's H5close() or exit() waits for its end.
+ */
+h5ckpt_status hc_hdf5_call_undisturbed(h5ckpt_status (*work)(void *context, h5ckpt_error **err),
+                                       void *context, h5ckpt_error **err);
+h5ckpt_status hc_hdf5_is_thread_safe(bool *is_safe, h5ckpt_error **err);
+
 /* The innermost message on libhdf5's error stack. The next call to libhdf5 clears that. */
 struct hc_label hc_hdf5_cause(void);
 

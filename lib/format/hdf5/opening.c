@@ -29,7 +29,7 @@ static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr
         return NULL;
     }
     opened->h5 = *h5;
-    opened->size = (*h5)->file->files.items[0].size;
+    opened->size = hc_stored_size((*h5)->file, 0);
     (*h5)->opened = opened;
     return &opened->public;
 }

@@ -45,8 +45,8 @@ static h5ckpt_status read_tree(void *context, h5ckpt_error **err)
     if (scan->saved.present && !scan->broken_seal)
         scan->broken_seal = "its header is gone";
     if (!status)
-        status =
-            hc_walk(scan->file, scan->reader, scan->broken_seal ? &scan->saved : NULL, &scan->claims, err);
+        status = hc_hdf5_walk(scan->file, scan->reader, scan->broken_seal ? &scan->saved : NULL,
+                              &scan->claims, err);
     /* The first tensor that needs decoding opens it again; most files have none. */
     hc_container_close(h5);
     return status;

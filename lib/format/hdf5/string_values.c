@@ -58,7 +58,7 @@ h5ckpt_status hc_strings_measure(struct hc_reader *reader, const struct hc_value
             marks[cursor.next / per_mark] = sizes->total;
         status = advance(&cursor, err);
         if (!status && values->element.form == HC_HEAP_STRING) {
-            status = cursor.length > h5->file->files.items[0].size
+            status = cursor.length > hc_stored_size(h5->file, 0)
                          ? hc_fail(err, H5CKPT_ERR_FORMAT, "a string is longer than the file")
                          : hc_container_spend(h5, HC_BUDGET_STRINGS, cursor.length, 1, err);
         }

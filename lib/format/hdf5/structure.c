@@ -45,7 +45,7 @@ static bool is_undefined(const struct hc_container *h5, const void *address)
 static h5ckpt_status check_sum(struct hc_container *h5, struct block block, const char *what,
                                h5ckpt_error **err)
 {
-    if (block.size < CHECKSUM_BYTES || block.size > h5->file->files.items[0].size)
+    if (block.size < CHECKSUM_BYTES || block.size > hc_stored_size(h5->file, 0))
         return damaged(err);
     char *bytes = malloc(block.size);
     if (!bytes)
@@ -175,7 +175,7 @@ h5ckpt_status hc_object_header_check(struct hc_container *h5, uint64_t address, 
     struct block block = {0};
     h5ckpt_status status = read_prefix(&header, address, &block, err);
     /* Blocks do not overlap, so continuations that run in a circle soon pass the size of the file. */
-    for (uint64_t left = h5->file->files.items[0].size; !status;) {
+    for (uint64_t left = hc_stored_size(h5->file, 0); !status;) {
         status = block.size > left ? damaged(err) : check_messages(&header, block, err);
         if (status || !header.blocks.count)
             break;
@@ -188,7 +188,7 @@ h5ckpt_status hc_object_header_check(struct hc_container *h5, uint64_t address, 
 
 static h5ckpt_status find_superblock(struct hc_container *h5, unsigned char *bytes, h5ckpt_error **err)
 {
-    uint64_t file_size = h5->file->files.items[0].size;
+    uint64_t file_size = hc_stored_size(h5->file, 0);
     for (h5->base = 0; h5->base < file_size; h5->base = hc_max(2 * h5->base, LEAST_USER_BLOCK)) {
         h5ckpt_status status =
             hc_container_read(h5, 0, bytes, hc_min(SUPERBLOCK_BYTES, file_size - h5->base), err);
@@ -219,7 +219,7 @@ h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err)
     /* Four addresses: the base, the extension, the end, and the root; an old one has that last further on. */
     const unsigned char *addresses = bytes + (old ? 24 + 4 * version : 12);
     uint64_t size = hc_number_at(addresses + 2 * width, width) - hc_number_at(addresses, width);
-    uint64_t present = h5->file->files.items[0].size - h5->base;
+    uint64_t present = hc_stored_size(h5->file, 0) - h5->base;
     h5->root = hc_number_at(addresses + (old ? 4 * width + h5->length_size : 3 * width), width);
     if (!old)
         status =

@@ -42,7 +42,7 @@ h5ckpt_status hc_part_datasets_list(struct hc_part_datasets *datasets, const h5c
         qsort(datasets->list.items, datasets->list.count, sizeof *datasets->list.items, by_place);
     for (size_t i = 0; i < datasets->list.count; i++) {
         uint32_t number = datasets->list.items[i].piece->file;
-        const char *path = file->files.items[number].path;
+        const char *path = hc_stored_name(file, number);
         const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
         if (!hc_map_find(&datasets->numbers, name, strlen(name), NULL) &&
             !hc_map_add(&datasets->numbers, name, strlen(name), number))

@@ -316,8 +316,8 @@ static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
     return status ? status : remember(walk, group.address, (struct seen){root}, err);
 }
 
-h5ckpt_status hc_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_saved *saved,
-                      const int64_t **stored_ids, h5ckpt_error **err)
+h5ckpt_status hc_hdf5_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_saved *saved,
+                           const int64_t **stored_ids, h5ckpt_error **err)
 {
     struct walk walk = {file, reader, &reader->h5, saved, saved != NULL};
     h5ckpt_status status = add_root(&walk, err);

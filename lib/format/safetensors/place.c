@@ -1,39 +1,54 @@
 #include "format/safetensors/place.h"
 
 #include "base/error.h"
+#include "format/registry.h"
 #include "format/replace.h"
 #include "format/safetensors/types.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A link to an index is followed. A link to anything else, such as a file in a model cache, is replaced: that
- * folder is no place for shards. */
+/* Takes over *path. A link to a model's file is followed. A link to anything else, such as a blob in a model
+ * cache, is itself replaced: that file may be other models' too, and its folder is no place for shards. */
+static h5ckpt_status follow_to_model(char **path, h5ckpt_error **err)
+{
+    char *target = NULL;
+    h5ckpt_status status = *path ? hc_follow_links(*path, &target, err) : hc_nomem(err);
+    if (!status && hc_names_descriptor(target))
+        status = hc_publish_allow_several(&(struct hc_publication){.place = HC_IN_DESCRIPTOR}, err);
+    bool follows =
+        !status && (hc_ends_with(target, HC_INDEX_SUFFIX) ||
+                    (hc_ends_with(target, HC_SAFETENSORS_SUFFIX) && !hc_ends_with(*path, HC_INDEX_SUFFIX)));
+    free(follows ? *path : target);
+    *path = follows ? target : *path;
+    return status;
+}
+
 static h5ckpt_status find_index(const char *path, char **index, h5ckpt_error **err)
 {
-    char *single = NULL, *target = NULL;
-    bool names_index = hc_ends_with(path, HC_INDEX_SUFFIX);
-    h5ckpt_status status = names_index ? H5CKPT_OK : hc_follow_links(path, &single, err);
-    if (!status && single && hc_names_descriptor(single))
-        status = hc_fail(err, H5CKPT_ERR_INVALID, "a checkpoint in several files cannot go to a descriptor");
-    if (!status) {
-        *index = hc_format("%s%s", single ? single : path, names_index ? "" : HC_INDEX_SUFFIX);
-        status = *index ? hc_follow_links(*index, &target, err) : hc_nomem(err);
-    }
-    free(single);
-    if (status) {
-        free(target);
+    *index = hc_format("%s", path);
+    h5ckpt_status status = follow_to_model(index, err);
+    if (status || hc_ends_with(*index, HC_INDEX_SUFFIX))
         return status;
-    }
-    /* A single file beside the link hides it, and one publication cannot reach into two folders. */
-    char *suffix = *index + strlen(*index) - strlen(HC_INDEX_SUFFIX);
+    char *single = *index;
     struct stat about;
-    *suffix = '\0';
-    bool follows = hc_ends_with(target, HC_INDEX_SUFFIX) && stat(*index, &about) != 0;
-    *suffix = HC_INDEX_SUFFIX[0];
-    free(follows ? *index : target);
-    *index = follows ? target : *index;
-    return H5CKPT_OK;
+    /* A single file would hide a link to an index, and one publication cannot reach into two folders. */
+    bool has_single = stat(single, &about) == 0;
+    *index = hc_format("%s" HC_INDEX_SUFFIX, single);
+    free(single);
+    return has_single && *index ? H5CKPT_OK : follow_to_model(index, err);
+}
+
+/* A path that names no file may stand for another format's checkpoint, such as a TensorFlow prefix. */
+static h5ckpt_status check_path_gives_index(const char *path, h5ckpt_error **err)
+{
+    char *found = NULL;
+    h5ckpt_status status = hc_locate(path, &found, err);
+    if (!status && found && strcmp(found, path) != 0 && !hc_ends_with(found, HC_INDEX_SUFFIX))
+        status = hc_fail(err, H5CKPT_ERR_DUPLICATE, "the path stands for %s, which would hide the new shards",
+                         found);
+    free(found);
+    return status;
 }
 
 /* Readers prefer a single file to the index beside it, so one that stayed would hide the new shards. Where
@@ -50,23 +65,37 @@ static h5ckpt_status supersede_single(struct hc_publication *publication, bool w
                                ? H5CKPT_OK
                                : hc_format_beside(publication, name, &format, err);
     if (!status && format == H5CKPT_FORMAT_SAFETENSORS)
-        status = hc_publish_add_head(publication, name, err);
+        status = hc_replace_head(publication, name, err);
     free(name);
     return status;
 }
 
-h5ckpt_status hc_safetensors_begin_sharded(struct hc_publication *publication, const char *path,
-                                           uint32_t flags, h5ckpt_error **err)
+static h5ckpt_status begin_sharded(struct hc_publication *publication, const char *path, uint32_t flags,
+                                   h5ckpt_error **err)
 {
     char *index = NULL;
-    *publication = HC_NO_PUBLICATION;
     h5ckpt_status status = find_index(path, &index, err);
     if (!status)
         status = hc_publish_begin(publication, index, flags, err);
     free(index);
     if (!status)
         status = supersede_single(publication, !hc_ends_with(path, HC_INDEX_SUFFIX), err);
-    return status ? status : hc_publish_add_head(publication, publication->name, err);
+    if (!status)
+        status = hc_replace_head(publication, publication->name, err);
+    return status ? status : check_path_gives_index(path, err);
+}
+
+h5ckpt_status hc_safetensors_begin(struct hc_publication *publication, const char *path, uint32_t flags,
+                                   bool is_sharded, h5ckpt_error **err)
+{
+    char *target = NULL;
+    h5ckpt_status status = hc_follow_links(path, &target, err);
+    is_sharded |= !status && (hc_ends_with(path, HC_INDEX_SUFFIX) || hc_ends_with(target, HC_INDEX_SUFFIX));
+    free(target);
+    if (status)
+        return status;
+    return is_sharded ? begin_sharded(publication, path, flags, err)
+                      : hc_replace_begin(publication, path, flags, err);
 }
 
 /* A reader that comes by a link looks for shards beside the link first. */
@@ -85,7 +114,7 @@ static h5ckpt_status check_not_hidden(const char *path, const struct hc_publicat
 }
 
 h5ckpt_status hc_safetensors_create_shard(struct hc_publication *publication, const char *path, size_t number,
-                                          size_t count, int *fd, h5ckpt_error **err)
+                                          size_t count, struct hc_sink *sink, h5ckpt_error **err)
 {
     const char *index = publication->name;
     const char *ending = hc_ends_with(index, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX)
@@ -97,7 +126,7 @@ h5ckpt_status hc_safetensors_create_shard(struct hc_publication *publication, co
     if (!status && !hc_is_text(name, strlen(name)))
         status = hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the index cannot name '%s', which is not UTF-8", name);
     if (!status)
-        status = hc_publish_create_shard(publication, name, fd, err);
+        status = hc_publish_create_shard(publication, name, sink, err);
     free(name);
     return status;
 }

@@ -1,7 +1,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "format/flat.h"
-#include "format/formats.h"
+#include "format/format.h"
 #include "format/json.h"
 #include "format/safetensors/types.h"
 
@@ -26,14 +26,21 @@ struct listing {
     h5ckpt_error **err;
 };
 
-h5ckpt_status hc_safetensors_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+/* The format has no magic number, and a tensor may hold a file that has one. So it is certain of a file only
+ * where a header fits, and begins as a JSON object does. */
+static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     unsigned char head[9] = {0};
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, head, hc_min(sizeof head, file->files.items[0].size), err);
+    uint64_t size = hc_stored_size(file, 0), header_size;
+    h5ckpt_status status = hc_file_read(file, 0, 0, head, hc_min(sizeof head, size), err);
+    memcpy(&header_size, head, sizeof header_size);
     /* No text has a NUL where the top bytes of the header's length are. */
-    *recognised = (!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
-                  (head[8] == '{' && head[7] == 0xff);
+    if ((!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
+        (head[8] == '{' && head[7] == 0xff))
+        *likeness =
+            header_size >= strlen("{}") && header_size <= hc_min(size - sizeof header_size, HC_MAX_JSON_BYTES)
+                ? HC_CERTAIN
+                : HC_GUESSED;
     return status;
 }
 
@@ -134,7 +141,7 @@ static h5ckpt_status list_member(void *context, const char *name, json_t *value)
 
 static h5ckpt_status list_file(struct listing *listing, uint32_t number)
 {
-    uint64_t file_size = listing->file->files.items[number].size, size = 0;
+    uint64_t file_size = hc_stored_size(listing->file, number), size = 0;
     h5ckpt_status status =
         hc_file_read(listing->file, number, 0, &size, hc_min(sizeof size, file_size), listing->err);
     if (status)
@@ -215,7 +222,6 @@ static h5ckpt_status build_catalog(struct listing *listing)
 
 static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
 {
-    listing->file->format = H5CKPT_FORMAT_SAFETENSORS;
     if (!status)
         status = build_catalog(listing);
     free(listing->tensors.items);
@@ -225,7 +231,7 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
     return status;
 }
 
-bool hc_safetensors_is_index(const json_t *document)
+static bool is_index(const json_t *document)
 {
     return hc_json_member(document, "weight_map") != NULL;
 }
@@ -236,8 +242,8 @@ static h5ckpt_status open_shard(struct listing *listing, const char *shard, uint
     h5ckpt_status status = hc_file_add_sibling(listing->file, shard, number, listing->err);
     if (status)
         return status;
-    const struct hc_stored_file *stored = &listing->file->files.items[*number];
-    const uint64_t identity[] = {stored->device, stored->inode};
+    struct hc_identity stored = hc_stored_identity(listing->file, *number);
+    const uint64_t identity[] = {stored.device, stored.inode};
     if (hc_map_find(&listing->identities, identity, sizeof identity, NULL))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the index has a second name, '%s', for one shard",
                        shard);
@@ -296,14 +302,14 @@ static h5ckpt_status read_index(h5ckpt_file *file, json_t *document, h5ckpt_erro
     return finish(&listing, status);
 }
 
-h5ckpt_status hc_safetensors_read(const struct hc_probe *probe, h5ckpt_error **err)
+static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct listing listing = {.file = probe->file, .err = err};
     return probe->json ? read_index(probe->file, probe->json, err) : finish(&listing, list_file(&listing, 0));
 }
 
-h5ckpt_status hc_safetensors_list_references(const struct hc_probe *probe, struct hc_references *references,
-                                             h5ckpt_error **err)
+static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
+                                     h5ckpt_error **err)
 {
     struct hc_item *members;
     size_t count;
@@ -318,3 +324,17 @@ h5ckpt_status hc_safetensors_list_references(const struct hc_probe *probe, struc
     free(members);
     return status;
 }
+
+const struct hc_format hc_safetensors_format = {
+    .id = H5CKPT_FORMAT_SAFETENSORS,
+    .about = {"safetensors", "safetensors", "the format has no checksums", true},
+    .suffixes = (const char *const[]){HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL},
+    .folder_files = (const char *const[]){"model" HC_SAFETENSORS_SUFFIX, NULL},
+    .recognise = recognise,
+    .recognise_json = is_index,
+    .json_mark = "\"weight_map\"",
+    .json_sign = "a \"weight_map\"",
+    .read = read_model,
+    .list_references = list_references,
+    .writer = &hc_safetensors_writer,
+};

@@ -1,4 +1,4 @@
-/* How safetensors spells dtypes. */
+/* What the reader and the writer share. */
 #ifndef HC_FORMAT_SAFETENSORS_TYPES_H
 #define HC_FORMAT_SAFETENSORS_TYPES_H
 
@@ -6,6 +6,8 @@
 
 #define HC_SAFETENSORS_SUFFIX ".safetensors"
 #define HC_SAFETENSORS_METADATA "__metadata__"
+
+extern const struct hc_writer hc_safetensors_writer;
 
 /* NULL for a type that the format lacks. */
 static inline const char *hc_safetensors_type_name(h5ckpt_dtype dtype)

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     BUNDLE_VERSION = 1,
@@ -88,29 +87,15 @@ static h5ckpt_status add_row(void *context, h5ckpt_bytes key, h5ckpt_bytes value
     return record.key.data && HC_APPEND(&bundle->records, record) ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* NULL if memory runs out. */
-static char *data_path(const char *index_path, uint32_t shard, uint32_t n_shards)
-{
-    size_t length = strlen(index_path) - (hc_ends_with(index_path, ".index") ? strlen(".index") : 0);
-    return hc_format("%.*s.data-%05" PRIu32 "-of-%05" PRIu32, (int)length, index_path, shard, n_shards);
-}
-
-/* A data file is named after the index or, if that is a link and nothing is named so, after its target. */
 static h5ckpt_status open_data_file(struct hc_tf_bundle *bundle, uint32_t shard, h5ckpt_error **err)
 {
-    h5ckpt_file *file = bundle->file;
-    char *path = data_path(file->files.items[0].path, shard, bundle->header->num_shards);
-    char *target = path && access(path, F_OK) != 0 ? realpath(file->files.items[0].path, NULL) : NULL;
-    if (target) {
-        free(path);
-        path = data_path(target, shard, bundle->header->num_shards);
-    }
-    h5ckpt_status status = path ? hc_file_add(file, path, err) : hc_nomem(err);
-    free(target);
-    free(path);
+    char ending[40];
+    snprintf(ending, sizeof ending, ".data-%05" PRIu32 "-of-%05" PRIu32, shard, bundle->header->num_shards);
+    uint32_t number;
+    h5ckpt_status status = hc_file_add_namesake(bundle->file, ".index", ending, &number, err);
     if (!status)
-        bundle->unscanned_bytes += file->files.items[file->files.count - 1].size;
-    return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_CHECKSUM : status;
+        bundle->unscanned_bytes += hc_stored_size(bundle->file, number);
+    return status;
 }
 
 static h5ckpt_status place_record(struct hc_tf_bundle *bundle, struct hc_map *opened,
@@ -120,7 +105,7 @@ static h5ckpt_status place_record(struct hc_tf_bundle *bundle, struct hc_map *op
     if (shard >= bundle->header->num_shards)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "'%.200s' lies in data file %" PRIu32 " of %" PRIu32,
                        (const char *)record->key.data, shard, bundle->header->num_shards);
-    size_t number = bundle->file->files.count;
+    size_t number = hc_stored_count(bundle->file);
     h5ckpt_status status = H5CKPT_OK;
     if (!hc_map_find(opened, &shard, sizeof shard, &number))
         status = hc_map_add(opened, &shard, sizeof shard, number) ? open_data_file(bundle, shard, err)

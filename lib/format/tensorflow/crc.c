@@ -23,12 +23,12 @@ uint32_t hc_crc_mask(uint32_t crc)
 
 h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err)
 {
-    const struct hc_stored_file *stored = &file->files.items[span->file];
-    if (span->address <= stored->size && span->size <= stored->size - span->address)
+    uint64_t size = hc_stored_size(file, span->file);
+    if (span->address <= size && span->size <= size - span->address)
         return H5CKPT_OK;
     return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                    "%s is truncated: expected %" PRIu64 " bytes at %" PRIu64 ", but it has %" PRIu64,
-                   stored->path, span->size, span->address, stored->size);
+                   hc_stored_name(file, span->file), span->size, span->address, size);
 }
 
 h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err)
@@ -50,6 +50,6 @@ h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span
     return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                    "%" PRIu64 " bytes at %" PRIu64 " of %s are changed or damaged: expected CRC %08" PRIx32
                    ", found %08" PRIx32,
-                   span->size, span->address, file->files.items[span->file].path, span->masked_crc,
+                   span->size, span->address, hc_stored_name(file, span->file), span->masked_crc,
                    hc_crc_mask(crc));
 }

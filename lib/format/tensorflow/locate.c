@@ -1,7 +1,8 @@
 /* From the ways to name a TensorFlow checkpoint to its index file. */
-#include "format/formats.h"
+#include "format/tensorflow/locate.h"
 
 #include "base/error.h"
+#include "storage/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,11 +41,9 @@ static h5ckpt_status try_path(char *path, char **found, h5ckpt_error **err)
 static h5ckpt_status read_text(const char *path, struct hc_text *text, h5ckpt_error **err)
 {
     h5ckpt_file *file = NULL;
-    h5ckpt_status status = hc_file_new(path, &file, err);
-    if (!status)
-        status = hc_file_add(file, path, err);
+    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, err);
     if (!status) {
-        size_t size = hc_min(file->files.items[0].size, STATE_BYTES);
+        size_t size = hc_min(hc_stored_size(file, 0), STATE_BYTES);
         char *bytes = hc_text_extend(text, size);
         status = bytes ? hc_file_read(file, 0, 0, bytes, size, err) : hc_nomem(err);
         if (!status)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "catalog/lookup.h"
+#include "catalog/variable.h"
 #include "format/tensorflow/table.h"
 #include "format/tensorflow/values.h"
 

@@ -1,8 +1,9 @@
-#include "format/formats.h"
-
+/* TensorFlow's row, and the two ways to read a bundle: by its object graph, or by its keys alone. */
 #include "base/error.h"
+#include "format/tensorflow/locate.h"
 #include "format/tensorflow/objects.h"
 #include "format/tensorflow/string_tensor.h"
+#include "format/tensorflow/table.h"
 #include "format/tensorflow/values.h"
 
 #include <stdlib.h>
@@ -60,11 +61,10 @@ static h5ckpt_status read_by_names(struct hc_tf_bundle *bundle, h5ckpt_error **e
     return status ? status : hc_catalog_finish(&bundle->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
 
-h5ckpt_status hc_tensorflow_read(h5ckpt_file *file, h5ckpt_error **err)
+static h5ckpt_status read_bundle(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct hc_tf_bundle bundle;
-    file->format = H5CKPT_FORMAT_TENSORFLOW;
-    h5ckpt_status status = hc_tf_bundle_read(&bundle, file, err);
+    h5ckpt_status status = hc_tf_bundle_read(&bundle, probe->file, err);
     if (!status) {
         struct hc_tf_record *graph = hc_tf_find(&bundle, (h5ckpt_bytes){graph_key, sizeof graph_key - 1});
         status = graph ? read_by_objects(&bundle, graph, err) : read_by_names(&bundle, err);
@@ -72,3 +72,11 @@ h5ckpt_status hc_tensorflow_read(h5ckpt_file *file, h5ckpt_error **err)
     hc_tf_bundle_free(&bundle);
     return status;
 }
+
+const struct hc_format hc_tensorflow_format = {
+    .id = H5CKPT_FORMAT_TENSORFLOW,
+    .about = {"tensorflow", "TensorFlow"},
+    .locate = hc_tensorflow_locate,
+    .recognise = hc_table_recognise,
+    .read = read_bundle,
+};

@@ -1,7 +1,6 @@
 #include "format/tensorflow/table.h"
 
 #include "base/error.h"
-#include "format/formats.h"
 #include "format/tensorflow/crc.h"
 
 #include <stdlib.h>
@@ -162,7 +161,7 @@ static h5ckpt_status visit_data_block(void *context, h5ckpt_bytes key, h5ckpt_by
 
 static h5ckpt_status read_footer(const h5ckpt_file *file, char *footer, bool *found, h5ckpt_error **err)
 {
-    uint64_t size = file->files.items[0].size;
+    uint64_t size = hc_stored_size(file, 0);
     *found = false;
     if (size < FOOTER_BYTES)
         return H5CKPT_OK;
@@ -171,15 +170,17 @@ static h5ckpt_status read_footer(const h5ckpt_file *file, char *footer, bool *fo
     return status;
 }
 
-h5ckpt_status hc_tensorflow_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+h5ckpt_status hc_table_recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     char footer[FOOTER_BYTES], head[4];
-    h5ckpt_status status = read_footer(file, footer, recognised, err);
-    if (status || *recognised || file->files.items[0].size < sizeof head)
+    bool has_magic;
+    h5ckpt_status status = read_footer(file, footer, &has_magic, err);
+    *likeness = has_magic ? HC_MARKED : HC_UNLIKE;
+    if (status || has_magic || hc_stored_size(file, 0) < sizeof head)
         return status;
     /* One that was cut short still begins with the empty key, and the tag of the header's first field. */
     status = hc_file_read(file, 0, 0, head, sizeof head, err);
-    *recognised = !status && !head[0] && !head[1] && head[3] == 0x08;
+    *likeness = !status && !head[0] && !head[1] && head[3] == 0x08 ? HC_GUESSED : HC_UNLIKE;
     return status;
 }
 
@@ -195,7 +196,7 @@ h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void 
     h5ckpt_bytes handles = {footer, FOOTER_BYTES - sizeof magic};
     struct handle unused, last;
     if (!take_handle(&handles, &unused) || !take_handle(&handles, &last) ||
-        !lies_within(last, 0, file->files.items[0].size - FOOTER_BYTES))
+        !lies_within(last, 0, hc_stored_size(file, 0) - FOOTER_BYTES))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's footer points outside it");
     struct table table = {file, 0, last.offset, visit, context};
     return read_block(file, last, visit_data_block, &table, err);

@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_TENSORFLOW_TABLE_H
 #define HC_FORMAT_TENSORFLOW_TABLE_H
 
-#include "storage/file.h"
+#include "format/format.h"
 
 enum { HC_MAX_VARINT_BYTES = 10 };
 
@@ -15,6 +15,7 @@ int hc_bytes_order(h5ckpt_bytes a, h5ckpt_bytes b);
 typedef h5ckpt_status (*hc_table_visit)(void *context, h5ckpt_bytes key, h5ckpt_bytes value,
                                         h5ckpt_error **err);
 
+h5ckpt_status hc_table_recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
 /* Visits the rows of the main file, checking each block's CRC first. */
 h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void *context, h5ckpt_error **err);
 

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "codec/swap.h"
 #include "format/flat.h"
 #include "format/tensorflow/string_tensor.h"
 
@@ -63,13 +64,8 @@ static h5ckpt_status read_swapped(const h5ckpt_file *file, const struct hc_piece
 {
     const struct numbers *numbers = piece->context;
     h5ckpt_status status = hc_file_read(file, piece->file, piece->address + offset, buffer, size, err);
-    for (size_t at = 0; !status && at < size; at += numbers->word_size) {
-        for (char *low = (char *)buffer + at, *high = low + numbers->word_size - 1; low < high;) {
-            char byte = *low;
-            *low++ = *high;
-            *high-- = byte;
-        }
-    }
+    if (!status)
+        hc_swap_bytes(buffer, size, numbers->word_size);
     return status;
 }
 

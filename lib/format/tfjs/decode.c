@@ -1,6 +1,7 @@
 #include "format/tfjs/decode.h"
 
 #include "base/error.h"
+#include "codec/cast.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -82,15 +83,6 @@ static uint32_t bits_of(float value)
     return bits;
 }
 
-/* Unlike a hardware conversion, and like TF.js, this leaves a signalling NaN as it is. */
-static uint32_t widen_half(uint32_t half)
-{
-    uint32_t sign = (half & 0x8000) << 16, exponent = half >> 10 & 0x1f, fraction = half & 0x3ff;
-    if (!exponent)
-        return sign | bits_of((float)fraction * 0x1p-24F);
-    return sign | (exponent == 0x1f ? 0xff : exponent + 127 - 15) << 23 | fraction << 13;
-}
-
 /* JavaScript's Math.round, whose halves go up, and then its store into an Int32Array, which wraps. */
 static uint32_t round_to_int32(double value)
 {
@@ -103,7 +95,7 @@ static uint32_t round_to_int32(double value)
 static uint32_t decode(const struct weight *weight, uint16_t code)
 {
     if (weight->storage.code == H5CKPT_F16)
-        return widen_half(code);
+        return hc_widen_half(code);
     double value = code * weight->storage.scale + weight->storage.min;
     return weight->entry->dtype == H5CKPT_F32 ? bits_of((float)value) : round_to_int32(value);
 }

@@ -14,8 +14,8 @@ struct packer {
     const struct hc_tfjs_shards *shards;
     const struct hc_source *source;
     struct hc_meter *meter;
-    int fd;           /* of the shard that is open, or -1 */
-    uint64_t written; /* of the group */
+    struct hc_sink sink; /* the shard that is open, if any */
+    uint64_t written;    /* of the group */
 
     struct hc_write write;       /* the tensor at hand */
     uint64_t fetched;            /* of its logical bytes */
@@ -50,14 +50,14 @@ static h5ckpt_status write_to_shard(struct packer *packer, const char *bytes, si
     const struct hc_tfjs_shards *shards = packer->shards;
     struct hc_file_name name = hc_tfjs_shard_name(shards, packer->written / shards->shard_bytes);
     h5ckpt_status status = H5CKPT_OK;
-    if (packer->fd < 0)
-        status = hc_publish_create_shard(packer->publication, name.text, &packer->fd, err);
+    if (packer->sink.fd < 0)
+        status = hc_publish_create_shard(packer->publication, name.text, &packer->sink, err);
     if (!status)
-        status = hc_write_bytes(packer->fd, packer->written % shards->shard_bytes, bytes, size, err);
+        status = hc_sink_write(&packer->sink, packer->written % shards->shard_bytes, bytes, size, err);
     packer->written += size;
     if (!status && (packer->written % shards->shard_bytes == 0 || packer->written == shards->size)) {
-        status = hc_publish_close_file(packer->publication, packer->fd, status, err);
-        packer->fd = -1;
+        status = hc_publish_close_file(&packer->sink, status, err);
+        packer->sink.fd = -1;
     }
     if (status)
         hc_error_prefix(err, "%s", name.text);
@@ -142,37 +142,33 @@ static h5ckpt_status put_string_array(struct packer *packer, h5ckpt_error **err)
     return status || !bytes_left(packer) ? status : misfit(packer, err);
 }
 
-static h5ckpt_status put_tensor(struct packer *packer, const struct hc_flat_tensor *tensor,
-                                h5ckpt_error **err)
+static h5ckpt_status put_tensor(struct packer *packer, struct hc_write write, h5ckpt_error **err)
 {
-    const h5ckpt_entry *entry = tensor->entry;
-    packer->write = hc_write_of(entry, &tensor->piece, NULL);
-    packer->write.is_repeat = tensor->is_repeat;
+    const h5ckpt_entry *entry = write.entry;
+    packer->write = write;
     packer->fetched = hc_entry_lengths_size(entry);
     if (entry->dtype != H5CKPT_STRING)
         return put_next(packer, entry->size, err);
     return entry->rank ? put_string_array(packer, err) : put_string(packer, entry->size, err);
 }
 
-h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
-                           const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
-                           struct hc_meter *meter, h5ckpt_error **err)
+h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *shards, h5ckpt_error **err)
 {
     struct packer *packer = hc_array(1, sizeof *packer);
     if (!packer)
         return hc_nomem(err);
-    packer->publication = publication;
+    packer->publication = &save->publication;
     packer->shards = shards;
-    packer->source = source;
-    packer->meter = meter;
-    packer->fd = -1;
+    packer->source = &save->source;
+    packer->meter = &save->meter;
+    packer->sink.fd = -1;
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < count; i++)
-        status = put_tensor(packer, &tensors[i], err);
+    for (size_t i = 0; !status && i < shards->count; i++)
+        status = put_tensor(packer, save->writes[shards->first + i], err);
     if (!status)
         status = flush(packer, err);
-    if (packer->fd >= 0)
-        status = hc_publish_close_file(publication, packer->fd, status, err);
+    if (packer->sink.fd >= 0)
+        status = hc_publish_close_file(&packer->sink, status, err);
     free(packer);
     return status;
 }

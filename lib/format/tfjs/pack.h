@@ -2,12 +2,11 @@
 #ifndef HC_FORMAT_TFJS_PACK_H
 #define HC_FORMAT_TFJS_PACK_H
 
-#include "format/flat.h"
-#include "storage/publish.h"
-#include "transfer/write.h"
+#include "format/writer.h"
 
 struct hc_tfjs_shards {
-    size_t group; /* from 1 */
+    size_t group;        /* from 1 */
+    size_t first, count; /* of the save's writes */
     uint64_t size, shard_bytes;
     bool bin_suffix;
 };
@@ -18,8 +17,6 @@ uint64_t hc_tfjs_shard_count(const struct hc_tfjs_shards *shards);
 /* `shard` counts from 0. */
 struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint64_t shard);
 
-h5ckpt_status hc_tfjs_pack(struct hc_publication *publication, const struct hc_tfjs_shards *shards,
-                           const struct hc_source *source, const struct hc_flat_tensor *tensors, size_t count,
-                           struct hc_meter *meter, h5ckpt_error **err);
+h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *shards, h5ckpt_error **err);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "format/json.h"
 #include "format/registry.h"
+#include "format/replace.h"
 #include "format/tfjs/types.h"
 
 #include <stdlib.h>
@@ -24,7 +25,7 @@ static h5ckpt_status check_not_hidden(const char *folder, h5ckpt_error **err)
 
 static h5ckpt_status add_if_present(struct hc_publication *publication, const char *name, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_publish_add_head(publication, name, err);
+    h5ckpt_status status = hc_replace_head(publication, name, err);
     if (!status && !publication->heads[publication->n_heads - 1].exists)
         publication->n_heads--;
     return status;
@@ -34,14 +35,13 @@ h5ckpt_status hc_tfjs_begin(struct hc_publication *publication, const char *fold
                             bool wants_manifest, h5ckpt_error **err)
 {
     char *path = hc_format("%s/" HC_TFJS_MANIFEST, folder);
-    *publication = HC_NO_PUBLICATION;
     h5ckpt_status status =
         path ? hc_publish_begin_in_new_folder(publication, path, flags, err) : hc_nomem(err);
     free(path);
     if (!status)
         status = add_if_present(publication, HC_TFJS_MODEL, err);
     if (!status)
-        status = wants_manifest ? hc_publish_add_head(publication, HC_TFJS_MANIFEST, err)
+        status = wants_manifest ? hc_replace_head(publication, HC_TFJS_MANIFEST, err)
                                 : add_if_present(publication, HC_TFJS_MANIFEST, err);
     return status || !publication->n_heads ? status : check_not_hidden(folder, err);
 }
@@ -50,9 +50,7 @@ h5ckpt_status hc_tfjs_update_model(const struct hc_publication *publication, con
                                    struct hc_text *text, h5ckpt_error **err)
 {
     h5ckpt_file *model = NULL;
-    h5ckpt_status status = hc_file_new(HC_TFJS_MODEL, &model, err);
-    if (!status)
-        status = hc_file_add_at(model, publication->folder, HC_TFJS_MODEL, err);
+    h5ckpt_status status = hc_file_open(hc_in_folder(publication->folder), HC_TFJS_MODEL, &model, err);
     if (!status)
         status = hc_json_set_member(model, HC_TFJS_MANIFEST_MEMBER, manifest, "modelTopology", text, err);
     h5ckpt_close(model);

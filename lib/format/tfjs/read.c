@@ -1,11 +1,11 @@
-#include "format/formats.h"
-
 #include "base/dtype.h"
 #include "base/error.h"
 #include "format/flat.h"
+#include "format/format.h"
 #include "format/json.h"
 #include "format/tfjs/decode.h"
 #include "format/tfjs/types.h"
+#include "format/tfjs/write.h"
 
 struct reader {
     h5ckpt_file *file;
@@ -26,7 +26,7 @@ static h5ckpt_status open_shards(struct reader *reader, const json_t *paths, h5c
     h5ckpt_file *file = reader->file;
     size_t count = json_array_size(paths);
     uint64_t *starts = hc_arena_array(hc_catalog_arena(&file->catalog), count + 1, sizeof *starts);
-    struct hc_tfjs_group group = {(uint32_t)file->files.count, count, starts};
+    struct hc_tfjs_group group = {hc_stored_count(file), count, starts};
     reader->group = hc_arena_copy(hc_catalog_arena(&file->catalog), &group, 1, sizeof group);
     if (!starts || !reader->group)
         return hc_nomem(err);
@@ -38,9 +38,9 @@ static h5ckpt_status open_shards(struct reader *reader, const json_t *paths, h5c
         h5ckpt_status status = hc_file_add_sibling(file, path, &number, err);
         if (status)
             return status;
-        if (file->files.items[number].size > HC_MAX_TENSOR_BYTES - starts[i])
+        if (hc_stored_size(file, number) > HC_MAX_TENSOR_BYTES - starts[i])
             return hc_fail(err, H5CKPT_ERR_FORMAT, "the size of its shards overflows");
-        starts[i + 1] = starts[i] + file->files.items[number].size;
+        starts[i + 1] = starts[i] + hc_stored_size(file, number);
     }
     return H5CKPT_OK;
 }
@@ -147,13 +147,13 @@ static const json_t *groups_of(const json_t *document)
     return json_is_array(document) ? document : hc_json_member(document, HC_TFJS_MANIFEST_MEMBER);
 }
 
-bool hc_tfjs_is_manifest(const json_t *document)
+static bool is_manifest(const json_t *document)
 {
     return json_is_array(groups_of(document));
 }
 
-h5ckpt_status hc_tfjs_list_references(const struct hc_probe *probe, struct hc_references *references,
-                                      h5ckpt_error **err)
+static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
+                                     h5ckpt_error **err)
 {
     const json_t *groups = groups_of(probe->json);
     h5ckpt_status status = H5CKPT_OK;
@@ -169,11 +169,10 @@ h5ckpt_status hc_tfjs_list_references(const struct hc_probe *probe, struct hc_re
     return status;
 }
 
-h5ckpt_status hc_tfjs_read(const struct hc_probe *probe, h5ckpt_error **err)
+static h5ckpt_status read_manifest(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
     const json_t *groups = groups_of(probe->json);
-    file->format = H5CKPT_FORMAT_TFJS;
     struct reader reader = {file};
     for (size_t i = 0; i < json_array_size(groups); i++) {
         h5ckpt_status status = read_group(&reader, json_array_get(groups, i), err);
@@ -184,3 +183,15 @@ h5ckpt_status hc_tfjs_read(const struct hc_probe *probe, h5ckpt_error **err)
     }
     return hc_catalog_finish(&file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
+
+const struct hc_format hc_tfjs_format = {
+    .id = H5CKPT_FORMAT_TFJS,
+    .about = {"tfjs", "TF.js", "the format has no checksums", true},
+    .folder_files = (const char *const[]){HC_TFJS_MODEL, HC_TFJS_MANIFEST, NULL},
+    .recognise_json = is_manifest,
+    .json_mark = "\"weights\"",
+    .json_sign = "a \"weightsManifest\" list",
+    .read = read_manifest,
+    .list_references = list_references,
+    .writer = &hc_tfjs_writer,
+};

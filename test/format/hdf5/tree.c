@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include "format/hdf5/scan.h"
+#include "storage/backend.h"
 
 #include <sys/stat.h>
 
@@ -39,7 +40,7 @@ TEST_EACH(the_first_difference_is_named, COUNT(differences) + 1)
     with_h5py("r+", differences[i][0]);
     struct stat about;
     ck_assert_int_eq(stat("a.h5", &about), 0);
-    file->files.items[0].size = (uint64_t)about.st_size;
+    file->store->files.items[0].size = (uint64_t)about.st_size;
     FAILS(H5CKPT_ERR_FORMAT, hc_hdf5_check_tree(file, ERR), differences[i][1]);
 }
 END_TEST

@@ -1,4 +1,4 @@
-#include "save/merge.h"
+#include "format/h5ckpt/merge.h"
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -23,23 +23,16 @@ struct description {
     struct hc_catalog catalog;
 };
 
-h5ckpt_status hc_message_of(const struct hc_layout *layout, bool with_checksums, char **message, size_t *size,
+h5ckpt_status hc_message_of(const struct hc_index *index, enum hc_table end, char **message, size_t *size,
                             h5ckpt_error **err)
 {
-    struct hc_index index;
-    h5ckpt_status status =
-        hc_index_encode(&layout->catalog, layout->part_rows.items, layout->part_rows.count, &index, err);
-    if (status)
-        return status;
-    *size =
-        COUNTS_BYTES + hc_table_offset(index.counts, with_checksums ? HC_TABLE_SUMMARY : HC_TABLE_CHECKSUMS);
+    *size = COUNTS_BYTES + hc_table_offset(index->counts, end);
     *message = hc_array(*size, 1);
-    if (*message) {
-        memcpy(*message, index.counts, sizeof index.counts);
-        memcpy(*message + COUNTS_BYTES, index.rows[0], *size - COUNTS_BYTES);
-    }
-    free(index.rows[0]);
-    return *message ? H5CKPT_OK : hc_nomem(err);
+    if (!*message)
+        return hc_nomem(err);
+    memcpy(*message, index->counts, sizeof index->counts);
+    hc_index_pack(index, HC_TABLE_NODES, end, *message + COUNTS_BYTES);
+    return H5CKPT_OK;
 }
 
 /* Decodes one rank at a time, so that only the messages and the merged catalog grow with the ranks. */
@@ -154,7 +147,7 @@ static h5ckpt_status take_outline(struct hc_merge *merge, const struct descripti
     h5ckpt_node **merged = hc_array(catalog->nodes.count, sizeof(h5ckpt_node *));
     if (!merged)
         return hc_nomem(err);
-    merged[0] = hc_catalog_root(&merge->layout->catalog);
+    merged[0] = hc_catalog_root(merge->catalog);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t id = 0; !status && id < catalog->nodes.count; id++) {
         const h5ckpt_node *node = catalog->nodes.items[id];
@@ -175,7 +168,7 @@ static h5ckpt_status take_outline(struct hc_merge *merge, const struct descripti
 /* Gives each entry its loose pieces, and finishes the catalog. */
 static h5ckpt_status attach_pieces(struct hc_merge *merge, h5ckpt_error **err)
 {
-    struct hc_catalog *catalog = &merge->layout->catalog;
+    struct hc_catalog *catalog = merge->catalog;
     struct hc_piece *pieces = hc_arena_array(hc_catalog_arena(catalog), merge->loose.count, sizeof *pieces);
     if (!pieces)
         return hc_nomem(err);
@@ -226,7 +219,7 @@ static void assign_whole(struct hc_merge *merge, h5ckpt_entry *entry, uint64_t *
 
 static h5ckpt_status assign_roles(struct hc_merge *merge, h5ckpt_error **err)
 {
-    const struct hc_catalog *catalog = &merge->layout->catalog;
+    const struct hc_catalog *catalog = merge->catalog;
     uint64_t header_size = sizeof *merge->roles + merge->n_ranks * sizeof(uint64_t);
     merge->roles_size = header_size + merge->holders.count;
     merge->roles = hc_array(merge->roles_size, 1);
@@ -254,9 +247,14 @@ static h5ckpt_status assign_roles(struct hc_merge *merge, h5ckpt_error **err)
 h5ckpt_status hc_merge_outlines(struct hc_merge *merge, char *messages, const uint64_t *sizes,
                                 h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_layout_new(&merge->layout, err);
-    if (!status)
-        status = for_each_rank(merge, messages, sizes, take_outline, err);
+    struct hc_catalog *catalog = hc_array(1, sizeof *catalog);
+    h5ckpt_status status = catalog ? hc_catalog_init(catalog, HC_OF_SELECTION, err) : hc_nomem(err);
+    if (status) {
+        free(catalog);
+        return status;
+    }
+    merge->catalog = catalog;
+    status = for_each_rank(merge, messages, sizes, take_outline, err);
     if (!status)
         status = attach_pieces(merge, err);
     return status ? status : assign_roles(merge, err);
@@ -279,7 +277,6 @@ h5ckpt_status hc_merge_compare(const struct hc_merge *merge, const uint64_t *dig
 static h5ckpt_status take_written(struct hc_merge *merge, const struct description *description,
                                   h5ckpt_error **err)
 {
-    struct hc_layout *layout = merge->layout;
     const uint8_t *roles = (const uint8_t *)merge->roles + merge->roles->starts[description->rank];
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < description->catalog.entries.count; i++) {
@@ -287,12 +284,12 @@ static h5ckpt_status take_written(struct hc_merge *merge, const struct descripti
         h5ckpt_entry *merged = merge->holders.items[roles + i - role_of(merge, 0)].merged;
         if (roles[i] & HC_ROLE_WRITE) {
             merged->flags = entry->flags;
-            status = take_pieces(merge, merged, entry, layout->part_rows.count, err);
+            status = take_pieces(merge, merged, entry, merge->parts.count, err);
         }
     }
     const struct hc_part_row *parts = description->index.rows[HC_TABLE_PARTS];
     for (size_t i = 0; !status && i < description->index.counts[HC_TABLE_PARTS]; i++)
-        status = HC_APPEND(&layout->part_rows, parts[i]) ? H5CKPT_OK : hc_nomem(err);
+        status = HC_APPEND(&merge->parts, parts[i]) ? H5CKPT_OK : hc_nomem(err);
     return status;
 }
 
@@ -300,8 +297,8 @@ h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint
                               h5ckpt_error **err)
 {
     h5ckpt_status status = for_each_rank(merge, messages, sizes, take_written, err);
-    for (size_t i = 0; i < merge->layout->catalog.entries.count; i++) {
-        h5ckpt_entry *entry = merge->layout->catalog.entries.items[i];
+    for (size_t i = 0; i < merge->catalog->entries.count; i++) {
+        h5ckpt_entry *entry = merge->catalog->entries.items[i];
         entry->flags = entry->same_as ? entry->same_as->flags : entry->flags;
     }
     return status ? status : attach_pieces(merge, err);
@@ -309,7 +306,10 @@ h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint
 
 void hc_merge_free(struct hc_merge *merge)
 {
-    hc_layout_release(merge->layout);
+    if (merge->catalog)
+        hc_catalog_free(merge->catalog);
+    free(merge->catalog);
+    free(merge->parts.items);
     free(merge->holders.items);
     free(merge->first_holder);
     free(merge->roles);

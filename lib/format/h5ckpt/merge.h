@@ -1,9 +1,9 @@
 /* Rank 0's side of a collective save: joining what the ranks describe into one catalog. A message is a rank's
  * index, so the format's one encoder and decoder serve here too. */
-#ifndef HC_SAVE_MERGE_H
-#define HC_SAVE_MERGE_H
+#ifndef HC_FORMAT_H5CKPT_MERGE_H
+#define HC_FORMAT_H5CKPT_MERGE_H
 
-#include "format/h5ckpt/layout.h"
+#include "format/h5ckpt/index.h"
 
 /* What a rank does with one of its tensors. */
 enum { HC_ROLE_WRITE = 1, HC_ROLE_COMPARE = 2 };
@@ -23,7 +23,8 @@ struct hc_holder {
 };
 
 struct hc_merge {
-    struct hc_layout *layout;
+    struct hc_catalog *catalog;
+    HC_VECTOR(struct hc_part_row) parts;
     uint32_t n_ranks;
     HC_VECTOR(struct hc_holder) holders; /* by rank, then by its entries */
     size_t *first_holder;                /* by merged entry: 1 + a position in `holders` */
@@ -32,8 +33,8 @@ struct hc_merge {
     HC_VECTOR(struct hc_loose_piece) loose;
 };
 
-/* A message for free(): the structure of the layout's catalog and, if asked, its checksums. */
-h5ckpt_status hc_message_of(const struct hc_layout *layout, bool with_checksums, char **message, size_t *size,
+/* A message for free(): the tables before `end`. */
+h5ckpt_status hc_message_of(const struct hc_index *index, enum hc_table end, char **message, size_t *size,
                             h5ckpt_error **err);
 
 /* The three steps take the ranks' messages end to end. hc_merge_free is due whatever they return. */
@@ -43,7 +44,7 @@ h5ckpt_status hc_merge_outlines(struct hc_merge *merge, char *messages, const ui
                                 h5ckpt_error **err);
 /* `digests` has one for each holder. */
 h5ckpt_status hc_merge_compare(const struct hc_merge *merge, const uint64_t *digests, h5ckpt_error **err);
-/* Takes the pieces and parts as they were written. The layout then points into `messages`. */
+/* Takes the pieces and parts as they were written. The catalog then points into `messages`. */
 h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint64_t *sizes,
                               h5ckpt_error **err);
 void hc_merge_free(struct hc_merge *merge);

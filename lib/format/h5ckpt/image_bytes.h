@@ -1,0 +1,13 @@
+/* What libhdf5 has laid out for one file. */
+#ifndef HC_FORMAT_H5CKPT_IMAGE_BYTES_H
+#define HC_FORMAT_H5CKPT_IMAGE_BYTES_H
+
+#include "format/h5ckpt/header.h"
+
+struct hc_image {
+    char superblock[HC_DATA_START - HC_HEADER_BYTES];
+    char *metadata;      /* for free() */
+    uint64_t start, end; /* where the metadata lies in the file; `end` is the file's size */
+};
+
+#endif

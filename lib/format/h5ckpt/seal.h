@@ -1,0 +1,15 @@
+/* Finishing a file whose pieces are written: its index, libhdf5's metadata, and the header that seals both.
+ */
+#ifndef HC_FORMAT_H5CKPT_SEAL_H
+#define HC_FORMAT_H5CKPT_SEAL_H
+
+#include "format/h5ckpt/image.h"
+#include "storage/sink.h"
+
+h5ckpt_status hc_seal_part(struct hc_sink *sink, const struct hc_image *image, const char *name,
+                           h5ckpt_error **err);
+/* Fills in the summary, for an index whose tables need not lie together. `token` is 0 without parts. */
+h5ckpt_status hc_seal_main(struct hc_sink *sink, const struct hc_image *image, struct hc_index index,
+                           const struct hc_stamp *stamp, uint64_t token, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,67 @@
+/* What a format does in each phase of a save, and what it is given. save/pipeline.c runs the phases:
+ *
+ *     plan       select, cut and place the pieces; an unchanged graph reuses its last plan
+ *     write      move the pieces' bytes into new files
+ *     describe   say where they are: an index, a manifest, libhdf5's metadata
+ *     commit     put the files in place, which is the publisher's job
+ *
+ * Only `begin` and `plan` may look at the source or the options. Errors leave the path to the caller. */
+#ifndef HC_FORMAT_WRITER_H
+#define HC_FORMAT_WRITER_H
+
+#include "h5ckpt_team.h"
+#include "storage/publish.h"
+#include "transfer/write.h"
+
+#include <stdatomic.h>
+
+/* What depends on the structure alone. It does not change once it is made, so a graph can keep it while a
+ * background save uses it. */
+struct hc_plan {
+    atomic_uint references;
+    const struct hc_writer *writer;
+    struct hc_catalog selection;
+    HC_VECTOR(struct hc_placed) placed; /* in the order in which they are written */
+    void *layout;                       /* the writer's own */
+    uint64_t revision, options_hash;    /* of the graph and the save that it was made for */
+    bool is_reusable;
+};
+
+struct hc_save {
+    const h5ckpt_team *team; /* NULL for a team of one */
+    const char *path;        /* NULL for memory */
+    const h5ckpt_save_options *options;
+    const void *format_options; /* from a call that writes only this format */
+    struct hc_source source;
+    struct hc_stamp stamp;
+    struct hc_meter meter;
+
+    struct hc_publication publication;
+    struct hc_plan *plan;    /* holds a reference */
+    struct hc_write *writes; /* one for each of plan->placed */
+    uint64_t *checksums;     /* of their blocks in turn, if the format has them */
+    void *draft;             /* the writer's own */
+};
+
+struct hc_writer {
+    bool is_flat; /* it lists a tensor under each path to it */
+    bool has_metadata, has_checksums;
+    bool takes_teams;
+
+    /* Begins the publication, and names its heads. */
+    h5ckpt_status (*begin)(struct hc_save *save, h5ckpt_error **err);
+    /* Fills plan->placed from the selection, whose sharded sources tile their tensors unless there is a team.
+     * `earlier` is the graph's last plan in this format, or NULL. Collective. */
+    h5ckpt_status (*plan)(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err);
+    /* Optional. Before the later phases move to another thread, does what they could not do there. */
+    h5ckpt_status (*leave_calling_thread)(struct hc_save *save, h5ckpt_error **err);
+    h5ckpt_status (*write)(struct hc_save *save, h5ckpt_error **err);
+    /* Collective, once all ranks have written. */
+    h5ckpt_status (*describe)(struct hc_save *save, h5ckpt_error **err);
+
+    /* Both accept NULL. The second is optional. */
+    void (*free_layout)(void *layout);
+    void (*free_draft)(void *draft);
+};
+
+#endif

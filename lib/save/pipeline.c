@@ -1,0 +1,220 @@
+/* Between two exchanges of a team a failure is carried forward as a status, so that no rank enters an
+ * exchange that another has left. */
+#include "save/pipeline.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "catalog/lookup.h"
+#include "format/registry.h"
+#include "format/replace.h"
+#include "save/source.h"
+#include "team/team.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void release_plan(struct hc_plan *plan)
+{
+    if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
+        return;
+    plan->writer->free_layout(plan->layout);
+    free(plan->placed.items);
+    hc_catalog_free(&plan->selection);
+    free(plan);
+}
+
+static struct hc_plan *retain_plan(struct hc_plan *plan)
+{
+    atomic_fetch_add(&plan->references, 1);
+    return plan;
+}
+
+static h5ckpt_status new_plan(const struct hc_writer *writer, struct hc_plan **out, h5ckpt_error **err)
+{
+    struct hc_plan *plan = hc_array(1, sizeof *plan);
+    h5ckpt_status status = plan ? hc_catalog_init(&plan->selection, HC_OF_SELECTION, err) : hc_nomem(err);
+    if (status) {
+        free(plan);
+        return status;
+    }
+    plan->writer = writer;
+    *out = retain_plan(plan);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status choose_writer(const struct hc_save_request *request, const struct hc_writer **writer,
+                                   h5ckpt_error **err)
+{
+    if (!request->to_memory && (!request->path || !*request->path))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the path is NULL or empty");
+    h5ckpt_format wanted = request->options->format;
+    const struct hc_format *format =
+        wanted ? hc_format_of(wanted) : hc_format_for_path(request->to_memory ? "" : request->path);
+    if (!format)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_save_options has an unknown format, %d", (int)wanted);
+    if (!format->writer)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s files can be read, but not written",
+                       format->about.title);
+    if ((request->team && !format->writer->takes_teams) ||
+        (request->in_background && !format->writer->leave_calling_thread))
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s writes only h5ckpt's own format",
+                       request->team ? "a save across ranks" : "a background save");
+    *writer = format->writer;
+    return H5CKPT_OK;
+}
+
+/* All ranks name their parts after one file and one token. */
+static h5ckpt_status agree_on_target(struct hc_save *save, h5ckpt_status status, h5ckpt_error **err)
+{
+    struct hc_publication *publication = &save->publication;
+    status = hc_team_agree(save->team, status, err);
+    if (!status && save->team)
+        status = hc_team_require_equal(save->team, XXH3_64bits(publication->name, strlen(publication->name)),
+                                       "the name of the file", err);
+    return status ? status
+                  : hc_team_broadcast(save->team, &publication->token, sizeof publication->token, err);
+}
+
+static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_request *request,
+                                     const struct hc_writer *writer, h5ckpt_error **err)
+{
+    struct hc_choice choice = request->choice;
+    choice.root = request->graph ? h5ckpt_root(request->graph) : choice.root;
+    choice.is_flat = writer->is_flat;
+    h5ckpt_status status = new_plan(writer, &save->plan, err);
+    status = hc_select_for_save(save->team, status, choice, save->options,
+                                status ? NULL : &save->plan->selection, err);
+    if (status && !request->graph)
+        hc_error_prefix(err, "%s", save->source.file->path);
+    if (!status && request->graph && !save->team)
+        status = hc_check_bound_shards(&save->plan->selection, err);
+    if (!status && request->spares_input && choice.left_out->count)
+        status = hc_spare_input(&save->publication, save->source.file, choice.left_out->items[0], err);
+    return hc_team_agree(save->team, status, err);
+}
+
+static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_request *request,
+                               const struct hc_writer *writer, h5ckpt_error **err)
+{
+    h5ckpt_graph *graph = request->graph;
+    struct hc_plan *kept = graph && graph->plan && graph->plan->writer == writer ? graph->plan : NULL;
+    uint64_t options_hash = hc_selection_hash(save->options);
+    /* What a rank writes depends on the other ranks' graphs too. */
+    if (kept && !save->team && kept->is_reusable && kept->revision == graph->revision &&
+        kept->options_hash == options_hash) {
+        save->plan = retain_plan(kept);
+        return H5CKPT_OK;
+    }
+    h5ckpt_status status = select_for_plan(save, request, writer, err);
+    if (!status)
+        status = writer->plan(save, kept, err);
+    /* A flat format's plan is quickly made, and would take the place of one that is not. */
+    if (status || !graph || writer->is_flat)
+        return status;
+    save->plan->revision = graph->revision;
+    save->plan->options_hash = options_hash;
+    save->plan->is_reusable = !save->team;
+    release_plan(graph->plan);
+    graph->plan = retain_plan(save->plan);
+    graph->release_plan = release_plan;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status list_writes(struct hc_save *save, h5ckpt_error **err)
+{
+    const struct hc_plan *plan = save->plan;
+    uint64_t n_blocks = 0;
+    for (size_t i = 0; i < plan->placed.count; i++) {
+        n_blocks += hc_ceil_div(plan->placed.items[i].piece->size, HC_BLOCK_BYTES);
+        save->meter.total += plan->placed.items[i].piece->size;
+    }
+    save->writes = hc_array(plan->placed.count, sizeof *save->writes);
+    save->checksums = hc_array(plan->writer->has_checksums ? n_blocks : 0, sizeof *save->checksums);
+    if (!save->writes || !save->checksums)
+        return hc_nomem(err);
+    for (size_t i = 0, block = 0; i < plan->placed.count; i++) {
+        save->writes[i] =
+            hc_write_of(plan->placed.items[i], plan->writer->has_checksums ? save->checksums + block : NULL);
+        block += hc_ceil_div(plan->placed.items[i].piece->size, HC_BLOCK_BYTES);
+    }
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *request, h5ckpt_error **err)
+{
+    *save = (struct hc_save){.team = request->team && request->team->size > 1 ? request->team : NULL,
+                             .path = request->to_memory ? NULL
+                                     : request->path    ? request->path
+                                                        : "(NULL)",
+                             .options = request->options,
+                             .format_options = request->format_options,
+                             .source = request->source,
+                             .stamp = request->stamp,
+                             .meter = hc_meter_of_save(request->options),
+                             .publication = HC_NO_PUBLICATION};
+    save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
+    const struct hc_writer *writer = NULL;
+    h5ckpt_status status = request->source.file ? H5CKPT_OK : h5ckpt_graph_status(request->graph, err);
+    if (!status)
+        status = choose_writer(request, &writer, err);
+    if (!status && request->to_memory)
+        hc_publish_to_memory(&save->publication);
+    else if (!status)
+        status = writer->begin(save, err);
+    if (!status && request->graph)
+        status = hc_graph_refresh(request->graph, err);
+    status = agree_on_target(save, status, err);
+    if (!status)
+        status = find_plan(save, request, writer, err);
+    if (!status)
+        status = list_writes(save, err);
+    if (!status && request->in_background)
+        status = writer->leave_calling_thread(save, err);
+    return hc_team_agree(save->team, status, err);
+}
+
+/* A rank deletes its parts only if it has heard that they were not committed. */
+static h5ckpt_status commit(struct hc_save *save, h5ckpt_error **err)
+{
+    bool *committed = &save->publication.committed;
+    h5ckpt_status status = hc_team_leads(save->team) ? hc_replace_commit(&save->publication, err) : H5CKPT_OK;
+    bool told = *committed;
+    h5ckpt_status transport = hc_team_broadcast(save->team, &told, sizeof told, err);
+    if (!hc_team_leads(save->team))
+        *committed = transport || told;
+    return transport ? transport : hc_team_agree(save->team, status, err);
+}
+
+h5ckpt_status hc_save_carry_out(struct hc_save *save, h5ckpt_error **err)
+{
+    const struct hc_writer *writer = save->plan->writer;
+    h5ckpt_status status = hc_team_agree(save->team, writer->write(save, err), err);
+    if (!status)
+        status = hc_team_agree(save->team, writer->describe(save, err), err);
+    return status ? status : commit(save, err);
+}
+
+h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_error **err)
+{
+    hc_publish_end(&save->publication);
+    if (save->plan && save->plan->writer->free_draft)
+        save->plan->writer->free_draft(save->draft);
+    release_plan(save->plan);
+    free(save->writes);
+    free(save->checksums);
+    if (status)
+        hc_error_prefix(err, "saving %s", save->path ? save->path : "to memory");
+    return status;
+}
+
+h5ckpt_status hc_save(const struct hc_save_request *request, h5ckpt_error **err)
+{
+    struct hc_save save;
+    h5ckpt_status status = hc_save_plan(&save, request, err);
+    if (!status)
+        status = hc_save_carry_out(&save, err);
+    /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
+     */
+    status = hc_save_end(&save, status, err);
+    return status ? hc_team_agree(request->team, status, err) : H5CKPT_OK;
+}

@@ -1,0 +1,37 @@
+/* The one way in which anything is saved: any format, from a graph or a file, to a path or to memory, alone
+ * or in a team, at once or in the background. format/writer.h describes the phases. */
+#ifndef HC_SAVE_PIPELINE_H
+#define HC_SAVE_PIPELINE_H
+
+#include "format/writer.h"
+#include "rules/selection.h"
+
+/* Options have been through hc_save_options_copy. */
+struct hc_save_request {
+    const h5ckpt_team *team;
+    h5ckpt_graph *graph;
+    const char *path;
+    bool to_memory;     /* in place of `path` */
+    bool in_background; /* the later phases will run on another thread */
+    const h5ckpt_save_options *options;
+    const void *format_options;
+    struct hc_stamp stamp;
+    /* In place of a graph: */
+    struct hc_source source;
+    struct hc_choice choice;
+    bool spares_input; /* if a tensor is left out, no file of the source may be replaced or deleted */
+};
+
+/* With a team these are collective, all ranks get the same result, and `err` must not be NULL. */
+
+/* The phase that needs the source and the calling thread. hc_save_end is due whatever it returns. */
+h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *request, h5ckpt_error **err);
+/* The other three. They need neither once save->writes point at a snapshot. */
+h5ckpt_status hc_save_carry_out(struct hc_save *save, h5ckpt_error **err);
+/* Puts the path before a failure's message, and returns the status. Not collective. */
+h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_error **err);
+
+/* All three in turn. */
+h5ckpt_status hc_save(const struct hc_save_request *request, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,17 @@
+/* Saving in the background, for the manager. */
+#ifndef HC_SAVE_SAVER_H
+#define HC_SAVE_SAVER_H
+
+#include "save/pipeline.h"
+
+/* What follows a background save that succeeded, on its thread. Its failure is reported as the save's. */
+struct hc_follow_up {
+    h5ckpt_status (*run)(void *context, h5ckpt_error **err);
+    void *context;
+};
+
+/* h5ckpt_saver_save with a follow-up. */
+h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request,
+                             struct hc_follow_up follow_up, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,52 @@
+#include "storage/sink.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static h5ckpt_status grow(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
+{
+    /* Fresh pages are zero without being touched. */
+    char *bytes = !sink->bytes ? hc_array(size, 1) : size < PTRDIFF_MAX ? realloc(sink->bytes, size) : NULL;
+    if (!bytes)
+        return hc_nomem(err);
+    if (sink->bytes)
+        memset(bytes + sink->size, 0, size - sink->size);
+    else
+        hc_prefer_huge_pages(bytes, size);
+    sink->bytes = bytes;
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_sink_reserve(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
+{
+    if (size <= sink->size)
+        return H5CKPT_OK;
+    int failure = sink->fd < 0 ? 0 : hc_reserve_space(sink->fd, size);
+    if (failure)
+        return hc_fail_errno(err, failure, "cannot reserve %" PRIu64 " bytes", size);
+    h5ckpt_status status = sink->fd < 0 ? grow(sink, size, err) : H5CKPT_OK;
+    if (!status)
+        sink->size = size;
+    return status;
+}
+
+h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
+                            h5ckpt_error **err)
+{
+    if (sink->fd < 0) {
+        memcpy(sink->bytes + offset, bytes, size);
+        return H5CKPT_OK;
+    }
+    int failure = hc_write_at(sink->fd, offset, bytes, size);
+    return failure ? hc_fail_errno(err, failure, "cannot write") : H5CKPT_OK;
+}
+
+void hc_sink_push(const struct hc_sink *sink, uint64_t offset, size_t size)
+{
+    if (sink->is_durable)
+        hc_start_writeback(sink->fd, offset, size);
+}

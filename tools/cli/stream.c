@@ -1,0 +1,134 @@
+#include "stream.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool is_stream(const char *operand)
+{
+    return !strcmp(operand, "-");
+}
+
+/* tmpfile() would not heed TMPDIR, and /tmp is often too small for a model. */
+static FILE *new_spool(void)
+{
+    const char *folder = getenv("TMPDIR");
+    char *name = text_format("%s/h5ckpt-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkstemp(name);
+    FILE *spool = fd >= 0 && unlink(name) == 0 ? fdopen(fd, "w+b") : NULL;
+    if (!spool)
+        complain("cannot make a temporary file, %s: %s", name, strerror(errno));
+    free(name);
+    return spool;
+}
+
+static bool copy_stream(FILE *from, FILE *to)
+{
+    static char buffer[1 << 18];
+    size_t size;
+    do
+        size = fread(buffer, 1, sizeof buffer, from);
+    while (size && fwrite(buffer, 1, size, to) == size);
+    return !ferror(from) && !ferror(to) && fflush(to) == 0;
+}
+
+/* stdin can be read only once, so there is one of these. */
+static struct {
+    bool is_taken, needs_sibling;
+    FILE *spool; /* NULL if stdin is a file itself */
+    int fd;
+    off_t start, size;
+} input;
+
+static h5ckpt_status open_input(void *user, const char *name, void **handle, uint64_t *size)
+{
+    (void)user, (void)name, (void)handle;
+    input.needs_sibling = input.is_taken;
+    input.is_taken = true;
+    *size = (uint64_t)input.size;
+    return input.needs_sibling ? H5CKPT_ERR_UNSUPPORTED : H5CKPT_OK;
+}
+
+static h5ckpt_status read_input(void *user, void *handle, uint64_t offset, void *buffer, size_t size)
+{
+    (void)user, (void)handle;
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(input.fd, (char *)buffer + done, size - done, input.start + (off_t)(offset + done));
+        if (count == 0 || (count < 0 && errno != EINTR))
+            return H5CKPT_ERR_IO;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return H5CKPT_OK;
+}
+
+static void close_input(void *user, void *handle)
+{
+    (void)user, (void)handle;
+    if (input.spool)
+        fclose(input.spool);
+}
+
+static bool take_stdin(void)
+{
+    struct stat about;
+    if (fstat(STDIN_FILENO, &about) == 0 && S_ISREG(about.st_mode) &&
+        (input.start = lseek(STDIN_FILENO, 0, SEEK_CUR)) >= 0) {
+        input.size = about.st_size > input.start ? about.st_size - input.start : 0;
+        return true;
+    }
+    input.start = 0;
+    input.spool = new_spool();
+    if (!input.spool)
+        return false;
+    input.fd = fileno(input.spool);
+    if (copy_stream(stdin, input.spool) && (input.size = ftello(input.spool)) >= 0)
+        return true;
+    complain("cannot copy stdin to a temporary file: %s", strerror(errno));
+    return false;
+}
+
+enum outcome stream_open_input(h5ckpt_file **file)
+{
+    if (input.is_taken || isatty(STDIN_FILENO)) {
+        complain(input.is_taken ? "only one operand can be '-'"
+                                : "'-' stands for stdin, which is a terminal");
+        return TROUBLE;
+    }
+    if (!take_stdin())
+        return TROUBLE;
+    h5ckpt_storage storage = {sizeof storage, H5CKPT_STORAGE_CONCURRENT, open_input, read_input, close_input};
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = h5ckpt_open_storage(&storage, "-", NULL, file, &error);
+    if (!input.needs_sibling)
+        return outcome_of(status, &error);
+    h5ckpt_error_free(error);
+    complain("-: this checkpoint has several files, and stdin holds only one");
+    return TROUBLE;
+}
+
+enum outcome stream_begin_output(struct stream_output *output)
+{
+    if (isatty(STDOUT_FILENO)) {
+        complain("'-' stands for stdout, which is a terminal");
+        return TROUBLE;
+    }
+    output->spool = new_spool();
+    if (output->spool)
+        snprintf(output->path, sizeof output->path, "/dev/fd/%d", fileno(output->spool));
+    return output->spool ? FINE : TROUBLE;
+}
+
+enum outcome stream_end_output(struct stream_output *output, enum outcome outcome)
+{
+    if (!outcome && !copy_stream(output->spool, stdout)) {
+        complain("cannot %s: %s", ferror(stdout) ? "write to standard output" : "read the temporary file",
+                 strerror(errno));
+        clearerr(stdout);
+        outcome = TROUBLE;
+    }
+    fclose(output->spool);
+    return outcome;
+}

@@ -349,7 +349,7 @@ H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.
  *  Release *data with free(); on failure it is NULL. What needs several files (shards, `max_part_bytes`,
- * TF.js) is H5CKPT_ERR_INVALID. */
+ *  TF.js) is H5CKPT_ERR_INVALID. */
 H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options *options,
                                             void **data, size_t *size, h5ckpt_error **err);
 
@@ -357,7 +357,8 @@ H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_sa
  *  reuses. NULL if memory runs out. */
 H5CKPT_API h5ckpt_saver *h5ckpt_saver_new(void);
 /** Waits for the previous save; if that failed, returns its error and starts nothing. Otherwise copies the
- *  state and returns: the graph may then be changed or freed. Progress covers the copy. */
+ *  state and returns: the graph may then be changed or freed. Progress covers the copy; `threads` also holds
+ *  for the writing. */
 H5CKPT_API h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
                                            const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
@@ -387,15 +388,15 @@ typedef struct {
  * read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
-/** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until
- * h5ckpt_close(), and may lie at any address; h5ckpt_map() points into them where they are aligned. One that
- * needs further files is H5CKPT_ERR_UNSUPPORTED. */
+/** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
+ *  closed, and may lie at any address; h5ckpt_map() points into them where they are aligned. One that needs
+ *  further files is H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_open_memory(const void *data, size_t size, const h5ckpt_open_options *options,
                                             h5ckpt_file **out, h5ckpt_error **err);
 
 enum {
-    H5CKPT_STORAGE_CONCURRENT =
-        1 << 11 /* `read` may run on several threads at once, the library's included */
+    /* `read` may run on several threads at once, the library's included. */
+    H5CKPT_STORAGE_CONCURRENT = 1 << 11
 };
 
 /** Files that the program reads for us, as from an archive or an object store. A status other than H5CKPT_OK
@@ -412,9 +413,9 @@ typedef struct {
     void *user;
 } h5ckpt_storage;
 
-/** Opens the main file `name` (not a folder or a prefix), and then its parts or shards, whose names replace
- * what follows its last slash. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
- * blocks that are asked for are read, and h5ckpt_map() gives copies. */
+/** Opens the main file `name` (no folder or prefix), and then its parts or shards, whose names replace
+ *  what follows its last slash. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
+ *  blocks that are asked for are read, and h5ckpt_map() gives copies. */
 H5CKPT_API h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
                                              const h5ckpt_open_options *options, h5ckpt_file **out,
                                              h5ckpt_error **err);

@@ -77,17 +77,17 @@ static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const s
 h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                        h5ckpt_error **err)
 {
-    const struct hc_format *likeliest = NULL;
+    size_t likeliest = 0;
     enum hc_likeness best = HC_UNLIKE;
     h5ckpt_status status = hc_file_cache_start(probe->file, err);
     for (size_t i = 0; !status && best < HC_CERTAIN && i < HC_COUNT(formats); i++) {
         enum hc_likeness likeness = HC_UNLIKE;
         status = formats[i]->recognise ? formats[i]->recognise(probe->file, &likeness, err) : H5CKPT_OK;
-        likeliest = likeness > best ? formats[i] : likeliest;
+        likeliest = likeness > best ? i : likeliest;
         best = likeness > best ? likeness : best;
     }
-    *format = status ? NULL : likeliest;
-    return status || likeliest ? status : probe_json(probe, only_heads, format, err);
+    *format = status || best == HC_UNLIKE ? NULL : formats[likeliest];
+    return status || best != HC_UNLIKE ? status : probe_json(probe, only_heads, format, err);
 }
 
 void hc_probe_end(struct hc_probe *probe)

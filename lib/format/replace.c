@@ -183,7 +183,8 @@ static h5ckpt_status note_in_use(void *context, const char *name, h5ckpt_error *
 static bool shares_stem(const char *own, const char *name)
 {
     const char *ending = strrchr(own, '.');
-    return !strncmp(name, own, (ending ? (size_t)(ending - own) : strlen(own)) + 1);
+    size_t length = ending ? (size_t)(ending - own) : strlen(own);
+    return !strncmp(name, own, length) && name[length] == '.';
 }
 
 /* Reading every file would make a save cost what the folder holds, so a head is looked for only under the

@@ -27,7 +27,7 @@ static inline struct hc_meter hc_meter_of_restore(const h5ckpt_restore_options *
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
 h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err);
 
-/* `scratch` is the task's own through all its stages; *bytes receives what the stage adds to the progress. */
+/* `scratch` is the task's own through all its stages; a stage adds its progress to *bytes. */
 typedef h5ckpt_status (*hc_stage)(void *context, size_t task, void *scratch, uint64_t *bytes,
                                   h5ckpt_error **err);
 

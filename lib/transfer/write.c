@@ -56,15 +56,17 @@ static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64
                             h5ckpt_error **err)
 {
     const h5ckpt_entry *entry = write->entry, *source = entry->source;
-    const struct hc_piece *only = bound_piece(entry, write->piece), *pieces = only ? only : source->pieces;
+    /* A piece within one bound shard need not be held against the others. */
+    uint32_t shard = write->piece->bound_shard;
+    size_t first_piece = shard ? shard - 1 : 0, end = shard ? shard : source->n_pieces;
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
         char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
         done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
-        for (size_t i = 0; !status && i < (only ? 1 : source->n_pieces); i++)
-            status = hc_window_move(hc_window_of(source, &pieces[i]), HC_OUT_OF_VIEW, hc_box_of(&run), dense,
-                                    entry->dtype, err);
+        for (size_t i = first_piece; !status && i < end; i++)
+            status = hc_window_move(hc_window_of(source, &source->pieces[i]), HC_OUT_OF_VIEW, hc_box_of(&run),
+                                    dense, entry->dtype, err);
     }
     if (status)
         hc_error_prefix(err, "%s", hc_key_label(source).text);

@@ -223,7 +223,7 @@ TEST(a_magic_number_wins_over_a_guess)
     size_t size;
     char *bytes = read_file("a.h5", &size);
     memset(bytes, 0, 512);
-    memcpy(bytes, "1234\0\0\0\0{", 9);
+    memcpy(bytes, "1234\0\0\0\0{", 10);
     write_file("a.h5", bytes, size);
     OK(h5ckpt_restore(open_file("a.h5"), graph, NULL, ERR));
     ck_assert_int_eq(h5ckpt_file_format(open_file("a.h5")), H5CKPT_FORMAT_H5CKPT);

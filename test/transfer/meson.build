@@ -1,1 +1,1 @@
-suites += {'transfer': files('copy.c', 'read.c')}
+suites += {'transfer': files('copy.c', 'parallel.c', 'read.c')}

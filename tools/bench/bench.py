@@ -13,7 +13,7 @@ from trials import Results, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SYSTEMS = ["h5ckpt", *PEERS, "machine"]
+SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
 @dataclass
@@ -55,10 +55,11 @@ def ratio(results: Results, name: str) -> float | None:
 
 def print_workload(workload: str, results: Results, base: Results | None) -> None:
     """Cells are "median ms (extra peak MB)"; the reference's is bold."""
-    print_heading(workload, "ms (MB)", *SYSTEMS, "ratio", "growth" if base else "target")
+    systems = [system for system in SYSTEMS if system in results["save"]]
+    print_heading(workload, "ms (MB)", *systems, "ratio", "growth" if base else "target")
     for name, operation in OPERATIONS.items():
         cells = []
-        for system in SYSTEMS:
+        for system in systems:
             trial, bold = results[name].get(system), "**" if system == operation.reference else ""
             cells.append(f"{bold}{figure(trial.median)}{bold} ({trial.megabytes:,.0f})" if trial else "")
         ours, target = ratio(results, name), operation.targets.get(workload)
@@ -109,6 +110,7 @@ def main() -> None:
     parser.add_argument(
         "--peers", nargs="*", choices=PEERS, help="default: all; only safetensors on the tenfold workloads"
     )
+    parser.add_argument("--against", type=Path, help="the libh5ckpt.so of an earlier build, to time as well")
     parser.add_argument("--rounds", type=int, default=7, help="3 at most on the tenfold workloads")
     parser.add_argument("--folder", type=Path, help="on the disk to measure; default: the build folder")
     parser.add_argument("--chart", type=Path, help="default: performance.png in the build folder")
@@ -122,7 +124,9 @@ def main() -> None:
             tenfold = workload.endswith("x10")
             peers = arguments.peers if arguments.peers is not None else PEERS[:1] if tenfold else PEERS
             rounds = min(arguments.rounds, 3) if tenfold else arguments.rounds
-            everything[workload] = run_workload(WORKLOADS[workload](), peers, build, Path(folder), rounds)
+            everything[workload] = run_workload(
+                WORKLOADS[workload](), peers, build, arguments.against, Path(folder), rounds
+            )
             print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)
         if "native" in arguments.only:
             print_native_cases(build, Path(folder))

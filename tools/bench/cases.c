@@ -1,4 +1,5 @@
-/* The measurements that have no peer: casts, transposes, resharding, scaling, and a commit of many ranks.
+/* The measurements that have no peer: casts, transposes, callbacks, resharding, scaling, and a commit of many
+ * ranks.
  *
  *     cases [CASE...]      in an empty folder, where it leaves its files */
 #include "measure.h"
@@ -43,6 +44,93 @@ static void conversions(void)
     compare(trials, 3, ROUNDS);
     h5ckpt_graph_free(plain.graph);
     h5ckpt_graph_free(transposed.graph);
+    free(values);
+}
+
+static h5ckpt_status copy_out(void *values, uint64_t offset, void *buffer, size_t size)
+{
+    memcpy(buffer, (char *)values + offset, size);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status copy_in(void *values, uint64_t offset, const void *buffer, size_t size)
+{
+    memcpy((char *)values + offset, buffer, size);
+    return H5CKPT_OK;
+}
+
+static void callbacks(void)
+{
+    float *values = filled(sizeof(float[MATRICES][ROWS][COLUMNS]), 0);
+    struct subject plain = {matrices(values, NULL), "plain.h5", 0},
+                   called = {h5ckpt_graph_new(), "called.h5", 0};
+    for (size_t i = 0; i < MATRICES; i++) {
+        h5ckpt_tensor matrix = {.struct_size = sizeof matrix,
+                                .dtype = H5CKPT_F32,
+                                .rank = 2,
+                                .shape = (uint64_t[]){ROWS, COLUMNS},
+                                .get = copy_out,
+                                .set = copy_in,
+                                .user = values + i * ROWS * COLUMNS};
+        h5ckpt_bind_tensor(h5ckpt_at(h5ckpt_root(called.graph), "%zu", i), "weight", &matrix);
+    }
+    struct trial saves[] = {{"save 500 MB of matrices", save_subject, &plain, remove_subject},
+                            {"save them through callbacks", save_subject, &called, remove_subject}};
+    compare(saves, 2, ROUNDS);
+    save_subject(&plain);
+    called.path = plain.path;
+    struct trial restores[] = {{"restore them", restore_subject, &plain},
+                               {"restore them through callbacks", restore_subject, &called}};
+    compare(restores, 2, ROUNDS);
+    h5ckpt_graph_free(plain.graph);
+    h5ckpt_graph_free(called.graph);
+    free(values);
+}
+
+struct background {
+    h5ckpt_saver *saver;
+    h5ckpt_graph *graph;
+    int step;
+};
+
+static void start_save(void *context)
+{
+    const struct background *it = context;
+    h5ckpt_save_options options = {.struct_size = sizeof options, .flags = H5CKPT_SAVE_NO_SYNC};
+    MUST(h5ckpt_saver_save(it->saver, it->graph, "background.h5", &options, &error));
+}
+
+static void annotate_and_start_save(void *context)
+{
+    struct background *it = context;
+    char text[32];
+    snprintf(text, sizeof text, "after step %d", it->step += 7);
+    MUST(h5ckpt_set_metadata(h5ckpt_root(it->graph), "note", text));
+    start_save(it);
+}
+
+static void finish_save(void *context)
+{
+    MUST(h5ckpt_saver_wait(((struct background *)context)->saver, &error));
+}
+
+static void repeats(void)
+{
+    enum { TENSORS = 20000, ELEMENTS = 1024 };
+    float *values = filled(sizeof(float[TENSORS][ELEMENTS]), 0);
+    struct background it = {h5ckpt_saver_new(), h5ckpt_graph_new(), 0};
+    for (size_t i = 0; i < TENSORS; i++)
+        H5CKPT_BIND(h5ckpt_at(h5ckpt_root(it.graph), "%zu/%zu", i / 200, i / 2 % 100), i % 2 ? "a" : "b",
+                    values + i * ELEMENTS, ELEMENTS);
+    struct trial pauses[] = {
+        {"async pause, 20,000 tensors, new metadata", annotate_and_start_save, &it, finish_save},
+        {"the same, nothing new", start_save, &it, finish_save}};
+    compare(pauses, 2, ROUNDS);
+    MUST(h5ckpt_saver_close(it.saver, &error));
+    struct subject parts = {it.graph, "parts.h5", .max_part_bytes = 20 << 20};
+    compare(&(struct trial){"first save of them in 4 parts", save_subject, &parts}, 1, 1);
+    compare(&(struct trial){"the same, repeated", save_subject, &parts}, 1, 3);
+    h5ckpt_graph_free(it.graph);
     free(values);
 }
 
@@ -219,6 +307,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {{"conversions", conversions},
+                 {"callbacks", callbacks},
+                 {"repeats", repeats},
                  {"resharding", resharding},
                  {"width", width},
                  {"shards", shards},

@@ -79,6 +79,8 @@ void compare(const struct trial *trials, size_t count, int rounds)
             times[i][round] = milliseconds(CLOCK_MONOTONIC) - start;
             double extra = peak_megabytes() - resident;
             peaks[i] = extra > peaks[i] ? extra : peaks[i];
+            if (trials[i].after)
+                trials[i].after(trials[i].context);
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -90,7 +92,8 @@ void compare(const struct trial *trials, size_t count, int rounds)
 void save_subject(void *subject)
 {
     const struct subject *it = subject;
-    h5ckpt_save_options options = {.struct_size = sizeof options, .flags = H5CKPT_SAVE_NO_SYNC};
+    h5ckpt_save_options options = {
+        .struct_size = sizeof options, .flags = H5CKPT_SAVE_NO_SYNC, .max_part_bytes = it->max_part_bytes};
     MUST(h5ckpt_save(it->graph, it->path, &options, &error));
 }
 
@@ -102,4 +105,9 @@ void restore_subject(void *subject)
     MUST(h5ckpt_open(it->path, NULL, &file, &error));
     MUST(h5ckpt_restore(file, it->graph, &options, &error));
     h5ckpt_close(file);
+}
+
+void remove_subject(void *subject)
+{
+    MUST(remove(((const struct subject *)subject)->path) ? H5CKPT_ERR_IO : H5CKPT_OK);
 }

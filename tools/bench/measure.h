@@ -20,6 +20,7 @@ struct trial {
     const char *name;
     void (*run)(void *context);
     void *context;
+    void (*after)(void *context); /* optional, and not timed */
 };
 
 /* Runs the trials in turn, `rounds` (at most 9) times over, and prints the median of each. */
@@ -31,8 +32,10 @@ struct subject {
     h5ckpt_graph *graph;
     const char *path;
     uint32_t restore_flags;
+    uint64_t max_part_bytes;
 };
 void save_subject(void *subject);
 void restore_subject(void *subject);
+void remove_subject(void *subject);
 
 #endif

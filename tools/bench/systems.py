@@ -123,9 +123,9 @@ class H5ckpt(System):
 
     name = "h5ckpt"
 
-    def __init__(self, state: State, folder: Path, build: Path) -> None:
+    def __init__(self, state: State, folder: Path, library: Path) -> None:
         super().__init__(state, folder)
-        self.library = ctypes.CDLL(str(build / "lib" / "libh5ckpt.so"))
+        self.library = ctypes.CDLL(str(library))
         self.no_sync = SaveOptions(ctypes.sizeof(SaveOptions), SAVE_NO_SYNC)
         self.graph = c_void_p()
         self.saver = c_void_p()
@@ -186,3 +186,9 @@ class H5ckpt(System):
         self.call("find_node", file, self.node_path, byref(node_id))
         self.call("restore_nodes", file, byref(Target(node_id, self.node, None)), c_size_t(1), None)
         self.library.h5ckpt_close(file)
+
+
+class Earlier(H5ckpt):
+    """Another build of the library, to tell a change in speed from a change in the machine."""
+
+    name = "earlier"

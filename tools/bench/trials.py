@@ -8,11 +8,11 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from systems import H5ckpt, H5py, Machine, Safetensors, System, Torch, read_through
+from systems import Earlier, H5ckpt, H5py, Machine, Safetensors, System, Torch, read_through
 from workloads import Shapes, State, allocate, libc, release
 
 Step = Callable[[], object]
@@ -96,28 +96,38 @@ def check_restores(system: System) -> None:
         raise RuntimeError(f"{system.name} restored other values than it saved")
 
 
-def time_pause(ours: H5ckpt, shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
+def time_pause(builds: list[H5ckpt], shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
     def addresses(state: State) -> object:
         return (ctypes.c_void_p * len(state))(*(array.ctypes.data for array in state.values()))
+
+    def finish(system: H5ckpt) -> None:
+        system.finish_save()
+        remove(system)
 
     spare = allocate(shapes)
     sizes = (ctypes.c_size_t * len(spare))(*(array.nbytes for array in spare.values()))
     copy_all = ctypes.CDLL(str(build / "tools" / "bench" / "libcopy.so")).copy_all
+    ours = builds[0]
     copy = partial(copy_all, addresses(spare), addresses(ours.state), sizes, ctypes.c_size_t(len(spare)))
-    first = Trial(ours.name, ours.start_save, partial(remove, ours), ours.finish_save)
-    measure(first, weigh=True)
-    trials = [Trial(ours.name, first.run, first.before, first.after), Trial(Machine.name, copy, first.before)]
-    results = interleave(trials, rounds)
-    results[ours.name].megabytes = first.megabytes
-    ours.close_saver()
+    trials = [Trial(s.name, s.start_save, after=partial(finish, s)) for s in builds]
+    for trial in trials:
+        measure(trial, weigh=True)
+    first_megabytes = {trial.system: trial.megabytes for trial in trials}
+    results = interleave([*(replace(t, times=[]) for t in trials), Trial(Machine.name, copy)], rounds)
+    for system in builds:
+        results[system.name].megabytes = first_megabytes[system.name]
+        system.close_saver()
     release(spare)
     return results
 
 
-def run_workload(shapes: Shapes, peers: list[str], build: Path, folder: Path, rounds: int) -> Results:
+def run_workload(
+    shapes: Shapes, peers: list[str], build: Path, earlier: Path | None, folder: Path, rounds: int
+) -> Results:
     state = allocate(shapes)
-    ours, machine = H5ckpt(state, folder, build), Machine(state, folder)
-    formats = [ours, *(peer(state, folder) for peer in (Safetensors, H5py, Torch) if peer.name in peers)]
+    ours, machine = H5ckpt(state, folder, build / "lib" / "libh5ckpt.so"), Machine(state, folder)
+    builds = [ours, Earlier(state, folder, earlier)] if earlier else [ours]
+    formats = [*builds, *(peer(state, folder) for peer in (Safetensors, H5py, Torch) if peer.name in peers)]
     results: Results = {}
 
     def record(operation: str, trials: list[Trial], repeats: int = rounds) -> None:
@@ -131,7 +141,7 @@ def run_workload(shapes: Shapes, peers: list[str], build: Path, folder: Path, ro
         "first save", [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats]
     )
     record("save", [saving(s, s.save) for s in [*formats, machine]])
-    results["pause"] = time_pause(ours, shapes, build, 2 * rounds + 1)
+    results["pause"] = time_pause(builds, shapes, build, 2 * rounds + 1)
     record(
         "durable",
         [Trial(s.name, s.save_durably, partial(remove, s), partial(evict, s)) for s in [*formats, machine]],
@@ -142,6 +152,7 @@ def run_workload(shapes: Shapes, peers: list[str], build: Path, folder: Path, ro
     record("node", [Trial(s.name, s.restore_node, partial(warm, s)) for s in formats], 2 * rounds + 1)
     for system in [*formats, machine]:
         remove(system)
-    ours.library.h5ckpt_graph_free(ours.graph)
+    for each in builds:
+        each.library.h5ckpt_graph_free(each.graph)
     release(state)
     return results

@@ -8,11 +8,11 @@ PYTHON=/usr/bin/python3
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libhdf5-dev libxxhash-dev libjansson-dev uthash-dev
     libprotobuf-c-dev protobuf-c-compiler libisal-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy graphviz libopenmpi-dev
-    openmpi-bin locales)
+    openmpi-bin locales libcurl4-openssl-dev nginx-light)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
 PACKAGING_PACKAGES=(abigail-tools cmake git xz-utils)
 
-TEST_OPTIONS=(-Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled)
+TEST_OPTIONS=(-Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled)
 
 die() {
     echo "tools/dev: $*" >&2

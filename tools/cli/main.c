@@ -76,7 +76,8 @@ static void print_help(const struct command *command)
     }
     print_options(NULL, "--");
     puts("\nA checkpoint is a file or a model's folder, a manager's folder for its latest step,\n"
-         "or - for one file on stdin or stdout. A KEY is a path such as model/fc1/weight.\n"
+         "or - for one file on stdin or stdout (a pipe or stdout goes through a file in TMPDIR).\n"
+         "A KEY is a path such as model/fc1/weight.\n"
          "In a PATTERN, * matches within a name and ** across names.\n"
          "Exit status: 0 fine, 1 damaged or different, 2 any other failure.");
     fputs("Formats:", stdout);

@@ -97,18 +97,26 @@ void hc_probe_end(struct hc_probe *probe)
         hc_file_forget_start(probe->file);
 }
 
+/* about->st_mode is 0 if nothing is there. Passing over a file that is only out of reach could bring up an
+ * older one, so that is an error. */
+static h5ckpt_status examine(const char *path, struct stat *about, h5ckpt_error **err)
+{
+    if (stat(path, about) == 0)
+        return H5CKPT_OK;
+    about->st_mode = 0;
+    return errno == EIO || errno == ESTALE || errno == ENOMEM
+               ? hc_fail_errno(err, errno, "cannot examine %s", path)
+               : H5CKPT_OK;
+}
+
 /* Takes over `path`, and keeps it in *found if it is the first that names a file. */
 static h5ckpt_status try_path(char *path, char **found, h5ckpt_error **err)
 {
-    struct stat about;
+    struct stat about = {0};
     if (!path)
         return hc_nomem(err);
-    bool exists = !*found && stat(path, &about) == 0;
-    h5ckpt_status status = H5CKPT_OK;
-    /* Passing over a file that is only out of reach could bring up an older one. */
-    if (!*found && !exists && (errno == EIO || errno == ESTALE || errno == ENOMEM))
-        status = hc_fail_errno(err, errno, "cannot examine %s", path);
-    if (exists && !S_ISDIR(about.st_mode))
+    h5ckpt_status status = *found ? H5CKPT_OK : examine(path, &about, err);
+    if (about.st_mode && !S_ISDIR(about.st_mode))
         *found = path;
     else
         free(path);
@@ -146,8 +154,10 @@ h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
     *main_path = NULL;
     for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
         status = formats[i]->locate ? formats[i]->locate(path, main_path, err) : H5CKPT_OK;
-    struct stat about;
-    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode)) {
+    struct stat about = {0};
+    if (!status)
+        status = examine(path, &about, err);
+    if (S_ISDIR(about.st_mode)) {
         for (size_t i = 0; !status && i < HC_COUNT(formats); i++)
             status = try_folder(path, formats[i]->folder_files, main_path, err);
         return status;

@@ -1,5 +1,6 @@
 #include "format/hdf5/container.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MEBIBYTE = 1 << 20 };
@@ -47,6 +48,40 @@ h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void 
     }
     memcpy(out, h5->buffer + (offset - h5->buffer_offset), size);
     return H5CKPT_OK;
+}
+
+h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, size_t size, h5ckpt_error **err)
+{
+    uint64_t end = h5->base + address + size;
+    if (!size || hc_map_find(&h5->kept_ends, &end, sizeof end, NULL))
+        return H5CKPT_OK;
+    struct hc_kept_range range = {malloc(size), size};
+    if (!range.bytes || !HC_APPEND(&h5->kept, range)) {
+        free(range.bytes);
+        return hc_nomem(err);
+    }
+    h5ckpt_status status = hc_container_read(h5, address, range.bytes, size, err);
+    return status || hc_map_add(&h5->kept_ends, &end, sizeof end, h5->kept.count - 1) ? status
+                                                                                      : hc_nomem(err);
+}
+
+bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size)
+{
+    uint64_t end = offset + size;
+    size_t position;
+    if (!hc_map_find(&h5->kept_ends, &end, sizeof end, &position) || size > h5->kept.items[position].size)
+        return false;
+    memcpy(out, h5->kept.items[position].bytes + (h5->kept.items[position].size - size), size);
+    return true;
+}
+
+void hc_container_drop_kept(struct hc_container *h5)
+{
+    for (size_t i = 0; i < h5->kept.count; i++)
+        free(h5->kept.items[i].bytes);
+    free(h5->kept.items);
+    memset(&h5->kept, 0, sizeof h5->kept);
+    hc_map_free(&h5->kept_ends);
 }
 
 uint64_t hc_number_at(const void *bytes, size_t size)

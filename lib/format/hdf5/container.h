@@ -19,6 +19,11 @@ struct hc_heap_object {
     uint32_t index;
 };
 
+struct hc_kept_range {
+    char *bytes;
+    size_t size;
+};
+
 struct hc_container {
     const h5ckpt_file *file;
     struct hc_driver_file *opened; /* NULL once closed, which the host's H5close() does too */
@@ -34,6 +39,10 @@ struct hc_container {
     uint64_t buffer_offset, buffer_size;
     char buffer[4096];
 
+    /* See hc_container_keep. */
+    struct hc_map kept_ends; /* the offset where a range ends -> its position in `kept` */
+    HC_VECTOR(struct hc_kept_range) kept;
+
     /* The collections of the global heap that have been checked: see heap.h. */
     struct hc_map collections; /* address -> position of its first object */
     HC_VECTOR(struct hc_heap_object) heap_objects;
@@ -44,6 +53,11 @@ void hc_container_init(struct hc_container *h5, const h5ckpt_file *file);
 /* Addresses count from the superblock, as HDF5's do. */
 h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void *out, size_t size,
                                 h5ckpt_error **err);
+/* Reads a range now, so that libhdf5's own read of it, or of its end, cannot fail. */
+h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, size_t size, h5ckpt_error **err);
+/* False unless those bytes are kept. `offset` counts from the start of the file. */
+bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size);
+void hc_container_drop_kept(struct hc_container *h5);
 /* A little-endian number of `size` bytes. */
 uint64_t hc_number_at(const void *bytes, size_t size);
 

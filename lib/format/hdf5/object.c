@@ -16,9 +16,11 @@ h5ckpt_status hc_object_open(struct hc_container *h5, uint64_t address, bool all
 {
     *object = (struct hc_object){H5I_INVALID_HID, H5I_BADID, address};
     h5ckpt_status status = hc_object_header_check(h5, address, allow_virtual, err);
+    if (!status)
+        object->id = open_at(h5, address);
+    hc_container_drop_kept(h5);
     if (status)
         return status;
-    object->id = open_at(h5, address);
     if (object->id < 0)
         return hc_container_fail(h5, "the object", err);
     object->kind = H5Iget_type(object->id);

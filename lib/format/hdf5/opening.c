@@ -70,6 +70,8 @@ static herr_t driver_read(H5FD_t *public, H5FD_mem_t type, hid_t transfer, haddr
     struct hc_container *h5 = opened->h5;
     if (!h5)
         return -1;
+    if (hc_container_read_kept(h5, address, buffer, size))
+        return 0;
     /* libhdf5 reads ahead at the superblock, and expects zeros past the end. */
     size_t present = address < opened->size ? hc_min(size, opened->size - address) : 0;
     memset((char *)buffer + present, 0, size - present);
@@ -147,6 +149,7 @@ void hc_container_close(struct hc_container *h5)
     }
     h5ckpt_error_free(h5->read_error);
     h5->read_error = NULL;
+    hc_container_drop_kept(h5);
     hc_map_free(&h5->collections);
     free(h5->heap_objects.items);
     memset(&h5->heap_objects, 0, sizeof h5->heap_objects);

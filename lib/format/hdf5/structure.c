@@ -168,6 +168,16 @@ static h5ckpt_status read_prefix(struct header *header, uint64_t address, struct
     return whole.size < first->size ? damaged(err) : check_sum(header->h5, whole, "an object header", err);
 }
 
+/* libhdf5 1.10 leaks a header if any read of it fails but the first. `start` is where the block's prefix is.
+ */
+static h5ckpt_status keep_for_libhdf5(const struct header *header, uint64_t start, struct block messages,
+                                      bool is_first, h5ckpt_error **err)
+{
+    enum { FIRST_READ_BYTES = 512 };
+    uint64_t size = messages.address - start + messages.size + (header->old ? 0 : CHECKSUM_BYTES);
+    return is_first && size <= FIRST_READ_BYTES ? H5CKPT_OK : hc_container_keep(header->h5, start, size, err);
+}
+
 h5ckpt_status hc_object_header_check(struct hc_container *h5, uint64_t address, bool allow_virtual,
                                      h5ckpt_error **err)
 {
@@ -175,12 +185,15 @@ h5ckpt_status hc_object_header_check(struct hc_container *h5, uint64_t address, 
     struct block block = {0};
     h5ckpt_status status = read_prefix(&header, address, &block, err);
     /* Blocks do not overlap, so continuations that run in a circle soon pass the size of the file. */
-    for (uint64_t left = hc_stored_size(h5->file, 0); !status;) {
+    for (uint64_t left = hc_stored_size(h5->file, 0), start = address; !status;) {
         status = block.size > left ? damaged(err) : check_messages(&header, block, err);
+        if (!status)
+            status = keep_for_libhdf5(&header, start, block, start == address, err);
         if (status || !header.blocks.count)
             break;
         left -= block.size;
         block = header.blocks.items[--header.blocks.count];
+        start = block.address - (header.old ? 0 : SIGNATURE_BYTES);
     }
     free(header.blocks.items);
     return status;

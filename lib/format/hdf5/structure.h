@@ -9,7 +9,8 @@
 /* Sets the container's base, root and sizes of numbers, and checks the headers that opening the file loads.
  */
 h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err);
-/* A virtual dataset is H5CKPT_ERR_UNSUPPORTED without `allow_virtual`, and with it needs intact mappings. */
+/* A virtual dataset is H5CKPT_ERR_UNSUPPORTED without `allow_virtual`, and with it needs intact mappings.
+ * Leaves the header's later blocks with hc_container_keep. */
 h5ckpt_status hc_object_header_check(struct hc_container *h5, uint64_t address, bool allow_virtual,
                                      h5ckpt_error **err);
 h5ckpt_status hc_refuse_virtual(h5ckpt_error **err);

@@ -12,8 +12,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 
-enum { MAX_LIVE = 4096, MAX_FDS = 256, TOKEN_DIGITS = 16 };
+enum { MAX_LIVE = 4096, MAX_FDS = 256, TOKEN_DIGITS = 16, PAUSE_NANOSECONDS = 3000000 };
 
 struct name {
     char text[256];
@@ -22,6 +23,7 @@ struct name {
 static atomic_bool is_armed, has_fired;
 static atomic_uint calls;
 static struct fault armed;
+static _Thread_local bool is_thread_spared;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
 static void *live[MAX_LIVE];
@@ -49,6 +51,21 @@ bool fault_disarm(void)
     return has_fired;
 }
 
+bool fault_has_fired(void)
+{
+    return has_fired;
+}
+
+unsigned fault_calls(void)
+{
+    return calls;
+}
+
+void fault_spare_this_thread(bool is_spared)
+{
+    is_thread_spared = is_spared;
+}
+
 size_t fault_live_allocations(void)
 {
     return n_live;
@@ -59,16 +76,20 @@ const char *fault_journal(void)
     return journal;
 }
 
-static bool fails(enum fault_kind kind)
+bool fault_hits(enum fault_kind kind)
 {
-    if (!is_armed || !(armed.kinds & 1U << kind))
+    if (!is_armed || is_thread_spared || !(armed.kinds & 1U << kind))
         return false;
     unsigned call = calls++;
-    if (call < armed.call || (call > armed.call && armed.mode == FAULT_ONCE))
+    if (call < armed.call || (call > armed.call && (armed.mode == FAULT_ONCE || armed.mode == FAULT_PAUSE)))
         return false;
     if (armed.mode == FAULT_KILL)
         raise(SIGKILL);
     has_fired = true;
+    if (armed.mode == FAULT_PAUSE) {
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
+        return false;
+    }
     errno = armed.errno_value;
     return true;
 }
@@ -131,17 +152,17 @@ static void note(const char *action, const char *path)
 
 WRAP(int, fstat64, int fd, struct stat *about)
 {
-    return fails(FAULT_STAT) ? -1 : __real_fstat64(fd, about);
+    return fault_hits(FAULT_STAT) ? -1 : __real_fstat64(fd, about);
 }
 
-static bool fails_on(enum fault_kind kind, int fd)
+static bool hits_on(enum fault_kind kind, int fd)
 {
     struct stat about;
     if (is_armed && armed.mode == FAULT_ON_FOLDERS)
-        return __real_fstat64(fd, &about) == 0 && S_ISDIR(about.st_mode) && fails(kind);
+        return __real_fstat64(fd, &about) == 0 && S_ISDIR(about.st_mode) && fault_hits(kind);
     if (is_armed && armed.mode == FAULT_ON_DELETED_FILES)
-        return __real_fstat64(fd, &about) == 0 && !about.st_nlink && fails(kind);
-    return fails(kind);
+        return __real_fstat64(fd, &about) == 0 && !about.st_nlink && fault_hits(kind);
+    return fault_hits(kind);
 }
 
 /* Files go by inode, since a descriptor may be duplicated. */
@@ -174,22 +195,22 @@ static void note_use(const char *action, int fd)
 
 WRAP(void *, malloc, size_t size)
 {
-    return fails(FAULT_ALLOC) ? NULL : track(__real_malloc(size));
+    return fault_hits(FAULT_ALLOC) ? NULL : track(__real_malloc(size));
 }
 
 WRAP(void *, calloc, size_t count, size_t size)
 {
-    return fails(FAULT_ALLOC) ? NULL : track(__real_calloc(count, size));
+    return fault_hits(FAULT_ALLOC) ? NULL : track(__real_calloc(count, size));
 }
 
 WRAP(void *, aligned_alloc, size_t alignment, size_t size)
 {
-    return fails(FAULT_ALLOC) ? NULL : track(__real_aligned_alloc(alignment, size));
+    return fault_hits(FAULT_ALLOC) ? NULL : track(__real_aligned_alloc(alignment, size));
 }
 
 WRAP(void *, realloc, void *memory, size_t size)
 {
-    if (fails(FAULT_ALLOC))
+    if (fault_hits(FAULT_ALLOC))
         return NULL;
     untrack(memory);
     return track(__real_realloc(memory, size));
@@ -207,7 +228,7 @@ WRAP(int, openat64, int folder, const char *path, int flags, ...)
     va_start(arguments, flags);
     unsigned mode = flags & O_CREAT ? va_arg(arguments, unsigned) : 0;
     va_end(arguments);
-    return fails(FAULT_OPEN) ? -1 : note_open(__real_openat64(folder, path, flags, mode), path);
+    return fault_hits(FAULT_OPEN) ? -1 : note_open(__real_openat64(folder, path, flags, mode), path);
 }
 
 WRAP(int, open64, const char *path, int flags, ...)
@@ -221,73 +242,73 @@ WRAP(int, open64, const char *path, int flags, ...)
 
 WRAP(DIR *, opendir, const char *path)
 {
-    return fails(FAULT_OPEN) ? NULL : __real_opendir(path);
+    return fault_hits(FAULT_OPEN) ? NULL : __real_opendir(path);
 }
 
 /* One call counts in each listing, since the others are alike. */
 WRAP(struct dirent *, readdir64, DIR *stream)
 {
     struct dirent *entry = __real_readdir64(stream);
-    return entry && !strcmp(entry->d_name, ".") && fails(FAULT_LIST) ? NULL : entry;
+    return entry && !strcmp(entry->d_name, ".") && fault_hits(FAULT_LIST) ? NULL : entry;
 }
 
 /* A close that fails still releases the descriptor. */
 WRAP(int, close, int fd)
 {
     int result = __real_close(fd);
-    return fails(FAULT_CLOSE) ? -1 : result;
+    return fault_hits(FAULT_CLOSE) ? -1 : result;
 }
 
 WRAP(int, stat64, const char *path, struct stat *about)
 {
-    return fails(FAULT_STAT) ? -1 : __real_stat64(path, about);
+    return fault_hits(FAULT_STAT) ? -1 : __real_stat64(path, about);
 }
 
 WRAP(int, lstat64, const char *path, struct stat *about)
 {
-    return fails(FAULT_STAT) ? -1 : __real_lstat64(path, about);
+    return fault_hits(FAULT_STAT) ? -1 : __real_lstat64(path, about);
 }
 
 WRAP(int, mkdir, const char *path, mode_t mode)
 {
     note("mkdir", path);
-    return fails(FAULT_MKDIR) ? -1 : __real_mkdir(path, mode);
+    return fault_hits(FAULT_MKDIR) ? -1 : __real_mkdir(path, mode);
 }
 
 WRAP(void *, mmap64, void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    return fails(FAULT_MAP) ? MAP_FAILED : __real_mmap64(address, size, protection, flags, fd, offset);
+    return fault_hits(FAULT_MAP) ? MAP_FAILED : __real_mmap64(address, size, protection, flags, fd, offset);
 }
 
 WRAP(ssize_t, pread64, int fd, void *buffer, size_t size, off_t offset)
 {
-    return fails_on(FAULT_READ, fd) ? -1 : __real_pread64(fd, buffer, size, offset);
+    return hits_on(FAULT_READ, fd) ? -1 : __real_pread64(fd, buffer, size, offset);
 }
 
 /* A large write is cut short, as the system may do, so that faults also strike in the middle of one. */
 WRAP(ssize_t, pwrite64, int fd, const void *bytes, size_t size, off_t offset)
 {
     note_use("write", fd);
-    return fails(FAULT_WRITE)
+    return fault_hits(FAULT_WRITE)
                ? -1
                : __real_pwrite64(fd, bytes, is_armed && size > 50000 ? size / 2 + 1 : size, offset);
 }
 
 WRAP(int, fallocate64, int fd, int mode, off_t offset, off_t size)
 {
-    return fails(FAULT_RESERVE) ? -1 : __real_fallocate64(fd, mode, offset, size);
+    return fault_hits(FAULT_RESERVE) ? -1 : __real_fallocate64(fd, mode, offset, size);
 }
 
 WRAP(int, fsync, int fd)
 {
     note_use("sync", fd);
-    return fails_on(FAULT_SYNC, fd) ? -1 : is_armed ? 0 : __real_fsync(fd);
+    return hits_on(FAULT_SYNC, fd) ? -1 : is_armed ? 0 : __real_fsync(fd);
 }
 
 WRAP(int, renameat, int from_folder, const char *from, int to_folder, const char *to)
 {
     note("rename to", to);
-    return fails(FAULT_RENAME) ? -1 : __real_renameat(from_folder, from, to_folder, to);
+    return fault_hits(FAULT_RENAME) ? -1 : __real_renameat(from_folder, from, to_folder, to);
 }
 
 WRAP(int, rename, const char *from, const char *to)
@@ -298,19 +319,19 @@ WRAP(int, rename, const char *from, const char *to)
 WRAP(int, renameat2, int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
 {
     note("rename to", to);
-    return fails(FAULT_RENAME) ? -1 : __real_renameat2(from_folder, from, to_folder, to, flags);
+    return fault_hits(FAULT_RENAME) ? -1 : __real_renameat2(from_folder, from, to_folder, to, flags);
 }
 
 WRAP(int, linkat, int from_folder, const char *from, int to_folder, const char *to, int flags)
 {
     note("link to", to);
-    return fails(FAULT_RENAME) ? -1 : __real_linkat(from_folder, from, to_folder, to, flags);
+    return fault_hits(FAULT_LINK) ? -1 : __real_linkat(from_folder, from, to_folder, to, flags);
 }
 
 WRAP(int, unlinkat, int folder, const char *path, int flags)
 {
     note("unlink", path);
-    return fails(FAULT_UNLINK) ? -1 : __real_unlinkat(folder, path, flags);
+    return fault_hits(FAULT_UNLINK) ? -1 : __real_unlinkat(folder, path, flags);
 }
 
 WRAP(int, unlink, const char *path)
@@ -321,11 +342,11 @@ WRAP(int, unlink, const char *path)
 WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
      void *argument)
 {
-    return fails(FAULT_THREAD) ? errno : __real_pthread_create(thread, attributes, run, argument);
+    return fault_hits(FAULT_THREAD) ? errno : __real_pthread_create(thread, attributes, run, argument);
 }
 
 WRAP(int, flock, int fd, int operation)
 {
-    return fails(FAULT_LOCK) ? -1 : __real_flock(fd, operation);
+    return fault_hits(FAULT_LOCK) ? -1 : __real_flock(fd, operation);
 }
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */

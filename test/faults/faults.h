@@ -19,14 +19,24 @@ enum fault_kind {
     FAULT_SYNC,
     FAULT_CLOSE,
     FAULT_RENAME,
+    FAULT_LINK,
     FAULT_UNLINK,
     FAULT_THREAD,
     FAULT_LOCK,
+    FAULT_OPEN_CALLBACK,
+    FAULT_READ_CALLBACK,
     FAULT_KINDS
 };
 
-/* The last two hit every sync or read of such a descriptor, as a network file system does. */
-enum fault_mode { FAULT_ONCE, FAULT_FROM_THEN_ON, FAULT_KILL, FAULT_ON_FOLDERS, FAULT_ON_DELETED_FILES };
+enum fault_mode {
+    FAULT_ONCE,
+    FAULT_FROM_THEN_ON,
+    FAULT_KILL,
+    FAULT_PAUSE, /* the call waits a moment, so that another thread can act just then, and succeeds */
+    /* These hit every sync or read of such a descriptor, as a network file system does. */
+    FAULT_ON_FOLDERS,
+    FAULT_ON_DELETED_FILES
+};
 
 struct fault {
     unsigned kinds; /* a bit for each kind; 0 only observes */
@@ -39,10 +49,21 @@ struct fault {
 void fault_arm(struct fault fault);
 /* Whether the fault fired. */
 bool fault_disarm(void);
+bool fault_has_fired(void);
+/* How many calls of the armed kinds have been made. */
+unsigned fault_calls(void);
+/* The calls of a spared thread are neither counted nor hit. */
+void fault_spare_this_thread(bool is_spared);
+/* For callbacks: counts a call, and tells whether it is to fail. */
+bool fault_hits(enum fault_kind kind);
 /* Allocations made since fault_arm and not freed. */
 size_t fault_live_allocations(void);
 /* A line for each run of writes, sync, rename and unlink since fault_arm, as "sync a.h5". Names have no
  * folder, and their tokens are written T. */
 const char *fault_journal(void);
+
+/* Check allocates even for an assertion that passes, and a fault would hit that. */
+#define ARMED_ASSERT(condition)                                                                              \
+    ((condition) ? (void)0 : (fault_disarm(), ck_abort_msg("failed: %s", #condition)))
 
 #endif

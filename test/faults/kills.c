@@ -36,10 +36,11 @@ TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, WRITING_SCENARIOS)
     unsigned olds = 0, news = 0;
     for (unsigned call = 0;; call++) {
         scenario_reset(scenario);
+        struct state *state = scratch(sizeof *state);
         pid_t child = fork();
         if (child == 0) {
             fault_arm((struct fault){~unseen, call, FAULT_KILL});
-            _exit((int)scenario->act(scenario, scratch(sizeof(struct state)), NULL));
+            _exit((int)scenario_act(scenario, state, &(h5ckpt_error *){NULL}));
         }
         if (!was_killed(child))
             break;
@@ -49,7 +50,7 @@ TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, WRITING_SCENARIOS)
         news += version == NEW;
         fault_arm((struct fault){0});
         if (!scenario->target)
-            check_next_save_sweeps(NEW + 1, 2, scenario->max_part_bytes ? parts_per_step() : 0);
+            check_next_save_sweeps(NEW + 1, 2, count_files("start", ".part") / OLD);
         fault_disarm();
         release_test_resources();
     }

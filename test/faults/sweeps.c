@@ -16,14 +16,24 @@ static const struct {
     enum outcome outcome;
 } kinds[FAULT_KINDS] = {
     /* Some allocations only make things faster, and some files are opened and read only to tidy up. */
-    [FAULT_ALLOC] = {"allocation", ENOMEM, MAY_FAIL}, [FAULT_OPEN] = {"open", EMFILE, MAY_FAIL},
-    [FAULT_LIST] = {"readdir", EIO, MAY_FAIL},        [FAULT_STAT] = {"stat", EIO, MAY_FAIL},
-    [FAULT_MKDIR] = {"mkdir", ENOSPC, MUST_FAIL},     [FAULT_MAP] = {"mmap", ENODEV, MAY_FAIL},
-    [FAULT_READ] = {"read", EIO, MAY_FAIL},           [FAULT_RESERVE] = {"fallocate", ENOSPC, MUST_FAIL},
-    [FAULT_WRITE] = {"write", ENOSPC, MUST_FAIL},     [FAULT_SYNC] = {"sync", EIO, MUST_FAIL},
-    [FAULT_CLOSE] = {"close", EDQUOT, MAY_FAIL},      [FAULT_RENAME] = {"rename", EIO, MUST_FAIL},
-    [FAULT_UNLINK] = {"unlink", EIO, MAY_FAIL},       [FAULT_THREAD] = {"thread", EAGAIN, MUST_SUCCEED},
+    [FAULT_ALLOC] = {"allocation", ENOMEM, MAY_FAIL},
+    [FAULT_OPEN] = {"open", EMFILE, MAY_FAIL},
+    [FAULT_LIST] = {"readdir", EIO, MAY_FAIL},
+    [FAULT_STAT] = {"stat", EIO, MAY_FAIL},
+    [FAULT_MKDIR] = {"mkdir", ENOSPC, MUST_FAIL},
+    [FAULT_MAP] = {"mmap", ENODEV, MAY_FAIL},
+    [FAULT_READ] = {"read", EIO, MAY_FAIL},
+    [FAULT_RESERVE] = {"fallocate", ENOSPC, MUST_FAIL},
+    [FAULT_WRITE] = {"write", ENOSPC, MUST_FAIL},
+    [FAULT_SYNC] = {"sync", EIO, MUST_FAIL},
+    [FAULT_CLOSE] = {"close", EDQUOT, MAY_FAIL},
+    [FAULT_RENAME] = {"rename", EIO, MUST_FAIL},
+    [FAULT_UNLINK] = {"unlink", EIO, MAY_FAIL},
+    [FAULT_THREAD] = {"thread", EAGAIN, MUST_SUCCEED},
     [FAULT_LOCK] = {"lock", ENOLCK, MUST_SUCCEED},
+    [FAULT_LINK] = {"link", EPERM, MUST_SUCCEED},
+    [FAULT_OPEN_CALLBACK] = {"open callback", 0, MUST_FAIL},
+    [FAULT_READ_CALLBACK] = {"read callback", 0, MUST_FAIL},
 };
 
 struct trial {
@@ -87,7 +97,7 @@ static void act(struct trial *trial, struct state *state)
     struct id_marks ids = mark_ids();
     h5ckpt_error *error = NULL;
     fault_arm(trial->fault);
-    trial->status = trial->scenario->act(trial->scenario, state, &error);
+    trial->status = scenario_act(trial->scenario, state, &error);
     trial->fired = fault_disarm();
     trial->errno_value = h5ckpt_error_errno(error);
     snprintf(trial->message, sizeof trial->message, "%s", h5ckpt_error_message(error));
@@ -113,15 +123,19 @@ static void check_written(const struct trial *trial)
 {
     int64_t version = scenario_version(trial->scenario);
     require(trial, version == NEW || (version == OLD && trial->status), "the checkpoint is wrong");
-    if (version == OLD)
+    /* Where nothing can be deleted, what was written must stay. */
+    bool can_delete = trial->kind != FAULT_UNLINK || trial->fault.mode == FAULT_ONCE;
+    if (version == OLD && can_delete)
         require(trial, !strcmp(list_folder("run"), list_folder("start")), "files were left or lost");
-    else if (trial->status && trial->kind != FAULT_ALLOC)
+    if (version == NEW && trial->status && trial->kind != FAULT_ALLOC)
         require(trial, strstr(trial->message, "is in place") || strstr(trial->message, "is saved"),
                 "the error hides that the checkpoint was written");
     if (trial->kind != FAULT_UNLINK)
         require(trial, !count_files("run", ".tmp"), "a temporary was left");
     if (!trial->fired)
-        require(trial, count_files("run", "") == count_files("start", ""), "old files were left");
+        require(trial,
+                (int)count_files("run", "") == (int)count_files("start", "") + trial->scenario->files_gained,
+                "old files were left");
 }
 
 static bool try_fault(size_t scenario, enum fault_kind kind, unsigned call, enum fault_mode mode)
@@ -142,6 +156,12 @@ static bool try_fault(size_t scenario, enum fault_kind kind, unsigned call, enum
 /* A call that the linker did not wrap would make its sweep empty. */
 static bool is_due(size_t scenario, enum fault_kind kind)
 {
+    if (kind == FAULT_OPEN_CALLBACK || kind == FAULT_READ_CALLBACK)
+        return scenarios[scenario].medium == BEHIND_CALLBACKS;
+    if (scenarios[scenario].medium != ON_DISK)
+        return kind == FAULT_ALLOC;
+    if (scenarios[scenario].victim == FOLLOWER && (kind == FAULT_RENAME || kind == FAULT_UNLINK))
+        return false;
     if (kind == FAULT_WRITE || kind == FAULT_SYNC || kind == FAULT_RENAME)
         return scenario < WRITING_SCENARIOS;
     if (kind == FAULT_UNLINK)

@@ -295,7 +295,7 @@ typedef struct {
     const char *name;      /* as the command spells it: "safetensors", "tfjs" */
     const char *title;     /* as prose does: "TF.js" */
     const char *unchecked; /* what h5ckpt_verify() can only read, for lack of checksums; NULL if nothing */
-    bool is_writable;
+    uint32_t is_writable, writes_folder; /* 0 or 1 */
 } h5ckpt_format_info;
 
 /** NULL for H5CKPT_FORMAT_AUTO and past the last format, so a loop from 1 lists all. */
@@ -348,8 +348,8 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.
- *  Release *data with free(); on failure it is NULL. What needs several files (shards, `max_part_bytes`,
- *  TF.js) is H5CKPT_ERR_INVALID. */
+ *  Release *data with free(); on failure it is NULL. What needs several files (`max_part_bytes`, TF.js,
+ * sharded tensors in h5ckpt's format) is H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options *options,
                                             void **data, size_t *size, h5ckpt_error **err);
 
@@ -389,8 +389,8 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 /** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
- *  closed, and may lie at any address; h5ckpt_map() points into them where they are aligned. One that needs
- *  further files is H5CKPT_ERR_UNSUPPORTED. */
+ *  closed, and may lie at any address; at a multiple of 64, as h5ckpt_save_memory() gives, h5ckpt_map()
+ * points into them. One that needs further files is H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_open_memory(const void *data, size_t size, const h5ckpt_open_options *options,
                                             h5ckpt_file **out, h5ckpt_error **err);
 
@@ -400,8 +400,9 @@ enum {
 };
 
 /** Files that the program reads for us, as from an archive or an object store. A status other than H5CKPT_OK
- *  fails the call in hand, whose error gives the key, the file and the offset. The callbacks must not call
- *  h5ckpt or HDF5. */
+ *  fails the call in hand, whose error gives the key, the file and the offset; H5CKPT_ERR_CHECKSUM and
+ *  H5CKPT_ERR_FORMAT count as damage to the file. A handle must keep giving the version that was opened, or
+ *  fail. The callbacks must not call h5ckpt or HDF5. */
 typedef struct {
     uint32_t struct_size, flags;
     /* Sets *size, and *handle to whatever `read` needs. H5CKPT_ERR_NOT_FOUND if there is no such file. */
@@ -411,11 +412,15 @@ typedef struct {
     /* Optional. Called once for each `open` that succeeded. */
     void (*close)(void *user, void *handle);
     void *user;
+    /* Optional. Called right after `open` or `read` has failed, on that thread, for a text to add to the
+     * error. */
+    const char *(*explain)(void *user);
 } h5ckpt_storage;
 
-/** Opens the main file `name` (no folder or prefix), and then its parts or shards, whose names replace
- *  what follows its last slash. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
- *  blocks that are asked for are read, and h5ckpt_map() gives copies. */
+/** `name` is the main file itself, not a model's folder or a TensorFlow prefix. Its parts or shards are
+ * opened too, under `name` with what follows its last slash replaced by raw bytes from the file, which never
+ * climb out of that folder. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
+ * blocks that are asked for are read, and h5ckpt_map() gives copies. */
 H5CKPT_API h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
                                              const h5ckpt_open_options *options, h5ckpt_file **out,
                                              h5ckpt_error **err);

@@ -137,11 +137,13 @@ h5ckpt_status hc_spare_input(struct hc_publication *publication, const h5ckpt_fi
     publication->spared = input;
     for (const struct hc_head *head = publication->heads; head < publication->heads + publication->n_heads;
          head++) {
-        if (head->exists && is_file_of(input, head->device, head->inode))
-            return hc_fail(
-                err, H5CKPT_ERR_UNSUPPORTED,
-                "it would replace its input without %s (%s); exclude that, or convert to another path",
-                hc_key_label(left_out).text, left_out->problem->message);
+        /* Bytes in memory or behind callbacks may have come from anywhere. */
+        bool is_known = hc_file_is_on_disk(input);
+        if (head->exists && (!is_known || is_file_of(input, head->device, head->inode)))
+            return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                           "it would replace %s without %s (%s); exclude that, or convert to another path",
+                           is_known ? "its input" : "what may be its input", hc_key_label(left_out).text,
+                           left_out->problem->message);
     }
     return H5CKPT_OK;
 }

@@ -1,11 +1,12 @@
 /* What a format does in each phase of a save, and what it is given. save/pipeline.c runs the phases:
  *
- *     plan       select, cut and place the pieces; an unchanged graph reuses its last plan
+ *     plan       select, cut and order the pieces; an unchanged graph reuses its last plan
  *     write      move the pieces' bytes into new files
  *     describe   say where they are: an index, a manifest, libhdf5's metadata
  *     commit     put the files in place, which is the publisher's job
  *
- * Only `begin` and `plan` may look at the source or the options. Errors leave the path to the caller. */
+ * A format that saves in the background looks at the graph and the options only until it leaves the calling
+ * thread. Errors leave the path to the caller. */
 #ifndef HC_FORMAT_WRITER_H
 #define HC_FORMAT_WRITER_H
 
@@ -15,8 +16,8 @@
 
 #include <stdatomic.h>
 
-/* What depends on the structure alone. It does not change once it is made, so a graph can keep it while a
- * background save uses it. */
+/* What depends on the structure alone. Unless its format is flat, it does not change once it is made, so a
+ * graph can keep it while a background save uses it. */
 struct hc_plan {
     atomic_uint references;
     const struct hc_writer *writer;

@@ -194,7 +194,7 @@ h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *nam
         *out = NULL;
     h5ckpt_storage callbacks;
     h5ckpt_status status =
-        HC_OPTIONS_COPY(h5ckpt_storage, user, &callbacks, storage, H5CKPT_STORAGE_CONCURRENT, err);
+        HC_OPTIONS_COPY(h5ckpt_storage, explain, &callbacks, storage, H5CKPT_STORAGE_CONCURRENT, err);
     if (!status && (!out || !name || !callbacks.open || !callbacks.read))
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "h5ckpt_open_storage needs open and read callbacks, a name and `out`");

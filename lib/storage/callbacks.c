@@ -5,13 +5,23 @@
 
 #include <string.h>
 
+static void add_explanation(const h5ckpt_storage *callbacks, h5ckpt_error **err)
+{
+    const char *text = callbacks->explain ? callbacks->explain(callbacks->user) : NULL;
+    if (text && *text)
+        hc_error_append(err, ": %s", text);
+}
+
 static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
     const h5ckpt_storage *callbacks = &store->storage.callbacks;
     h5ckpt_status status = callbacks->open(callbacks->user, stored->name, &stored->handle, &stored->size);
-    if (status)
-        return hc_fail(err, status, "the open callback returned %s for %s", h5ckpt_status_name(status),
-                       stored->name);
+    if (status) {
+        hc_error_set(err, 0, "the open callback returned %s for %s", h5ckpt_status_name(status),
+                     stored->name);
+        add_explanation(callbacks, err);
+        return status;
+    }
     stored->identity.inode = XXH3_64bits(stored->name, strlen(stored->name));
     if (stored->size <= INT64_MAX)
         return H5CKPT_OK;
@@ -30,12 +40,14 @@ static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_fi
     if (takes_turns)
         pthread_mutex_lock(&store->callback_lock);
     h5ckpt_status status = callbacks->read(callbacks->user, stored->handle, offset, buffer, size);
+    if (status) {
+        hc_error_set(err, 0, "the read callback returned %s for %zu bytes at offset %" PRIu64 " of %s",
+                     h5ckpt_status_name(status), size, offset, stored->name);
+        add_explanation(callbacks, err);
+    }
     if (takes_turns)
         pthread_mutex_unlock(&store->callback_lock);
-    return status ? hc_fail(err, status,
-                            "the read callback returned %s for %zu bytes at offset %" PRIu64 " of %s",
-                            h5ckpt_status_name(status), size, offset, stored->name)
-                  : H5CKPT_OK;
+    return status;
 }
 
 static void close_file(struct hc_store *store, struct hc_stored_file *stored)

@@ -176,6 +176,11 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
     return H5CKPT_OK;
 }
 
+bool hc_file_is_on_disk(const h5ckpt_file *file)
+{
+    return file->store->storage.backend == hc_on_disk().backend;
+}
+
 bool hc_file_calls_back(const h5ckpt_file *file)
 {
     return file->store->storage.callbacks.read != NULL;

@@ -63,7 +63,8 @@ struct hc_identity hc_stored_identity(const h5ckpt_file *file, uint32_t number);
 /* Reads exactly `size` bytes; a file that ends sooner is H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
                            size_t size, h5ckpt_error **err);
-/* Whether that runs the program's code, which may take long for each call and, unless the program has said
+bool hc_file_is_on_disk(const h5ckpt_file *file);
+/* Whether a read runs the program's code, which may take long for each call and, unless the program has said
  * otherwise, must run on the calling thread. */
 bool hc_file_calls_back(const h5ckpt_file *file);
 bool hc_file_needs_calling_thread(const h5ckpt_file *file);

@@ -72,7 +72,7 @@ h5ckpt_status hc_publish_allow_several(const struct hc_publication *publication,
 {
     if (publication->place == HC_IN_FOLDER)
         return H5CKPT_OK;
-    return hc_fail(err, H5CKPT_ERR_INVALID, "a checkpoint in several files cannot go to %s",
+    return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "a checkpoint in several files cannot go to %s",
                    publication->place == HC_IN_MEMORY ? "memory" : "a descriptor");
 }
 

@@ -7,16 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Aligned as a mapping is, so that h5ckpt_map can point into it. */
 static h5ckpt_status grow(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
 {
-    /* Fresh pages are zero without being touched. */
-    char *bytes = !sink->bytes ? hc_array(size, 1) : size < PTRDIFF_MAX ? realloc(sink->bytes, size) : NULL;
+    char *bytes = hc_aligned(size);
     if (!bytes)
         return hc_nomem(err);
+    hc_prefer_huge_pages(bytes, size);
     if (sink->bytes)
-        memset(bytes + sink->size, 0, size - sink->size);
-    else
-        hc_prefer_huge_pages(bytes, size);
+        memcpy(bytes, sink->bytes, sink->size);
+    memset(bytes + sink->size, 0, size - sink->size);
+    free(sink->bytes);
     sink->bytes = bytes;
     return H5CKPT_OK;
 }

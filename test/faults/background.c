@@ -1,5 +1,5 @@
-/* After a change of metadata, a background save calls libhdf5 on its own thread. That thread pauses at each
- * of its allocations and writes in turn, some of which are inside libhdf5, while the host acts. */
+/* After a change of metadata, a background save calls libhdf5 on another thread. Its threads pause at each
+ * of their allocations and writes in turn, some of which are inside libhdf5, while the host acts. */
 #include "faults.h"
 #include "media.h"
 #include "scenarios.h"
@@ -82,6 +82,29 @@ TEST_EACH(the_host_may_close_or_use_libhdf5_during_a_background_save, 2)
         check_same_as_undisturbed();
         release_test_resources();
     }
+}
+END_TEST
+
+static int save_twice(hid_t list, const char *property, void *saver)
+{
+    (void)list, (void)property;
+    struct state *state = new_state();
+    for (int version = NEW + 1; version <= NEW + 2; version++) {
+        state_set(state, version);
+        h5ckpt_set_metadata(h5ckpt_root(state->graph), "note", format("%d", version));
+        OK(h5ckpt_saver_save(saver, state->graph, "a.h5", NULL, ERR));
+    }
+    OK(h5ckpt_saver_wait(saver, ERR));
+    return 1;
+}
+
+/* libhdf5 holds its lock while a callback runs, as when a program iterates over its training data. */
+TEST(the_host_may_save_and_wait_inside_a_callback_of_libhdf5)
+{
+    h5ckpt_saver *saver = start_saving(UINT32_MAX);
+    ck_assert_int_eq(H5Piterate(H5P_GROUP_CREATE, NULL, save_twice, saver), 1);
+    finish_saving(saver);
+    ck_assert_int_eq(saved_version("a.h5"), NEW + 2);
 }
 END_TEST
 

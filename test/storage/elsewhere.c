@@ -3,6 +3,7 @@
 #include "sample.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *const single_files[] = {"golden/single.h5", "safetensors/dtypes/model.safetensors",
@@ -96,6 +97,7 @@ TEST_EACH(a_save_to_memory_gives_the_bytes_of_the_file, 4)
         void *data;
         size_t size;
         OK(h5ckpt_save_memory(graph, options, &data, &size, ERR));
+        ck_assert_uint_eq((uintptr_t)data % 64, 0);
         write_file("from_memory", data, size);
         free(data);
         OK(h5ckpt_save(graph, "on_disk", options, ERR));
@@ -113,7 +115,7 @@ TEST_EACH(what_needs_several_files_cannot_go_to_memory, 4)
     void *data = &data;
     size_t size;
     h5ckpt_graph *graph = sample_graph(_i ? SAMPLE_SINGLE : SAMPLE_SHARDED);
-    FAILS(H5CKPT_ERR_INVALID, h5ckpt_save_memory(graph, options[_i], &data, &size, ERR), "several files",
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save_memory(graph, options[_i], &data, &size, ERR), "several files",
           "memory");
     h5ckpt_graph_free(graph);
     ck_assert_ptr_null(data);
@@ -126,6 +128,7 @@ struct store {
     pthread_t caller;
     int n_open;
     _Atomic uint64_t bytes_read, reads_elsewhere;
+    bool forks;
     uint64_t bad_offset; /* a read that covers it fails */
 };
 
@@ -143,6 +146,10 @@ static h5ckpt_status read_stored(void *user, void *handle, uint64_t offset, void
 {
     struct store *store = user;
     store->bytes_read += size;
+    pid_t child = store->forks ? fork() : -1;
+    if (child == 0)
+        _exit(execlp("true", "true", NULL));
+    ck_assert(!store->forks || waitpid(child, NULL, 0) == child);
     store->reads_elsewhere += !pthread_equal(pthread_self(), store->caller);
     memcpy(buffer, (char *)handle + offset, size);
     return store->bad_offset - offset < size ? H5CKPT_ERR_IO : H5CKPT_OK;
@@ -154,11 +161,17 @@ static void close_stored(void *user, void *handle)
     ((struct store *)user)->n_open--;
 }
 
+static const char *explain(void *user)
+{
+    (void)user;
+    return "the store is \033down";
+}
+
 static h5ckpt_status open_in_store(struct store *store, const char *name, uint32_t flags, h5ckpt_file **file,
                                    h5ckpt_error **err)
 {
     *store = (struct store){pthread_self(), .bad_offset = UINT64_MAX};
-    h5ckpt_storage storage = {sizeof storage, flags, open_stored, read_stored, close_stored, store};
+    h5ckpt_storage storage = {sizeof storage, flags, open_stored, read_stored, close_stored, store, explain};
     return h5ckpt_open_storage(&storage, name, NULL, file, err);
 }
 
@@ -195,8 +208,20 @@ TEST(one_node_costs_its_bytes_and_the_catalog)
 
     store.bad_offset = find_bytes("a.h5", h5ckpt_entry_data(h5ckpt_entry_at(target.node, 0)), 64);
     FAILS(H5CKPT_ERR_IO, h5ckpt_restore_nodes(file, &target, 1, NULL, ERR), "l1/w",
-          "read callback returned H5CKPT_ERR_IO",
+          "read callback returned H5CKPT_ERR_IO", "the store is \\x1bdown",
           format("offset %llu of a.h5", (unsigned long long)store.bad_offset));
+    h5ckpt_close(file);
+}
+END_TEST
+
+TEST(a_callback_may_run_another_program_while_libhdf5_reads)
+{
+    struct store store;
+    h5ckpt_file *file;
+    OK(sample_save(SAMPLE_SINGLE, "a.h5", ERR));
+    OK(open_in_store(&store, "a.h5", 0, &file, ERR));
+    store.forks = true;
+    OK(h5ckpt_verify(file, NULL, ERR));
     h5ckpt_close(file);
 }
 END_TEST
@@ -205,7 +230,8 @@ TEST(a_failed_open_closes_what_it_opened)
 {
     struct store store;
     h5ckpt_file *file;
-    FAILS(H5CKPT_ERR_NOT_FOUND, open_in_store(&store, "a.h5", 0, &file, ERR), "open callback", "a.h5");
+    FAILS(H5CKPT_ERR_NOT_FOUND, open_in_store(&store, "a.h5", 0, &file, ERR), "open callback",
+          "a.h5: the store is");
     OK(sample_save(SAMPLE_PARTS, "a.h5", ERR));
     const char *part = find_files("*0-1.part", NULL)[0];
     ck_assert_int_eq(unlink(part), 0);

@@ -138,6 +138,8 @@ TEST(a_dash_stands_for_one_file_on_stdin_or_stdout)
     COMPLAINS(2, "convert a.h5 - --max-part-bytes 64", "several files");
     command(0, "convert a.h5 parts.h5 --max-part-bytes 64");
     COMPLAINS(2, "verify - < parts.h5", "several files");
+    COMPLAINS(2, "convert - - < a.h5 >&-", "closed");
+    COMPLAINS(2, "convert a.h5 - --to tfjs", "several files");
     COMPLAINS(2, "convert a.h5 - > /dev/full", "No space");
     ck_assert_str_eq(command_on_terminal(2, 1, "convert a.h5 -"), "");
     damage_weight("a.h5");

@@ -189,7 +189,7 @@ static enum outcome convert(const struct input *input, const char *path, const s
 static enum outcome convert_to_stdout(const struct input *input, const struct arguments *arguments,
                                       h5ckpt_save_options save)
 {
-    if (save.max_part_bytes || save.format == H5CKPT_FORMAT_TFJS) {
+    if (save.max_part_bytes || (save.format && h5ckpt_format_about(save.format)->writes_folder)) {
         complain("a checkpoint in several files cannot go to stdout");
         return TROUBLE;
     }

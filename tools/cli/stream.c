@@ -1,6 +1,7 @@
 #include "stream.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +15,11 @@ bool is_stream(const char *operand)
 /* tmpfile() would not heed TMPDIR, and /tmp is often too small for a model. */
 static FILE *new_spool(void)
 {
+    /* It would get the number of the stream that it is to be copied from or to. */
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0) {
+        complain("'-' cannot be used while stdin or stdout is closed");
+        return NULL;
+    }
     const char *folder = getenv("TMPDIR");
     char *name = text_format("%s/h5ckpt-XXXXXX", folder && *folder ? folder : "/tmp");
     int fd = mkstemp(name);

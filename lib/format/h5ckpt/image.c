@@ -69,11 +69,6 @@ static h5ckpt_status find_or_make(struct hc_image *_Atomic *place, uint64_t star
     return status;
 }
 
-h5ckpt_status hc_images_can_be_made_anywhere(bool *can, h5ckpt_error **err)
-{
-    return hc_hdf5_is_thread_safe(can, err);
-}
-
 struct main_file {
     const struct hc_catalog *catalog;
     const struct hc_index *index;

@@ -24,7 +24,5 @@ h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog
 h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
                                size_t count, uint64_t data_end, const struct hc_image **image,
                                h5ckpt_error **err);
-/* Whether a background thread may, while the program goes on with HDF5 on its own threads. */
-h5ckpt_status hc_images_can_be_made_anywhere(bool *can, h5ckpt_error **err);
 
 #endif

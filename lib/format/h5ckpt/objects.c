@@ -154,5 +154,5 @@ h5ckpt_status hc_build_image(struct hc_image *image,
                              void (*populate)(struct hc_builder *builder, void *context), void *context,
                              h5ckpt_error **err)
 {
-    return hc_hdf5_call_undisturbed(build, &(struct build){image, populate, context}, err);
+    return hc_hdf5_call(build, &(struct build){image, populate, context}, err);
 }

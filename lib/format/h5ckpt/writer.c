@@ -5,6 +5,7 @@
 #include "format/h5ckpt/layout.h"
 #include "format/h5ckpt/ranks.h"
 #include "format/h5ckpt/seal.h"
+#include "format/hdf5/errand.h"
 #include "format/replace.h"
 #include "team/team.h"
 #include "transfer/strings.h"
@@ -17,6 +18,7 @@
 struct draft {
     struct hc_part_row *parts;    /* this rank's */
     struct hc_images *main_image; /* where the plan cannot have it */
+    struct hc_errand *describing; /* which makes the images that are missing */
     struct hc_ranks ranks;
 };
 
@@ -33,6 +35,7 @@ static void free_draft(void *own)
     struct draft *draft = own;
     if (!draft)
         return;
+    hc_errand_finish(draft->describing, NULL);
     free(draft->parts);
     hc_images_release(draft->main_image);
     hc_ranks_free(&draft->ranks);
@@ -128,22 +131,29 @@ static h5ckpt_status describe_main(const struct hc_save *save, struct draft *dra
                             layout->main.data_end, image, err);
 }
 
-static h5ckpt_status leave_calling_thread(struct hc_save *save, h5ckpt_error **err)
+/* Without a team, all addresses are known from the plan. The parts have been named. */
+static h5ckpt_status make_images(void *context, h5ckpt_error **err)
 {
-    bool is_thread_safe = false;
-    h5ckpt_status status = hc_images_can_be_made_anywhere(&is_thread_safe, err);
-    if (status || is_thread_safe)
-        return status;
+    const struct hc_save *save = context;
     const struct hc_layout *layout = save->plan->layout;
     const struct hc_image *image;
-    struct draft *draft;
-    status = name_parts(save, &draft, err);
+    h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < layout->parts.count; i++)
         status = describe_part(save->plan, i, &image, err);
-    if (status)
+    struct hc_index index = own_index(save, save->draft);
+    return status ? status : describe_main(save, save->draft, &save->plan->selection, &index, &image, err);
+}
+
+/* The saver's thread must not call libhdf5: the program may hold its lock while it waits for that thread. */
+static h5ckpt_status leave_calling_thread(struct hc_save *save, h5ckpt_error **err)
+{
+    const struct hc_layout *layout = save->plan->layout;
+    struct draft *draft;
+    h5ckpt_status status = name_parts(save, &draft, err);
+    if (status || (!layout->parts.count && hc_images_at(layout->main_image, 0)))
         return status;
-    struct hc_index index = own_index(save, draft);
-    return describe_main(save, draft, &save->plan->selection, &index, &image, err);
+    draft->describing = hc_errand_start(make_images, save);
+    return draft->describing ? H5CKPT_OK : make_images(save, err);
 }
 
 /* `known` is the file's image, or NULL if that is yet to be made. Room that is reserved at once lies
@@ -185,6 +195,13 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
     struct hc_publication *publication = &save->publication;
     struct draft *draft;
     h5ckpt_status status = name_parts(save, &draft, err);
+    if (!status) {
+        status = hc_errand_finish(draft->describing, err);
+        draft->describing = NULL;
+    }
+    /* Memory that had to grow would be copied. */
+    if (!status && publication->place == HC_IN_MEMORY && !layout->parts.count)
+        status = make_images(save, err);
     /* Before any part, so that a sweep can tell that they belong to a live save. A team has done it. */
     if (!status && !save->team)
         status = hc_publish_create_main(publication, err);

@@ -9,17 +9,15 @@
 #include <H5FDdevelop.h>
 #endif
 
-/* Runs `work` with our mutex held and this thread's error printing off, then puts the host's handler back.
- * All calls to libhdf5 happen inside it. It does not nest, and `work` runs none of the program's callbacks.
- */
-h5ckpt_status hc_hdf5_call(h5ckpt_status (*work)(void *context, h5ckpt_error **err), void *context,
-                           h5ckpt_error **err);
+typedef h5ckpt_status (*hc_hdf5_work)(void *context, h5ckpt_error **err);
 
-/* The same for work that may be on a background thread: the program's H5close() or exit() waits for its end.
- */
-h5ckpt_status hc_hdf5_call_undisturbed(h5ckpt_status (*work)(void *context, h5ckpt_error **err),
-                                       void *context, h5ckpt_error **err);
-h5ckpt_status hc_hdf5_is_thread_safe(bool *is_safe, h5ckpt_error **err);
+/* Runs `work` with our mutex held and this thread's error printing off, then puts the host's handler back.
+ * Of the program's callbacks, `work` runs only those of a storage. */
+h5ckpt_status hc_hdf5_call(hc_hdf5_work work, void *context, h5ckpt_error **err);
+
+/* For errand.c: takes the mutex if it is free, so that this thread's calls do not, until it leaves. */
+bool hc_hdf5_try_to_enter(void);
+void hc_hdf5_leave(void);
 
 /* The innermost message on libhdf5's error stack. The next call to libhdf5 clears that. */
 struct hc_label hc_hdf5_cause(void);

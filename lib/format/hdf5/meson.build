@@ -6,6 +6,7 @@ lib_sources += files(
   'dataset.c',
   'driver.c',
   'element.c',
+  'errand.c',
   'format.c',
   'heap.c',
   'library.c',

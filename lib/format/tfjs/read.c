@@ -186,7 +186,7 @@ static h5ckpt_status read_manifest(const struct hc_probe *probe, h5ckpt_error **
 
 const struct hc_format hc_tfjs_format = {
     .id = H5CKPT_FORMAT_TFJS,
-    .about = {"tfjs", "TF.js", "the format has no checksums", true},
+    .about = {"tfjs", "TF.js", "the format has no checksums", true, true},
     .folder_files = (const char *const[]){HC_TFJS_MODEL, HC_TFJS_MANIFEST, NULL},
     .recognise_json = is_manifest,
     .json_mark = "\"weights\"",

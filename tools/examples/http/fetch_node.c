@@ -84,9 +84,8 @@ int main(int argc, char **argv)
     if (!status)
         status = fetch_node(file, id, &err);
     if (status)
-        fprintf(stderr, "fetch_node: %s\n", *http.problem ? http.problem : h5ckpt_status_name(status));
-    if (err)
-        fprintf(stderr, "%s\n", h5ckpt_error_message(err));
+        fprintf(stderr, "fetch_node: %s: %s\n", h5ckpt_status_name(status),
+                err ? h5ckpt_error_message(err) : http.problem);
     h5ckpt_error_free(err);
     h5ckpt_close(file);
     http_storage_free(&http);

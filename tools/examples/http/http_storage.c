@@ -19,6 +19,11 @@ struct body {
     size_t room;
 };
 
+static const char *explain(void *http)
+{
+    return ((const struct http_storage *)http)->problem;
+}
+
 static h5ckpt_status fail(struct http_storage *http, h5ckpt_status status, const char *problem)
 {
     snprintf(http->problem, sizeof http->problem, "%s", problem);
@@ -189,7 +194,8 @@ h5ckpt_status http_storage_open(struct http_storage *http, const char *url, h5ck
                               .open = open_object,
                               .read = read_object,
                               .close = close_object,
-                              .user = http};
+                              .user = http,
+                              .explain = explain};
     /* Keeps bytes from the network away from libhdf5's parser. Without the flag, every format opens. */
     h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
     h5ckpt_status status = h5ckpt_open_storage(&storage, name, &options, file, err);

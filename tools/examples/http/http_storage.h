@@ -8,11 +8,10 @@
 
 /* Starts zeroed, and serves one checkpoint. */
 struct http_storage {
-    CURL *curl;   /* one handle, so that requests share a connection */
-    CURLU *url;   /* its path changes from file to file; its query stays */
-    char *folder; /* the path up to the checkpoint's name, still escaped */
-    /* Why the last request failed, or "". A callback can give h5ckpt only a status. */
-    char problem[CURL_ERROR_SIZE];
+    CURL *curl;                    /* one handle, so that requests share a connection */
+    CURLU *url;                    /* its path changes from file to file; its query stays */
+    char *folder;                  /* the path up to the checkpoint's name, still escaped */
+    char problem[CURL_ERROR_SIZE]; /* why the last request failed, or "" */
 };
 
 /* Call curl_global_init() first. Whatever the result, call http_storage_free() after h5ckpt_close(). */

@@ -168,8 +168,6 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
         status = find_plan(save, request, writer, err);
     if (!status)
         status = list_writes(save, err);
-    if (!status && request->in_background)
-        status = writer->leave_calling_thread(save, err);
     return hc_team_agree(save->team, status, err);
 }
 

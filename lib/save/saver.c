@@ -69,6 +69,9 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
     status = hc_save_plan(&saver->save, &request, err);
     if (!status)
         status = take_snapshot(saver, err);
+    /* Only now, since what this starts would take a processor from the copy. */
+    if (!status)
+        status = saver->save.plan->writer->leave_calling_thread(&saver->save, err);
     if (status)
         return hc_save_end(&saver->save, status, err);
     saver->follow_up = follow_up;

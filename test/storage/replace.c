@@ -261,7 +261,7 @@ TEST_EACH(a_path_that_names_a_descriptor_is_written_there_or_not_at_all, 2)
     const char *path = format(_i ? "/dev/fd/%d" : "/proc/self/fd/%d", fd);
     ck_assert(fd >= 0 && (_i || unlink("a.h5") == 0) && symlink(path, "link") == 0);
     FAILS(H5CKPT_ERR_UNSUPPORTED, save(path, 1, 0, 32, ERR), "several files");
-    FAILS(H5CKPT_ERR_INVALID, save("link", 1, H5CKPT_FORMAT_SAFETENSORS, 32, ERR), "several files");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, save("link", 1, H5CKPT_FORMAT_SAFETENSORS, 32, ERR), "several files");
     OK(save("link", 1, 0, 0, ERR));
     FAILS(H5CKPT_ERR_INVALID, save(path, 2, 0, 0, ERR), "descriptor", "has content");
     check_gives(path, 1);

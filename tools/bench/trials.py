@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import random
 import re
 import statistics
 import sys
@@ -59,10 +60,11 @@ def measure(trial: Trial, weigh: bool) -> None:
 
 
 def interleave(trials: list[Trial], rounds: int) -> dict[str, Trial]:
+    """In a fixed order, one system would always pay for what another leaves, such as spinning threads."""
     gc.collect()
+    order = random.Random(0)
     for number in range(rounds):
-        shift = number % len(trials)
-        for trial in trials[shift:] + trials[:shift]:
+        for trial in order.sample(trials, len(trials)):
             if sum(trial.times) < BUDGET_MS:
                 measure(trial, weigh=not number)
     return {trial.system: trial for trial in trials}

@@ -286,8 +286,13 @@ typedef enum {
     H5CKPT_FORMAT_H5CKPT,
     H5CKPT_FORMAT_HDF5, /* any other HDF5 file; read only */
     H5CKPT_FORMAT_SAFETENSORS,
-    H5CKPT_FORMAT_TENSORFLOW, /* read only */
-    H5CKPT_FORMAT_TFJS        /* to save, the path names a folder */
+    H5CKPT_FORMAT_TENSORFLOW,        /* read only */
+    H5CKPT_FORMAT_TFJS,              /* to save, the path names a folder */
+    H5CKPT_FORMAT_TORCH,             /* torch.save's; read only, as are those that follow */
+    H5CKPT_FORMAT_TORCH_DISTRIBUTED, /* a folder of torch.distributed.checkpoint */
+    H5CKPT_FORMAT_NUMPY,             /* .npy and .npz */
+    H5CKPT_FORMAT_GGUF,
+    H5CKPT_FORMAT_KERAS /* a .keras archive, or sharded weights */
 } h5ckpt_format;
 
 /** Owned by the library. Fields may be added at its end. */
@@ -371,7 +376,10 @@ H5CKPT_API h5ckpt_status h5ckpt_saver_close(h5ckpt_saver *saver, h5ckpt_error **
 enum {
     /* Only h5ckpt files whose seal holds, so that no byte of the file reaches libhdf5. A broken seal is
      * H5CKPT_ERR_CHECKSUM, another kind of file H5CKPT_ERR_FORMAT. */
-    H5CKPT_OPEN_SEALED_ONLY = 1 << 20
+    H5CKPT_OPEN_SEALED_ONLY = 1 << 20,
+    /* GGUF's quantised tensors are not decoded to f32, but are u8: the last axis counts their stored bytes.
+     * Either way, the node's metadata "<name>.quantization" gives the type. */
+    H5CKPT_OPEN_RAW_BLOCKS = 1 << 19
 };
 
 typedef struct {

@@ -24,6 +24,7 @@ suites = {}
 foreach folder : [
   'base', 'catalog', 'graph', 'rules', 'storage', 'codec', 'transfer', 'open', 'restore', 'save', 'team', 'mpi',
   'format/h5ckpt', 'format/hdf5', 'format/safetensors', 'format/tensorflow', 'format/tfjs',
+  'format/gguf', 'format/keras', 'format/numpy', 'format/torch',
   'manager', 'faults', 'examples', 'packaging', 'tools', 'fuzz',
 ]
   subdir(folder)

@@ -21,6 +21,11 @@ struct hc_view {
 
 struct hc_piece;
 
+/* What a piece's logical bytes must make of a CRC-32 that stands at `before`. */
+struct hc_expected_crc32 {
+    uint32_t before, after;
+};
+
 /* For a piece that a file does not hold as plain bytes, or that has a checksum of its format's own. Errors
  * need not name the file or key: the transfer engine adds both. */
 struct hc_decoder {
@@ -30,7 +35,9 @@ struct hc_decoder {
                           void *buffer, size_t size, h5ckpt_error **err);
     /* Optional. Checks the whole piece before its first use; a success is remembered. */
     h5ckpt_status (*verify)(const h5ckpt_file *file, const struct hc_piece *piece, h5ckpt_error **err);
-    bool calling_thread_only; /* for libhdf5 */
+    bool calling_thread_only; /* for libhdf5, and for what is best read in order */
+    /* Optional. True if `verify` comes down to this, which a read of the whole piece can check as it goes. */
+    bool (*expect_crc32)(const h5ckpt_file *file, const struct hc_piece *piece, struct hc_expected_crc32 *crc);
 };
 
 /* A box of a tensor whose logical bytes (little-endian, C order) lie in one place. */

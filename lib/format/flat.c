@@ -28,7 +28,8 @@ h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char sep
         if (status)
             return status;
     }
-    if (hc_find_entry(node, segment, SIZE_MAX))
+    *out = hc_find_entry(node, segment, SIZE_MAX);
+    if (*out)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the name '%s' occurs twice", name);
     h5ckpt_status status = hc_entry_add(node, segment, dtype, rank, shape, out, err);
     if (!status)

@@ -4,8 +4,11 @@
 
 #include "transfer/write.h"
 
+/* What a file's only value is called, if the file gives it no name. */
+#define HC_LONE_KEY "value"
+
 /* Splits `name` at each separator into nodes and a tensor, as hc_entry_add does, and keeps it as the source
- * key. A repeated name is H5CKPT_ERR_FORMAT. */
+ * key. A repeated name is H5CKPT_ERR_FORMAT, with *out set to the tensor that has it. */
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,
                           size_t rank, const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
 

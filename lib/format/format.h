@@ -7,12 +7,14 @@
 /* Where nothing has a path, the index of that name with this ending is opened in its place. */
 #define HC_INDEX_SUFFIX ".index.json"
 
+struct hc_zip;
 struct json_t;
 
 /* A main file that is being told apart or read. */
 struct hc_probe {
     h5ckpt_file *file;
     struct json_t *json; /* the whole file, if it is JSON; else NULL */
+    struct hc_zip *zip;  /* its directory, if it is a zip archive; else NULL */
 };
 
 /* How sure a format is that a file is its own. The surest reads it. */
@@ -39,9 +41,10 @@ struct hc_format {
     /* Sets *main_path, for free(), if `path` is another way to name a checkpoint of this format. */
     h5ckpt_status (*locate)(const char *path, char **main_path, h5ckpt_error **err);
 
-    /* *likeness starts as HC_UNLIKE. JSON is parsed only if no format recognises the bytes. */
+    /* *likeness starts as HC_UNLIKE. Zip archives and JSON are parsed only if no format is certain of the bytes. */
     h5ckpt_status (*recognise)(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
-    bool (*recognise_json)(const struct json_t *document);
+    bool (*recognise_zip)(const struct hc_zip *zip);
+    h5ckpt_status (*recognise_json)(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err);
     const char *json_mark; /* a text that every such document contains */
     const char *json_sign; /* what recognise_json looks for, in words */
     /* Gets a file whose catalog has only a root. It adds nodes, entries and pieces, and calls

@@ -3,8 +3,9 @@ lib_sources += files(
   'json.c',
   'registry.c',
   'replace.c',
+  'weight_map.c',
 )
 
-foreach format : ['h5ckpt', 'hdf5', 'safetensors', 'tensorflow', 'tfjs']
+foreach format : ['container', 'gguf', 'h5ckpt', 'hdf5', 'keras', 'numpy', 'safetensors', 'tensorflow', 'tfjs', 'torch']
   subdir(format)
 endforeach

@@ -1,19 +1,23 @@
 #include "format/registry.h"
 
 #include "base/error.h"
+#include "format/container/zip.h"
 #include "format/json.h"
 #include "storage/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
-    hc_tfjs_format;
+    hc_tfjs_format, hc_torch_format, hc_torch_distributed_format, hc_numpy_format, hc_gguf_format,
+    hc_keras_format;
 
 /* The order decides only what a folder with several models stands for, and saves reads for the first. */
 static const struct hc_format *const formats[] = {
-    &hc_h5ckpt_format, &hc_safetensors_format, &hc_hdf5_format, &hc_tensorflow_format, &hc_tfjs_format,
+    &hc_h5ckpt_format, &hc_safetensors_format,       &hc_hdf5_format,  &hc_tensorflow_format, &hc_tfjs_format,
+    &hc_torch_format,  &hc_torch_distributed_format, &hc_keras_format, &hc_numpy_format,      &hc_gguf_format,
 };
 
 const struct hc_format *hc_format_of(h5ckpt_format id)
@@ -69,8 +73,31 @@ static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const s
     h5ckpt_status status = hc_json_recognise(probe->file, &is_json, err);
     if (!status && is_json)
         status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, &probe->json, err);
-    for (size_t i = 0; !status && probe->json && !*format && i < HC_COUNT(formats); i++)
-        *format = formats[i]->recognise_json && formats[i]->recognise_json(probe->json) ? formats[i] : NULL;
+    enum hc_likeness best = HC_UNLIKE;
+    for (size_t i = 0; !status && probe->json && i < HC_COUNT(formats); i++) {
+        enum hc_likeness likeness = HC_UNLIKE;
+        status = formats[i]->recognise_json ? formats[i]->recognise_json(probe, &likeness, err) : H5CKPT_OK;
+        *format = status ? NULL : likeness > best ? formats[i] : *format;
+        best = likeness > best ? likeness : best;
+    }
+    return status;
+}
+
+static h5ckpt_status starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
+{
+    char start[sizeof HC_ZIP_MAGIC] = "";
+    h5ckpt_status status =
+        hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
+    *is_zip = !status && !strcmp(start, HC_ZIP_MAGIC);
+    return status;
+}
+
+static h5ckpt_status probe_zip(struct hc_probe *probe, const struct hc_format **format, h5ckpt_error **err)
+{
+    struct hc_member whole = hc_whole_file(probe->file, 0);
+    h5ckpt_status status = hc_zip_open(probe->file, &whole, &probe->zip, err);
+    for (size_t i = 0; !status && !*format && i < HC_COUNT(formats); i++)
+        *format = formats[i]->recognise_zip && formats[i]->recognise_zip(probe->zip) ? formats[i] : NULL;
     return status;
 }
 
@@ -86,13 +113,22 @@ h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_
         likeliest = likeness > best ? i : likeliest;
         best = likeness > best ? likeness : best;
     }
-    *format = status || best == HC_UNLIKE ? NULL : formats[likeliest];
-    return status || best != HC_UNLIKE ? status : probe_json(probe, only_heads, format, err);
+    bool is_zip = false;
+    *format = NULL;
+    if (!status && best < HC_CERTAIN)
+        status = starts_as_zip(probe->file, &is_zip, err);
+    if (is_zip && !only_heads)
+        status = probe_zip(probe, format, err);
+    if (status || *format)
+        return status;
+    *format = best == HC_UNLIKE ? NULL : formats[likeliest];
+    return best != HC_UNLIKE || is_zip ? H5CKPT_OK : probe_json(probe, only_heads, format, err);
 }
 
 void hc_probe_end(struct hc_probe *probe)
 {
     json_decref(probe->json);
+    hc_zip_close(probe->zip);
     if (probe->file)
         hc_file_forget_start(probe->file);
 }

@@ -12,7 +12,7 @@ const struct hc_format *hc_format_for_path(const char *path);
 void hc_text_add_formats(struct hc_text *text, bool as_json);
 
 /* Tells the format by content, or sets it to NULL. hc_probe_end is due whatever it returns. With
- * `only_heads`, JSON that cannot refer to other files is not parsed, and is of no format. */
+ * `only_heads`, zip archives, and JSON that cannot refer to other files, are not parsed. */
 h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                        h5ckpt_error **err);
 void hc_probe_end(struct hc_probe *probe);

@@ -4,14 +4,6 @@
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
 
-/* Deflate packs at most about 1,000 to 1. */
-enum { BUDGET_FLOOR = 256 << 20, BUDGET_PER_STORED_BYTE = 1024 };
-
-uint64_t hc_default_budget(const h5ckpt_file *file)
-{
-    return BUDGET_FLOOR + hc_min(h5ckpt_file_size(file), UINT64_C(1) << 50) * BUDGET_PER_STORED_BYTE;
-}
-
 static h5ckpt_status check_places(const h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_error **err)
 {
     for (size_t i = 0; i < entry->n_pieces; i++) {
@@ -63,7 +55,7 @@ static h5ckpt_status enforce_budget(const struct hc_catalog *catalog, uint64_t b
     return status;
 }
 
-h5ckpt_status hc_check_catalog(h5ckpt_file *file, uint64_t max_bytes, h5ckpt_error **err)
+h5ckpt_status hc_check_catalog(h5ckpt_file *file, h5ckpt_error **err)
 {
     const struct hc_catalog *catalog = &file->catalog;
     h5ckpt_status status = H5CKPT_OK;
@@ -75,9 +67,8 @@ h5ckpt_status hc_check_catalog(h5ckpt_file *file, uint64_t max_bytes, h5ckpt_err
         if (!status)
             status = check_pieces(entry, err);
     }
-    file->max_load_bytes = max_bytes ? max_bytes : hc_default_budget(file);
     if (!status)
-        status = enforce_budget(catalog, hc_max(max_bytes, hc_default_budget(file)), err);
+        status = enforce_budget(catalog, hc_file_budget(file), err);
     for (size_t i = 0; i < catalog->entries.count; i++) {
         h5ckpt_entry *entry = catalog->entries.items[i];
         if (entry->same_as) {

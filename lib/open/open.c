@@ -28,6 +28,9 @@ static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **e
 /* The first bytes give away a Git LFS pointer, an error page or a comment. */
 static h5ckpt_status refuse_content(const struct hc_probe *probe, h5ckpt_error **err)
 {
+    if (probe->zip)
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "this zip archive is no checkpoint; if it holds one, unpack it first");
     char head[24], quoted[4 * sizeof head + 1];
     size_t size = hc_min(hc_stored_size(probe->file, 0), sizeof head);
     h5ckpt_status status = hc_file_read(probe->file, 0, 0, head, size, err);
@@ -61,11 +64,12 @@ static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
 
 static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *options, h5ckpt_error **err)
 {
-    file->max_load_bytes = hc_max(options->max_bytes, hc_default_budget(file));
+    file->max_bytes = options->max_bytes;
+    file->open_flags = options->flags;
     h5ckpt_status status =
         options->flags & H5CKPT_OPEN_SEALED_ONLY ? hc_read_sealed_only(file, err) : read_any(file, err);
     if (!status)
-        status = hc_check_catalog(file, options->max_bytes, err);
+        status = hc_check_catalog(file, err);
     if (status)
         hc_error_prefix(err, "%s", file->path);
     return status;
@@ -89,7 +93,8 @@ static h5ckpt_status open_once(const char *path, const h5ckpt_open_options *opti
 static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_open_options *given,
                                   h5ckpt_error **err)
 {
-    return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given, H5CKPT_OPEN_SEALED_ONLY, err);
+    return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given,
+                           H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS, err);
 }
 
 /* Shards have no identity of their own, so those that were opened are the head's only if it is still in

@@ -117,10 +117,11 @@ static h5ckpt_status check_budget(struct loading *loading, h5ckpt_error **err)
         loading->meter.total += entry->same_as ? 0 : entry->size;
         needed += hc_entry_memory(entry);
     }
-    if (needed <= loading->file->max_load_bytes)
+    uint64_t limit = loading->file->max_bytes ? loading->file->max_bytes : hc_file_budget(loading->file);
+    if (needed <= limit)
         return H5CKPT_OK;
     return hc_fail(err, H5CKPT_ERR_LIMIT, "loading needs %" PRIu64 " bytes in total; max_bytes is %" PRIu64,
-                   needed, loading->file->max_load_bytes);
+                   needed, limit);
 }
 
 static h5ckpt_status fill(struct loading *loading, h5ckpt_error **err)

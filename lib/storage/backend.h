@@ -21,8 +21,15 @@ enum { HC_CACHED_START = 1024 };
 struct hc_store {
     struct hc_storage storage;
     HC_VECTOR(struct hc_stored_file) files;
+    uint64_t total_size; /* of those */
     struct hc_arena names;
-    pthread_mutex_t callback_lock;
+    pthread_mutex_t callback_lock, cache_lock;
+    struct hc_cache cache;
+    struct {
+        bool is_set;
+        uint64_t start, size;
+        char *unpacked;
+    } window;          /* see hc_file_narrow */
     size_t start_size; /* of the main file's bytes in `start` */
     char start[HC_CACHED_START];
 };

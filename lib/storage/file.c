@@ -17,16 +17,13 @@ struct file_with_store {
 static h5ckpt_file *file_new(struct hc_storage storage)
 {
     struct file_with_store *both = hc_array(1, sizeof *both);
-    if (both && pthread_mutex_init(&both->file.lock, NULL) == 0) {
-        if (pthread_mutex_init(&both->store.callback_lock, NULL) == 0) {
-            both->store.storage = storage;
-            both->file.store = &both->store;
-            if (!hc_catalog_init(&both->file.catalog, HC_OF_FILE, NULL))
-                return &both->file;
-            pthread_mutex_destroy(&both->store.callback_lock);
-        }
-        pthread_mutex_destroy(&both->file.lock);
-    }
+    if (!both)
+        return NULL;
+    *both = (struct file_with_store){.file = {.store = &both->store, .lock = PTHREAD_MUTEX_INITIALIZER},
+                                     .store = {storage, .callback_lock = PTHREAD_MUTEX_INITIALIZER,
+                                               .cache_lock = PTHREAD_MUTEX_INITIALIZER}};
+    if (!hc_catalog_init(&both->file.catalog, HC_OF_FILE, NULL))
+        return &both->file;
     free(both);
     return NULL;
 }
@@ -43,6 +40,9 @@ void h5ckpt_close(h5ckpt_file *file)
     free(store->files.items);
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
+    pthread_mutex_destroy(&store->cache_lock);
+    free(store->cache.bytes);
+    free(store->window.unpacked);
     for (size_t i = 0; i < file->holdings.count; i++) {
         free(file->holdings.items[i].allocations[0]);
         free(file->holdings.items[i].allocations[1]);
@@ -61,9 +61,11 @@ static h5ckpt_status add_file(struct hc_store *store, const char *name, h5ckpt_e
     if (!stored.name || !HC_RESERVE(&store->files, store->files.count + 1))
         return hc_nomem(err);
     h5ckpt_status status = store->storage.backend->open(store, &stored, err);
-    if (!status)
-        store->files.items[store->files.count++] = stored;
-    return status;
+    if (status)
+        return status;
+    store->files.items[store->files.count++] = stored;
+    store->total_size += stored.size;
+    return H5CKPT_OK;
 }
 
 h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_file **out, h5ckpt_error **err)
@@ -138,6 +140,55 @@ h5ckpt_status hc_file_add_namesake(h5ckpt_file *file, const char *main_ending, c
     return add_related(file->store, (struct relation){ending, main_ending}, number, err);
 }
 
+h5ckpt_status hc_file_peek_at_sibling(h5ckpt_file *file, const char *name, void *start, size_t size,
+                                      h5ckpt_error **err)
+{
+    struct hc_store *store = file->store;
+    uint32_t number;
+    h5ckpt_status status = hc_file_add_sibling(file, name, &number, err);
+    if (status)
+        return status;
+    memset(start, 0, size);
+    status = hc_file_read(file, number, 0, start, hc_min(size, hc_stored_size(file, number)), err);
+    if (store->storage.backend->close)
+        store->storage.backend->close(store, &store->files.items[number]);
+    store->total_size -= store->files.items[--store->files.count].size;
+    return status;
+}
+
+h5ckpt_status hc_file_open_apart(const h5ckpt_file *file, uint32_t number, h5ckpt_file **out,
+                                 h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_file_open(file->store->storage, hc_stored_name(file, number), out, err);
+    if (status)
+        return status;
+    struct hc_identity first = hc_stored_identity(file, number), second = hc_stored_identity(*out, 0);
+    return memcmp(&first, &second, sizeof first) != 0
+               ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "it changed while it was being opened")
+               : H5CKPT_OK;
+}
+
+void hc_file_narrow(h5ckpt_file *file, uint64_t start, uint64_t size, char *unpacked)
+{
+    struct hc_store *store = file->store;
+    store->window.is_set = true;
+    store->window.start = start;
+    store->window.size = size;
+    store->window.unpacked = unpacked;
+    hc_file_forget_start(file);
+}
+
+struct hc_cache *hc_file_lock_cache(const h5ckpt_file *file)
+{
+    pthread_mutex_lock(&file->store->cache_lock);
+    return &file->store->cache;
+}
+
+void hc_file_unlock_cache(const h5ckpt_file *file)
+{
+    pthread_mutex_unlock(&file->store->cache_lock);
+}
+
 uint32_t hc_stored_count(const h5ckpt_file *file)
 {
     return (uint32_t)file->store->files.count;
@@ -150,7 +201,8 @@ const char *hc_stored_name(const h5ckpt_file *file, uint32_t number)
 
 uint64_t hc_stored_size(const h5ckpt_file *file, uint32_t number)
 {
-    return file->store->files.items[number].size;
+    return !number && file->store->window.is_set ? file->store->window.size
+                                                 : file->store->files.items[number].size;
 }
 
 struct hc_identity hc_stored_identity(const h5ckpt_file *file, uint32_t number)
@@ -158,21 +210,38 @@ struct hc_identity hc_stored_identity(const h5ckpt_file *file, uint32_t number)
     return file->store->files.items[number].identity;
 }
 
+/* Deflate packs at most about 1,000 to 1. */
+uint64_t hc_budget_for(const h5ckpt_file *file, uint64_t size)
+{
+    enum { FLOOR = 256 << 20, PER_STORED_BYTE = 1024 };
+    size = hc_min(hc_min(size, file->store->total_size), UINT64_C(1) << 50);
+    return hc_max(file->max_bytes, FLOOR + size * PER_STORED_BYTE);
+}
+
+uint64_t hc_file_budget(const h5ckpt_file *file)
+{
+    return hc_budget_for(file, UINT64_MAX);
+}
+
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
                            size_t size, h5ckpt_error **err)
 {
     struct hc_store *store = file->store;
     const struct hc_stored_file *stored = &store->files.items[number];
-    uint64_t available = stored->size - hc_min(offset, stored->size);
+    uint64_t end = hc_stored_size(file, number), available = end - hc_min(offset, end);
     if (size > available)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "%s is truncated: expected %zu bytes at %" PRIu64 ", found %" PRIu64, stored->name,
                        size, offset, available);
     if (!size)
         return H5CKPT_OK;
-    if (number || offset + size > store->start_size)
-        return store->storage.backend->read(store, stored, offset, buffer, size, err);
-    memcpy(buffer, store->start + offset, size);
+    const char *at_hand = number                               ? NULL
+                          : offset + size <= store->start_size ? store->start
+                                                               : store->window.unpacked;
+    if (!at_hand)
+        return store->storage.backend->read(store, stored, offset + (number ? 0 : store->window.start),
+                                            buffer, size, err);
+    memcpy(buffer, at_hand + offset, size);
     return H5CKPT_OK;
 }
 
@@ -210,6 +279,9 @@ h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes
     struct hc_stored_file *stored = &file->store->files.items[number];
     h5ckpt_status status = stored->mapping || !backend->map ? H5CKPT_OK : backend->map(stored, err);
     *bytes = stored->mapping;
+    if (!number && *bytes)
+        *bytes =
+            file->store->window.unpacked ? file->store->window.unpacked : *bytes + file->store->window.start;
     return status;
 }
 
@@ -246,10 +318,7 @@ bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric)
 
 uint64_t h5ckpt_file_size(const h5ckpt_file *file)
 {
-    uint64_t size = 0;
-    for (uint32_t i = 0; file && i < hc_stored_count(file); i++)
-        size += hc_stored_size(file, i);
-    return size;
+    return file ? file->store->total_size : 0;
 }
 
 size_t h5ckpt_file_node_count(const h5ckpt_file *file)

@@ -30,7 +30,8 @@ struct h5ckpt_file {
      */
     const struct hc_problem *left_out;
     struct hc_stamp stamp;
-    uint64_t max_load_bytes;
+    uint64_t max_bytes; /* this and the next are of the options that it was opened with */
+    uint32_t open_flags;
 
     void *format_state; /* the reader's own */
     void (*free_format_state)(void *state);
@@ -55,10 +56,24 @@ h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t 
 h5ckpt_status hc_file_add_namesake(h5ckpt_file *file, const char *main_ending, const char *ending,
                                    uint32_t *number, h5ckpt_error **err);
 
+/* Reads the start of a sibling, padded with zeros, without adding it. */
+h5ckpt_status hc_file_peek_at_sibling(h5ckpt_file *file, const char *name, void *start, size_t size,
+                                      h5ckpt_error **err);
+
+/* Opens one of the stored files again, as the main file of another checkpoint. As hc_file_open. */
+h5ckpt_status hc_file_open_apart(const h5ckpt_file *file, uint32_t number, h5ckpt_file **out,
+                                 h5ckpt_error **err);
+/* From now on the main file is just this range of itself, or else the `unpacked` bytes, which close frees. */
+void hc_file_narrow(h5ckpt_file *file, uint64_t start, uint64_t size, char *unpacked);
+
 uint32_t hc_stored_count(const h5ckpt_file *file);
 const char *hc_stored_name(const h5ckpt_file *file, uint32_t number);
 uint64_t hc_stored_size(const h5ckpt_file *file, uint32_t number);
 struct hc_identity hc_stored_identity(const h5ckpt_file *file, uint32_t number);
+
+/* The most memory that `size` of the stored bytes may ask for; and the same of all that have been opened. */
+uint64_t hc_budget_for(const h5ckpt_file *file, uint64_t size);
+uint64_t hc_file_budget(const h5ckpt_file *file);
 
 /* Reads exactly `size` bytes; a file that ends sooner is H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
@@ -73,6 +88,9 @@ bool hc_file_needs_calling_thread(const h5ckpt_file *file);
  * all. */
 h5ckpt_status hc_file_cache_start(h5ckpt_file *file, h5ckpt_error **err);
 void hc_file_forget_start(h5ckpt_file *file);
+
+struct hc_cache *hc_file_lock_cache(const h5ckpt_file *file);
+void hc_file_unlock_cache(const h5ckpt_file *file);
 
 /* Points *bytes at a whole file until close, or at NULL if the storage cannot. The caller holds file->lock.
  */

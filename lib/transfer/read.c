@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
+#include "codec/crc32.h"
 #include "transfer/batch.h"
 #include "transfer/view.h"
 
@@ -18,6 +19,13 @@ struct link {
     const struct hc_delivery *delivery;
     uint64_t first, end; /* the piece's bytes from the first needed to the last */
     bool unbroken;       /* all between are needed */
+    bool is_summed;      /* on a piece's first link: it is among the `summed` */
+};
+
+/* A piece whose CRC-32 is taken span by span as it is read, and checked at the end. */
+struct summed {
+    size_t link, first_span, end_span;
+    struct hc_expected_crc32 crc;
 };
 
 struct reading {
@@ -25,6 +33,8 @@ struct reading {
     const struct hc_read_options *options;
     HC_VECTOR(struct link) links;
     HC_VECTOR(size_t) unverified; /* the first link of each piece that awaits its format's own check */
+    HC_VECTOR(struct summed) summed;
+    uint32_t *span_crcs;
     struct hc_batches plan;
     uint64_t needed_bytes;
 };
@@ -155,7 +165,7 @@ static bool plan_needed_blocks(struct reading *reading, size_t first, size_t cou
 
 static bool plan_piece(struct reading *reading, size_t first, size_t count)
 {
-    const struct link *links = &reading->links.items[first];
+    struct link *links = &reading->links.items[first];
     struct hc_piece *piece = links->piece;
     bool is_direct = piece->size > HC_BATCH_BYTES && direct_destination(reading, first);
     struct hc_batching batching = {is_direct ? HC_DIRECT_BATCH_BYTES : HC_BATCH_BYTES,
@@ -171,10 +181,17 @@ static bool plan_piece(struct reading *reading, size_t first, size_t count)
     }
     bool unverified =
         reading->options->verify && piece->decoder && piece->decoder->verify && !piece->verified;
-    if (unverified && !HC_APPEND(&reading->unverified, first))
+    struct summed summed = {first, reading->plan.spans.count};
+    /* A callback is never handed bytes that have yet to be checked. */
+    links->is_summed = unverified && all_needed && !(batching.pinned_stages >> DELIVER & 1) &&
+                       piece->decoder->expect_crc32 && piece->decoder->expect_crc32(reading->file, piece, &summed.crc);
+    if (unverified && !links->is_summed && !HC_APPEND(&reading->unverified, first))
         return false;
-    return all_needed ? hc_batches_add(&reading->plan, first, piece, 0, piece->size, batching)
-                      : plan_needed_blocks(reading, first, count, batching);
+    if (!all_needed)
+        return plan_needed_blocks(reading, first, count, batching);
+    bool planned = hc_batches_add(&reading->plan, first, piece, 0, piece->size, batching);
+    summed.end_span = reading->plan.spans.count;
+    return planned && (!links->is_summed || HC_APPEND(&reading->summed, summed));
 }
 
 static h5ckpt_status check_sources(const struct reading *reading, const struct hc_delivery *deliveries,
@@ -212,6 +229,8 @@ static h5ckpt_status plan(struct reading *reading, const struct hc_delivery *del
         if (!plan_piece(reading, first, n))
             return hc_nomem(err);
     }
+    if (reading->summed.count && !(reading->span_crcs = hc_array(reading->plan.spans.count, sizeof(uint32_t))))
+        return hc_nomem(err);
     return H5CKPT_OK;
 }
 
@@ -340,6 +359,9 @@ static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && reading->options->verify && i < load.batch->n_spans; i++) {
         const struct link *link = &reading->links.items[load.spans[i].item];
+        if (link->is_summed)
+            reading->span_crcs[load.batch->first_span + i] =
+                hc_crc32(0, load.bytes + load.spans[i].position, load.spans[i].size);
         status =
             blame(reading, link,
                   verify_blocks(link->piece, load.spans[i], load.bytes + load.spans[i].position, err), err);
@@ -369,6 +391,21 @@ static h5ckpt_status deliver_batch(void *context, size_t task, void *scratch, ui
     return status;
 }
 
+static h5ckpt_status check_sum(const struct reading *reading, struct summed summed, h5ckpt_error **err)
+{
+    const struct link *link = &reading->links.items[summed.link];
+    uint32_t crc = summed.crc.before;
+    for (size_t i = summed.first_span; i < summed.end_span; i++)
+        crc = hc_crc32_join(crc, reading->span_crcs[i], reading->plan.spans.items[i].size);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_crc32_compare(summed.crc.after, crc, &error);
+    if (!status)
+        link->piece->verified = true;
+    status = blame(reading, link, status, &error);
+    hc_error_move(err, error);
+    return status;
+}
+
 h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                                const struct hc_read_options *options, h5ckpt_error **err)
 {
@@ -387,6 +424,10 @@ h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery
         .single_thread = options->single_thread};
     if (!status)
         status = hc_run_parallel(&batches, options->meter, err);
+    for (size_t i = 0; !status && i < reading.summed.count; i++)
+        status = check_sum(&reading, reading.summed.items[i], err);
+    free(reading.summed.items);
+    free(reading.span_crcs);
     free(reading.links.items);
     free(reading.unverified.items);
     hc_batches_free(&reading.plan);

@@ -74,3 +74,14 @@ TEST(tensorflow_checkpoint_equals_its_conversion)
     PRINTS(0, format("diff %s out.h5", prefix), "");
 }
 END_TEST
+
+TEST(blocks_gives_quantised_tensors_as_they_are_stored)
+{
+    const char *path = format("'%s'", data_path("gguf/quantised/quantised.gguf"));
+    LACKS(command(0, format("ls %s", path)).out, "u8[");
+    CONTAINS(command(0, format("ls %s", path)).out, "Q4_K");
+    command(0, format("convert --blocks %s raw.h5", path));
+    CONTAINS(command(0, "ls raw.h5").out, "u8[");
+    PRINTS(0, format("diff --blocks - raw.h5 < %s", path), "");
+}
+END_TEST

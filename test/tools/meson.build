@@ -10,7 +10,7 @@ test(
   timeout: 600,
 )
 
-foreach samples : ['safetensors', 'hdf5', 'tf', 'tfjs', 'packed/tf_multi_block.tar.gz']
+foreach samples : ['safetensors', 'hdf5', 'tf', 'tfjs', 'torch', 'dcp', 'numpy', 'gguf', 'keras', 'packed/tf_multi_block.tar.gz']
   test(
     'samples_' + samples.split('/')[0], python,
     args: [files('check_samples.py'), h5ckpt_command, meson.current_source_dir() / '..' / 'data' / samples],

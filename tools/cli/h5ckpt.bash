@@ -32,7 +32,7 @@ _h5ckpt() {
             cat) choices='--raw' ;;
             convert) choices='--to --node --include --exclude --rename --cast --max-part-bytes --no-verify' ;;
         esac
-        choices+=' --help'
+        choices+=' --blocks --help'
     else
         return
     fi

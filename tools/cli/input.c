@@ -38,6 +38,8 @@ void steps_free(struct steps *steps)
     free(steps->numbers);
 }
 
+h5ckpt_open_options input_options = {.struct_size = sizeof input_options};
+
 static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckpt_error **error)
 {
     for (int attempt = 1;; attempt++) {
@@ -46,7 +48,7 @@ static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckp
         input->path = managed ? steps_path(&steps, steps.count - 1) : text_format("%s", operand);
         if (managed)
             steps_free(&steps);
-        h5ckpt_status status = h5ckpt_open(input->path, NULL, &input->file, error);
+        h5ckpt_status status = h5ckpt_open(input->path, &input_options, &input->file, error);
         bool was_pruned = status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(*error) == ESTALE;
         if (!was_pruned || !managed || attempt == OPEN_ATTEMPTS)
             return status;
@@ -61,7 +63,7 @@ enum outcome input_open(const char *operand, struct input *input)
     h5ckpt_error *error = NULL;
     if (is_stream(operand))
         *input = (struct input){.path = text_format("%s", operand)};
-    enum outcome outcome = is_stream(operand) ? stream_open_input(&input->file)
+    enum outcome outcome = is_stream(operand) ? stream_open_input(&input_options, &input->file)
                                               : outcome_of(open_latest(operand, input, &error), &error);
     if (outcome)
         input_close(input);

@@ -23,6 +23,9 @@ struct input {
     char *path; /* the operand, or for a manager's folder its latest step */
 };
 
+/* What the command line asks of every input. */
+extern h5ckpt_open_options input_options;
+
 /* Reports a failure, after which there is nothing to close, and warns of a broken seal. */
 enum outcome input_open(const char *operand, struct input *input);
 void input_close(struct input *input);

@@ -1,5 +1,6 @@
 /* The command line: its grammar, its help, and the choice of a command. */
 #include "commands.h"
+#include "input.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -38,6 +39,7 @@ static const struct option_rule {
     [OPTION_CAST] = {"convert", "cast", "DTYPE", "store all floats, or all integers, as this type", true},
     [OPTION_MAX_PART_BYTES] = {"convert", "max-part-bytes", "SIZE", "split into files, such as 4M or 2GiB"},
     [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL, "ignore IN's checksums"},
+    [OPTION_BLOCKS] = {NULL, "blocks", NULL, "take GGUF's quantised tensors as their bytes"},
     [OPTION_HELP] = {NULL, "help", NULL, "print help, also for one command"},
     [OPTION_VERSION] = {NULL, "version", NULL, "print the version"},
 };
@@ -185,6 +187,7 @@ static enum outcome dispatch(struct arguments arguments)
     }
     arguments.operands.items++;
     arguments.operands.count--;
+    input_options.flags = arguments.options[OPTION_BLOCKS].count ? H5CKPT_OPEN_RAW_BLOCKS : 0;
     return suits(command, &arguments) ? command->run(&arguments) : refer_to_help(command);
 }
 

@@ -96,7 +96,7 @@ static bool take_stdin(void)
     return false;
 }
 
-enum outcome stream_open_input(h5ckpt_file **file)
+enum outcome stream_open_input(const h5ckpt_open_options *options, h5ckpt_file **file)
 {
     if (input.is_taken || isatty(STDIN_FILENO)) {
         complain(input.is_taken ? "only one operand can be '-'"
@@ -107,7 +107,7 @@ enum outcome stream_open_input(h5ckpt_file **file)
         return TROUBLE;
     h5ckpt_storage storage = {sizeof storage, H5CKPT_STORAGE_CONCURRENT, open_input, read_input, close_input};
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = h5ckpt_open_storage(&storage, "-", NULL, file, &error);
+    h5ckpt_status status = h5ckpt_open_storage(&storage, "-", options, file, &error);
     if (!input.needs_sibling)
         return outcome_of(status, &error);
     h5ckpt_error_free(error);

@@ -10,7 +10,7 @@
 bool is_stream(const char *operand);
 
 /* Opens all of stdin as a checkpoint. It complains of its own failures. */
-enum outcome stream_open_input(h5ckpt_file **file);
+enum outcome stream_open_input(const h5ckpt_open_options *options, h5ckpt_file **file);
 
 struct stream_output {
     FILE *spool;

@@ -13,7 +13,7 @@ void hc_container_init(struct hc_container *h5, const h5ckpt_file *file)
     uint64_t size = hc_stored_size(file, 0);
     *h5 = (struct hc_container){.file = file, .id = H5I_INVALID_HID, .driver = H5I_INVALID_HID};
     h5->budgets[HC_BUDGET_MEMORY] = 64 * MEBIBYTE + 32 * size;
-    h5->budgets[HC_BUDGET_STRINGS] = hc_max(file->max_load_bytes, 256 * MEBIBYTE + 2 * size);
+    h5->budgets[HC_BUDGET_STRINGS] = hc_max(hc_file_budget(file), 256 * MEBIBYTE + 2 * size);
     h5->budgets[HC_BUDGET_STEPS] = 4 * MEBIBYTE + 16 * size;
 }
 

@@ -153,7 +153,7 @@ h5ckpt_status hc_dataset_check_readable(const struct hc_container *h5, const str
                        "it needs HDF5 filter %d, which is not built in, and filter plugins are refused",
                        dataset->missing_filter);
     uint64_t unit = hc_max(dataset->chunk_bytes, H5Tget_size(dataset->type));
-    uint64_t limit = hc_max(h5->file->max_load_bytes, HC_SLAB_BYTES);
+    uint64_t limit = hc_max(hc_file_budget(h5->file), HC_SLAB_BYTES);
     if (unit > limit)
         return hc_fail(err, H5CKPT_ERR_LIMIT,
                        "it is stored in units of %" PRIu64 " bytes; the limit is %" PRIu64, unit, limit);

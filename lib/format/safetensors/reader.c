@@ -4,6 +4,7 @@
 #include "format/format.h"
 #include "format/json.h"
 #include "format/safetensors/types.h"
+#include "format/weight_map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,6 @@ struct listing {
     struct hc_arena arena;
     HC_VECTOR(struct listed) tensors;
     HC_VECTOR(struct hc_item) metadata;
-    struct hc_map identities; /* of the shards */
     h5ckpt_error **err;
 };
 
@@ -226,86 +226,36 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
         status = build_catalog(listing);
     free(listing->tensors.items);
     free(listing->metadata.items);
-    hc_map_free(&listing->identities);
     hc_arena_free(&listing->arena);
     return status;
 }
 
-static bool is_index(const json_t *document)
+static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    return hc_json_member(document, "weight_map") != NULL;
+    (void)err;
+    *likeness = hc_json_member(probe->json, HC_WEIGHT_MAP) ? HC_MARKED : HC_UNLIKE;
+    return H5CKPT_OK;
 }
 
-/* One file under many names would be parsed once for each. */
-static h5ckpt_status open_shard(struct listing *listing, const char *shard, uint32_t *number)
+static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_file_add_sibling(listing->file, shard, number, listing->err);
-    if (status)
-        return status;
-    struct hc_identity stored = hc_stored_identity(listing->file, *number);
-    const uint64_t identity[] = {stored.device, stored.inode};
-    if (hc_map_find(&listing->identities, identity, sizeof identity, NULL))
-        return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the index has a second name, '%s', for one shard",
-                       shard);
-    return hc_map_add(&listing->identities, identity, sizeof identity, 0) ? H5CKPT_OK
-                                                                          : hc_nomem(listing->err);
-}
-
-/* Keeps only the tensors that the index assigns to this shard: any other is left from an earlier model. */
-static h5ckpt_status list_shard(struct listing *listing, const char *shard, const json_t *weight_map,
-                                struct hc_map *found)
-{
-    uint32_t number;
+    struct listing *listing = context;
     size_t kept = listing->tensors.count;
-    h5ckpt_status status = open_shard(listing, shard, &number);
-    if (!status && (status = list_file(listing, number)))
-        hc_error_prefix(listing->err, "%s", shard);
+    h5ckpt_status status = list_file(listing, shard->number);
     for (size_t i = kept; !status && i < listing->tensors.count; i++) {
-        struct listed tensor = listing->tensors.items[i];
-        const char *assigned = json_string_value(hc_json_member(weight_map, tensor.name));
-        if (!assigned || strcmp(assigned, shard) != 0)
-            continue;
-        listing->tensors.items[kept++] = tensor;
-        if (!hc_map_find(found, tensor.name, strlen(tensor.name), NULL) &&
-            !hc_map_add(found, tensor.name, strlen(tensor.name), 0))
-            status = hc_nomem(listing->err);
+        bool is_assigned = false;
+        status = hc_shard_claim(shard, listing->tensors.items[i].name, &is_assigned, err);
+        if (is_assigned)
+            listing->tensors.items[kept++] = listing->tensors.items[i];
     }
     listing->tensors.count = kept;
     return status;
 }
 
-static h5ckpt_status read_index(h5ckpt_file *file, json_t *document, h5ckpt_error **err)
-{
-    json_t *weight_map = hc_json_member(document, "weight_map");
-    if (!json_is_object(weight_map))
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" is not an object");
-    struct listing listing = {.file = file, .err = err};
-    struct hc_map opened = {0}, found = {0};
-    struct hc_item *members;
-    size_t count;
-    h5ckpt_status status = hc_json_list_members(weight_map, &members, &count, err);
-    for (size_t i = 0; !status && i < count; i++) {
-        const char *name = members[i].name, *shard = json_string_value(members[i].value);
-        if (!shard)
-            status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"weight_map\" gives no file name for '%s'", name);
-        else if (!hc_map_find(&opened, shard, strlen(shard), NULL))
-            status = hc_map_add(&opened, shard, strlen(shard), 0)
-                         ? list_shard(&listing, shard, weight_map, &found)
-                         : hc_nomem(err);
-        if (!status && !hc_map_find(&found, name, strlen(name), NULL))
-            status =
-                hc_fail(err, H5CKPT_ERR_FORMAT, "the index expects '%s' in %s, which lacks it", name, shard);
-    }
-    free(members);
-    hc_map_free(&opened);
-    hc_map_free(&found);
-    return finish(&listing, status);
-}
-
 static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct listing listing = {.file = probe->file, .err = err};
-    return probe->json ? read_index(probe->file, probe->json, err) : finish(&listing, list_file(&listing, 0));
+    return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err) : list_file(&listing, 0));
 }
 
 static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
@@ -314,7 +264,7 @@ static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_ref
     struct hc_item *members;
     size_t count;
     h5ckpt_status status =
-        hc_json_list_members(hc_json_member(probe->json, "weight_map"), &members, &count, err);
+        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &members, &count, err);
     for (size_t i = 0; !status && i < count; i++) {
         const char *shard = json_string_value(members[i].value);
         /* An index cannot have just any file deleted by calling it a shard. */
@@ -331,7 +281,7 @@ const struct hc_format hc_safetensors_format = {
     .suffixes = (const char *const[]){HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL},
     .folder_files = (const char *const[]){"model" HC_SAFETENSORS_SUFFIX, NULL},
     .recognise = recognise,
-    .recognise_json = is_index,
+    .recognise_json = recognise_index,
     .json_mark = "\"weight_map\"",
     .json_sign = "a \"weight_map\"",
     .read = read_model,

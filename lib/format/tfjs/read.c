@@ -147,9 +147,11 @@ static const json_t *groups_of(const json_t *document)
     return json_is_array(document) ? document : hc_json_member(document, HC_TFJS_MANIFEST_MEMBER);
 }
 
-static bool is_manifest(const json_t *document)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    return json_is_array(groups_of(document));
+    (void)err;
+    *likeness = json_is_array(groups_of(probe->json)) ? HC_MARKED : HC_UNLIKE;
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
@@ -188,7 +190,7 @@ const struct hc_format hc_tfjs_format = {
     .id = H5CKPT_FORMAT_TFJS,
     .about = {"tfjs", "TF.js", "the format has no checksums", true, true},
     .folder_files = (const char *const[]){HC_TFJS_MODEL, HC_TFJS_MANIFEST, NULL},
-    .recognise_json = is_manifest,
+    .recognise_json = recognise,
     .json_mark = "\"weights\"",
     .json_sign = "a \"weightsManifest\" list",
     .read = read_manifest,

@@ -1,0 +1,10 @@
+lib_dependencies += [dependency('libzip', version: '>= 1.7'), dependency('libzstd', version: '>= 1.4')]
+
+lib_sources += files(
+  'array.c',
+  'member.c',
+  'pickle.c',
+  'python.c',
+  'unpack.c',
+  'zip.c',
+)

@@ -1,0 +1,7 @@
+lib_sources += files(
+  'blocks.c',
+  'cursor.c',
+  'pairs.c',
+  'reader.c',
+  'tensors.c',
+)

@@ -1,0 +1,10 @@
+/* GGUF's tensors: plain, decoded to f32, or as their stored blocks. */
+#ifndef HC_FORMAT_GGUF_TENSORS_H
+#define HC_FORMAT_GGUF_TENSORS_H
+
+#include "format/gguf/cursor.h"
+
+/* Reads `count` descriptions, which the padded data follows, and adds them to the catalog. */
+h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, uint64_t alignment);
+
+#endif

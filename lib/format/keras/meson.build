@@ -1,0 +1,4 @@
+lib_sources += files(
+  'reader.c',
+  'shards.c',
+)

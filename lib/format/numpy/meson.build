@@ -1,0 +1,5 @@
+lib_sources += files(
+  'header.c',
+  'reader.c',
+  'types.c',
+)

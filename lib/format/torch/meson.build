@@ -1,0 +1,10 @@
+lib_sources += files(
+  'archive.c',
+  'chunks.c',
+  'distributed.c',
+  'metadata.c',
+  'reader.c',
+  'tensor.c',
+  'tree.c',
+  'values.c',
+)

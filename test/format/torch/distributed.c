@@ -1,0 +1,91 @@
+#include "craft.h"
+
+#include <unistd.h>
+
+#define LEFT "((0, 0), (2, 1), tensor([[0], [3]]))"
+#define RIGHT "((0, 1), (2, 2), view(Storage([1, 4, 2, 5]), 0, (2, 2), (1, 2)))"
+
+static const char *const ways_to_save[] = {
+    "save_rank({'m.w': ((2, 3), [" LEFT ", ((0, 3), (2, 0), tensor([])), " RIGHT "]), 'step': 7})",
+    "save_rank({'m.w': ((2, 3), [" LEFT ", " RIGHT "]), 'step': 7}, zstd=True)",
+    "save_rank({'m.w': ((2, 3), [" LEFT "]), 'step': 7}, 0, '__0.metadata')\n"
+    "save_rank({'m.w': ((2, 3), [" RIGHT "]), 'step': 7}, 1, '__1.metadata')",
+};
+
+TEST_EACH(chunks_restore_into_another_layout, COUNT(ways_to_save))
+{
+    craft(ways_to_save[_i]);
+    h5ckpt_file *file = open_file("d");
+    ck_assert_int_eq(h5ckpt_file_format(file), H5CKPT_FORMAT_TORCH_DISTRIBUTED);
+    float rows[2][3] = {0};
+    int64_t step = 0;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "step", &step);
+    for (uint64_t row = 0; row < 2; row++)
+        h5ckpt_bind_tensor(h5ckpt_at(h5ckpt_root(graph), "m"), "w",
+                           TENSOR(.dtype = H5CKPT_F32, .rank = 2, .shape = SHAPE(2, 3),
+                                  .offset = SHAPE(row, 0), .extent = SHAPE(1, 3), .data = rows[row]));
+    OK(h5ckpt_restore(file, graph, NULL, ERR));
+    ck_assert_mem_eq(rows, ((float[]){0, 1, 2, 3, 4, 5}), sizeof rows);
+    ck_assert_int_eq(step, 7);
+    OK(h5ckpt_convert(file, "m.h5", NULL, ERR));
+    ck_assert_str_eq(values_of(open_file("m.h5"), "m/w"), "0 1 2 3 4 5");
+}
+END_TEST
+
+static const struct {
+    const char *chunks;
+    h5ckpt_status status;
+    const char *text;
+} faults[] = {
+    {LEFT, H5CKPT_ERR_SHARD_GAP, "[0,1]"},
+    {"", H5CKPT_ERR_SHARD_GAP, "[0,0]"},
+    {"((0, 0), (2, 2), tensor([[0, 1], [3, 4]])), " RIGHT, H5CKPT_ERR_SHARD_OVERLAP, "[0:2,1:3]"},
+    {"((0, 0), (2, 1), tensor([0, 3])), " RIGHT, H5CKPT_ERR_CHECKSUM, "expected f32[2,1], found f32[2]"},
+    {"((0, 0), (2, 1), tensor([[0], [3]], 'i4')), " RIGHT, H5CKPT_ERR_CHECKSUM, "found i32[2,1]"},
+    {"((0, 0), (2, 1), 'text'), " RIGHT, H5CKPT_ERR_CHECKSUM, "no tensor"},
+};
+
+TEST_EACH(chunks_that_do_not_make_their_tensor_spoil_only_that, COUNT(faults))
+{
+    craft(format("save_rank({'w': ((2, 3), [%s]), 'step': 7})", faults[_i].chunks));
+    check_problem(open_file("d"), "w", faults[_i].status, faults[_i].text);
+    ck_assert_str_eq(values_of(open_file("d"), "step"), "7");
+}
+END_TEST
+
+TEST(damage_to_a_chunk_is_found_when_it_is_read)
+{
+    craft(ways_to_save[0]);
+    flip_bit("d/__0_0.distcp", find_bytes("d/__0_0.distcp", (float[]){0, 3}, 8));
+    check_problem(open_file("d"), "m/w", H5CKPT_ERR_CHECKSUM, "CRC-32");
+    craft(ways_to_save[1]);
+    flip_bit("d/__0_0.distcp", 40);
+    check_problem(open_file("d"), "m/w", H5CKPT_ERR_CHECKSUM, "__0_0.distcp");
+    ck_assert_int_eq(truncate("d/__0_0.distcp", 40), 0);
+    check_problem(open_file("d"), "m/w", H5CKPT_ERR_CHECKSUM, "truncated");
+    check_problem(open_file("d"), "step", H5CKPT_ERR_CHECKSUM, "truncated");
+}
+END_TEST
+
+static const struct {
+    const char *statements;
+    h5ckpt_status status;
+    const char *text;
+} refusals[] = {
+    {"save_rank({'a': 1}, data_name='../outside')", H5CKPT_ERR_FORMAT, "leaves the checkpoint's folder"},
+    {"save_rank({'a': 1}); Path('d/__0_0.distcp').unlink()", H5CKPT_ERR_CHECKSUM, "missing"},
+    {"save_rank({'w': ((2, 2), [" RIGHT "])})", H5CKPT_ERR_FORMAT, "out of bounds"},
+    {"save_rank({'a': 1}, 0, '__0.metadata'); save_rank({'b': 1}, 1, 'lost')", H5CKPT_ERR_CHECKSUM,
+     "__1.metadata is missing"},
+    {"save_rank({'w': ((2, 3), [" LEFT
+     "])}, 0, '__0.metadata'); save_rank({'w': ((4, 3), [])}, 1, '__1.metadata')",
+     H5CKPT_ERR_FORMAT, "another type or size"},
+};
+
+TEST_EACH(a_malformed_folder_is_refused_with_its_cause, COUNT(refusals))
+{
+    craft(refusals[_i].statements);
+    FAILS(refusals[_i].status, try_open("d", 0, ERR), refusals[_i].text);
+}
+END_TEST

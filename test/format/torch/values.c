@@ -1,0 +1,112 @@
+/* What a pickle holds, as tensors and problems. */
+#include "craft.h"
+
+#include <unistd.h>
+
+TEST_EACH(pythons_values_become_tensors_in_any_protocol, 4)
+{
+    craft(
+        format("shared = [1, 2]\n"
+               "save({'low': -2**63, 'high': 2**63 - 1, 'negative': -70000, 'mixed': [1, 2.5], 'flags': "
+               "(True, False),\n"
+               "  'inexact': [2**53 + 1, 0.5], 'words': ['', 'Größe'], 'raw': bytes([0xc3, 0xa9, 65]), "
+               "'no_bytes': b'',\n"
+               "  -3: {None: 1, True: 2, (1, 2): 3}, 'a': shared, 'b': shared, 'none': None, 'nothing': [],\n"
+               "  'args': argparse.Namespace(lr=0.5), 'counts': collections.Counter('aa'),\n"
+               "  'default': collections.defaultdict(list, x=[4]), 'old': Call('collections.OrderedDict', "
+               "[['k', 5]]),\n"
+               "  'fortran': np.asfortranarray(np.arange(6, dtype='>i4').reshape(2, 3)), 'scalar': "
+               "np.float32(1.5),\n"
+               "  'names': np.array(['é', 'ab'])}, protocol=%d)",
+               2 + _i));
+    static const char *const expected[][2] = {{"low", "-9223372036854775808"},
+                                              {"high", "9223372036854775807"},
+                                              {"negative", "-70000"},
+                                              {"mixed", "1 2.5"},
+                                              {"flags", "1 0"},
+                                              {"inexact/0", "9007199254740993"},
+                                              {"inexact/1", "0.5"},
+                                              {"words", " Größe"},
+                                              {"raw", "éA"},
+                                              {"no_bytes", ""},
+                                              {"-3/None", "1"},
+                                              {"-3/True", "2"},
+                                              {"-3/<key 2>", "3"},
+                                              {"a", "1 2"},
+                                              {"b", "1 2"},
+                                              {"args/lr", "0.5"},
+                                              {"counts/a", "2"},
+                                              {"default/x", "4"},
+                                              {"old/k", "5"},
+                                              {"fortran", "0 1 2 3 4 5"},
+                                              {"scalar", "1.5"},
+                                              {"names", "é ab"}};
+    h5ckpt_file *file = open_file("m.pt");
+    size_t n_listed = 0;
+    for (size_t id = 0; id < h5ckpt_file_node_count(file); id++)
+        n_listed += h5ckpt_entry_count(h5ckpt_file_node(file, (h5ckpt_id)id));
+    ck_assert_uint_eq(n_listed, COUNT(expected));
+    for (size_t i = 0; i < COUNT(expected); i++)
+        ck_assert_str_eq(values_of(file, expected[i][0]), expected[i][1]);
+}
+END_TEST
+
+static const struct {
+    const char *value;
+    h5ckpt_status status;
+    const char *text;
+} problems[] = {
+    {"Call('os.system', 'touch ran')", H5CKPT_ERR_UNSUPPORTED, "system"},
+    {"instance('my.Config', depth=3)", H5CKPT_ERR_UNSUPPORTED, "my.Config"},
+    {"2**63", H5CKPT_ERR_UNSUPPORTED, "beyond 64 bits"},
+    {"{1, 2}", H5CKPT_ERR_UNSUPPORTED, "set"},
+    {"named('torch', 'float32')", H5CKPT_ERR_UNSUPPORTED, "torch.float32"},
+    {"np.array([{}])", H5CKPT_ERR_UNSUPPORTED, "NumPy's type"},
+    {"np.zeros(1, 'i1,i1')", H5CKPT_ERR_UNSUPPORTED, "record"},
+    {"state", H5CKPT_ERR_UNSUPPORTED, "holds itself"},
+    {"Call('torch._utils._rebuild_qtensor', s)", H5CKPT_ERR_UNSUPPORTED, "qtensor"},
+    {"view(s, 1, (4,), (1,))", H5CKPT_ERR_FORMAT, "reaches past the 16 bytes"},
+    {"view(s, 0, (2, 2), (2**62, 1))", H5CKPT_ERR_FORMAT, "reaches past"},
+    {"view(s, 2**62, (1,), (1,))", H5CKPT_ERR_FORMAT, "offset"},
+    {"view(s, 3, (2,), (-1,))", H5CKPT_ERR_FORMAT, "negative"},
+    {"view(s, 0, (2**40, 2**40), (0, 0))", H5CKPT_ERR_FORMAT, "reaches past"},
+    {"view(s, 0, (2**40,), (0,))", H5CKPT_ERR_LIMIT, "max_bytes"},
+    {"view(Storage([1], 'i4'), 0, (1,), (1,), dict(neg=True))", H5CKPT_ERR_UNSUPPORTED, "negated"},
+};
+
+TEST_EACH(what_cannot_be_read_is_listed_and_spoils_nothing_else, COUNT(problems))
+{
+    craft(format("s = Storage(range(4))\nstate = dict(before=view(s, 0, (2,), (1,)))\n"
+                 "state.update(odd=%s, after=3)\nsave(state)",
+                 problems[_i].value));
+    h5ckpt_file *file = open_file("m.pt");
+    check_problem(file, "odd", problems[_i].status, problems[_i].text);
+    ck_assert_str_eq(values_of(file, "before"), "0 1");
+    ck_assert_str_eq(values_of(file, "after"), "3");
+    ck_assert_int_ne(access("ran", F_OK), 0);
+}
+END_TEST
+
+TEST(two_values_with_one_key_are_neither_read)
+{
+    craft("save({'a.b': tensor([1]), 'a': {'b': tensor([2]), 'c': 3}})");
+    check_problem(open_file("m.pt"), "a/b", H5CKPT_ERR_DUPLICATE, "two values");
+    ck_assert_str_eq(values_of(open_file("m.pt"), "a/c"), "3");
+}
+END_TEST
+
+TEST(a_whole_module_gives_the_names_of_its_state_dict)
+{
+    craft(
+        "def module(children={}, **tensors):\n"
+        "    wrapped = {k: Call('torch._utils._rebuild_parameter', v, True, {}) for k, v in "
+        "tensors.items()}\n"
+        "    return instance('my.Net', training=True, _parameters=wrapped, _buffers={}, _modules=children)\n"
+        "save(dict(net=module({'fc': module(weight=tensor([1, 2]))}, scale=tensor(3))))");
+    h5ckpt_file *file = open_file("m.pt");
+    ck_assert_str_eq(values_of(file, "net/fc/weight"), "1 2");
+    ck_assert_str_eq(values_of(file, "net/scale"), "3");
+    check_problem(file, "net", H5CKPT_ERR_UNSUPPORTED, "my.Net");
+    ck_assert_ptr_null(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "net/fc"));
+}
+END_TEST

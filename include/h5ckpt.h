@@ -135,7 +135,12 @@ typedef enum {
     H5CKPT_F64,
     H5CKPT_C64,
     H5CKPT_C128,
-    H5CKPT_STRING /* elements are h5ckpt_bytes; NULs allowed */
+    H5CKPT_STRING, /* elements are h5ckpt_bytes; NULs allowed */
+    /* Since 1.1. Release 1.0 refuses a checkpoint that has one of these, with H5CKPT_ERR_TOO_NEW. */
+    H5CKPT_F8E4M3FNUZ, /* no infinity and no -0; 0x80 is NaN; largest value 240 */
+    H5CKPT_F8E5M2FNUZ, /* likewise; largest value 57344 */
+    H5CKPT_F8E8M0,     /* a scale: 2 to the power of (byte - 127); 0xff is NaN */
+    H5CKPT_F4E2M1X2    /* an element is a byte of two 4-bit floats, the first in its low bits */
 } h5ckpt_dtype;
 
 typedef struct {
@@ -338,7 +343,7 @@ typedef struct {
     const char *const *exclude;
     h5ckpt_progress progress;
     void *user;
-    h5ckpt_dtype cast_floats;   /* store every float tensor as this type */
+    h5ckpt_dtype cast_floats;   /* store every float tensor as this type; f8e8m0 and f4e2m1x2 stay */
     h5ckpt_dtype cast_integers; /* likewise for integers; H5CKPT_ERR_RANGE if a value does not fit */
     h5ckpt_format format;
     uint32_t reserved;
@@ -464,7 +469,8 @@ enum {
     H5CKPT_ALLOW_UNUSED = 2,    /* the checkpoint may have tensors that the program lacks */
     H5CKPT_SKIP_MISMATCHED = 4, /* leave tensors of another shape, type or kind as they are */
     /* Convert among floats (to nearest even), among complex types, or among integers (H5CKPT_ERR_RANGE,
-     * before anything changes, if a value does not fit). Never from one family to another. */
+     * before anything changes, if a value does not fit). Never from one family to another. f8e8m0 converts
+     * only to the types that hold it exactly (bf16, f32 and f64), and f4e2m1x2 to none. */
     H5CKPT_ALLOW_CAST = 8,
     H5CKPT_SAME_KIND = 16,    /* sharded against whole is a mismatch */
     H5CKPT_VERIFY_FIRST = 32, /* read twice, so that damage too is found before anything changes */

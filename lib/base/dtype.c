@@ -10,7 +10,7 @@ static const struct dtype {
     const char *name;
     size_t size;
     enum hc_family family;
-} dtypes[] = {
+} dtypes[HC_LAST_DTYPE + 1] = {
     [H5CKPT_BOOL] = {"bool", 1, HC_NO_FAMILY},
     [H5CKPT_I8] = {"i8", 1, HC_INTEGER},
     [H5CKPT_I16] = {"i16", 2, HC_INTEGER},
@@ -29,6 +29,10 @@ static const struct dtype {
     [H5CKPT_C64] = {"c64", 8, HC_COMPLEX},
     [H5CKPT_C128] = {"c128", 16, HC_COMPLEX},
     [H5CKPT_STRING] = {"string", sizeof(h5ckpt_bytes), HC_NO_FAMILY},
+    [H5CKPT_F8E4M3FNUZ] = {"f8e4m3fnuz", 1, HC_FLOAT},
+    [H5CKPT_F8E5M2FNUZ] = {"f8e5m2fnuz", 1, HC_FLOAT},
+    [H5CKPT_F8E8M0] = {"f8e8m0", 1, HC_NO_FAMILY},
+    [H5CKPT_F4E2M1X2] = {"f4e2m1x2", 1, HC_NO_FAMILY},
 };
 
 static const struct dtype *describe(h5ckpt_dtype dtype)
@@ -67,6 +71,8 @@ bool hc_dtype_is_signed(h5ckpt_dtype dtype)
 
 bool hc_can_cast(h5ckpt_dtype from, h5ckpt_dtype to)
 {
+    if (from == H5CKPT_F8E8M0)
+        return to == H5CKPT_BF16 || to == H5CKPT_F32 || to == H5CKPT_F64;
     return hc_dtype_family(from) != HC_NO_FAMILY && hc_dtype_family(from) == hc_dtype_family(to);
 }
 

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 
-/* Casts stay within a family. */
+enum { HC_LAST_DTYPE = H5CKPT_F4E2M1X2 };
+
+/* Casts stay within a family. f8e8m0 has none, since nothing is rounded to it, but it can be widened. */
 enum hc_family { HC_NO_FAMILY, HC_INTEGER, HC_FLOAT, HC_COMPLEX };
 
 enum hc_family hc_dtype_family(h5ckpt_dtype dtype);

@@ -40,7 +40,8 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
     if (status)
         return status;
     if (copy->cast_floats && hc_dtype_family(copy->cast_floats) != HC_FLOAT)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "cast_floats must be a float type");
+        return hc_fail(err, H5CKPT_ERR_INVALID,
+                       "cast_floats must be a float type, and not f8e8m0 or f4e2m1x2");
     if (copy->cast_integers && hc_dtype_family(copy->cast_integers) != HC_INTEGER)
         return hc_fail(err, H5CKPT_ERR_INVALID, "cast_integers must be an integer type");
     if (copy->reserved)

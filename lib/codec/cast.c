@@ -8,10 +8,11 @@
 #include <math.h>
 #include <string.h>
 
-enum { STAGE_ITEMS = 512 };
+enum { STAGE_ITEMS = 512, FNUZ_NAN = 0x80, E8M0_NAN = 0xff };
 
 #define F32_MAGNITUDE UINT32_C(0x7fffffff)
 #define F32_INFINITY UINT32_C(0x7f800000)
+#define F32_NAN UINT32_C(0x7fc00000)
 
 /* Sets out[i] to `expression` of x = in[i]. */
 #define MAP(out_type, in_type, expression)                                                                   \
@@ -26,9 +27,11 @@ enum { STAGE_ITEMS = 512 };
 struct small_float {
     unsigned exponent_bits, mantissa_bits;
     bool has_infinity;
+    bool is_fnuz; /* the bias is one more, and the only NaN has the code of -0 */
 };
 
 static const struct small_float e4m3 = {4, 3, false}, e5m2 = {5, 2, true}, half = {5, 10, true};
+static const struct small_float e4m3fnuz = {4, 3, .is_fnuz = true}, e5m2fnuz = {5, 2, .is_fnuz = true};
 
 static inline uint32_t bits_of(float value)
 {
@@ -53,12 +56,14 @@ static inline uint32_t choose(bool condition, uint32_t if_true, uint32_t if_fals
 /* The f32 bits of the format's smallest normal number. */
 static inline uint32_t smallest_normal(struct small_float format)
 {
-    return (129 - (1U << (format.exponent_bits - 1))) << 23;
+    return (129U - format.is_fnuz - (1U << (format.exponent_bits - 1))) << 23;
 }
 
 /* The lowest code that is not finite. */
 static inline uint32_t first_special(struct small_float format)
 {
+    if (format.is_fnuz)
+        return FNUZ_NAN;
     uint32_t infinity = ((1U << format.exponent_bits) - 1) << format.mantissa_bits;
     return format.has_infinity ? infinity : infinity | ((1U << format.mantissa_bits) - 1);
 }
@@ -72,6 +77,17 @@ static inline uint32_t widen(uint32_t code, struct small_float format)
     uint32_t subnormal = bits_of(float_of(shifted + tiny) - float_of(tiny));
     uint32_t bits = choose(magnitude >> format.mantissa_bits == 0, subnormal, shifted + tiny - (1U << 23));
     return choose(magnitude >= first_special(format), F32_INFINITY | shifted, bits) | code >> width << 31;
+}
+
+static inline uint32_t widen_fnuz(uint32_t code, struct small_float format)
+{
+    return choose(code == FNUZ_NAN, F32_NAN, widen(code, format));
+}
+
+/* The least scale, 2^-127, is a subnormal f32. */
+static inline uint32_t widen_e8m0(uint32_t code)
+{
+    return choose(code == E8M0_NAN, F32_NAN, choose(code == 0, 1U << 22, code << 23));
 }
 
 uint32_t hc_widen_half(uint16_t code)
@@ -97,6 +113,13 @@ static inline uint32_t narrow(uint32_t bits, struct small_float format)
     return code | bits >> 31 << (format.exponent_bits + format.mantissa_bits);
 }
 
+/* What rounds to zero loses its sign, since the code of -0 is NaN. */
+static inline uint32_t narrow_to_fnuz(uint32_t bits, struct small_float format)
+{
+    uint32_t code = narrow(bits & F32_MAGNITUDE, format);
+    return choose(code >= FNUZ_NAN, FNUZ_NAN, choose(code == 0, 0, code | bits >> 31 << 7));
+}
+
 static inline uint32_t narrow_to_bf16(uint32_t bits)
 {
     return choose((bits & F32_MAGNITUDE) > F32_INFINITY, bits >> 16 | 0x40, round_off(bits, 16));
@@ -116,6 +139,12 @@ static void to_f32(char *restrict out, const char *restrict in, h5ckpt_dtype fro
         MAP(uint32_t, uint8_t, widen(x, e4m3));
     case H5CKPT_F8E5M2:
         MAP(uint32_t, uint8_t, widen(x, e5m2));
+    case H5CKPT_F8E4M3FNUZ:
+        MAP(uint32_t, uint8_t, widen_fnuz(x, e4m3fnuz));
+    case H5CKPT_F8E5M2FNUZ:
+        MAP(uint32_t, uint8_t, widen_fnuz(x, e5m2fnuz));
+    case H5CKPT_F8E8M0:
+        MAP(uint32_t, uint8_t, widen_e8m0(x));
     case H5CKPT_F16:
         MAP(uint32_t, uint16_t, widen(x, half));
     case H5CKPT_BF16:
@@ -137,6 +166,10 @@ static void from_f32(char *restrict out, h5ckpt_dtype to, const char *restrict i
         MAP(uint8_t, uint32_t, narrow(x, e4m3));
     case H5CKPT_F8E5M2:
         MAP(uint8_t, uint32_t, narrow(x, e5m2));
+    case H5CKPT_F8E4M3FNUZ:
+        MAP(uint8_t, uint32_t, narrow_to_fnuz(x, e4m3fnuz));
+    case H5CKPT_F8E5M2FNUZ:
+        MAP(uint8_t, uint32_t, narrow_to_fnuz(x, e5m2fnuz));
     case H5CKPT_F16:
         MAP(uint16_t, uint32_t, narrow(x, half));
     case H5CKPT_BF16:
@@ -211,6 +244,11 @@ bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to)
            (largest(from) > largest(to) || (hc_dtype_is_signed(from) && !hc_dtype_is_signed(to)));
 }
 
+bool hc_cast_overflows_to_nan(h5ckpt_dtype to)
+{
+    return to == H5CKPT_F8E4M3 || to == H5CKPT_F8E4M3FNUZ || to == H5CKPT_F8E5M2FNUZ;
+}
+
 static h5ckpt_status check_range(const int64_t *values, size_t count, h5ckpt_dtype from, h5ckpt_dtype to,
                                  h5ckpt_error **err)
 {
@@ -275,9 +313,19 @@ static bool any_special(const char *bytes, size_t size, uint64_t mask)
     return (carries | ((word & mask) + lowest)) & (mask + lowest);
 }
 
+static size_t first_equal(const char *bytes, size_t count, int code)
+{
+    const char *found = count ? memchr(bytes, code, count) : NULL;
+    return found ? (size_t)(found - bytes) : count;
+}
+
 size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count)
 {
-    static const uint64_t masks[H5CKPT_STRING + 1] = {
+    if (dtype == H5CKPT_F8E4M3FNUZ || dtype == H5CKPT_F8E5M2FNUZ)
+        return first_equal(values, count, FNUZ_NAN);
+    if (dtype == H5CKPT_F8E8M0)
+        return first_equal(values, count, E8M0_NAN);
+    static const uint64_t masks[HC_LAST_DTYPE + 1] = {
         [H5CKPT_F8E4M3] = 0x7f7f7f7f7f7f7f7f, [H5CKPT_F8E5M2] = 0x7c7c7c7c7c7c7c7c,
         [H5CKPT_F16] = 0x7c007c007c007c00,    [H5CKPT_BF16] = 0x7f807f807f807f80,
         [H5CKPT_F32] = 0x7f8000007f800000,    [H5CKPT_F64] = 0x7ff0000000000000,

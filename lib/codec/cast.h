@@ -5,10 +5,11 @@
 #include "h5ckpt.h"
 
 /* Between different types for which hc_can_cast holds. Floats round to nearest even and overflow to infinity
- * (f8e4m3, which has none, to NaN). An integer that does not fit is H5CKPT_ERR_RANGE. */
+ * (or to NaN, in a type that has none). An integer that does not fit is H5CKPT_ERR_RANGE. */
 h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from, size_t count,
                       h5ckpt_error **err);
 bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to);
+bool hc_cast_overflows_to_nan(h5ckpt_dtype to);
 /* The bits of an f16 as an f32. Unlike a hardware conversion, it leaves a signalling NaN as it is. */
 uint32_t hc_widen_half(uint16_t code);
 

@@ -45,7 +45,7 @@ static h5ckpt_status find_place(struct selecting *work, uint32_t state, h5ckpt_n
 
 static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, h5ckpt_dtype dtype)
 {
-    if (hc_can_cast(dtype, choice->cast_floats))
+    if (choice->cast_floats && hc_dtype_family(dtype) == HC_FLOAT)
         return choice->cast_floats;
     return hc_can_cast(dtype, choice->cast_integers) ? choice->cast_integers : dtype;
 }

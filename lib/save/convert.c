@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
+#include "codec/cast.h"
 #include "restore/findings.h"
 #include "save/pipeline.h"
 
@@ -60,7 +61,7 @@ static void report_overflows(h5ckpt_report *report, const struct hc_catalog *sel
                 (struct hc_finding){H5CKPT_ERR_NOT_FINITE, true, entry->source->node->id, .found = number},
                 entry->source, "%s: the cast to %s made %s finite value%s %s",
                 hc_key_label(entry->source).text, h5ckpt_dtype_name(entry->dtype), number,
-                count == 1 ? "" : "s", entry->dtype == H5CKPT_F8E4M3 ? "NaN" : "infinite");
+                count == 1 ? "" : "s", hc_cast_overflows_to_nan(entry->dtype) ? "NaN" : "infinite");
     }
 }
 

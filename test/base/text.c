@@ -53,7 +53,7 @@ TEST(every_status_and_dtype_has_its_name)
         CONTAINS(h5ckpt_status_name(status), "H5CKPT_ERR_");
     ck_assert_str_eq(h5ckpt_status_name(H5CKPT_ERR_SHAPE), "H5CKPT_ERR_SHAPE");
     ck_assert_str_eq(h5ckpt_status_name((h5ckpt_status)99), "an unknown status");
-    for (h5ckpt_dtype dtype = H5CKPT_BOOL; dtype <= H5CKPT_STRING; dtype++)
+    for (h5ckpt_dtype dtype = H5CKPT_BOOL; dtype <= H5CKPT_F4E2M1X2; dtype++)
         ck_assert_int_eq(h5ckpt_dtype_from_name(h5ckpt_dtype_name(dtype)), dtype);
     ck_assert(!h5ckpt_dtype_name((h5ckpt_dtype)99) && !h5ckpt_dtype_size((h5ckpt_dtype)-1) &&
               !h5ckpt_dtype_from_name("f128"));

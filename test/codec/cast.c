@@ -1,5 +1,6 @@
 /* Casts against a plain reference: a table of each small format's values, searched for the nearest. */
 #include "codec/cast.h"
+#include "base/dtype.h"
 #include "support.h"
 
 #include <float.h>
@@ -9,10 +10,10 @@ static const struct small_float {
     h5ckpt_dtype dtype;
     int exponent_bits, mantissa_bits;
     uint32_t largest; /* the code of the largest finite value */
-} formats[] = {{H5CKPT_F8E4M3, 4, 3, 0x7e},
-               {H5CKPT_F8E5M2, 5, 2, 0x7b},
-               {H5CKPT_F16, 5, 10, 0x7bff},
-               {H5CKPT_BF16, 8, 7, 0x7f7f}};
+    bool is_fnuz;
+} formats[] = {{H5CKPT_F8E4M3, 4, 3, 0x7e},           {H5CKPT_F8E5M2, 5, 2, 0x7b},
+               {H5CKPT_F8E4M3FNUZ, 4, 3, 0x7f, true}, {H5CKPT_F8E5M2FNUZ, 5, 2, 0x7f, true},
+               {H5CKPT_F16, 5, 10, 0x7bff},           {H5CKPT_BF16, 8, 7, 0x7f7f}};
 
 static uint32_t sign_bit(struct small_float small)
 {
@@ -22,13 +23,16 @@ static uint32_t sign_bit(struct small_float small)
 /* As if no code were special. */
 static double magnitude_of(struct small_float small, uint32_t code)
 {
-    int exponent = (int)(code >> small.mantissa_bits), bias = (1 << (small.exponent_bits - 1)) - 1;
+    int exponent = (int)(code >> small.mantissa_bits),
+        bias = (1 << (small.exponent_bits - 1)) - !small.is_fnuz;
     uint32_t one = 1U << small.mantissa_bits;
     return ldexp(code % one + (exponent ? one : 0), (exponent ? exponent : 1) - bias - small.mantissa_bits);
 }
 
 static double value_of(struct small_float small, uint32_t code)
 {
+    if (small.is_fnuz && code == sign_bit(small))
+        return NAN;
     uint32_t plain = code % sign_bit(small);
     double value = plain <= small.largest ? magnitude_of(small, plain) : NAN;
     if (plain == small.largest + 1 && small.dtype != H5CKPT_F8E4M3)
@@ -55,7 +59,7 @@ static double rounded(struct small_float small, const double *table, double valu
     }
     double halfway = (table[low] + table[high]) / 2;
     uint32_t code = fabs(value) > halfway || (fabs(value) == halfway && low % 2) ? high : low;
-    return copysign(value_of(small, code), value);
+    return small.is_fnuz && !code ? 0 : copysign(value_of(small, code), value);
 }
 
 static void check_value(double found, double wanted, double input, h5ckpt_dtype from, h5ckpt_dtype to)
@@ -159,6 +163,46 @@ TEST_EACH(a_nan_stays_one_whatever_its_payload, COUNT(formats))
     for (size_t i = 0; i < 4; i++) {
         ck_assert(isnan(value_of(to, code_at(to, cast(to.dtype, singles, H5CKPT_F32, 4), i))));
         ck_assert(isnan(value_of(to, code_at(to, cast(to.dtype, doubles, H5CKPT_F64, 4), i))));
+    }
+}
+END_TEST
+
+TEST_EACH(every_code_is_known_as_finite_or_not, COUNT(formats))
+{
+    struct small_float small = formats[_i];
+    const char *codes = all_codes(small);
+    size_t count = 2 * (size_t)sign_bit(small), first = count, total = 0;
+    for (uint32_t code = 0; code < count; code++) {
+        bool is_finite = isfinite(value_of(small, code));
+        if (hc_first_not_finite(codes + code * h5ckpt_dtype_size(small.dtype), small.dtype, 1) != is_finite)
+            ck_abort_msg("%s %#x is misjudged", h5ckpt_dtype_name(small.dtype), code);
+        if (!is_finite && !total++)
+            first = code;
+    }
+    ck_assert_uint_eq(hc_first_not_finite(codes, small.dtype, count), first);
+    ck_assert_uint_eq(hc_count_not_finite(codes, small.dtype, count), total);
+}
+END_TEST
+
+TEST(scales_are_cast_only_where_they_stay_exact_and_pairs_never)
+{
+    const void *codes = all_codes(formats[0]);
+    const float *singles = cast(H5CKPT_F32, codes, H5CKPT_F8E8M0, 256);
+    const double *doubles = cast(H5CKPT_F64, codes, H5CKPT_F8E8M0, 256);
+    const uint16_t *halves = cast(H5CKPT_BF16, codes, H5CKPT_F8E8M0, 256);
+    for (int code = 0; code < 256; code++) {
+        double wanted = code == 255 ? NAN : ldexp(1, code - 127);
+        check_value(singles[code], wanted, code, H5CKPT_F8E8M0, H5CKPT_F32);
+        check_value(doubles[code], wanted, code, H5CKPT_F8E8M0, H5CKPT_F64);
+        check_value(value_of(formats[COUNT(formats) - 1], halves[code]), wanted, code, H5CKPT_F8E8M0,
+                    H5CKPT_BF16);
+    }
+    ck_assert_uint_eq(hc_first_not_finite(codes, H5CKPT_F8E8M0, 256), 255);
+    ck_assert_uint_eq(hc_first_not_finite(codes, H5CKPT_F4E2M1X2, 256), 256);
+    for (h5ckpt_dtype other = H5CKPT_BOOL; other <= H5CKPT_F4E2M1X2; other++) {
+        ck_assert(hc_can_cast(H5CKPT_F8E8M0, other) == (other >= H5CKPT_BF16 && other <= H5CKPT_F64));
+        ck_assert(!hc_can_cast(other, H5CKPT_F8E8M0));
+        ck_assert(!hc_can_cast(other, H5CKPT_F4E2M1X2) && !hc_can_cast(H5CKPT_F4E2M1X2, other));
     }
 }
 END_TEST

@@ -168,13 +168,13 @@ TEST(verify_lists_each_damaged_tensor_under_all_its_names)
 TEST(a_tensor_of_a_nameless_type_fails_only_when_asked_for)
 {
     const char header[] = "{\"w\":{\"dtype\":\"F32\",\"shape\":[2],\"data_offsets\":[0,8]},"
-                          "\"odd\":{\"dtype\":\"F8_E8M0\",\"shape\":[2],\"data_offsets\":[8,10]}}";
-    char bytes[8 + sizeof header - 1 + 10] = {sizeof header - 1};
+                          "\"odd\":{\"dtype\":\"F6_E3M2\",\"shape\":[4],\"data_offsets\":[8,11]}}";
+    char bytes[8 + sizeof header - 1 + 11] = {sizeof header - 1};
     memcpy(bytes + 8, header, sizeof header - 1);
     write_file("a.safetensors", bytes, sizeof bytes);
     h5ckpt_file *file = open_file("a.safetensors");
     h5ckpt_graph *graph;
-    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_restore(file, blank("w odd")->graph, NULL, ERR), "odd", "F8_E8M0");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_restore(file, blank("w odd")->graph, NULL, ERR), "odd", "F6_E3M2");
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_load(file, NULL, NULL, &graph, ERR), "odd");
     OK(h5ckpt_restore(file, blank("w odd")->graph, WITH(.flags = H5CKPT_SKIP_MISMATCHED), ERR));
     SAME(findings(), "~UNSUPPORTED odd");

@@ -89,11 +89,18 @@ static void bind_parts(h5ckpt_node *root)
     bind_single(root);
 }
 
+static void bind_small_floats(h5ckpt_node *root)
+{
+    for (h5ckpt_dtype dtype = H5CKPT_F8E4M3FNUZ; dtype <= H5CKPT_F4E2M1X2; dtype++)
+        H5CKPT_BIND_AS(root, h5ckpt_dtype_name(dtype), dtype, noise(128 * (size_t)dtype), 2, 3);
+}
+
 const struct sample samples[SAMPLE_KINDS] = {
     {"single.h5", 0, bind_single},
     {"dtypes.h5", 0, bind_dtypes},
     {"sharded.h5", 0, bind_sharded},
     {"parts.h5", 80 << 10, bind_parts},
+    {"small_floats.h5", 0, bind_small_floats},
 };
 
 h5ckpt_graph *sample_graph(enum sample_kind kind)

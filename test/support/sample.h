@@ -4,7 +4,14 @@
 
 #include "h5ckpt.h"
 
-enum sample_kind { SAMPLE_SINGLE, SAMPLE_DTYPES, SAMPLE_SHARDED, SAMPLE_PARTS, SAMPLE_KINDS };
+enum sample_kind {
+    SAMPLE_SINGLE,
+    SAMPLE_DTYPES,
+    SAMPLE_SHARDED,
+    SAMPLE_PARTS,
+    SAMPLE_SMALL_FLOATS,
+    SAMPLE_KINDS
+};
 
 struct sample {
     const char *name;

@@ -32,6 +32,7 @@ static const char *const misuses[][2] = {
     {"convert a b --node x --node y", "only once"},
     {"convert a b --to npz", "not 'npz'"},
     {"convert a b --cast c64", "not 'c64'"},
+    {"convert a b --cast f8e8m0", "not 'f8e8m0'"},
     {"convert a b --cast f16 --cast bf16", "both f16 and bf16"},
     {"convert a b --rename x", "OLD=NEW"},
     {"convert a b --rename x=y=z", "OLD=NEW"},
@@ -139,7 +140,7 @@ static const char *completions(const char *line)
 TEST(completion_offers_values)
 {
     ck_assert_str_eq(completions("convert a --to s"), " safetensors \n");
-    ck_assert_str_eq(completions("convert a --cast = f8"), " f8e4m3 f8e5m2 \n");
+    ck_assert_str_eq(completions("convert a --cast = f8"), " f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz \n");
     ck_assert_str_eq(completions("ls -"), " --json --help \n");
     ck_assert_str_eq(completions("ls -- -"), "  \n");
     ck_assert_str_eq(completions("ls m"), "  \n");

@@ -25,7 +25,7 @@ END_TEST
 TEST(an_unknown_safetensors_type_is_not_verified)
 {
     const char bytes[] =
-        "\x38\0\0\0\0\0\0\0{\"w\":{\"dtype\":\"F4\",\"shape\":[2],\"data_offsets\":[0,1]}}   x";
+        "\x38\0\0\0\0\0\0\0{\"w\":{\"dtype\":\"F3\",\"shape\":[2],\"data_offsets\":[0,1]}}   x";
     write_file("m.safetensors", bytes, sizeof bytes - 1);
     PRINTS(2, "verify m.safetensors", "not read: .ATTRIBUTES/w\n");
 }

@@ -48,6 +48,10 @@ static struct distance distance_at(const struct reader *wide, size_t i)
         return (struct distance){.real = gap(a[i], b[i])};
     if (wide[0].dtype == H5CKPT_C128)
         return (struct distance){.real = hypot(gap(a[2 * i], b[2 * i]), gap(a[2 * i + 1], b[2 * i + 1]))};
+    if (wide[0].dtype == H5CKPT_F4E2M1X2)
+        return (struct distance){.real =
+                                     fmax(gap(paired_value(&wide[0], i, 0), paired_value(&wide[1], i, 0)),
+                                          gap(paired_value(&wide[0], i, 1), paired_value(&wide[1], i, 1)))};
     return is_integer(wide[0].dtype) ? integer_distance(wide, i) : (struct distance){0};
 }
 

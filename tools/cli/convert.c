@@ -40,8 +40,9 @@ static bool parse_casts(const struct words *casts, h5ckpt_save_options *save)
 {
     for (size_t i = 0; i < casts->count; i++) {
         h5ckpt_dtype dtype = h5ckpt_dtype_from_name(casts->items[i]);
-        if (!is_integer(dtype) && widened(dtype) != H5CKPT_F64) {
-            complain("--cast takes f64, f32, f16, bf16, f8e4m3, f8e5m2, i8 to i64 or u8 to u64, not '%s'",
+        if (!is_integer(dtype) && (widened(dtype) != H5CKPT_F64 || dtype == H5CKPT_F8E8M0)) {
+            complain("--cast takes f64, f32, f16, bf16, f8e4m3[fnuz], f8e5m2[fnuz], i8 to i64 or u8 to u64, "
+                     "not '%s'",
                      casts->items[i]);
             return false;
         }

@@ -47,6 +47,12 @@ static double magnitude(const double *parts)
     return isnan(parts[0]) || isnan(parts[1]) ? NAN : hypot(parts[0], parts[1]);
 }
 
+static inline void add_pair(struct figures *figures, const struct reader *reader, size_t i)
+{
+    add_real(figures, paired_value(reader, i, 0));
+    add_real(figures, paired_value(reader, i, 1));
+}
+
 /* By value, so that the figures stay in registers. */
 static struct figures with_chunk(struct figures figures, const struct reader *reader)
 {
@@ -60,6 +66,8 @@ static struct figures with_chunk(struct figures figures, const struct reader *re
             add_signed(&figures, ((const int64_t *)reader->data)[i]);
         else if (reader->dtype == H5CKPT_U64)
             add_unsigned(&figures, ((const uint64_t *)reader->data)[i]);
+        else if (reader->dtype == H5CKPT_F4E2M1X2)
+            add_pair(&figures, reader, i);
         else
             add_unsigned(&figures, ((const uint8_t *)reader->data)[i] != 0);
     }
@@ -99,7 +107,8 @@ static enum outcome measure(h5ckpt_file *file, const h5ckpt_entry *entry, struct
         return outcome;
     snprintf(row->nans, sizeof row->nans, "%" PRIu64, figures.nans);
     snprintf(row->infinities, sizeof row->infinities, "%" PRIu64, figures.infinities);
-    uint64_t finite = elements - figures.nans - figures.infinities;
+    uint64_t values = h5ckpt_entry_dtype(entry) == H5CKPT_F4E2M1X2 ? 2 * elements : elements;
+    uint64_t finite = values - figures.nans - figures.infinities;
     if (finite) {
         spell_extremes(&figures, h5ckpt_entry_dtype(entry), row);
         snprintf(row->mean, sizeof row->mean, "%.7Lg", figures.sum / (long double)finite);

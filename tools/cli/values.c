@@ -13,7 +13,8 @@ h5ckpt_dtype widened(h5ckpt_dtype dtype)
         return H5CKPT_I64;
     if (dtype >= H5CKPT_U8 && dtype <= H5CKPT_U64)
         return H5CKPT_U64;
-    if (dtype >= H5CKPT_F8E4M3 && dtype <= H5CKPT_F64)
+    if ((dtype >= H5CKPT_F8E4M3 && dtype <= H5CKPT_F64) ||
+        (dtype >= H5CKPT_F8E4M3FNUZ && dtype <= H5CKPT_F8E8M0))
         return H5CKPT_F64;
     return dtype == H5CKPT_C64 ? H5CKPT_C128 : dtype;
 }
@@ -49,6 +50,13 @@ void reader_close(struct reader *reader)
     free(reader->data);
 }
 
+double paired_value(const struct reader *reader, size_t i, unsigned which)
+{
+    static const double magnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+    unsigned code = (unsigned)((const uint8_t *)reader->data)[i] >> 4 * which;
+    return code & 8 ? -magnitudes[code & 7] : magnitudes[code & 7];
+}
+
 struct label value_label(const struct reader *reader, size_t i)
 {
     const double *reals = reader->data;
@@ -63,6 +71,10 @@ struct label value_label(const struct reader *reader, size_t i)
                  imaginary.text[0] == '-' ? "" : "+", imaginary.text);
         return label;
     }
+    case H5CKPT_F4E2M1X2:
+        snprintf(label.text, sizeof label.text, "%g,%g", paired_value(reader, i, 0),
+                 paired_value(reader, i, 1));
+        return label;
     case H5CKPT_I64:
         snprintf(label.text, sizeof label.text, "%" PRId64, ((const int64_t *)reader->data)[i]);
         return label;

@@ -27,6 +27,8 @@ struct reader reader_open(h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_d
 enum outcome reader_fill(struct reader *reader, uint64_t first);
 void reader_close(struct reader *reader);
 
+/* Value 0 or 1 of element `i` of a chunk of f4e2m1x2. */
+double paired_value(const struct reader *reader, size_t i, unsigned which);
 /* Element `i` of the chunk of a reader that widens. Not for strings. */
 struct label value_label(const struct reader *reader, size_t i);
 

@@ -168,7 +168,7 @@ void hc_build_tensor(struct hc_builder *builder, hid_t parent, const char *name,
     } else {
         object = build_member(builder, parent, name, entry, false, parts);
     }
-    if (entry->dtype == H5CKPT_F8E4M3 || (entry->dtype == H5CKPT_STRING && !(entry->flags & HC_TEXT)))
+    if (hc_hdf5_lacks_float(entry->dtype) || (entry->dtype == H5CKPT_STRING && !(entry->flags & HC_TEXT)))
         hc_build_text_attribute(builder, object, HC_DTYPE_ATTRIBUTE, h5ckpt_dtype_name(entry->dtype));
     hc_build_close(builder, object);
 }

@@ -173,7 +173,8 @@ static void build_index(struct hc_builder *builder, const struct main_file *file
     const uint64_t *counts = file->index->counts;
     hid_t group = hc_build_group(builder, builder->file.id, HC_INDEX_GROUP);
     for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++) {
-        hid_t type = hc_built(builder, hc_hdf5_row_type(table), hc_table_name(table));
+        hid_t type =
+            hc_built(builder, hc_hdf5_row_type(table, hc_index_features(file->index)), hc_table_name(table));
         hid_t space = hc_build_space(builder, 1, &counts[table]);
         hc_build_close(builder, hc_build_dataset(builder, group, hc_table_name(table), type, space,
                                                  file->index_address + hc_table_offset(counts, table),

@@ -12,7 +12,11 @@ enum { HC_FORMAT_VERSION = 1, HC_ALIGNMENT = 64, HC_INLINE_NAME = 24 };
 
 /* Bits of the summary's `features`. A file has only those that it needs, since a release that does not know
  * one refuses the file. */
-enum { HC_FEATURE_UNUSED_IDS = 1 << 0, HC_KNOWN_FEATURES = HC_FEATURE_UNUSED_IDS };
+enum {
+    HC_FEATURE_UNUSED_IDS = 1 << 0,
+    HC_FEATURE_SMALL_FLOATS = 1 << 1, /* the dtypes after H5CKPT_STRING */
+    HC_KNOWN_FEATURES = HC_FEATURE_UNUSED_IDS | HC_FEATURE_SMALL_FLOATS
+};
 
 enum hc_table {
     HC_TABLE_NODES,

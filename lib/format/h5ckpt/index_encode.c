@@ -68,7 +68,13 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
 
 static uint64_t features_needed(const struct hc_catalog *catalog)
 {
-    return catalog->nodes.items[catalog->nodes.count - 1]->skipped_ids ? HC_FEATURE_UNUSED_IDS : 0;
+    uint64_t features =
+        catalog->nodes.items[catalog->nodes.count - 1]->skipped_ids ? HC_FEATURE_UNUSED_IDS : 0;
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        if (catalog->entries.items[i]->dtype > H5CKPT_STRING)
+            features |= HC_FEATURE_SMALL_FLOATS;
+    }
+    return features;
 }
 
 static void put_all(struct hc_index *index, const struct hc_catalog *catalog, const struct hc_part_row *parts,

@@ -3,12 +3,13 @@
 #ifndef HC_FORMAT_H5CKPT_OBJECTS_H
 #define HC_FORMAT_H5CKPT_OBJECTS_H
 
+#include "base/dtype.h"
 #include "format/h5ckpt/memory_driver.h"
 
 struct hc_builder {
     struct hc_memory_file file;
     hid_t group_creation, dataset_creation, scalar;
-    hid_t types[H5CKPT_STRING + 1];
+    hid_t types[HC_LAST_DTYPE + 1];
     h5ckpt_status status;
     h5ckpt_error **err;
 };

@@ -154,7 +154,7 @@ const char *hc_element_kind(const struct hc_element *element)
 
 bool hc_element_rename(struct hc_element *element, const char *dtype_name)
 {
-    /* Keras stores NumPy's extra types as opaque bytes; we store f8e4m3 as u8. */
+    /* Keras stores NumPy's extra types as opaque bytes; we store the floats that HDF5 lacks as u8. */
     static const struct {
         const char *name;
         H5T_class_t class;
@@ -162,7 +162,14 @@ bool hc_element_rename(struct hc_element *element, const char *dtype_name)
     } names[] = {{"bfloat16", H5T_OPAQUE, H5CKPT_BF16},
                  {"float8_e4m3fn", H5T_OPAQUE, H5CKPT_F8E4M3},
                  {"float8_e5m2", H5T_OPAQUE, H5CKPT_F8E5M2},
-                 {"f8e4m3", H5T_INTEGER, H5CKPT_F8E4M3}};
+                 {"float8_e4m3fnuz", H5T_OPAQUE, H5CKPT_F8E4M3FNUZ},
+                 {"float8_e5m2fnuz", H5T_OPAQUE, H5CKPT_F8E5M2FNUZ},
+                 {"float8_e8m0fnu", H5T_OPAQUE, H5CKPT_F8E8M0},
+                 {"f8e4m3", H5T_INTEGER, H5CKPT_F8E4M3},
+                 {"f8e4m3fnuz", H5T_INTEGER, H5CKPT_F8E4M3FNUZ},
+                 {"f8e5m2fnuz", H5T_INTEGER, H5CKPT_F8E5M2FNUZ},
+                 {"f8e8m0", H5T_INTEGER, H5CKPT_F8E8M0},
+                 {"f4e2m1x2", H5T_INTEGER, H5CKPT_F4E2M1X2}};
     for (size_t i = 0; i < HC_COUNT(names); i++) {
         if (!strcmp(dtype_name, names[i].name) && element->class == names[i].class &&
             element->form == HC_AS_STORED && element->size == h5ckpt_dtype_size(names[i].dtype)) {

@@ -11,7 +11,7 @@ enum { HIGHEST_VERSION_EVER = 255 };
 static h5ckpt_status read_rows(struct hc_container *h5, const struct hc_dataset *dataset, enum hc_table table,
                                struct hc_arena *arena, struct hc_index *index, h5ckpt_error **err)
 {
-    hid_t row_type = hc_hdf5_row_type(table);
+    hid_t row_type = hc_hdf5_row_type(table, hc_index_features(index));
     /* A later version may have more in its summary, which libhdf5 then passes over. */
     bool readable = table == HC_TABLE_SUMMARY
                         ? dataset->element.class == H5T_COMPOUND && dataset->shape[0] == 1

@@ -72,6 +72,11 @@ hid_t hc_hdf5_type(h5ckpt_dtype dtype)
     }
 }
 
+bool hc_hdf5_lacks_float(h5ckpt_dtype dtype)
+{
+    return dtype == H5CKPT_F8E4M3 || (dtype >= H5CKPT_F8E4M3FNUZ && dtype <= H5CKPT_F4E2M1X2);
+}
+
 hid_t hc_hdf5_text_type(size_t size)
 {
     hid_t type = H5Tcopy(H5T_C_S1);
@@ -79,11 +84,13 @@ hid_t hc_hdf5_text_type(size_t size)
                              H5Tset_strpad(type, H5T_STR_NULLPAD) >= 0);
 }
 
-static hid_t dtype_enum(void)
+/* A reader compares this type with its own, so it names only the dtypes that the features allow. */
+static hid_t dtype_enum(uint64_t features)
 {
+    uint8_t last = features & HC_FEATURE_SMALL_FLOATS ? H5CKPT_F4E2M1X2 : H5CKPT_STRING;
     hid_t type = H5Tenum_create(H5T_STD_U8LE);
     bool succeeded = true;
-    for (uint8_t dtype = H5CKPT_BOOL; succeeded && dtype <= H5CKPT_STRING; dtype++)
+    for (uint8_t dtype = H5CKPT_BOOL; succeeded && dtype <= last; dtype++)
         succeeded = H5Tenum_insert(type, h5ckpt_dtype_name(dtype), &dtype) >= 0;
     return checked(type, succeeded);
 }
@@ -130,14 +137,14 @@ static const struct column {
 #undef COLUMN
 };
 
-static hid_t column_type(const struct column *column)
+static hid_t column_type(const struct column *column, uint64_t features)
 {
     if (column->dtype == H5CKPT_STRING)
         return hc_hdf5_text_type(column->size);
-    return column->dtype ? hc_hdf5_type(column->dtype) : dtype_enum();
+    return column->dtype ? hc_hdf5_type(column->dtype) : dtype_enum(features);
 }
 
-hid_t hc_hdf5_row_type(enum hc_table table)
+hid_t hc_hdf5_row_type(enum hc_table table, uint64_t features)
 {
     if (table == HC_TABLE_DIMS || table == HC_TABLE_CHECKSUMS || table == HC_TABLE_TEXT)
         return hc_hdf5_type(table == HC_TABLE_TEXT ? H5CKPT_U8 : H5CKPT_U64);
@@ -146,7 +153,7 @@ hid_t hc_hdf5_row_type(enum hc_table table)
     for (const struct column *column = columns; succeeded && column < columns + HC_COUNT(columns); column++) {
         if (column->table != table)
             continue;
-        hid_t member = column_type(column);
+        hid_t member = column_type(column, features);
         succeeded = H5Tinsert(type, column->name, column->offset, member) >= 0;
         hc_hdf5_release(member);
     }

@@ -175,23 +175,44 @@ static int by_name(const void *a, const void *b)
     return natural_order(*(const char *const *)a, *(const char *const *)b);
 }
 
+static h5ckpt_dtype dtype_named(const char *type_name)
+{
+    for (int dtype = H5CKPT_BOOL; dtype <= HC_LAST_DTYPE; dtype++) {
+        const char *name = hc_safetensors_type_name((h5ckpt_dtype)dtype);
+        if (name && !strcmp(name, type_name))
+            return (h5ckpt_dtype)dtype;
+    }
+    return H5CKPT_DTYPE_NONE;
+}
+
 static h5ckpt_status add_tensor(h5ckpt_file *file, const struct listed *tensor, h5ckpt_error **err)
 {
-    h5ckpt_dtype dtype = H5CKPT_C64;
-    while (dtype && strcmp(tensor->type_name, hc_safetensors_type_name(dtype)) != 0)
-        dtype--;
+    h5ckpt_dtype dtype = dtype_named(tensor->type_name);
+    uint64_t shape[H5CKPT_MAX_RANK];
+    for (size_t axis = 0; axis < tensor->rank; axis++)
+        shape[axis] = tensor->shape[axis];
+    bool is_unpaired = dtype == H5CKPT_F4E2M1X2 && (!tensor->rank || shape[tensor->rank - 1] % 2);
+    if (is_unpaired)
+        dtype = H5CKPT_DTYPE_NONE;
+    else if (dtype == H5CKPT_F4E2M1X2)
+        shape[tensor->rank - 1] /= 2;
     h5ckpt_entry *entry;
     h5ckpt_status status =
-        hc_flat_add(&file->catalog, tensor->name, '.', dtype, tensor->rank, tensor->shape, &entry, err);
+        hc_flat_add(&file->catalog, tensor->name, '.', dtype, tensor->rank, shape, &entry, err);
     if (status)
         return status;
+    if (is_unpaired)
+        return hc_entry_set_problem(
+            entry, H5CKPT_ERR_UNSUPPORTED, err,
+            "h5ckpt holds F4 in pairs: expected an even last axis, found the shape %s",
+            hc_shape_label(tensor->rank, shape).text);
     if (!dtype)
         return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err,
                                     "h5ckpt has no type for safetensors' %.40s", tensor->type_name);
     if (entry->size != tensor->end - tensor->start)
         return hc_fail(err, H5CKPT_ERR_FORMAT,
                        "tensor '%s' is %s: expected %" PRIu64 " bytes, found %" PRIu64, tensor->name,
-                       hc_type_label(dtype, tensor->rank, tensor->shape).text, entry->size,
+                       hc_type_label(dtype, tensor->rank, shape).text, entry->size,
                        tensor->end - tensor->start);
     status = hc_entry_make_pieces(entry, 1, err);
     if (!status) {
@@ -230,7 +251,8 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
     return status;
 }
 
-static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
+                                     h5ckpt_error **err)
 {
     (void)err;
     *likeness = hc_json_member(probe->json, HC_WEIGHT_MAP) ? HC_MARKED : HC_UNLIKE;
@@ -255,7 +277,8 @@ static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_er
 static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct listing listing = {.file = probe->file, .err = err};
-    return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err) : list_file(&listing, 0));
+    return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err)
+                                        : list_file(&listing, 0));
 }
 
 static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,

@@ -60,6 +60,11 @@ static h5ckpt_status check_tensor(const struct hc_flat_tensor *tensor, h5ckpt_er
     if (!hc_safetensors_type_name(tensor->entry->dtype))
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s is %s, a type that safetensors lacks; exclude it",
                        hc_key_label(tensor->entry).text, hc_entry_type_label(tensor->entry).text);
+    if (tensor->entry->dtype == H5CKPT_F4E2M1X2 && !tensor->entry->rank)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "%s is a scalar of f4e2m1x2, but safetensors needs an axis for its two values; "
+                       "give it the shape [1], or exclude it",
+                       hc_key_label(tensor->entry).text);
     if (!strcmp(tensor->name, HC_SAFETENSORS_METADATA))
         return hc_fail(err, H5CKPT_ERR_DUPLICATE, "safetensors reserves the name " HC_SAFETENSORS_METADATA);
     return H5CKPT_OK;
@@ -142,6 +147,16 @@ static h5ckpt_status add_member(struct hc_text *header, json_t *object, h5ckpt_e
     return status;
 }
 
+static json_t *shape_in_values(const h5ckpt_entry *entry)
+{
+    uint64_t shape[H5CKPT_MAX_RANK];
+    for (size_t axis = 0; axis < entry->rank; axis++) {
+        bool counts_pairs = entry->dtype == H5CKPT_F4E2M1X2 && axis + 1 == entry->rank;
+        shape[axis] = entry->shape[axis] * (counts_pairs ? 2 : 1);
+    }
+    return hc_json_shape(entry->rank, shape);
+}
+
 static h5ckpt_status make_header(const struct layout *layout, const struct hc_flat_tensor *const *tensors,
                                  size_t count, struct hc_text *header, h5ckpt_error **err)
 {
@@ -155,8 +170,8 @@ static h5ckpt_status make_header(const struct layout *layout, const struct hc_fl
         json_int_t end = start + (json_int_t)entry->size;
         status = add_member(header,
                             json_pack("{s{sssos[II]}}", tensors[i]->name, "dtype",
-                                      hc_safetensors_type_name(entry->dtype), "shape",
-                                      hc_json_shape(entry->rank, entry->shape), "data_offsets", start, end),
+                                      hc_safetensors_type_name(entry->dtype), "shape", shape_in_values(entry),
+                                      "data_offsets", start, end),
                             err);
         start = end;
     }

@@ -36,9 +36,9 @@ static const struct type {
     [23] = {H5CKPT_U64},
     [24] = {H5CKPT_F8E5M2},
     [25] = {H5CKPT_F8E4M3},
-    [26] = {.name = "float8_e4m3fnuz"},
+    [26] = {H5CKPT_F8E4M3FNUZ},
     [27] = {.name = "float8_e4m3b11fnuz"},
-    [28] = {.name = "float8_e5m2fnuz"},
+    [28] = {H5CKPT_F8E5M2FNUZ},
     [29] = {.name = "int4"},
     [30] = {.name = "uint4"},
 };

@@ -31,6 +31,10 @@ static const struct {
     {"torch.uint64", NULL, H5CKPT_U64},
     {"torch.float8_e4m3fn", NULL, H5CKPT_F8E4M3},
     {"torch.float8_e5m2", NULL, H5CKPT_F8E5M2},
+    {"torch.float8_e4m3fnuz", NULL, H5CKPT_F8E4M3FNUZ},
+    {"torch.float8_e5m2fnuz", NULL, H5CKPT_F8E5M2FNUZ},
+    {"torch.float8_e8m0fnu", NULL, H5CKPT_F8E8M0},
+    {"torch.float4_e2m1fn_x2", NULL, H5CKPT_F4E2M1X2},
 };
 
 h5ckpt_dtype hc_torch_dtype(const char *name)

@@ -5,9 +5,10 @@ import sys
 
 import h5py
 import numpy as np
-from second_reader import ITEM_SIZES, ROWS, Checkpoint, digest, escape
+from second_reader import ITEM_SIZES, LATER_DTYPES, ROWS, Checkpoint, digest, escape
 
 SMALL_FLOATS = {"f16": (15, 10, 5, 0, 10), "bf16": (15, 7, 8, 0, 7), "f8e5m2": (7, 2, 5, 0, 2)}
+STORED_AS_U8 = ("f8e4m3", *LATER_DTYPES)
 
 
 def open_object(file, path):
@@ -28,13 +29,13 @@ def check_type(dataset, dtype):
     if dtype in SMALL_FLOATS:
         assert dataset.id.get_type().get_fields() == SMALL_FLOATS[dtype]
     else:
-        kind = "u" if dtype == "f8e4m3" else dtype[0]
+        kind = "u" if dtype in STORED_AS_U8 else dtype[0]
         assert dataset.dtype == np.dtype(f"<{kind}{ITEM_SIZES[dtype]}")
 
 
 def check_tensor(file, tensor):
     found = open_object(file, tensor.key)
-    is_labelled = tensor.dtype == "f8e4m3" or (tensor.dtype == "string" and not tensor.is_text)
+    is_labelled = tensor.dtype in STORED_AS_U8 or (tensor.dtype == "string" and not tensor.is_text)
     assert dict(found.attrs) == ({"dtype": tensor.dtype.encode()} if is_labelled else {})
     if tensor.same_as:
         assert found == open_object(file, tensor.same_as.key)
@@ -82,6 +83,9 @@ def main(path):
     with h5py.File(path, "r") as file:
         for name in ROWS:
             assert stored_bytes(file[".CHECKPOINT"][name]) == checkpoint.tables[name]
+        names = [name for name in ITEM_SIZES if checkpoint.has_later_dtypes or name not in LATER_DTYPES]
+        found = h5py.check_enum_dtype(file[".CHECKPOINT/tensors"].dtype["dtype"])
+        assert found == {name: number for number, name in enumerate(names, 1)}
         for node in checkpoint.paths:
             check_node(file, checkpoint, node)
         for tensor in checkpoint.tensors:

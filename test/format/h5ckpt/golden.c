@@ -58,3 +58,30 @@ TEST(the_golden_file_with_unused_ids_keeps_them_unused)
     ck_assert_str_eq(golden, fresh);
 }
 END_TEST
+
+TEST_EACH(golden_files_read_the_same_once_the_header_is_gone, 2)
+{
+    enum sample_kind kind = _i ? SAMPLE_SMALL_FLOATS : SAMPLE_DTYPES;
+    run(format("tail -c +513 '%s' > headless.h5", golden_path(kind)), NULL);
+    h5ckpt_file *file = open_file("headless.h5");
+    ck_assert_str_eq(list_tensors(file), list_tensors(open_file(golden_path(kind))));
+    OK(h5ckpt_convert(file, "again.h5", NULL, ERR));
+    const char *golden = check_with_tools(golden_path(kind)), *again = check_with_tools("again.h5");
+    ck_assert_str_eq(golden, again);
+}
+END_TEST
+
+TEST(cast_floats_leaves_scales_and_pairs_as_they_are)
+{
+    h5ckpt_file *file = open_file(golden_path(SAMPLE_SMALL_FLOATS));
+    OK(h5ckpt_convert(file, "a.h5", CONVERT_OPTIONS(.save = SAVE_OPTIONS(.cast_floats = H5CKPT_F32)), ERR));
+    const char *listing = list_tensors(open_file("a.h5"));
+    CONTAINS(listing, "f8e4m3fnuz=f32[2,3]");
+    CONTAINS(listing, "f8e8m0=f8e8m0[2,3]");
+    CONTAINS(listing, "f4e2m1x2=f4e2m1x2[2,3]");
+    FAILS(H5CKPT_ERR_INVALID,
+          h5ckpt_convert(file, "b.h5", CONVERT_OPTIONS(.save = SAVE_OPTIONS(.cast_floats = H5CKPT_F8E8M0)),
+                         ERR),
+          "cast_floats");
+}
+END_TEST

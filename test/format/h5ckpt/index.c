@@ -90,7 +90,7 @@ static const struct edit malformed_rows[] = {
     {ROW(3, name[0]), 'b', "bad name, node, dtype, shape or size"},
     {ROW(0, node), 1, "bad name, node, dtype, shape or size"},
     {ROW(0, dtype), 0, "bad name, node, dtype, shape or size"},
-    {ROW(0, dtype), H5CKPT_STRING + 1, "bad name, node, dtype, shape or size"},
+    {ROW(0, dtype), H5CKPT_F4E2M1X2 + 1, "bad name, node, dtype, shape or size"},
     {ROW(0, rank), 33, "bad name, node, dtype, shape or size"},
     {ROW(0, size), 25, "bad name, node, dtype, shape or size"},
     {ROW(0, flags), HC_ROW_TEXT, "bad name, node, dtype, shape or size"},

@@ -26,7 +26,9 @@ ROWS = {
 ITEM_SIZES = {
     "bool": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "u8": 1, "u16": 2, "u32": 4, "u64": 8, "f8e4m3": 1,
     "f8e5m2": 1, "f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c64": 8, "c128": 16, "string": 1,
+    "f8e4m3fnuz": 1, "f8e5m2fnuz": 1, "f8e8m0": 1, "f4e2m1x2": 1,
 }  # fmt: skip
+LATER_DTYPES, FEATURE_SMALL_FLOATS = ("f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0", "f4e2m1x2"), 2
 BLOCK, NOT_TIED = 16384, 2**32 - 1
 UNUSED_ROW, FEATURE_UNUSED_IDS = (2**32 - 1, 0, 0, 0), 1
 TEXT, BOXED = 2, 4
@@ -86,13 +88,15 @@ class Checkpoint:
         counts = list(self.rows["nodes"])
         self.ids = {node for node, row in enumerate(counts) if row != UNUSED_ROW}
         assert all(counts[node][0] == node for node in self.ids) and len(counts) - 1 in self.ids
-        assert main.features == (FEATURE_UNUSED_IDS if UNUSED_ROW in counts else 0)
         self.children = [[self.read_edge(node) for _ in range(count)] for node, count, _, _ in counts]
         self.paths = self.find_paths()
         self.tensors = []
         for node, _, count, _ in counts:
             for _ in range(count):
                 self.tensors.append(self.read_tensor(node))
+        self.has_later_dtypes = any(tensor.dtype in LATER_DTYPES for tensor in self.tensors)
+        features = FEATURE_UNUSED_IDS * (UNUSED_ROW in counts) | FEATURE_SMALL_FLOATS * self.has_later_dtypes
+        assert main.features == features
         self.metadata = [[(next(self.strings), next(self.strings)) for _ in range(row[3])] for row in counts]
         next(self.rows["summary"])
         assert all(next(rows, None) is None for rows in [*self.rows.values(), self.strings])

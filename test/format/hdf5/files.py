@@ -125,6 +125,14 @@ def odd_types():
             expect(keras_name, dtype, bits)
             raw_dataset(f, dtype, small_float(*fields), bits)
             expect(dtype, dtype, bits)
+        for dtype, keras_name in (
+            ("f8e4m3fnuz", "float8_e4m3fnuz"),
+            ("f8e5m2fnuz", "float8_e5m2fnuz"),
+            ("f8e8m0", "float8_e8m0fnu"),
+        ):
+            f[keras_name] = octets.view("V1")
+            f[keras_name].attrs["dtype"] = keras_name
+            expect(keras_name, dtype, octets)
         values = np.array([-2048, -1, 2047], "i4")
         narrow = h5t.STD_I32BE.copy()
         narrow.set_precision(20)

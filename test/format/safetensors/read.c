@@ -98,12 +98,20 @@ TEST_EACH(spelling_changes_neither_values_nor_order, COUNT(spellings))
 }
 END_TEST
 
-TEST(an_unknown_type_is_listed_and_can_be_skipped)
+static const struct {
+    const char *type, *shape, *problem;
+} unreadable[] = {{"F6_E2M3", "4", "F6_E2M3"}, {"F4", "2,3", "even last axis"}, {"F4", "", "even last axis"}};
+
+TEST_EACH(an_unknown_type_or_unpaired_f4_is_listed_and_can_be_skipped, COUNT(unreadable))
 {
-    write_tensors("a", "{" PAIR("w", 0, 2) ",'x':{'dtype':'F4','shape':[2],'data_offsets':[2,3]}}", "abc");
+    const char *problem = unreadable[_i].problem;
+    write_tensors("a",
+                  format("{" PAIR("w", 0, 2) ",'x':{'dtype':'%s','shape':[%s],'data_offsets':[2,5]}}",
+                         unreadable[_i].type, unreadable[_i].shape),
+                  "abcde");
     h5ckpt_file *file = open_file("a");
-    CONTAINS(h5ckpt_entry_problem(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "x")), "F4");
-    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(file, "b.h5", NULL, ERR), "x", "F4");
+    CONTAINS(h5ckpt_entry_problem(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "x")), problem);
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(file, "b.h5", NULL, ERR), "x", problem);
     OK(h5ckpt_convert(file, "b.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_SKIP_UNSUPPORTED), ERR));
     ck_assert_str_eq(list_tensors(open_file("b.h5")), ".ATTRIBUTES/w=u8[2] ");
 }

@@ -104,10 +104,29 @@ static h5ckpt_status save_with(const char *path, const char *name, h5ckpt_dtype 
     return h5ckpt_save(graph, path, NULL, ERR);
 }
 
+TEST(small_floats_keep_their_bytes_and_f4_counts_values)
+{
+    static const char *const spelled[] = {"\"F8_E4M3FNUZ\",\"shape\":[2,3]",
+                                          "\"F8_E5M2FNUZ\",\"shape\":[2,3]", "\"F8_E8M0\",\"shape\":[2,3]",
+                                          "\"F4\",\"shape\":[2,6]"};
+    for (size_t i = 0; i < COUNT(spelled); i++) {
+        h5ckpt_dtype dtype = (h5ckpt_dtype)(H5CKPT_F8E4M3FNUZ + i);
+        char saved[] = "abcdef", found[6];
+        h5ckpt_graph *graph = new_graph();
+        H5CKPT_BIND_AS(h5ckpt_root(graph), "w", dtype, saved, 2, 3);
+        OK(h5ckpt_save(graph, "a.safetensors", NULL, ERR));
+        CONTAINS(read_file("a.safetensors", NULL) + 8, spelled[i]);
+        OK(h5ckpt_read(open_file("a.safetensors"), "w", dtype, found, 2, SHAPE(2, 3), ERR));
+        ck_assert_mem_eq(found, saved, sizeof found);
+    }
+}
+END_TEST
+
 TEST(what_the_format_cannot_hold_is_refused)
 {
     const char *path = "a.safetensors";
     FAILS(H5CKPT_ERR_UNSUPPORTED, save_with(path, "z", H5CKPT_C128, ""), "z", "c128");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, save_with(path, "p", H5CKPT_F4E2M1X2, ""), "scalar of f4e2m1x2");
     FAILS(H5CKPT_ERR_UNSUPPORTED, save_with(path, "s", H5CKPT_STRING, ""), "string");
     FAILS(H5CKPT_ERR_UNSUPPORTED, save_with(path, "\xff", H5CKPT_U8, ""), "\\xff", "not UTF-8");
     FAILS(H5CKPT_ERR_UNSUPPORTED, save_with(path, "w", H5CKPT_U8, "\xff"), "metadata", "not UTF-8");

@@ -69,6 +69,23 @@ TEST(types_that_we_lack_are_listed_and_fail_when_asked_for)
 }
 END_TEST
 
+TEST(fnuz_floats_are_read)
+{
+    enum { TF_E4M3FNUZ = 26, TF_E5M2FNUZ = 28 };
+    h5ckpt_bytes codes = RAW("\x40\x7f");
+    add_row(RAW(""), number(1, 1));
+    add_row(RAW("e4"), JOIN(TYPED(TF_E4M3FNUZ, 2), store(codes, codes)));
+    add_row(RAW("e5"), JOIN(TYPED(TF_E5M2FNUZ, 2), store(codes, codes)));
+    write_checkpoint();
+    h5ckpt_file *file = open_file("ckpt");
+    float found[4];
+    const h5ckpt_restore_options *cast = RESTORE_OPTIONS(.flags = H5CKPT_ALLOW_CAST);
+    OK(h5ckpt_read_range(file, "e4", H5CKPT_F32, found, 0, 2, cast, ERR));
+    OK(h5ckpt_read_range(file, "e5", H5CKPT_F32, found + 2, 0, 2, cast, ERR));
+    ck_assert_mem_eq(found, ((float[]){1, 240, 1, 57344}), sizeof found);
+}
+END_TEST
+
 TEST(big_endian_values_are_swapped)
 {
     h5ckpt_bytes complex = RAW("\x3f\x80\0\0\xc0\0\0\0"), shorts = RAW("\x01\x02\xff\xfe");

@@ -110,3 +110,27 @@ TEST(a_whole_module_gives_the_names_of_its_state_dict)
     ck_assert_ptr_null(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "net/fc"));
 }
 END_TEST
+
+static const struct {
+    const char *name;
+    h5ckpt_dtype dtype;
+} small_floats[] = {{"float8_e4m3fnuz", H5CKPT_F8E4M3FNUZ},
+                    {"float8_e5m2fnuz", H5CKPT_F8E5M2FNUZ},
+                    {"float8_e8m0fnu", H5CKPT_F8E8M0},
+                    {"float4_e2m1fn_x2", H5CKPT_F4E2M1X2}};
+
+/* Flipping the top bit would make a NaN of an FNUZ zero, and negate only one value of a pair. */
+TEST_EACH(small_floats_are_read_unless_negated, COUNT(small_floats))
+{
+    craft(format("s = Storage([0, 1, 2, 3], 'u1')\n"
+                 "arguments = ('torch._utils._rebuild_tensor_v3', s, 0, (2, 2), (1, 2), False, {}, "
+                 "named('torch', '%s'))\n"
+                 "save(dict(w=Call(*arguments), odd=Call(*arguments, dict(neg=True))))",
+                 small_floats[_i].name));
+    h5ckpt_file *file = open_file("m.pt");
+    uint8_t found[4];
+    OK(h5ckpt_read(file, "w", small_floats[_i].dtype, found, 2, SHAPE(2, 2), ERR));
+    ck_assert_mem_eq(found, ((uint8_t[]){0, 2, 1, 3}), sizeof found);
+    check_problem(file, "odd", H5CKPT_ERR_UNSUPPORTED, "negated");
+}
+END_TEST

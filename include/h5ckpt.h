@@ -396,7 +396,7 @@ typedef struct {
 } h5ckpt_open_options;
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
- *  TensorFlow prefix, or the folder of a TensorFlow, safetensors or TF.js model. Replacing or deleting the
+ *  TensorFlow prefix, or a model's folder; docs/formats.md has the rules. Replacing or deleting the
  *  checkpoint does not disturb an open file, unless its parts outnumber half the limit on descriptors: then a
  * read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,

@@ -37,7 +37,8 @@ struct hc_decoder {
     h5ckpt_status (*verify)(const h5ckpt_file *file, const struct hc_piece *piece, h5ckpt_error **err);
     bool calling_thread_only; /* for libhdf5, and for what is best read in order */
     /* Optional. True if `verify` comes down to this, which a read of the whole piece can check as it goes. */
-    bool (*expect_crc32)(const h5ckpt_file *file, const struct hc_piece *piece, struct hc_expected_crc32 *crc);
+    bool (*expect_crc32)(const h5ckpt_file *file, const struct hc_piece *piece,
+                         struct hc_expected_crc32 *crc);
 };
 
 /* A box of a tensor whose logical bytes (little-endian, C order) lie in one place. */

@@ -20,6 +20,6 @@ h5ckpt_status hc_crc32_compare(uint32_t expected, uint32_t found, h5ckpt_error *
     return expected == found
                ? H5CKPT_OK
                : hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                         "changed or damaged: its bytes have the CRC-32 %08" PRIx32 ", expected %08" PRIx32, found,
-                         expected);
+                         "changed or damaged: its bytes have the CRC-32 %08" PRIx32 ", expected %08" PRIx32,
+                         found, expected);
 }

@@ -13,7 +13,7 @@ struct json_t;
 /* A main file that is being told apart or read. */
 struct hc_probe {
     h5ckpt_file *file;
-    struct json_t *json; /* the whole file, if it is JSON; else NULL */
+    struct json_t *json; /* the file, if it is JSON; else NULL */
     struct hc_zip *zip;  /* its directory, if it is a zip archive; else NULL */
 };
 
@@ -37,16 +37,20 @@ struct hc_format {
     h5ckpt_format id;
     h5ckpt_format_info about;
     const char *const *suffixes; /* of the paths that a save writes in this format unasked; NULL ends both */
-    const char *const *folder_files; /* that a folder stands for, in order of preference */
+    const char *const *folder_files;  /* that a folder stands for, in order of preference */
+    const char *const *model_endings; /* of the names that count when a folder has none of those */
     /* Sets *main_path, for free(), if `path` is another way to name a checkpoint of this format. */
     h5ckpt_status (*locate)(const char *path, char **main_path, h5ckpt_error **err);
 
-    /* *likeness starts as HC_UNLIKE. Zip archives and JSON are parsed only if no format is certain of the bytes. */
+    /* *likeness starts as HC_UNLIKE. Zip archives and JSON are parsed only if no format is certain of the
+     * bytes. */
     h5ckpt_status (*recognise)(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
     bool (*recognise_zip)(const struct hc_zip *zip);
-    h5ckpt_status (*recognise_json)(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err);
-    const char *json_mark; /* a text that every such document contains */
-    const char *json_sign; /* what recognise_json looks for, in words */
+    h5ckpt_status (*recognise_json)(const struct hc_probe *probe, enum hc_likeness *likeness,
+                                    h5ckpt_error **err);
+    const char *json_member; /* the one of an object that it reads; no other is parsed */
+    const char *json_mark;   /* a text that every such document contains */
+    const char *json_sign;   /* what recognise_json looks for, in words */
     /* Gets a file whose catalog has only a root. It adds nodes, entries and pieces, and calls
      * hc_catalog_finish. Opening then checks that plain pieces lie within their files, and that pieces tile
      * their tensors. */

@@ -30,7 +30,9 @@ h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckp
 struct source {
     char *text;
     size_t at, size;
-    size_t value_start; /* of the member in hand */
+    size_t value_start;        /* of the member in hand */
+    const char *const *wanted; /* the members whose values are parsed, up to a NULL; NULL for all */
+    size_t value_flags;
 };
 
 static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
@@ -75,20 +77,6 @@ static h5ckpt_status take_value(struct source *source, size_t flags, json_t **va
     return bad_json(source, has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text, err);
 }
 
-h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts, json_t **document,
-                                 h5ckpt_error **err)
-{
-    struct source source;
-    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
-    while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
-        telling_texts++;
-    *document = NULL;
-    if (!status && (!telling_texts || *telling_texts))
-        status = take_value(&source, 0, document, err);
-    free(source.text);
-    return status;
-}
-
 /* The next character that is not white space, which stays untaken; -1 at the end. */
 static int peek(struct source *source)
 {
@@ -107,6 +95,34 @@ static bool take(struct source *source, char mark)
     return found;
 }
 
+static bool is_wanted(const struct source *source, const char *name)
+{
+    const char *const *wanted = source->wanted;
+    while (wanted && *wanted && strcmp(*wanted, name) != 0)
+        wanted++;
+    return !wanted || *wanted;
+}
+
+/* A model's topology is its own tool's business, and may hold what Jansson refuses: a huge number, half a
+ * surrogate pair, NaN. So only its end is looked for. */
+static h5ckpt_status skip_value(struct source *source, h5ckpt_error **err)
+{
+    bool in_string = false;
+    peek(source);
+    for (size_t depth = 0, start = source->at; source->at < source->size; source->at++) {
+        char next = source->text[source->at];
+        if (!in_string && !depth && strchr(",}] \t\r\n", next))
+            return source->at > start ? H5CKPT_OK : bad_json(source, "expected a value", err);
+        if (in_string && next == '\\' && source->at + 1 < source->size)
+            source->at++;
+        else if (next == '"')
+            in_string = !in_string;
+        else if (!in_string)
+            depth += (size_t)((next == '{' || next == '[') - (next == '}' || next == ']'));
+    }
+    return bad_json(source, "the text ends within a value", err);
+}
+
 static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context,
                                  h5ckpt_error **err)
 {
@@ -118,7 +134,9 @@ static h5ckpt_status take_member(struct source *source, hc_json_visit visit, voi
         status = bad_json(source, "expected ':'", err);
     source->value_start = source->at;
     if (!status)
-        status = take_value(source, flags, &value, err);
+        status = is_wanted(source, json_string_value(name))
+                     ? take_value(source, flags | source->value_flags, &value, err)
+                     : skip_value(source, err);
     if (!status)
         status = visit(context, json_string_value(name), value);
     json_decref(name);
@@ -140,11 +158,51 @@ static h5ckpt_status take_object(struct source *source, hc_json_visit visit, voi
     return peek(source) < 0 ? H5CKPT_OK : bad_json(source, "expected nothing after the object", err);
 }
 
+struct keeping {
+    struct source *source;
+    json_t *document;
+    h5ckpt_error **err;
+};
+
+static h5ckpt_status keep_member(void *context, const char *name, json_t *value)
+{
+    const struct keeping *keeping = context;
+    if (value && hc_json_member(keeping->document, name))
+        return bad_json(keeping->source, "duplicate object key", keeping->err);
+    return !value || json_object_set(keeping->document, name, value) == 0 ? H5CKPT_OK
+                                                                          : hc_nomem(keeping->err);
+}
+
+static h5ckpt_status take_document(struct source *source, json_t **document, h5ckpt_error **err)
+{
+    if (peek(source) != '{')
+        return take_value(source, 0, document, err);
+    *document = json_object();
+    return *document ? take_object(source, keep_member, &(struct keeping){source, *document, err}, err)
+                     : hc_nomem(err);
+}
+
+h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts,
+                                 const char *const *members, json_t **document, h5ckpt_error **err)
+{
+    struct source source;
+    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
+    while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
+        telling_texts++;
+    *document = NULL;
+    source.wanted = members;
+    if (!status && (!telling_texts || *telling_texts))
+        status = take_document(&source, document, err);
+    free(source.text);
+    return status;
+}
+
 h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                                    hc_json_visit visit, void *context, h5ckpt_error **err)
 {
     struct source source;
     h5ckpt_status status = read_source(file, number, offset, size, &source, err);
+    source.value_flags = JSON_ALLOW_NUL;
     if (!status)
         status = take_object(&source, visit, context, err);
     free(source.text);
@@ -178,6 +236,7 @@ h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, cons
     struct source source;
     struct member_search search = {&source, name, required};
     h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
+    source.wanted = (const char *const[]){NULL};
     if (!status)
         status = take_object(&source, note_member, &search, err);
     if (!status && (!search.end || search.count > 1))

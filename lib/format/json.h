@@ -17,14 +17,15 @@ enum { HC_MAX_JSON_BYTES = 100 * 1000 * 1000 };
 
 /* Whether the main file begins as a JSON object or array does. */
 h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
-/* Parses the main file. A key that is repeated is an error. Given a NULL-terminated list of texts, it sets
- * *document to NULL if none of them occurs in the file. */
-h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts, json_t **document,
-                                 h5ckpt_error **err);
+/* Parses the main file; of an object, only these members. A key that is repeated is an error. Given telling
+ * texts, it sets *document to NULL if none of them occurs in the file. A NULL ends both lists. *document is
+ * for json_decref whatever the status. */
+h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts,
+                                 const char *const *members, json_t **document, h5ckpt_error **err);
 /* The name and the value last only for the call. */
 typedef h5ckpt_status (*hc_json_visit)(void *context, const char *name, json_t *value);
 /* Parses an object one member at a time, since as a whole it would cost a kilobyte for each. A repeated name
- * is left to the visitor. */
+ * is left to the visitor, and so is a NUL in a value's strings. */
 h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                                    hc_json_visit visit, void *context, h5ckpt_error **err);
 /* Appends the main file, an object, with `value` as its member `name`. All other bytes stay as they are. If

@@ -45,6 +45,17 @@ const struct hc_format *hc_format_for_path(const char *path)
     return &hc_h5ckpt_format;
 }
 
+bool hc_is_named_as_model(const char *name)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        for (const char *const *ending = formats[i]->model_endings; ending && *ending; ending++) {
+            if (hc_ends_with(name, *ending))
+                return true;
+        }
+    }
+    return false;
+}
+
 void hc_text_add_formats(struct hc_text *text, bool as_json)
 {
     for (size_t i = 0; i < HC_COUNT(formats); i++) {
@@ -64,15 +75,16 @@ static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const s
                                 h5ckpt_error **err)
 {
     /* A model's folder also holds tokenizers and data sets, which would take seconds to parse. */
-    const char *marks[HC_COUNT(formats) + 1] = {0};
+    const char *marks[HC_COUNT(formats) + 1] = {0}, *members[HC_COUNT(formats) + 1] = {0};
     for (size_t i = 0, count = 0; i < HC_COUNT(formats); i++) {
-        if (formats[i]->json_mark)
-            marks[count++] = formats[i]->json_mark;
+        marks[count] = formats[i]->json_mark;
+        members[count] = formats[i]->json_member;
+        count += marks[count] != NULL;
     }
     bool is_json = false;
     h5ckpt_status status = hc_json_recognise(probe->file, &is_json, err);
     if (!status && is_json)
-        status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, &probe->json, err);
+        status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, members, &probe->json, err);
     enum hc_likeness best = HC_UNLIKE;
     for (size_t i = 0; !status && probe->json && i < HC_COUNT(formats); i++) {
         enum hc_likeness likeness = HC_UNLIKE;

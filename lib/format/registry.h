@@ -8,6 +8,8 @@
 const struct hc_format *hc_format_of(h5ckpt_format id);
 /* The format that a save to this path writes unasked. */
 const struct hc_format *hc_format_for_path(const char *path);
+/* Whether a file's name ends as those of some format do. */
+bool hc_is_named_as_model(const char *name);
 /* For a refusal: lists the formats in an empty text, or what they look for in a JSON document. */
 void hc_text_add_formats(struct hc_text *text, bool as_json);
 

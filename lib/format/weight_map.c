@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *is_assigned, h5ckpt_error **err)
+h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *is_assigned,
+                             h5ckpt_error **err)
 {
     const char *assigned = json_string_value(hc_json_member(shard->weight_map, tensor));
     *is_assigned = assigned && !strcmp(assigned, shard->name);
@@ -26,7 +27,8 @@ static h5ckpt_status open_shard(h5ckpt_file *file, struct hc_shard *shard, struc
     struct hc_identity stored = hc_stored_identity(file, shard->number);
     const uint64_t identity[] = {stored.device, stored.inode};
     if (hc_map_find(identities, identity, sizeof identity, NULL))
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "the index has a second name, '%s', for one shard", shard->name);
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "the index has a second name, '%s', for one shard",
+                       shard->name);
     return hc_map_add(identities, identity, sizeof identity, 0) ? H5CKPT_OK : hc_nomem(err);
 }
 
@@ -44,7 +46,8 @@ h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, hc_read_shard rea
         const char *tensor = members[i].name;
         struct hc_shard shard = {json_string_value(members[i].value), 0, weight_map, &found};
         if (!shard.name) {
-            status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"" HC_WEIGHT_MAP "\" gives no file name for '%s'", tensor);
+            status =
+                hc_fail(err, H5CKPT_ERR_FORMAT, "\"" HC_WEIGHT_MAP "\" gives no file name for '%s'", tensor);
         } else if (!hc_map_find(&opened, shard.name, strlen(shard.name), NULL)) {
             status = hc_map_add(&opened, shard.name, strlen(shard.name), 0)
                          ? open_shard(probe->file, &shard, &identities, err)
@@ -53,7 +56,8 @@ h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, hc_read_shard rea
                 hc_error_prefix(err, "%s", shard.name);
         }
         if (!status && !hc_map_find(&found, tensor, strlen(tensor), NULL))
-            status = hc_fail(err, H5CKPT_ERR_FORMAT, "the index expects '%s' in %s, which lacks it", tensor, shard.name);
+            status = hc_fail(err, H5CKPT_ERR_FORMAT, "the index expects '%s' in %s, which lacks it", tensor,
+                             shard.name);
     }
     free(members);
     hc_map_free(&opened);
@@ -66,7 +70,8 @@ h5ckpt_status hc_weight_map_first(json_t *document, const char **name, h5ckpt_er
 {
     struct hc_item *members;
     size_t count;
-    h5ckpt_status status = hc_json_list_members(hc_json_member(document, HC_WEIGHT_MAP), &members, &count, err);
+    h5ckpt_status status =
+        hc_json_list_members(hc_json_member(document, HC_WEIGHT_MAP), &members, &count, err);
     *name = !status && count ? json_string_value(members->value) : NULL;
     free(members);
     return status;

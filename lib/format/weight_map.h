@@ -19,7 +19,8 @@ typedef h5ckpt_status (*hc_read_shard)(void *context, struct hc_shard *shard, h5
 h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, hc_read_shard read, void *context,
                                  h5ckpt_error **err);
 /* A tensor that the index does not assign to this shard is left from an earlier model. */
-h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *is_assigned, h5ckpt_error **err);
+h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *is_assigned,
+                             h5ckpt_error **err);
 /* Sets *name to that of the first shard, or to NULL if the document is no such index. */
 h5ckpt_status hc_weight_map_first(struct json_t *document, const char **name, h5ckpt_error **err);
 

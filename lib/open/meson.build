@@ -1,5 +1,6 @@
 lib_sources += files(
   'checks.c',
   'find.c',
+  'only_model.c',
   'open.c',
 )

@@ -7,6 +7,7 @@
 #include "format/h5ckpt/reader.h"
 #include "format/registry.h"
 #include "open/checks.h"
+#include "open/only_model.h"
 #include "team/team.h"
 
 #include <errno.h>
@@ -18,14 +19,10 @@ enum { ATTEMPTS = 16 };
 static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_locate(path, main_path, err);
-    if (status || *main_path)
-        return status;
-    return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
-                   "%s: the folder holds no model; for ckpt-<step>.h5 files, name one or use a manager",
-                   path);
+    return status || *main_path ? status : hc_find_only_model(path, main_path, err);
 }
 
-/* The first bytes give away a Git LFS pointer, an error page or a comment. */
+/* The first bytes give away an error page or a comment. */
 static h5ckpt_status refuse_content(const struct hc_probe *probe, h5ckpt_error **err)
 {
     if (probe->zip)

@@ -5,6 +5,7 @@
 #include "storage/backend.h"
 #include "storage/folder.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,12 +56,32 @@ void h5ckpt_close(h5ckpt_file *file)
     free(file);
 }
 
+/* A clone without Git LFS has a few lines of text in place of each large file. */
+static h5ckpt_status refuse_lfs_pointer(struct hc_store *store, const struct hc_stored_file *stored,
+                                        h5ckpt_error **err)
+{
+    enum { SHORTEST = 120, LONGEST = 200 };
+    char text[LONGEST + 1] = "";
+    if (stored->size < SHORTEST || stored->size > LONGEST)
+        return H5CKPT_OK;
+    h5ckpt_status status = store->storage.backend->read(store, stored, 0, text, stored->size, err);
+    if (status || fnmatch("version https://git-lfs.github.com/spec/*oid sha256:*size *", text, 0) != 0)
+        return status;
+    return hc_fail(err, H5CKPT_ERR_FORMAT, "%s is a Git LFS pointer, not the file itself; run `git lfs pull`",
+                   stored->name);
+}
+
 static h5ckpt_status add_file(struct hc_store *store, const char *name, h5ckpt_error **err)
 {
     struct hc_stored_file stored = {name ? hc_arena_string(&store->names, name) : NULL};
     if (!stored.name || !HC_RESERVE(&store->files, store->files.count + 1))
         return hc_nomem(err);
     h5ckpt_status status = store->storage.backend->open(store, &stored, err);
+    if (status)
+        return status;
+    status = refuse_lfs_pointer(store, &stored, err);
+    if (status && store->storage.backend->close)
+        store->storage.backend->close(store, &stored);
     if (status)
         return status;
     store->files.items[store->files.count++] = stored;

@@ -184,7 +184,8 @@ static bool plan_piece(struct reading *reading, size_t first, size_t count)
     struct summed summed = {first, reading->plan.spans.count};
     /* A callback is never handed bytes that have yet to be checked. */
     links->is_summed = unverified && all_needed && !(batching.pinned_stages >> DELIVER & 1) &&
-                       piece->decoder->expect_crc32 && piece->decoder->expect_crc32(reading->file, piece, &summed.crc);
+                       piece->decoder->expect_crc32 &&
+                       piece->decoder->expect_crc32(reading->file, piece, &summed.crc);
     if (unverified && !links->is_summed && !HC_APPEND(&reading->unverified, first))
         return false;
     if (!all_needed)
@@ -229,7 +230,8 @@ static h5ckpt_status plan(struct reading *reading, const struct hc_delivery *del
         if (!plan_piece(reading, first, n))
             return hc_nomem(err);
     }
-    if (reading->summed.count && !(reading->span_crcs = hc_array(reading->plan.spans.count, sizeof(uint32_t))))
+    if (reading->summed.count &&
+        !(reading->span_crcs = hc_array(reading->plan.spans.count, sizeof(uint32_t))))
         return hc_nomem(err);
     return H5CKPT_OK;
 }

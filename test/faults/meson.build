@@ -13,8 +13,8 @@ endforeach
 
 if cc.has_header_symbol('features.h', '__GLIBC__')
   test_faults = executable(
-    'test_faults', 'background.c', 'faults.c', 'file_systems.c', 'kills.c', 'media.c', 'order.c', 'scenarios.c',
-    'sweeps.c', '../../tools/bench/thread_team.c', state_sources,
+    'test_faults', 'background.c', 'faults.c', 'file_systems.c', 'kills.c', 'media.c', 'order.c', 'readers.c',
+    'scenarios.c', 'sweeps.c', '../../tools/bench/thread_team.c', state_sources,
     include_directories: '../manager',
     dependencies: test_dep,
     link_args: wrap_args,

@@ -40,7 +40,7 @@ CONTEXT = {
         h5ckpt_graph_free(graph);
         """,
     ),
-    "tensorflow.md": (
+    "formats.md": (
         "float kernel[2][3] = {{0}}; h5ckpt_graph *graph = h5ckpt_graph_new();",
         """
         h5ckpt_file *file;

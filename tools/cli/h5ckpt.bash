@@ -19,7 +19,7 @@ _h5ckpt() {
     # With no reply, "-o default" completes file names.
     COMPREPLY=()
     if [[ -z $command ]]; then
-        choices='ls cat verify diff stats graph convert --help --version'
+        choices='ls cat verify diff stats graph convert --blocks --help --version'
     elif [[ -n $options_ended ]]; then
         return
     elif [[ $previous == --to ]]; then

@@ -6,7 +6,7 @@ build=${root:?}/build
 PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libhdf5-dev libxxhash-dev libjansson-dev uthash-dev
-    libprotobuf-c-dev protobuf-c-compiler libisal-dev libzip-dev libzstd-dev zlib1g-dev)
+    libprotobuf-c-dev protobuf-c-compiler libisal-dev libsnappy-dev libzip-dev libzstd-dev zlib1g-dev)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy zstd graphviz libopenmpi-dev
     openmpi-bin locales libcurl4-openssl-dev nginx-light)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)

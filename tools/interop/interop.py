@@ -1,6 +1,7 @@
-"""Checks h5ckpt against the real TensorFlow, tensorflowjs, safetensors, h5py and Keras."""
+"""Checks h5ckpt against the real PyTorch, TensorFlow, tensorflowjs, safetensors, h5py and Keras."""
 
 import argparse
+import importlib
 import os
 import sys
 import tempfile
@@ -11,10 +12,11 @@ from library import Library
 
 
 def run_checks(library: Library) -> bool:
-    from checks import CHECKS
+    import checks
+    import pytorch_checks
 
-    passed = 0
-    for check in CHECKS:
+    all_checks, passed = (*checks.CHECKS, *pytorch_checks.CHECKS), 0
+    for check in all_checks:
         title = check.__name__.replace("_", " ")
         with tempfile.TemporaryDirectory() as folder:
             try:
@@ -22,26 +24,31 @@ def run_checks(library: Library) -> bool:
                 passed += 1
             except (AssertionError, RuntimeError):
                 print(f"FAILED  {title}\n{traceback.format_exc()}")
-    print(f"{passed} of {len(CHECKS)} checks passed")
-    return passed == len(CHECKS)
+    print(f"{passed} of {len(all_checks)} checks passed")
+    return passed == len(all_checks)
 
 
-def run_speed(library: Library) -> bool:
-    from speed import meets_targets
-
+def run_speed(library: Library, peer: str) -> bool:
+    module = importlib.import_module("speed" if peer == "tensorflow" else "pytorch_speed")
     with tempfile.TemporaryDirectory() as folder:
-        return meets_targets(library, Path(folder))
+        return bool(module.meets_targets(library, Path(folder)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="Meson's build folder")
-    parser.add_argument("--speed", action="store_true", help="time a 500 MB TensorFlow restore instead")
+    parser.add_argument(
+        "--speed",
+        nargs="?",
+        const="tensorflow",
+        choices=("tensorflow", "pytorch"),
+        help="time restores instead",
+    )
     arguments = parser.parse_args()
     # TensorFlow reads this when it is imported, which is why the imports above wait.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     library = Library(arguments.build.resolve())
-    return 0 if (run_speed if arguments.speed else run_checks)(library) else 1
+    return 0 if (run_speed(library, arguments.speed) if arguments.speed else run_checks(library)) else 1
 
 
 if __name__ == "__main__":

@@ -117,9 +117,13 @@ class Library:
         with self.graph_of(arrays) as graph:
             self.call("save", graph, os.fsencode(path), None)
 
-    def restore(self, path: Path, arrays: Arrays) -> None:
-        with self.opened(path) as file, self.graph_of(arrays) as graph:
+    def restore_graph(self, path: Path, graph: c.c_void_p) -> None:
+        with self.opened(path) as file:
             self.call("restore", file, graph, None)
+
+    def restore(self, path: Path, arrays: Arrays) -> None:
+        with self.graph_of(arrays) as graph:
+            self.restore_graph(path, graph)
 
     def restore_node(self, path: Path, node_id: int, arrays: Arrays) -> None:
         with self.opened(path) as file, self.graph_of(arrays) as graph:

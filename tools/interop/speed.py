@@ -1,8 +1,6 @@
 """Restores and converts TensorFlow checkpoints of 500 MB, beside TensorFlow itself."""
 
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -10,17 +8,9 @@ import numpy as np
 import tensorflow as tf
 from arrays import blanks_like, require_equal, rng
 from library import Library
+from peak import MAX_CONVERT_MB, convert_peak_mb
 
 RUNS = 7
-MAX_CONVERT_MB = 64
-
-# A child's peak memory counts its parent's at the fork, so a small process has to start the command.
-PRINT_PEAK_KIB = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(usage.ru_maxrss)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
 
 
 def gpt2_shapes() -> list[tuple[int, ...]]:
@@ -28,11 +18,6 @@ def gpt2_shapes() -> list[tuple[int, ...]]:
     matrices = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
     block = [*matrices, *((columns,) for _, columns in matrices), *[(width,)] * 4]
     return [(50257, width), (1024, width), *block * 12, (width,), (width,)]
-
-
-def convert_peak_mb(library: Library, source: Path, target: Path) -> float:
-    command = [str(library.command), "convert", str(source), str(target)]
-    return int(subprocess.check_output([sys.executable, "-S", "-c", PRINT_PEAK_KIB, *command])) * 1024 / 1e6
 
 
 def measure(library: Library, folder: Path, name: str, shapes: list[tuple[int, ...]]) -> bool:

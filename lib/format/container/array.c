@@ -29,11 +29,12 @@ h5ckpt_status hc_array_check(struct hc_stored_array *array, h5ckpt_error **err)
                !__builtin_add_overflow(end, reach, &end);
     }
     if (!fits || array->offset > array->member->size || end > array->member->size - array->offset)
-        return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "%s%s%s from byte %" PRIu64 " reaches past the %" PRIu64 " bytes that are stored for it",
-                       hc_type_label(array->dtype, array->rank, array->shape).text, is_dense ? "" : " with strides ",
-                       is_dense ? "" : hc_shape_label(array->rank, array->strides).text, array->offset,
-                       array->member->size);
+        return hc_fail(
+            err, H5CKPT_ERR_FORMAT,
+            "%s%s%s from byte %" PRIu64 " reaches past the %" PRIu64 " bytes that are stored for it",
+            hc_type_label(array->dtype, array->rank, array->shape).text, is_dense ? "" : " with strides ",
+            is_dense ? "" : hc_shape_label(array->rank, array->strides).text, array->offset,
+            array->member->size);
     array->strides = is_dense ? NULL : array->strides;
     return H5CKPT_OK;
 }
@@ -80,9 +81,9 @@ h5ckpt_status hc_array_read(const h5ckpt_file *file, const struct hc_stored_arra
     bool is_complex = hc_dtype_family(array->dtype) == HC_COMPLEX;
     size_t word_size = item_size >> is_complex;
     struct gathering wanted = {array, offset / item_size, size / item_size, buffer};
-    h5ckpt_status status = array->strides
-                               ? hc_member_use(file, array->member, gather, &wanted, err)
-                               : hc_member_read(file, array->member, array->offset + offset, buffer, size, err);
+    h5ckpt_status status =
+        array->strides ? hc_member_use(file, array->member, gather, &wanted, err)
+                       : hc_member_read(file, array->member, array->offset + offset, buffer, size, err);
     if (status)
         return status;
     if (array->is_big_endian)

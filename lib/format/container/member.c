@@ -27,7 +27,8 @@ h5ckpt_status hc_member_at(const h5ckpt_file *file, struct hc_range range, struc
     uint64_t available = hc_stored_size(file, range.file);
     if (range.address > available || range.stored_size > available - range.address)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                       "%s is truncated: expected %" PRIu64 " bytes at %" PRIu64 ", but it has %" PRIu64 " in all",
+                       "%s is truncated: expected %" PRIu64 " bytes at %" PRIu64 ", but it has %" PRIu64
+                       " in all",
                        hc_stored_name(file, range.file), range.stored_size, range.address, available);
     h5ckpt_status status = H5CKPT_OK;
     if (range.packing == HC_ZSTD) {
@@ -90,8 +91,8 @@ h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *me
 {
     if (offset > member->size || size > member->size - offset)
         return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "it is cut short: expected %zu bytes at %" PRIu64 ", but it has %" PRIu64 " in all", size,
-                       offset, member->size);
+                       "it is cut short: expected %zu bytes at %" PRIu64 ", but it has %" PRIu64 " in all",
+                       size, offset, member->size);
     if (!member->memory && member->range.packing == HC_STORED)
         return hc_file_read(file, member->range.file, member->range.address + offset, buffer, size, err);
     return hc_member_use(file, member, copy_excerpt, &(struct excerpt){offset, buffer, size}, err);

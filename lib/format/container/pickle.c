@@ -331,9 +331,9 @@ enum { TO_MARK = 255 };
 /* Protocols 2 to 5, under the names of Python's pickletools. */
 static const struct opcode {
     enum action action;
-    uint8_t width; /* of the number that follows */
+    unsigned width; /* of the number that follows */
     enum hc_py_kind kind;
-    uint8_t count; /* of the values that it takes, or a bool's value */
+    unsigned count; /* of the values that it takes, or a bool's value */
 } opcodes[256] = {
     [0x80] = {SKIP, 1},                         /* PROTO */
     [0x95] = {SKIP, 8},                         /* FRAME */

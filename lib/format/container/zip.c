@@ -24,7 +24,8 @@ static zip_int64_t read_for_libzip(struct hc_zip *zip, void *buffer, uint64_t si
 {
     size = hc_min(size, zip->archive.size - zip->position);
     if (!zip->read_status)
-        zip->read_status = hc_member_read(zip->file, &zip->archive, zip->position, buffer, size, &zip->read_error);
+        zip->read_status =
+            hc_member_read(zip->file, &zip->archive, zip->position, buffer, size, &zip->read_error);
     if (zip->read_status) {
         zip_error_set(&zip->zip_error, ZIP_ER_READ, 0);
         return -1;
@@ -72,7 +73,8 @@ static h5ckpt_status explain(struct hc_zip *zip, zip_error_t *error, h5ckpt_erro
     if (zip_error_code_zip(error) == ZIP_ER_MEMORY)
         return hc_nomem(err);
     if (zip_error_code_zip(error) == ZIP_ER_NOZIP)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "it is truncated or damaged: the zip archive has no directory at its end");
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it is truncated or damaged: the zip archive has no directory at its end");
     return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive is damaged: %s", zip_error_strerror(error));
 }
 
@@ -89,8 +91,8 @@ static h5ckpt_status list_members(struct hc_zip *zip, h5ckpt_error **err)
             return explain(zip, zip_get_error(zip->directory), err);
         if (about.comp_size > room)
             return hc_fail(err, H5CKPT_ERR_FORMAT,
-                           "the members up to %s claim more than the %" PRIu64 " bytes of the zip archive", about.name,
-                           zip->archive.size);
+                           "the members up to %s claim more than the %" PRIu64 " bytes of the zip archive",
+                           about.name, zip->archive.size);
         size_t first = zip->count;
         if (hc_zip_find(zip, about.name, &first) && first != zip->count)
             return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive has two members named %s", about.name);
@@ -170,7 +172,8 @@ static h5ckpt_status find_offset(struct hc_zip *zip, size_t number, uint64_t *of
     return status;
 }
 
-static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_member *member, h5ckpt_error **err)
+static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_member *member,
+                                  h5ckpt_error **err)
 {
     zip_stat_t about;
     if (zip_stat_index(zip->directory, number, 0, &about) != 0)
@@ -179,15 +182,16 @@ static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_m
     if (about.encryption_method != ZIP_EM_NONE)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "it is encrypted");
     if (is_deflated ? zip->archive.range.packing != HC_STORED : about.comp_method != ZIP_CM_STORE)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "it is compressed by zip's method %u, which h5ckpt lacks here",
-                       about.comp_method);
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "it is compressed by zip's method %u, which h5ckpt lacks here", about.comp_method);
     uint64_t offset = 0;
     h5ckpt_status status = about.comp_size ? find_offset(zip, number, &offset, err) : H5CKPT_OK;
     if (status)
         return status;
     if (about.comp_size > zip->archive.size - offset || (!is_deflated && about.size != about.comp_size))
         return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "it claims %" PRIu64 " bytes, stored in %" PRIu64 " at %" PRIu64 " of the archive's %" PRIu64,
+                       "it claims %" PRIu64 " bytes, stored in %" PRIu64 " at %" PRIu64
+                       " of the archive's %" PRIu64,
                        (uint64_t)about.size, (uint64_t)about.comp_size, offset, zip->archive.size);
     *member = hc_member_within(&zip->archive, offset, about.comp_size);
     if (is_deflated) {

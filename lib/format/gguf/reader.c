@@ -115,5 +115,6 @@ const struct hc_format hc_gguf_format = {
     .id = H5CKPT_FORMAT_GGUF,
     .about = {"gguf", "GGUF", "the format has no checksums"},
     .recognise = recognise,
+    .model_endings = (const char *const[]){".gguf", NULL},
     .read = read_model,
 };

@@ -81,7 +81,13 @@ static struct hc_element pair_of(hid_t part)
 
 static struct hc_element compound_of(hid_t type)
 {
-    int real = H5Tget_member_index(type, "r"), imaginary = H5Tget_member_index(type, "i");
+    /* h5py's names, then those of MATLAB and Octave, of Julia, and of others. */
+    static const char *const names[][2] = {{"r", "i"}, {"real", "imag"}, {"re", "im"}, {"Re", "Im"}};
+    size_t style = 0;
+    while (style + 1 < HC_COUNT(names) && H5Tget_member_index(type, names[style][0]) < 0)
+        style++;
+    int real = H5Tget_member_index(type, names[style][0]),
+        imaginary = H5Tget_member_index(type, names[style][1]);
     if (real < 0 || imaginary < 0 || H5Tget_nmembers(type) != 2)
         return (struct hc_element){0};
     struct hc_element first = pair_of(H5Tget_member_type(type, (unsigned)real));
@@ -93,7 +99,8 @@ static struct hc_element compound_of(hid_t type)
         return (struct hc_element){0};
     if (first.form != second.form || real_at || imaginary_at != part_size || size != 2 * part_size)
         first.form = HC_CONVERTED;
-    return first;
+    /* libhdf5 converts members by name, and would leave ours unfilled. */
+    return first.form == HC_CONVERTED && style ? (struct hc_element){0} : first;
 }
 
 static struct hc_element classify(hid_t type, H5T_class_t class)

@@ -28,5 +28,6 @@ const struct hc_format hc_hdf5_format = {
     .id = H5CKPT_FORMAT_HDF5,
     .about = {"hdf5", "HDF5", "only Fletcher-32 datasets have checksums"},
     .recognise = recognise,
+    .model_endings = (const char *const[]){".hdf5", NULL},
     .read = read_tree,
 };

@@ -72,5 +72,6 @@ const struct hc_format hc_keras_format = {
     .about = {"keras", "Keras", "only a .keras archive has a checksum"},
     .recognise_zip = recognise_zip,
     .recognise_json = hc_keras_recognise_index,
+    .model_endings = (const char *const[]){".keras", ".weights.json", NULL},
     .read = read_weights,
 };

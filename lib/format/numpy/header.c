@@ -79,7 +79,10 @@ static unsigned accept_item(const char **text, struct hc_numpy_array *array)
         return array->is_fortran || accept(text, "False") ? 2 : 0;
     }
     strcpy(array->type, "record");
-    return !strcmp(key, "descr") && (accept_string(text, array->type, sizeof array->type) || accept_fields(text)) ? 4 : 0;
+    return !strcmp(key, "descr") &&
+                   (accept_string(text, array->type, sizeof array->type) || accept_fields(text))
+               ? 4
+               : 0;
 }
 
 static bool parse(const char *text, struct hc_numpy_array *array)
@@ -107,7 +110,8 @@ h5ckpt_status hc_npy_read_header(const h5ckpt_file *file, struct hc_numpy_array 
     if (memcmp(prefix, HC_NPY_MAGIC, magic) != 0)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "it does not begin as a .npy file does");
     if (prefix[magic] < 1 || prefix[magic] > 3)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "expected .npy version 1, 2 or 3, found %u", prefix[magic]);
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "expected .npy version 1, 2 or 3, found %u",
+                       prefix[magic]);
     uint32_t length = 0;
     size_t width = prefix[magic] == 1 ? sizeof(uint16_t) : sizeof length, start = magic + 2 + width;
     memcpy(&length, prefix + magic + 2, width);
@@ -118,9 +122,10 @@ h5ckpt_status hc_npy_read_header(const h5ckpt_file *file, struct hc_numpy_array 
     char *header = hc_array(array->offset + 1, 1);
     status = header ? hc_member_read_start(file, array->member, header, array->offset, err) : hc_nomem(err);
     if (!status && !parse(header + start, array))
-        status = hc_fail(err, H5CKPT_ERR_FORMAT,
-                         "expected a header with 'descr', 'fortran_order' and a 'shape' of rank %d at most, found %.200s",
-                         H5CKPT_MAX_RANK, header + start);
+        status = hc_fail(
+            err, H5CKPT_ERR_FORMAT,
+            "expected a header with 'descr', 'fortran_order' and a 'shape' of rank %d at most, found %.200s",
+            H5CKPT_MAX_RANK, header + start);
     if (!status)
         array->crc_before = hc_crc32(0, header, array->offset);
     free(header);

@@ -13,7 +13,8 @@
 static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     char start[sizeof HC_NPY_MAGIC] = "";
-    h5ckpt_status status = hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
+    h5ckpt_status status =
+        hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
     *likeness = strcmp(start, HC_NPY_MAGIC) != 0 ? HC_UNLIKE : HC_CERTAIN;
     return status;
 }
@@ -30,15 +31,18 @@ static bool recognise_zip(const struct hc_zip *zip)
 static h5ckpt_status add_array(h5ckpt_file *file, const char *key, const struct hc_member *member,
                                h5ckpt_entry **entry, h5ckpt_error **err)
 {
-    struct hc_numpy_array array = {.member = hc_arena_copy(hc_catalog_arena(&file->catalog), member, 1, sizeof *member)};
+    struct hc_numpy_array array = {
+        .member = hc_arena_copy(hc_catalog_arena(&file->catalog), member, 1, sizeof *member)};
     h5ckpt_status status = array.member ? hc_npy_read_header(file, &array, err) : hc_nomem(err);
     if (!status)
-        status = hc_flat_add(&file->catalog, key, '.', hc_numpy_dtype(array.type), array.rank, array.shape, entry, err);
+        status = hc_flat_add(&file->catalog, key, '.', hc_numpy_dtype(array.type), array.rank, array.shape,
+                             entry, err);
     return status ? status : hc_numpy_place(file, *entry, &array, err);
 }
 
 /* A member that cannot be read spoils no other. */
-static h5ckpt_status add_member(const struct hc_probe *probe, size_t number, const char *key, h5ckpt_error **err)
+static h5ckpt_status add_member(const struct hc_probe *probe, size_t number, const char *key,
+                                h5ckpt_error **err)
 {
     struct hc_member member;
     h5ckpt_entry *entry = NULL;
@@ -50,7 +54,8 @@ static h5ckpt_status add_member(const struct hc_probe *probe, size_t number, con
         hc_error_move(err, cause);
         return status;
     }
-    status = entry ? H5CKPT_OK : hc_flat_add(&probe->file->catalog, key, '.', H5CKPT_DTYPE_NONE, 0, NULL, &entry, err);
+    status = entry ? H5CKPT_OK
+                   : hc_flat_add(&probe->file->catalog, key, '.', H5CKPT_DTYPE_NONE, 0, NULL, &entry, err);
     if (!status)
         status = hc_entry_set_problem(entry, fault, err, "%s", h5ckpt_error_message(cause));
     h5ckpt_error_free(cause);
@@ -64,7 +69,8 @@ static h5ckpt_status add_members(const struct hc_probe *probe, h5ckpt_error **er
         const char *name = hc_zip_name(probe->zip, i);
         if (hc_zip_is_clutter(name))
             continue;
-        char *key = hc_format("%.*s", (int)(strlen(name) - (hc_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0)), name);
+        char *key =
+            hc_format("%.*s", (int)(strlen(name) - (hc_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0)), name);
         status = key ? add_member(probe, i, key, err) : hc_nomem(err);
         free(key);
     }
@@ -75,7 +81,8 @@ static h5ckpt_status read_arrays(const struct hc_probe *probe, h5ckpt_error **er
 {
     struct hc_member whole = hc_whole_file(probe->file, 0);
     h5ckpt_entry *entry;
-    h5ckpt_status status = probe->zip ? add_members(probe, err) : add_array(probe->file, HC_LONE_KEY, &whole, &entry, err);
+    h5ckpt_status status =
+        probe->zip ? add_members(probe, err) : add_array(probe->file, HC_LONE_KEY, &whole, &entry, err);
     return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
 
@@ -84,5 +91,6 @@ const struct hc_format hc_numpy_format = {
     .about = {"numpy", "NumPy", "only .npz has checksums"},
     .recognise = recognise,
     .recognise_zip = recognise_zip,
+    .model_endings = (const char *const[]){".npz", SUFFIX, NULL},
     .read = read_arrays,
 };

@@ -48,6 +48,12 @@ static h5ckpt_status list_metadata_item(struct listing *listing, const char *nam
 {
     if (!json_is_string(value))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the metadata item '%s' is not a string", name);
+    static const struct hc_problem left_out[] = {
+        {H5CKPT_ERR_UNSUPPORTED, "a metadata value that holds a NUL"}, {0}};
+    if (strlen(json_string_value(value)) != json_string_length(value)) {
+        listing->file->left_out = left_out;
+        return H5CKPT_OK;
+    }
     struct hc_item item = {hc_arena_string(&listing->arena, name),
                            hc_arena_string(&listing->arena, json_string_value(value))};
     return item.name && item.value && HC_APPEND(&listing->metadata, item) ? H5CKPT_OK
@@ -73,8 +79,8 @@ static h5ckpt_status list_tensor(struct listing *listing, uint32_t number, uint6
     const char *type_name = json_string_value(hc_json_member(about, "dtype"));
     const json_t *offsets = hc_json_member(about, "data_offsets");
     struct listed tensor = {.file = number};
-    if (!type_name || json_array_size(offsets) != 2 ||
-        !hc_json_count(json_array_get(offsets, 0), &tensor.start) ||
+    if (!type_name || strlen(type_name) != json_string_length(hc_json_member(about, "dtype")) ||
+        json_array_size(offsets) != 2 || !hc_json_count(json_array_get(offsets, 0), &tensor.start) ||
         !hc_json_count(json_array_get(offsets, 1), &tensor.end) || tensor.end < tensor.start)
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
                        "tensor '%s' needs a \"dtype\" and two rising \"data_offsets\"", name);
@@ -305,8 +311,11 @@ const struct hc_format hc_safetensors_format = {
     .folder_files = (const char *const[]){"model" HC_SAFETENSORS_SUFFIX, NULL},
     .recognise = recognise,
     .recognise_json = recognise_index,
+    .json_member = HC_WEIGHT_MAP,
     .json_mark = "\"weight_map\"",
     .json_sign = "a \"weight_map\"",
+    .model_endings =
+        (const char *const[]){HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL},
     .read = read_model,
     .list_references = list_references,
     .writer = &hc_safetensors_writer,

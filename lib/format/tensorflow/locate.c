@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "storage/file.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -164,6 +165,8 @@ h5ckpt_status hc_tensorflow_locate(const char *path, char **index_path, h5ckpt_e
         status = search_folder(path, index_path, err);
     else if (exists && !strcmp(last_segment(path, "/"), state_name))
         status = follow_state(path, false, index_path, err);
+    else if (exists && !fnmatch("*.data-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]", path, 0))
+        status = try_path(hc_format("%.*s.index", (int)(strrchr(path, '.') - path), path), index_path, err);
     if (!status && !*index_path && (!exists || S_ISDIR(about.st_mode)))
         status = try_path(hc_format("%s.index", path), index_path, err);
     if (status) {

@@ -1,4 +1,4 @@
-lib_dependencies += dependency('libprotobuf-c', version: '>= 1.3')
+lib_dependencies += [dependency('libprotobuf-c', version: '>= 1.3'), dependency('snappy')]
 
 lib_sources += custom_target(
   input: 'messages.proto',

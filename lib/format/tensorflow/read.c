@@ -78,5 +78,6 @@ const struct hc_format hc_tensorflow_format = {
     .about = {"tensorflow", "TensorFlow"},
     .locate = hc_tensorflow_locate,
     .recognise = hc_table_recognise,
+    .model_endings = (const char *const[]){".index", NULL},
     .read = read_bundle,
 };

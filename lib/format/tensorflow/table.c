@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "format/tensorflow/crc.h"
 
+#include <snappy-c.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,9 @@ enum {
     FOOTER_BYTES = 48,
     TRAILER_BYTES = 5, /* after each block: its compression, and a CRC */
     /* Keys share their beginnings, and every 16th is whole; so real ones expand at most 16-fold. */
-    MAX_KEY_EXPANSION = 64
+    MAX_KEY_EXPANSION = 64,
+    SNAPPY = 1,
+    SNAPPY_BEST_RATIO = 22
 };
 
 static const char magic[8] = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
@@ -71,20 +74,41 @@ static h5ckpt_status malformed(struct handle handle, h5ckpt_error **err)
     return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's block at %" PRIu64 " is malformed", handle.offset);
 }
 
-/* Checks a block and its trailer, and finds its rows, which a list of restart points follows. */
+/* Checks a block by its trailer and, if it is compressed, replaces it and its size. */
+static h5ckpt_status unwrap(char **block, struct handle *handle, h5ckpt_error **err)
+{
+    uint32_t stored_crc;
+    memcpy(&stored_crc, *block + handle->size + 1, sizeof stored_crc);
+    if (hc_crc_mask(hc_crc_extend(0, *block, handle->size + 1)) != stored_crc)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                       "the index's block at %" PRIu64 " is changed or damaged: it fails its CRC",
+                       handle->offset);
+    unsigned char method = (unsigned char)(*block)[handle->size];
+    if (method > SNAPPY)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the index is compressed by the unknown method %u",
+                       method);
+    if (method != SNAPPY)
+        return H5CKPT_OK;
+    size_t size;
+    if (snappy_uncompressed_length(*block, handle->size, &size) != SNAPPY_OK ||
+        size / SNAPPY_BEST_RATIO > handle->size)
+        return malformed(*handle, err);
+    char *packed = *block;
+    *block = hc_aligned(size);
+    h5ckpt_status status = !*block ? hc_nomem(err)
+                           : snappy_uncompress(packed, handle->size, *block, &size) != SNAPPY_OK
+                               ? malformed(*handle, err)
+                               : H5CKPT_OK;
+    free(packed);
+    handle->size = size;
+    return status;
+}
+
+/* A list of restart points follows them. */
 static h5ckpt_status find_rows(const char *block, struct handle handle, h5ckpt_bytes *rows,
                                h5ckpt_error **err)
 {
-    uint32_t stored_crc, n_restarts;
-    memcpy(&stored_crc, block + handle.size + 1, sizeof stored_crc);
-    if (hc_crc_mask(hc_crc_extend(0, block, handle.size + 1)) != stored_crc)
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                       "the index's block at %" PRIu64 " is changed or damaged: it fails its CRC",
-                       handle.offset);
-    if (block[handle.size])
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "the index is compressed (%s); load and save it with a current TensorFlow",
-                       block[handle.size] == 1 ? "Snappy" : "by an unknown method");
+    uint32_t n_restarts;
     if (handle.size < sizeof n_restarts)
         return malformed(handle, err);
     memcpy(&n_restarts, block + handle.size - sizeof n_restarts, sizeof n_restarts);
@@ -139,6 +163,8 @@ static h5ckpt_status read_block(const h5ckpt_file *file, struct handle handle, h
         return hc_nomem(err);
     h5ckpt_bytes rows = {0};
     h5ckpt_status status = hc_file_read(file, 0, handle.offset, block, handle.size + TRAILER_BYTES, err);
+    if (!status)
+        status = unwrap(&block, &handle, err);
     if (!status)
         status = find_rows(block, handle, &rows, err);
     if (!status)

@@ -191,6 +191,7 @@ const struct hc_format hc_tfjs_format = {
     .about = {"tfjs", "TF.js", "the format has no checksums", true, true},
     .folder_files = (const char *const[]){HC_TFJS_MODEL, HC_TFJS_MANIFEST, NULL},
     .recognise_json = recognise,
+    .json_member = HC_TFJS_MANIFEST_MEMBER,
     .json_mark = "\"weights\"",
     .json_sign = "a \"weightsManifest\" list",
     .read = read_manifest,

@@ -42,7 +42,7 @@ h5ckpt_status hc_dcp_spend(struct hc_dcp_listing *listing, uint64_t cost, h5ckpt
 static h5ckpt_status spend(struct reading *reading, const struct hc_py *text)
 {
     enum { COST_OF_ANY = 128 };
-    return hc_dcp_spend(reading->listing, COST_OF_ANY + (hc_py_string(text) ? text->length : 0),
+    return hc_dcp_spend(reading->listing, COST_OF_ANY + (text && text->kind == HC_PY_STR ? text->length : 0),
                         reading->err);
 }
 

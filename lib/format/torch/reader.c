@@ -77,5 +77,7 @@ const struct hc_format hc_torch_format = {
     .recognise = recognise,
     .recognise_zip = hc_torch_is_zip,
     .recognise_json = recognise_index,
+    .model_endings =
+        (const char *const[]){".pt", ".pth", ".pth.tar", ".ckpt", "model.bin", ".bin.index.json", NULL},
     .read = read_checkpoint,
 };

@@ -222,7 +222,9 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
 /* A key that has no plain spelling goes by its position. */
 static void add_key(struct hc_text *text, const struct hc_py *key, size_t position)
 {
-    if (hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL))
+    if (!key)
+        hc_text_printf(text, "%zu", position);
+    else if (hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL))
         hc_text_add(text, key->text, key->length);
     else if (hc_py_is(key, HC_PY_INT))
         hc_text_printf(text, "%" PRId64, key->integer);
@@ -231,7 +233,7 @@ static void add_key(struct hc_text *text, const struct hc_py *key, size_t positi
     else if (hc_py_is(key, HC_PY_NONE))
         hc_text_printf(text, "None");
     else
-        hc_text_printf(text, key ? "<key %zu>" : "%zu", position);
+        hc_text_printf(text, "<key %zu>", position);
 }
 
 static h5ckpt_status add_next(struct walk *walk)

@@ -34,4 +34,4 @@ def split(number, names, count=2, total=2):
     gguf([(name, [1], 0, pack("f", 1)) for name in names], pairs, f"m-0000{number + 1}-of-00002.gguf")
 
 
-exec(sys.argv[1])
+exec(sys.argv[1])  # noqa: S102

@@ -1,5 +1,7 @@
 #include "craft.h"
 
+#include <snappy-c.h>
+
 static h5ckpt_bytes added_rows, added_data;
 
 h5ckpt_bytes join_bytes(const h5ckpt_bytes *parts, size_t count)
@@ -161,7 +163,16 @@ void write_index(h5ckpt_bytes block, size_t times)
 
 void write_checkpoint(void)
 {
-    write_index(with_trailer(with_restarts(added_rows), 0), 1);
+    write_checkpoint_as(false);
+}
+
+void write_checkpoint_as(bool is_compressed)
+{
+    h5ckpt_bytes block = with_restarts(added_rows);
+    size_t size = snappy_max_compressed_length(block.size);
+    char *packed = scratch(size);
+    ck_assert_int_eq(snappy_compress(block.data, block.size, packed, &size), SNAPPY_OK);
+    write_index(with_trailer(is_compressed ? (h5ckpt_bytes){packed, size} : block, is_compressed), 1);
     write_file("ckpt.data-00000-of-00001", JOIN(added_data).data, added_data.size);
     added_rows = added_data = (h5ckpt_bytes){0};
 }

@@ -47,6 +47,7 @@ h5ckpt_bytes with_trailer(h5ckpt_bytes content, uint8_t compression);
 void write_index(h5ckpt_bytes block, size_t times);
 /* Writes ckpt.index and its data file from what was added, and starts afresh. */
 void write_checkpoint(void);
+void write_checkpoint_as(bool is_compressed);
 
 h5ckpt_status try_open(const char *path);
 float read_scalar(h5ckpt_file *file, const char *key);

@@ -42,12 +42,14 @@ static h5ckpt_bytes zeros(size_t size)
 TEST(old_formats_are_named)
 {
     FAILS(H5CKPT_ERR_UNSUPPORTED, try_open(data_path("tf/single_file/model.ckpt")), "V1 single-file");
-    FAILS(H5CKPT_ERR_UNSUPPORTED, open_block(with_restarts(RAW("")), 1, 1), "Snappy");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, open_block(with_restarts(RAW("")), 2, 1), "unknown method 2");
 }
 END_TEST
 
 TEST(malformed_blocks)
 {
+    FAILS(H5CKPT_ERR_FORMAT, open_block(RAW("\xff\xff\xff\xff\x0f"), 1, 1), "malformed");
+    FAILS(H5CKPT_ERR_FORMAT, open_block(RAW("\x08\x01\x09"), 1, 1), "malformed");
     FAILS(H5CKPT_ERR_FORMAT, open_block(RAW("abc"), 0, 1), "malformed");
     FAILS(H5CKPT_ERR_FORMAT, open_block(little32(1), 0, 1), "malformed");
     FAILS(H5CKPT_ERR_FORMAT, open_block(little32(UINT32_MAX), 0, 1), "malformed");

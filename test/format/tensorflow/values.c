@@ -207,3 +207,15 @@ TEST(any_damage_to_the_index_is_refused_or_harmless)
     }
 }
 END_TEST
+
+TEST(an_index_compressed_with_snappy_is_read)
+{
+    add_header();
+    for (int i = 100; i < 400; i++) {
+        const char *key = format("a_long_name_that_repeats_%d", i);
+        add_row((h5ckpt_bytes){key, strlen(key)}, scalar((float)i));
+    }
+    write_checkpoint_as(true);
+    ck_assert(read_scalar(open_file("ckpt"), "a_long_name_that_repeats_321") == 321);
+}
+END_TEST

@@ -85,7 +85,9 @@ def zipped(members, method=zipfile.ZIP_STORED):
 def image(value, protocol=2, method=zipfile.ZIP_STORED, order="little"):
     """A bytes value is taken for the pickle itself."""
     data, storages = (value, {}) if isinstance(value, bytes) else pickled(value, protocol)
-    members = {f"m/data/{key}": (v.byteswap() if order == "big" else v).tobytes() for key, v in storages.items()}
+    members = {
+        f"m/data/{key}": (v.byteswap() if order == "big" else v).tobytes() for key, v in storages.items()
+    }
     return zipped({"m/": "", "m/byteorder": order, **members, "m/data.pkl": data}, method)
 
 
@@ -121,7 +123,9 @@ def save_rank(items, rank=0, metadata=".metadata", zstd=False, data_name=None):
             continue
         chunks = [instance(f"{DCP}.ChunkStorageMetadata", offsets=o, sizes=s) for o, s, _ in item[1]]
         properties = Call(f"{DCP}.TensorProperties", state=(named("torch", "float32"),))
-        listed[key] = instance(f"{DCP}.TensorStorageMetadata", properties=properties, size=item[0], chunks=chunks)
+        listed[key] = instance(
+            f"{DCP}.TensorStorageMetadata", properties=properties, size=item[0], chunks=chunks
+        )
         for offsets, _, value in item[1]:
             store(value, fqn=key, offset=offsets)
     Path("d").mkdir(exist_ok=True)
@@ -130,4 +134,4 @@ def save_rank(items, rank=0, metadata=".metadata", zstd=False, data_name=None):
     Path("d", metadata).write_bytes(pickle.dumps(whole, 4))
 
 
-exec(sys.argv[1])
+exec(sys.argv[1])  # noqa: S102

@@ -1,3 +1,4 @@
+#include "../../../tools/bench/thread_team.h"
 #include "craft.h"
 
 #include <unistd.h>
@@ -26,10 +27,33 @@ TEST_EACH(chunks_restore_into_another_layout, COUNT(ways_to_save))
                            TENSOR(.dtype = H5CKPT_F32, .rank = 2, .shape = SHAPE(2, 3),
                                   .offset = SHAPE(row, 0), .extent = SHAPE(1, 3), .data = rows[row]));
     OK(h5ckpt_restore(file, graph, NULL, ERR));
-    ck_assert_mem_eq(rows, ((float[]){0, 1, 2, 3, 4, 5}), sizeof rows);
+    for (int i = 0; i < 6; i++)
+        ck_assert(rows[i / 3][i % 3] == (float)i);
     ck_assert_int_eq(step, 7);
     OK(h5ckpt_convert(file, "m.h5", NULL, ERR));
     ck_assert_str_eq(values_of(open_file("m.h5"), "m/w"), "0 1 2 3 4 5");
+}
+END_TEST
+
+static void restore_own_row(const h5ckpt_team *team, void *rows)
+{
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    float *row = (float *)rows + (size_t)3 * team->rank;
+    h5ckpt_bind_tensor(h5ckpt_at(h5ckpt_root(graph), "m"), "w",
+                       TENSOR(.dtype = H5CKPT_F32, .rank = 2, .shape = SHAPE(2, 3),
+                              .offset = SHAPE(team->rank, 0), .extent = SHAPE(1, 3), .data = row));
+    if (h5ckpt_team_restore(team, "d", graph, RESTORE_OPTIONS(.flags = H5CKPT_ALLOW_UNUSED), NULL))
+        row[0] = -1;
+    h5ckpt_graph_free(graph);
+}
+
+TEST_EACH(ranks_restore_their_rows_from_columns, COUNT(ways_to_save))
+{
+    craft(ways_to_save[_i]);
+    float rows[6] = {0};
+    run_team(2, restore_own_row, rows);
+    for (int i = 0; i < 6; i++)
+        ck_assert(rows[i] == (float)i);
 }
 END_TEST
 

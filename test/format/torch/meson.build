@@ -1,1 +1,4 @@
-suites += {'torch': files('archives.c', 'craft.c', 'distributed.c', 'values.c') + on_disk_support}
+suites += {
+  'torch': files('archives.c', 'craft.c', 'distributed.c', 'values.c', '../../../tools/bench/thread_team.c')
+  + on_disk_support,
+}

@@ -289,7 +289,7 @@ H5CKPT_API const char *h5ckpt_entry_problem(const h5ckpt_entry *entry);
 typedef enum {
     H5CKPT_FORMAT_AUTO = 0, /* to save: safetensors if the path ends that way, else h5ckpt */
     H5CKPT_FORMAT_H5CKPT,
-    H5CKPT_FORMAT_HDF5, /* any other HDF5 file; read only */
+    H5CKPT_FORMAT_HDF5, /* any other HDF5 file; to save, plain groups and datasets without checksums */
     H5CKPT_FORMAT_SAFETENSORS,
     H5CKPT_FORMAT_TENSORFLOW,        /* read only */
     H5CKPT_FORMAT_TFJS,              /* to save, the path names a folder */
@@ -306,6 +306,9 @@ typedef struct {
     const char *title;     /* as prose does: "TF.js" */
     const char *unchecked; /* what h5ckpt_verify() can only read, for lack of checksums; NULL if nothing */
     uint32_t is_writable, writes_folder; /* 0 or 1 */
+    /* Each is NULL, or a list that NULL ends. */
+    const char *const *suffixes;      /* that suggest this format, perhaps among others: ".pt", ".pth" */
+    const char *const *auto_suffixes; /* for which H5CKPT_FORMAT_AUTO writes it, in this letter case only */
 } h5ckpt_format_info;
 
 /** NULL for H5CKPT_FORMAT_AUTO and past the last format, so a loop from 1 lists all. */

@@ -37,7 +37,7 @@ const h5ckpt_format_info *h5ckpt_format_about(h5ckpt_format format)
 const struct hc_format *hc_format_for_path(const char *path)
 {
     for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        for (const char *const *suffix = formats[i]->suffixes; suffix && *suffix; suffix++) {
+        for (const char *const *suffix = formats[i]->about.auto_suffixes; suffix && *suffix; suffix++) {
             if (hc_ends_with(path, *suffix))
                 return formats[i];
         }

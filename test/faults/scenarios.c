@@ -300,6 +300,7 @@ const struct scenario scenarios[SCENARIOS] = {
     {"a save in parts", save, "run/a.h5", PART_BYTES},
     {"a save on several threads", save, "run/a.h5", .has_extras = true},
     {"a safetensors save", save, "run/a.safetensors"},
+    {"a plain HDF5 save", save, "run/a.h5", .has_extras = true, .format = H5CKPT_FORMAT_HDF5},
     {"an async save", save_async, "run/a.h5", .save_flags = H5CKPT_SAVE_REQUIRE_FINITE},
     {"a conversion", convert, "run/a.h5"},
     {"a manager's save in parts", save_managed, NULL, PART_BYTES},

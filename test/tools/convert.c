@@ -40,6 +40,43 @@ TEST(format_follows_the_option_or_the_name)
 }
 END_TEST
 
+/* What follows IN, and the warning or NULL. */
+static const char *const suffixes[][2] = {
+    {"model.PT", "model.PT: the name suggests PyTorch, but the format written is h5ckpt"},
+    {"a.gguf", "suggests GGUF"},
+    {"a.npz", "suggests NumPy"},
+    {"a.keras --to hdf5", "suggests Keras, but the format written is HDF5"},
+    {"a.SafeTensors", "suggests safetensors, but the format written is h5ckpt"},
+    {"a.h5 --to safetensors", "suggests h5ckpt, but the format written is safetensors"},
+    {"a.safetensors"},
+    {"a.SafeTensors --to safetensors"},
+    {"a.h5"},
+    {"a.H5 --to hdf5"},
+    {"a.ckpt"},
+    {"a.bin --to safetensors"},
+};
+
+TEST_EACH(a_suffix_of_another_format_is_warned_of, COUNT(suffixes))
+{
+    save_vector("m.h5", H5CKPT_F32, (float[]){1, 2}, 2);
+    const char *complaint = command(0, format("convert m.h5 %s", suffixes[_i][0])).err;
+    if (suffixes[_i][1])
+        CONTAINS(complaint, suffixes[_i][1]);
+    else
+        ck_assert_str_eq(complaint, "");
+}
+END_TEST
+
+TEST(a_checkpoint_of_onnx_runtime_goes_to_ours_and_back)
+{
+    const char *original = data_path("hdf5/ort_nested/checkpoint.ortcp");
+    command(0, format("convert '%s' ours.h5", original));
+    command(0, "convert ours.h5 back.ortcp --to hdf5");
+    ck_assert_int_eq(h5ckpt_file_format(open_file("back.ortcp")), H5CKPT_FORMAT_HDF5);
+    PRINTS(0, format("diff '%s' back.ortcp", original), "");
+}
+END_TEST
+
 TEST(failures_write_nothing)
 {
     save_vector("m.h5", H5CKPT_I32, (int32_t[]){1, 300}, 2);

@@ -123,6 +123,40 @@ static bool parse_options(const struct words *options, h5ckpt_rename *renames, h
            parse_size(options[OPTION_MAX_PART_BYTES].items[0], &save->max_part_bytes);
 }
 
+static bool ends_with_any(const char *path, const char *const *suffixes,
+                          int (*compare)(const char *, const char *))
+{
+    size_t length = strlen(path);
+    for (; suffixes && *suffixes; suffixes++) {
+        if (strlen(*suffixes) <= length && !compare(path + length - strlen(*suffixes), *suffixes))
+            return true;
+    }
+    return false;
+}
+
+static const h5ckpt_format_info *written_format(const char *path, h5ckpt_format asked)
+{
+    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; !asked && h5ckpt_format_about(format); format++) {
+        if (ends_with_any(path, h5ckpt_format_about(format)->auto_suffixes, strcmp))
+            return h5ckpt_format_about(format);
+    }
+    return h5ckpt_format_about(asked ? asked : H5CKPT_FORMAT_H5CKPT);
+}
+
+static void warn_of_misleading_suffix(const char *path, h5ckpt_format asked)
+{
+    const h5ckpt_format_info *written = written_format(path, asked), *named;
+    if (ends_with_any(path, written->suffixes, strcasecmp))
+        return;
+    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; (named = h5ckpt_format_about(format)); format++) {
+        if (ends_with_any(path, named->suffixes, strcasecmp)) {
+            complain("warning: %s: the name suggests %s, but the format written is %s", path, named->title,
+                     written->title);
+            return;
+        }
+    }
+}
+
 static const int interrupting[] = {SIGINT, SIGTERM, SIGHUP};
 static _Atomic int interruption;
 
@@ -213,6 +247,8 @@ enum outcome command_convert(const struct arguments *arguments)
     if (!outcome)
         outcome = is_stream(path) ? convert_to_stdout(&input, arguments, save)
                                   : convert(&input, path, arguments, save);
+    if (!outcome)
+        warn_of_misleading_suffix(path, save.format);
     input_close(&input);
     for (size_t i = 0; i < n_renames; i++)
         free((void *)renames[i].program);

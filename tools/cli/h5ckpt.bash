@@ -23,7 +23,7 @@ _h5ckpt() {
     elif [[ -n $options_ended ]]; then
         return
     elif [[ $previous == --to ]]; then
-        choices='h5 safetensors tfjs'
+        choices='h5 hdf5 safetensors tfjs'
     elif [[ $previous == --cast ]]; then
         choices='f64 f32 f16 bf16 f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz i8 i16 i32 i64 u8 u16 u32 u64'
     elif [[ $current == -* ]]; then

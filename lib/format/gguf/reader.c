@@ -113,7 +113,8 @@ static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err
 
 const struct hc_format hc_gguf_format = {
     .id = H5CKPT_FORMAT_GGUF,
-    .about = {"gguf", "GGUF", "the format has no checksums"},
+    .about = {"gguf", "GGUF", "the format has no checksums",
+              .suffixes = (const char *const[]){".gguf", NULL}},
     .recognise = recognise,
     .model_endings = (const char *const[]){".gguf", NULL},
     .read = read_model,

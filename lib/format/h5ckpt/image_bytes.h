@@ -8,6 +8,7 @@ struct hc_image {
     char superblock[HC_DATA_START - HC_HEADER_BYTES];
     char *metadata;      /* for free() */
     uint64_t start, end; /* where the metadata lies in the file; `end` is the file's size */
+    bool has_no_header;  /* the superblock begins the file */
 };
 
 #endif

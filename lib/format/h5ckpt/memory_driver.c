@@ -19,6 +19,11 @@ static struct hc_memory_file *file_of(const H5FD_t *handle)
     return ((const struct handle *)handle)->file;
 }
 
+static uint64_t user_block_size(const struct hc_image *image)
+{
+    return image->has_no_header ? 0 : HC_HEADER_BYTES;
+}
+
 static H5FD_t *open_handle(const char *name, unsigned flags, hid_t access, haddr_t limit)
 {
     (void)name, (void)flags, (void)limit;
@@ -68,7 +73,7 @@ static haddr_t allocate(H5FD_t *public, H5FD_mem_t type, hid_t transfer, hsize_t
         file->raw_size = 0;
         return file->raw_address;
     }
-    bool superblock = type == H5FD_MEM_SUPER && handle->end <= HC_HEADER_BYTES;
+    bool superblock = type == H5FD_MEM_SUPER && handle->end <= user_block_size(file->image);
     haddr_t address = superblock ? handle->end : hc_max(handle->end, file->image->start);
     handle->end = address + size;
     return address;
@@ -98,8 +103,9 @@ static char *locate(struct hc_memory_file *file, haddr_t address, size_t size)
     if (address >= image->start)
         return reserve(file, address - image->start + size) ? image->metadata + (address - image->start)
                                                             : NULL;
-    bool in_superblock = address >= HC_HEADER_BYTES && address + size <= HC_DATA_START;
-    return in_superblock ? image->superblock + (address - HC_HEADER_BYTES) : NULL;
+    uint64_t base = user_block_size(image);
+    bool in_superblock = address >= base && address + size <= base + sizeof image->superblock;
+    return in_superblock ? image->superblock + (address - base) : NULL;
 }
 
 static herr_t read_bytes(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
@@ -155,9 +161,9 @@ bool hc_memory_file_create(struct hc_memory_file *file, struct hc_image *image)
 {
     *file = (struct hc_memory_file){.image = image, .driver = register_driver(), .id = H5I_INVALID_HID};
     hid_t creation = H5Pcreate(H5P_FILE_CREATE), access = H5Pcreate(H5P_FILE_ACCESS);
-    if (H5Pset_userblock(creation, HC_HEADER_BYTES) >= 0 && H5Pset_obj_track_times(creation, false) >= 0 &&
-        H5Pset_driver(access, file->driver, &file) >= 0 && shrink_cache(access) &&
-        H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110) >= 0)
+    if (H5Pset_userblock(creation, user_block_size(image)) >= 0 &&
+        H5Pset_obj_track_times(creation, false) >= 0 && H5Pset_driver(access, file->driver, &file) >= 0 &&
+        shrink_cache(access) && H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110) >= 0)
         file->id = H5Fcreate("h5ckpt layout", H5F_ACC_TRUNC, creation, access);
     hc_hdf5_release(creation);
     hc_hdf5_release(access);

@@ -2,6 +2,7 @@
 #include "format/format.h"
 
 #include "format/hdf5/scan.h"
+#include "format/hdf5/writer.h"
 
 #include <string.h>
 
@@ -26,8 +27,10 @@ static h5ckpt_status read_tree(const struct hc_probe *probe, h5ckpt_error **err)
 
 const struct hc_format hc_hdf5_format = {
     .id = H5CKPT_FORMAT_HDF5,
-    .about = {"hdf5", "HDF5", "only Fletcher-32 datasets have checksums"},
+    .about = {"hdf5", "HDF5", "only Fletcher-32 datasets have checksums", true,
+              .suffixes = (const char *const[]){".h5", ".hdf5", NULL}},
     .recognise = recognise,
     .model_endings = (const char *const[]){".hdf5", NULL},
     .read = read_tree,
+    .writer = &hc_hdf5_writer,
 };

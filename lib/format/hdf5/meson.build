@@ -15,6 +15,7 @@ lib_sources += files(
   'object.c',
   'opening.c',
   'pieces.c',
+  'plain_tree.c',
   'reconcile.c',
   'saved.c',
   'scan.c',
@@ -25,4 +26,5 @@ lib_sources += files(
   'types.c',
   'virtual.c',
   'walk.c',
+  'writer.c',
 )

@@ -88,7 +88,8 @@ static h5ckpt_status read_arrays(const struct hc_probe *probe, h5ckpt_error **er
 
 const struct hc_format hc_numpy_format = {
     .id = H5CKPT_FORMAT_NUMPY,
-    .about = {"numpy", "NumPy", "only .npz has checksums"},
+    .about = {"numpy", "NumPy", "only .npz has checksums",
+              .suffixes = (const char *const[]){".npy", ".npz", NULL}},
     .recognise = recognise,
     .recognise_zip = recognise_zip,
     .model_endings = (const char *const[]){".npz", SUFFIX, NULL},

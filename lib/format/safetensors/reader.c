@@ -304,10 +304,12 @@ static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_ref
     return status;
 }
 
+static const char *const suffixes[] = {HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL};
+
 const struct hc_format hc_safetensors_format = {
     .id = H5CKPT_FORMAT_SAFETENSORS,
-    .about = {"safetensors", "safetensors", "the format has no checksums", true},
-    .suffixes = (const char *const[]){HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL},
+    .about = {"safetensors", "safetensors", "the format has no checksums", true, .suffixes = suffixes,
+              .auto_suffixes = suffixes},
     .folder_files = (const char *const[]){"model" HC_SAFETENSORS_SUFFIX, NULL},
     .recognise = recognise,
     .recognise_json = recognise_index,

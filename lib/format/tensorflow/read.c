@@ -75,7 +75,7 @@ static h5ckpt_status read_bundle(const struct hc_probe *probe, h5ckpt_error **er
 
 const struct hc_format hc_tensorflow_format = {
     .id = H5CKPT_FORMAT_TENSORFLOW,
-    .about = {"tensorflow", "TensorFlow"},
+    .about = {"tensorflow", "TensorFlow", .suffixes = (const char *const[]){".index", NULL}},
     .locate = hc_tensorflow_locate,
     .recognise = hc_table_recognise,
     .model_endings = (const char *const[]){".index", NULL},

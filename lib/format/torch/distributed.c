@@ -128,7 +128,8 @@ static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **er
 
 const struct hc_format hc_torch_distributed_format = {
     .id = H5CKPT_FORMAT_TORCH_DISTRIBUTED,
-    .about = {"dcp", "torch.distributed.checkpoint", "the metadata has no checksum"},
+    .about = {"dcp", "torch.distributed.checkpoint", "the metadata has no checksum",
+              .suffixes = (const char *const[]){".distcp", NULL}},
     .folder_files = (const char *const[]){".metadata", FIRST_RANKS, NULL},
     .recognise = recognise,
     .read = read_folder,

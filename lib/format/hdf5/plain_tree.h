@@ -1,0 +1,28 @@
+/* A selection as plain groups and datasets under their raw names. No libhdf5 type here. */
+#ifndef HC_FORMAT_HDF5_PLAIN_TREE_H
+#define HC_FORMAT_HDF5_PLAIN_TREE_H
+
+#include "catalog/catalog.h"
+#include "format/h5ckpt/image_bytes.h"
+
+/* A string tensor's elements, each ended by its only NUL. */
+struct hc_plain_strings {
+    const char **elements;
+    bool is_utf8;
+};
+
+struct hc_plain_tree {
+    const struct hc_catalog *selection; /* each tensor of numbers has one placed piece, unless it is tied */
+    const h5ckpt_node *const *order;    /* from hc_plain_tree_check */
+    const struct hc_plain_strings *strings; /* by the selection's entries */
+};
+
+/* Refuses what such a file cannot hold. *order lists each node after its parents, in the selection's arena.
+ */
+h5ckpt_status hc_plain_tree_check(struct hc_catalog *selection, const h5ckpt_node *const **order,
+                                  h5ckpt_error **err);
+/* image->start must be set. image->metadata is for free(), whatever this returns. */
+h5ckpt_status hc_plain_tree_build(const struct hc_plain_tree *tree, struct hc_image *image,
+                                  h5ckpt_error **err);
+
+#endif

@@ -16,23 +16,33 @@ static const char *kind_of(const struct hc_py *function)
     return strncmp(name, REBUILD, strlen(REBUILD)) != 0 ? NULL : name + strlen(REBUILD);
 }
 
+static bool is_among(const char *name, const char *const *names)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
 /* The call that makes the data, without those that wrap it in a Parameter, a subclass or another device. */
 static struct hc_py unwrapped(const struct hc_py *value)
 {
     enum { MOST_WRAPPERS = 8 };
+    /* These take a function, a class, and the function's arguments. */
+    static const char *const subclassing[] = {"torch._tensor._rebuild_from_type_v2",
+                                              "torch._tensor._rebuild_from_type",
+                                              "torch.tensor._rebuild_from_type", NULL};
+    static const char *const taking_tensor[] = {
+        "torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state",
+        "torch._utils._rebuild_device_tensor_from_cpu_tensor", "torch.nn.parameter.Parameter", NULL};
     struct hc_py call =
         hc_py_is(value, HC_PY_OBJECT) ? *value : (struct hc_py){HC_PY_OBJECT, .callable = NULL};
     for (int i = 0; i < MOST_WRAPPERS; i++) {
-        const char *name = hc_py_name(call.callable), *kind = kind_of(call.callable);
+        const char *name = hc_py_name(call.callable);
         struct hc_py *first = hc_py_argument(&call, 0);
-        if (!strcmp(name, "torch._tensor._rebuild_from_type_v2") ||
-            !strcmp(name, "torch._tensor._rebuild_from_type") ||
-            !strcmp(name, "torch.tensor._rebuild_from_type")) {
+        if (is_among(name, subclassing)) {
             call.arguments = hc_py_argument(&call, 2);
             call.callable = first;
-        } else if (kind && hc_py_is(first, HC_PY_OBJECT) &&
-                   (!strcmp(kind, "parameter") || !strcmp(kind, "parameter_with_state") ||
-                    !strcmp(kind, "device_tensor_from_cpu_tensor"))) {
+        } else if (first && first->kind == HC_PY_OBJECT && is_among(name, taking_tensor)) {
             call = *first;
         } else {
             break;

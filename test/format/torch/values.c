@@ -134,3 +134,14 @@ TEST_EACH(small_floats_are_read_unless_negated, COUNT(small_floats))
     check_problem(file, "odd", H5CKPT_ERR_UNSUPPORTED, "negated");
 }
 END_TEST
+
+TEST(a_tensor_is_found_inside_what_wraps_it)
+{
+    craft("function, arguments, _ = tensor([1, 2]).reduced\n"
+          "save(dict(old=Call('torch.nn.parameter.Parameter', tensor([3]), True),\n"
+          "  sub=Call('torch._tensor._rebuild_from_type_v2', function, named('my', 'Sub'), arguments, "
+          "{'tag': 1})))");
+    ck_assert_str_eq(values_of(open_file("m.pt"), "old"), "3");
+    ck_assert_str_eq(values_of(open_file("m.pt"), "sub"), "1 2");
+}
+END_TEST

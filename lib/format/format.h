@@ -36,8 +36,7 @@ struct hc_references {
 struct hc_format {
     h5ckpt_format id;
     h5ckpt_format_info about;
-    const char *const *folder_files;  /* that a folder stands for, in order of preference; NULL ends both */
-    const char *const *model_endings; /* of the names that count when a folder has none of those */
+    const char *const *folder_files; /* that a folder stands for, in order of preference; NULL ends it */
     /* Sets *main_path, for free(), if `path` is another way to name a checkpoint of this format. */
     h5ckpt_status (*locate)(const char *path, char **main_path, h5ckpt_error **err);
 

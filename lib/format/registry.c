@@ -48,7 +48,7 @@ const struct hc_format *hc_format_for_path(const char *path)
 bool hc_is_named_as_model(const char *name)
 {
     for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        for (const char *const *ending = formats[i]->model_endings; ending && *ending; ending++) {
+        for (const char *const *ending = formats[i]->about.suffixes; ending && *ending; ending++) {
             if (hc_ends_with(name, *ending))
                 return true;
         }

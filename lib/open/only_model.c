@@ -28,7 +28,7 @@ static bool is_no_model(const char *name)
                                            "scheduler.*",
                                            "scaler.pt",
                                            "rng_state*.pth",
-                                           "training_args.bin"};
+                                           "*.distcp"};
     if (name[0] != '.' && !fnmatch("*-00001-of-[0-9][0-9][0-9][0-9][0-9].gguf", name, 0))
         return false;
     for (size_t i = 0; i < HC_COUNT(patterns); i++) {
@@ -41,7 +41,10 @@ static bool is_no_model(const char *name)
 static h5ckpt_status consider(void *context, const char *name, h5ckpt_error **err)
 {
     struct search *search = context;
-    if (!hc_is_named_as_model(name) || is_no_model(name))
+    /* Two endings suggest a model, but no format. */
+    bool is_named =
+        hc_is_named_as_model(name) || hc_ends_with(name, ".ckpt") || hc_ends_with(name, "model.bin");
+    if (!is_named || is_no_model(name))
         return H5CKPT_OK;
     char *path = hc_format("%s%s%s", search->folder, hc_ends_with(search->folder, "/") ? "" : "/", name);
     if (!path)

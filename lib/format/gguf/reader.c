@@ -116,6 +116,5 @@ const struct hc_format hc_gguf_format = {
     .about = {"gguf", "GGUF", "the format has no checksums",
               .suffixes = (const char *const[]){".gguf", NULL}},
     .recognise = recognise,
-    .model_endings = (const char *const[]){".gguf", NULL},
     .read = read_model,
 };

@@ -99,7 +99,6 @@ const struct hc_format hc_h5ckpt_format = {
     .id = H5CKPT_FORMAT_H5CKPT,
     .about = {"h5ckpt", "h5ckpt", NULL, true, .suffixes = (const char *const[]){".h5", ".hdf5", NULL}},
     .recognise = recognise,
-    .model_endings = (const char *const[]){".h5", NULL},
     .read = read_any,
     .verify = hc_h5ckpt_verify,
     .list_references = list_references,

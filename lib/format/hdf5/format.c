@@ -30,7 +30,6 @@ const struct hc_format hc_hdf5_format = {
     .about = {"hdf5", "HDF5", "only Fletcher-32 datasets have checksums", true,
               .suffixes = (const char *const[]){".h5", ".hdf5", NULL}},
     .recognise = recognise,
-    .model_endings = (const char *const[]){".hdf5", NULL},
     .read = read_tree,
     .writer = &hc_hdf5_writer,
 };

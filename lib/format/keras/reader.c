@@ -70,9 +70,8 @@ static h5ckpt_status read_weights(const struct hc_probe *probe, h5ckpt_error **e
 const struct hc_format hc_keras_format = {
     .id = H5CKPT_FORMAT_KERAS,
     .about = {"keras", "Keras", "only a .keras archive has a checksum",
-              .suffixes = (const char *const[]){".keras", NULL}},
+              .suffixes = (const char *const[]){".keras", ".weights.json", NULL}},
     .recognise_zip = recognise_zip,
     .recognise_json = hc_keras_recognise_index,
-    .model_endings = (const char *const[]){".keras", ".weights.json", NULL},
     .read = read_weights,
 };

@@ -92,6 +92,5 @@ const struct hc_format hc_numpy_format = {
               .suffixes = (const char *const[]){".npy", ".npz", NULL}},
     .recognise = recognise,
     .recognise_zip = recognise_zip,
-    .model_endings = (const char *const[]){".npz", SUFFIX, NULL},
     .read = read_arrays,
 };

@@ -316,8 +316,6 @@ const struct hc_format hc_safetensors_format = {
     .json_member = HC_WEIGHT_MAP,
     .json_mark = "\"weight_map\"",
     .json_sign = "a \"weight_map\"",
-    .model_endings =
-        (const char *const[]){HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL},
     .read = read_model,
     .list_references = list_references,
     .writer = &hc_safetensors_writer,

@@ -78,6 +78,5 @@ const struct hc_format hc_tensorflow_format = {
     .about = {"tensorflow", "TensorFlow", .suffixes = (const char *const[]){".index", NULL}},
     .locate = hc_tensorflow_locate,
     .recognise = hc_table_recognise,
-    .model_endings = (const char *const[]){".index", NULL},
     .read = read_bundle,
 };

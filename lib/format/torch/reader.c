@@ -73,12 +73,10 @@ static h5ckpt_status read_checkpoint(const struct hc_probe *probe, h5ckpt_error 
 const struct hc_format hc_torch_format = {
     .id = H5CKPT_FORMAT_TORCH,
     .about = {"torch", "PyTorch", "legacy files, and those saved without CRC-32, have no checksums",
-              .suffixes = (const char *const[]){".pt", ".pth", NULL}},
+              .suffixes = (const char *const[]){".pt", ".pth", ".pth.tar", ".bin.index.json", NULL}},
     .folder_files = (const char *const[]){"pytorch_model.bin", NULL},
     .recognise = recognise,
     .recognise_zip = hc_torch_is_zip,
     .recognise_json = recognise_index,
-    .model_endings =
-        (const char *const[]){".pt", ".pth", ".pth.tar", ".ckpt", "model.bin", ".bin.index.json", NULL},
     .read = read_checkpoint,
 };

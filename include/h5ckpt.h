@@ -325,9 +325,14 @@ typedef struct {
 typedef bool (*h5ckpt_progress)(void *user, uint64_t done, uint64_t total);
 
 enum {
-    H5CKPT_SAVE_NO_SYNC = 1 << 16,       /* atomic against a kill, but not durable against power loss */
-    H5CKPT_SAVE_NO_REPLACE = 1 << 17,    /* H5CKPT_ERR_DUPLICATE if the path exists */
-    H5CKPT_SAVE_REQUIRE_FINITE = 1 << 18 /* H5CKPT_ERR_NOT_FINITE for a NaN or an infinity */
+    H5CKPT_SAVE_NO_SYNC = 1 << 16,        /* atomic against a kill, but not durable against power loss */
+    H5CKPT_SAVE_NO_REPLACE = 1 << 17,     /* H5CKPT_ERR_DUPLICATE if the path exists */
+    H5CKPT_SAVE_REQUIRE_FINITE = 1 << 18, /* H5CKPT_ERR_NOT_FINITE for a NaN or an infinity */
+    /* Writes only what changed, which it finds by hashing. The rest is shared, by hard links to parts, with
+     * `base`, else with the checkpoint that is replaced, else with a manager's latest step. What cannot be
+     * shared is written. The result is a whole checkpoint in parts, which outlives any other. Release 1.0
+     * refuses one that shares a part, with H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format in a folder. */
+    H5CKPT_SAVE_INCREMENTAL = 1 << 26
 };
 
 typedef struct {
@@ -350,6 +355,10 @@ typedef struct {
     h5ckpt_dtype cast_integers; /* likewise for integers; H5CKPT_ERR_RANGE if a value does not fit */
     h5ckpt_format format;
     uint32_t reserved;
+    const char *base; /* with H5CKPT_SAVE_INCREMENTAL: an earlier checkpoint's path, or NULL */
+    /* Optional. They receive the bytes of tensors that this process writes, and that it shares instead.
+     * Both are known before anything is written, so a background save too sets them before it returns. */
+    uint64_t *written_bytes, *shared_bytes;
 } h5ckpt_save_options;
 
 /** Saves the graph, atomically and durably: `path` gives the old checkpoint or the whole new one at every
@@ -362,7 +371,7 @@ H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.
  *  Release *data with free(); on failure it is NULL. What needs several files (`max_part_bytes`, TF.js,
- * sharded tensors in h5ckpt's format) is H5CKPT_ERR_UNSUPPORTED. */
+ *  sharded tensors in h5ckpt's format, an incremental save) is H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options *options,
                                             void **data, size_t *size, h5ckpt_error **err);
 
@@ -452,6 +461,9 @@ H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
 H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
 /** Bytes on disk, with all parts. */
 H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);
+/** The path of the checkpoint's `i`th part or shard, or NULL past the last. It lives as long as `file`.
+ * `size` may be NULL. */
+H5CKPT_API const char *h5ckpt_file_part(const h5ckpt_file *file, size_t i, uint64_t *size);
 /** Ids run from 0 to this count less one. */
 H5CKPT_API size_t h5ckpt_file_node_count(const h5ckpt_file *file);
 /** NULL for an id that is out of range, or whose group an edit has removed. */
@@ -566,9 +578,10 @@ H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
                                      const h5ckpt_restore_options *options, h5ckpt_graph **out,
                                      h5ckpt_error **err);
 /** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change
- *  to any byte, and checks that the index agrees with the HDF5 tree. The error, and `report`, list each
- *  damaged tensor, and whatever could not be read (it needs a filter plugin, has an unknown type or is past a
- *  limit); that alone is H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
+ *  to any byte, except those that a shared part holds only for other checkpoints, and checks that the index
+ * agrees with the HDF5 tree. The error, and `report`, list each damaged tensor, and whatever could not be
+ * read (it needs a filter plugin, has an unknown type or is past a limit); that alone is
+ * H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
 H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
                                        h5ckpt_error **err);
 
@@ -642,9 +655,12 @@ typedef struct {
     /* The last N, the best K by metric, and steps that are multiples of M. The union is kept, and the latest
      * always; all zero keeps everything. */
     uint64_t keep_last, keep_best, keep_every;
-    /* Copied, with its lists. The format must be h5ckpt. With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored.
-     */
+    /* Copied, with its lists; each save sets `written_bytes` and `shared_bytes`. The format must be h5ckpt.
+     * With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored. */
     const h5ckpt_save_options *save;
+    /* With H5CKPT_SAVE_INCREMENTAL, at least every Nth save shares nothing, so that damage to one part cannot
+     * reach more than N steps. 0: no such save is forced. */
+    uint64_t full_every;
 } h5ckpt_manager_options;
 
 /** Changes nothing on disk: the first save makes the folder, which a later chdir() does not move. On failure

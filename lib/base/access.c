@@ -105,3 +105,12 @@ int hc_access_apply(int fd, const struct hc_access *access)
     /* Last, since only the owner may do the rest. */
     return fchown(fd, access->owner, (gid_t)-1) == 0 || is_refusal(errno) ? 0 : errno;
 }
+
+bool hc_access_stands_in(const struct hc_access *access, const struct hc_access *wanted)
+{
+    const mode_t readers = S_IRUSR | S_IRGRP | S_IROTH;
+    return access->owner == wanted->owner && access->group == wanted->group &&
+           !(access->mode & ~wanted->mode) && !((access->mode ^ wanted->mode) & readers) &&
+           access->acl_name == wanted->acl_name && access->acl_size == wanted->acl_size &&
+           (!access->acl_size || !memcmp(access->acl, wanted->acl, access->acl_size));
+}

@@ -21,5 +21,7 @@ int hc_access_read(const char *path, const struct stat *about, struct hc_access 
 /* Sets what this process may set. Nobody gains by what it may not: a group that stands in for the wanted one
  * gets no more than all others. */
 int hc_access_apply(int fd, const struct hc_access *access);
+/* Whether the same people may read a file with `access` as one with `wanted`, and no others may do more. */
+bool hc_access_stands_in(const struct hc_access *access, const struct hc_access *wanted);
 
 #endif

@@ -63,6 +63,20 @@ uint64_t hc_box_position(size_t rank, struct hc_box whole, const uint64_t *index
     return position;
 }
 
+bool hc_box_is_run(size_t rank, struct hc_box whole, struct hc_box inner, uint64_t *first)
+{
+    bool is_within_row = true; /* all axes so far have one index */
+    for (size_t axis = 0; axis < rank; axis++) {
+        if (inner.offset[axis] < whole.offset[axis] ||
+            inner.offset[axis] + inner.extent[axis] > whole.offset[axis] + whole.extent[axis] ||
+            (!is_within_row && inner.extent[axis] != whole.extent[axis]))
+            return false;
+        is_within_row &= inner.extent[axis] == 1;
+    }
+    *first = hc_box_position(rank, whole, inner.offset);
+    return true;
+}
+
 uint64_t hc_box_count_before(size_t rank, struct hc_box whole, struct hc_box inner, uint64_t position)
 {
     uint64_t before = 0, slab = 1;

@@ -32,6 +32,9 @@ uint64_t hc_box_next_run(size_t rank, struct hc_box whole, uint64_t first, uint6
                          struct hc_box_buffer *run);
 /* The number, in the C order of `whole`, of the element at `index`. */
 uint64_t hc_box_position(size_t rank, struct hc_box whole, const uint64_t *index);
+/* Whether `inner`, which is not empty, is one run of the elements of `whole`. If so, *first is where it
+ * starts. */
+bool hc_box_is_run(size_t rank, struct hc_box whole, struct hc_box inner, uint64_t *first);
 /* How many elements of `inner` come before element `position` of `whole`, which contains it. */
 uint64_t hc_box_count_before(size_t rank, struct hc_box whole, struct hc_box inner, uint64_t position);
 

@@ -35,7 +35,8 @@ h5ckpt_status hc_options_copy(void *copy, size_t size, size_t least_size, const 
 h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_options *given,
                                    h5ckpt_error **err)
 {
-    const uint32_t flags = H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE;
+    const uint32_t flags =
+        H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE | H5CKPT_SAVE_INCREMENTAL;
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_save_options, reserved, copy, given, flags, err);
     if (status)
         return status;
@@ -46,6 +47,8 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
         return hc_fail(err, H5CKPT_ERR_INVALID, "cast_integers must be an integer type");
     if (copy->reserved)
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_save_options sets `reserved`");
+    if (copy->base && !(copy->flags & H5CKPT_SAVE_INCREMENTAL))
+        return hc_fail(err, H5CKPT_ERR_INVALID, "`base` is given without H5CKPT_SAVE_INCREMENTAL");
     return H5CKPT_OK;
 }
 

@@ -52,8 +52,9 @@ struct hc_piece {
     const struct hc_decoder *decoder;
     void *context;              /* the decoder's */
     const struct hc_view *view; /* in a graph; else NULL */
-    uint32_t
-        bound_shard; /* in a selection from a graph: 1 + the number of the shard that contains it, or 0 */
+    /* In a selection: */
+    uint32_t bound_shard; /* 1 + the number of the graph's shard that contains it, or 0 */
+    bool is_settled;      /* it is written although it has not changed, and so is likely to stay as it is */
 };
 
 /* Why a tensor is listed but cannot be read. */

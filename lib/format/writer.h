@@ -16,15 +16,24 @@
 
 #include <stdatomic.h>
 
-/* What depends on the structure alone. Unless its format is flat, it does not change once it is made, so a
- * graph can keep it while a background save uses it. */
+typedef HC_VECTOR(struct hc_placed) hc_placed_list;
+
+/* What a manager knows of the saves before an incremental one. */
+struct hc_series {
+    const char *previous; /* the latest step's path, or NULL */
+    bool shares_nothing;
+};
+
+/* What depends on the structure alone, except in an incremental save. Unless its format is flat, it does not
+ * change once it is made, so a graph can keep it while a background save uses it. */
 struct hc_plan {
     atomic_uint references;
     const struct hc_writer *writer;
     struct hc_catalog selection;
-    HC_VECTOR(struct hc_placed) placed; /* in the order in which they are written */
-    void *layout;                       /* the writer's own */
-    uint64_t revision, options_hash;    /* of the graph and the save that it was made for */
+    hc_placed_list placed;           /* in the order in which they are written */
+    hc_placed_list shared;           /* those that a base holds already */
+    void *layout;                    /* the writer's own */
+    uint64_t revision, options_hash; /* of the graph and the save that it was made for */
     bool is_reusable;
 };
 
@@ -32,22 +41,25 @@ struct hc_save {
     const h5ckpt_team *team; /* NULL for a team of one */
     const char *path;        /* NULL for memory */
     const h5ckpt_save_options *options;
+    uint32_t flags;             /* of the options, for the later phases */
     const void *format_options; /* from a call that writes only this format */
     struct hc_source source;
     struct hc_stamp stamp;
+    struct hc_series series;
     struct hc_meter meter;
 
     struct hc_publication publication;
     struct hc_plan *plan;    /* holds a reference */
     struct hc_write *writes; /* one for each of plan->placed */
     uint64_t *checksums;     /* of their blocks in turn, if the format has them */
+    uint64_t written_bytes;  /* the sum of their sizes */
     void *draft;             /* the writer's own */
 };
 
 struct hc_writer {
     bool is_flat; /* it lists a tensor under each path to it */
     bool has_metadata, has_checksums;
-    bool takes_teams;
+    bool takes_teams, takes_base;
 
     /* Begins the publication, and names its heads. */
     h5ckpt_status (*begin)(struct hc_save *save, h5ckpt_error **err);

@@ -57,7 +57,14 @@ static h5ckpt_status keep_save_options(h5ckpt_manager *manager, const h5ckpt_sav
     /* Nothing may be deleted for the sake of a checkpoint that a power loss could take. */
     if (hc_retention_prunes(&manager->retention))
         save->flags &= ~(uint32_t)H5CKPT_SAVE_NO_SYNC;
-    bool is_copied = keep_renames(&manager->arena, &save->renames, save->n_renames) &&
+    struct hc_full_path base;
+    if (save->base && *save->base) {
+        if ((status = hc_folder_locate(save->base, &base, err)))
+            return status;
+        save->base = base.text;
+    }
+    bool is_copied = keep_text(&manager->arena, &save->base) &&
+                     keep_renames(&manager->arena, &save->renames, save->n_renames) &&
                      keep_patterns(&manager->arena, &save->include) &&
                      keep_patterns(&manager->arena, &save->exclude);
     return is_copied ? H5CKPT_OK : hc_nomem(err);
@@ -75,6 +82,7 @@ static h5ckpt_status configure(h5ckpt_manager *manager, bool has_team, const cha
         return status;
     manager->retention = (struct hc_retention){options.keep_last, options.keep_best, options.keep_every,
                                                options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER};
+    manager->full_every = options.full_every;
     if (options.flags & H5CKPT_MANAGER_ASYNC) {
         if (has_team)
             return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "a manager of several ranks cannot be asynchronous");

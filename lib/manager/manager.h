@@ -18,6 +18,7 @@ struct h5ckpt_manager {
     h5ckpt_team own_team;
     struct hc_retention retention;
     h5ckpt_save_options save;
+    uint64_t full_every;
     struct hc_arena arena; /* the lists of `save` */
     bool has_swept;
     HC_VECTOR(struct hc_skipped_step) skipped;

@@ -1,5 +1,6 @@
 /* Adding steps to the folder, listing them, and taking them back. */
 #include "base/error.h"
+#include "format/h5ckpt/header.h"
 #include "manager/manager.h"
 #include "manager/sweep.h"
 #include "save/saver.h"
@@ -80,8 +81,45 @@ h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, 
     return is_in_the_way ? move_out_of_the_way(manager, &present, err) : H5CKPT_OK;
 }
 
-static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct hc_stamp *stamp, h5ckpt_error **err)
+/* What rank 0 finds out before a save, for all. */
+struct outlook {
+    struct hc_stamp stamp;
+    int64_t previous_step; /* to share with, or -1 */
+    bool shares_nothing;
+};
+
+static bool was_passed_over(const h5ckpt_manager *manager, int64_t step)
 {
+    for (size_t i = 0; i < manager->passed.count; i++) {
+        if (manager->passed.items[i].step == step)
+            return true;
+    }
+    return false;
+}
+
+/* The count towards full_every is in the steps' headers, so that it holds across restarts. */
+static h5ckpt_status find_previous(const h5ckpt_manager *manager, struct outlook *outlook, h5ckpt_error **err)
+{
+    hc_steps steps = {0};
+    struct hc_stamp previous = {0};
+    h5ckpt_status status = hc_folder_steps(manager->folder.text, &steps, err);
+    for (size_t i = steps.count; !status && outlook->previous_step < 0 && i-- > 0;) {
+        if (steps.items[i] >= outlook->stamp.step || was_passed_over(manager, steps.items[i]))
+            continue;
+        h5ckpt_status peeked = hc_header_peek(hc_step_path(manager->folder.text, steps.items[i]).text,
+                                              &previous, &(uint64_t){0}, NULL);
+        status = peeked == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
+        outlook->previous_step = peeked ? -1 : steps.items[i];
+    }
+    free(steps.items);
+    outlook->stamp.generation = previous.generation + 1;
+    outlook->shares_nothing = manager->full_every && outlook->stamp.generation >= manager->full_every;
+    return status;
+}
+
+static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct outlook *outlook, h5ckpt_error **err)
+{
+    struct hc_stamp *stamp = &outlook->stamp;
     h5ckpt_status status = require_latest(manager, stamp->step, err);
     if (!status)
         status = hc_make_folder(manager->folder.text, manager->save.flags, err);
@@ -91,7 +129,9 @@ static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct hc_stamp *st
     if (!manager->has_swept)
         (void)hc_sweep(manager->folder.text, manager->save.flags, NULL);
     manager->has_swept = true;
-    return take_over(manager, stamp, err);
+    status = take_over(manager, stamp, err);
+    return status || !(manager->save.flags & H5CKPT_SAVE_INCREMENTAL) ? status
+                                                                      : find_previous(manager, outlook, err);
 }
 
 static h5ckpt_status tidy_folder(void *context, h5ckpt_error **err)
@@ -120,18 +160,26 @@ static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, str
                                h5ckpt_error **err)
 {
     const h5ckpt_team *team = manager->team;
+    struct outlook outlook = {stamp, -1};
     h5ckpt_status status = check_save(manager, graph, stamp.step, err);
     status = hc_manager_agree_on_step(manager, status, stamp.step, err);
     if (!status)
-        status =
-            hc_team_agree(team, hc_team_leads(team) ? prepare_folder(manager, &stamp, err) : H5CKPT_OK, err);
+        status = hc_team_agree(team, hc_team_leads(team) ? prepare_folder(manager, &outlook, err) : H5CKPT_OK,
+                               err);
     if (!status)
-        status = hc_team_broadcast(team, &stamp, sizeof stamp, err);
+        status = hc_team_broadcast(team, &outlook, sizeof outlook, err);
     if (status)
         return status;
-    struct hc_full_path path = hc_step_path(manager->folder.text, stamp.step);
+    struct hc_full_path path = hc_step_path(manager->folder.text, stamp.step),
+                        previous = hc_step_path(manager->folder.text, outlook.previous_step);
     manager->saved_step = stamp.step;
-    struct hc_save_request request = {team, graph, path.text, .options = &manager->save, .stamp = stamp};
+    struct hc_save_request request = {
+        team,
+        graph,
+        path.text,
+        .options = &manager->save,
+        .stamp = outlook.stamp,
+        .series = {outlook.previous_step < 0 ? NULL : previous.text, outlook.shares_nothing}};
     if (manager->saver)
         return hc_saver_start(manager->saver, request, (struct hc_follow_up){tidy_folder, manager}, err);
     status = hc_save(&request, err);

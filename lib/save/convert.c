@@ -89,6 +89,24 @@ static h5ckpt_status report_losses(const struct hc_save *save, const hc_entry_li
                    "the new checkpoint is in place, but there is no memory for the report");
 }
 
+/* A value that a cast has spoilt is lost whether it is written or shared. */
+static h5ckpt_status count_shared_overflows(const struct hc_save *save, h5ckpt_error **err)
+{
+    const hc_placed_list *shared = &save->plan->shared;
+    struct hc_write *writes = hc_array(shared->count, sizeof *writes);
+    if (!writes)
+        return hc_nomem(err);
+    size_t count = 0;
+    for (size_t i = 0; i < shared->count; i++) {
+        if (shared->items[i].entry->dtype != shared->items[i].entry->source->dtype)
+            writes[count++] = hc_write_of(shared->items[i], NULL);
+    }
+    h5ckpt_status status = hc_transfer_write(&save->source, writes, count, NULL,
+                                             &(struct hc_meter){.threads = save->meter.threads}, err);
+    free(writes);
+    return status;
+}
+
 static h5ckpt_status convert(const struct hc_save_request *request, h5ckpt_report **report,
                              h5ckpt_error **err)
 {
@@ -98,6 +116,8 @@ static h5ckpt_status convert(const struct hc_save_request *request, h5ckpt_repor
         !(save.source.overflows =
               hc_array(save.plan->selection.entries.count, sizeof *save.source.overflows)))
         status = hc_nomem(err);
+    if (!status && report && save.plan->shared.count)
+        status = count_shared_overflows(&save, err);
     if (!status)
         status = hc_save_carry_out(&save, err);
     if (!status && report)

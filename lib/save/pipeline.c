@@ -19,6 +19,7 @@ static void release_plan(struct hc_plan *plan)
         return;
     plan->writer->free_layout(plan->layout);
     free(plan->placed.items);
+    free(plan->shared.items);
     hc_catalog_free(&plan->selection);
     free(plan);
 }
@@ -59,6 +60,8 @@ static h5ckpt_status choose_writer(const struct hc_save_request *request, const 
         (request->in_background && !format->writer->leave_calling_thread))
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s writes only h5ckpt's own format",
                        request->team ? "a save across ranks" : "a background save");
+    if (request->options->flags & H5CKPT_SAVE_INCREMENTAL && !format->writer->takes_base)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "an incremental save writes only h5ckpt's own format");
     *writer = format->writer;
     return H5CKPT_OK;
 }
@@ -99,8 +102,9 @@ static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_reques
     h5ckpt_graph *graph = request->graph;
     struct hc_plan *kept = graph && graph->plan && graph->plan->writer == writer ? graph->plan : NULL;
     uint64_t options_hash = hc_selection_hash(save->options);
-    /* What a rank writes depends on the other ranks' graphs too. */
-    if (kept && !save->team && kept->is_reusable && kept->revision == graph->revision &&
+    /* What a rank writes depends on the other ranks' graphs too, and an incremental save on the values. */
+    bool is_reusable = !save->team && !(save->flags & H5CKPT_SAVE_INCREMENTAL);
+    if (kept && is_reusable && kept->is_reusable && kept->revision == graph->revision &&
         kept->options_hash == options_hash) {
         save->plan = retain_plan(kept);
         return H5CKPT_OK;
@@ -113,7 +117,7 @@ static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_reques
         return status;
     save->plan->revision = graph->revision;
     save->plan->options_hash = options_hash;
-    save->plan->is_reusable = !save->team;
+    save->plan->is_reusable = is_reusable;
     release_plan(graph->plan);
     graph->plan = retain_plan(save->plan);
     graph->release_plan = release_plan;
@@ -126,8 +130,12 @@ static h5ckpt_status list_writes(struct hc_save *save, h5ckpt_error **err)
     uint64_t n_blocks = 0;
     for (size_t i = 0; i < plan->placed.count; i++) {
         n_blocks += hc_ceil_div(plan->placed.items[i].piece->size, HC_BLOCK_BYTES);
-        save->meter.total += plan->placed.items[i].piece->size;
+        save->written_bytes += plan->placed.items[i].piece->size;
     }
+    save->meter.total = save->written_bytes;
+    for (size_t i = 0; i < plan->shared.count; i++)
+        save->meter.total += plan->shared.items[i].piece->size;
+    save->meter.ahead = save->meter.done - (save->meter.total - save->written_bytes);
     save->writes = hc_array(plan->placed.count, sizeof *save->writes);
     save->checksums = hc_array(plan->writer->has_checksums ? n_blocks : 0, sizeof *save->checksums);
     if (!save->writes || !save->checksums)
@@ -140,6 +148,14 @@ static h5ckpt_status list_writes(struct hc_save *save, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
+static void tell_bytes(const struct hc_save *save)
+{
+    if (save->options->written_bytes)
+        *save->options->written_bytes = save->written_bytes;
+    if (save->options->shared_bytes)
+        *save->options->shared_bytes = save->meter.total - save->written_bytes;
+}
+
 h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *request, h5ckpt_error **err)
 {
     *save = (struct hc_save){.team = request->team && request->team->size > 1 ? request->team : NULL,
@@ -149,7 +165,9 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .options = request->options,
                              .format_options = request->format_options,
                              .source = request->source,
+                             .flags = request->options->flags,
                              .stamp = request->stamp,
+                             .series = request->series,
                              .meter = hc_meter_of_save(request->options),
                              .publication = HC_NO_PUBLICATION};
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
@@ -168,6 +186,8 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
         status = find_plan(save, request, writer, err);
     if (!status)
         status = list_writes(save, err);
+    if (!status)
+        tell_bytes(save);
     return hc_team_agree(save->team, status, err);
 }
 

@@ -16,6 +16,7 @@ struct hc_save_request {
     const h5ckpt_save_options *options;
     const void *format_options;
     struct hc_stamp stamp;
+    struct hc_series series;
     /* In place of a graph: */
     struct hc_source source;
     struct hc_choice choice;

@@ -8,8 +8,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { SPARE_BYTES = 8 << 20 };
+
 struct h5ckpt_saver {
     char *buffer;
+    char *oversized; /* the buffer before it, which the thread frees since that takes time */
     uint64_t capacity;
     bool in_flight;
     pid_t owner; /* a forked child has the saver, but not its thread */
@@ -30,7 +33,12 @@ h5ckpt_saver *h5ckpt_saver_new(void)
 static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
 {
     size_t count = saver->save.plan->placed.count;
-    uint64_t needed = saver->save.meter.total + count * 64;
+    uint64_t needed = saver->save.written_bytes + count * 64;
+    /* The first of a row of incremental saves copies everything, and the later ones little. */
+    if (saver->buffer && saver->capacity / 2 > needed + SPARE_BYTES) {
+        saver->oversized = saver->buffer;
+        saver->buffer = NULL;
+    }
     if (!saver->buffer || needed > saver->capacity) {
         /* A state that has grown once tends to go on growing. Pages that are not touched cost nothing. */
         saver->capacity = needed + (saver->buffer ? needed / 8 : 0);
@@ -43,9 +51,17 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
     return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, &saver->save.meter, err);
 }
 
+static void free_oversized(h5ckpt_saver *saver)
+{
+    char *oversized = saver->oversized;
+    saver->oversized = NULL;
+    free(oversized);
+}
+
 static void *finish_save(void *argument)
 {
     h5ckpt_saver *saver = argument;
+    free_oversized(saver);
     /* The progress callback belongs to the calling thread. */
     saver->save.meter.progress = NULL;
     saver->status = hc_save_end(&saver->save, hc_save_carry_out(&saver->save, &saver->error), &saver->error);
@@ -72,8 +88,10 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
     /* Only now, since what this starts would take a processor from the copy. */
     if (!status)
         status = saver->save.plan->writer->leave_calling_thread(&saver->save, err);
-    if (status)
+    if (status) {
+        free_oversized(saver);
         return hc_save_end(&saver->save, status, err);
+    }
     saver->follow_up = follow_up;
     saver->owner = getpid();
     saver->in_flight = hc_thread_start(&saver->thread, finish_save, saver) == 0;

@@ -14,6 +14,7 @@ struct hc_stored_file {
     int fd;              /* on disk; -1 past the budget of descriptors: then it is opened for each read */
     void *handle;        /* behind callbacks */
     const char *mapping; /* all of its bytes, or NULL */
+    bool is_only_listed; /* it has nothing but its name, as the main file spells it, and counts as empty */
 };
 
 enum { HC_CACHED_START = 1024 };

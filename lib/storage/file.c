@@ -36,8 +36,10 @@ void h5ckpt_close(h5ckpt_file *file)
     if (file->free_format_state)
         file->free_format_state(file->format_state);
     struct hc_store *store = file->store;
-    for (size_t i = 0; store->storage.backend->close && i < store->files.count; i++)
-        store->storage.backend->close(store, &store->files.items[i]);
+    for (size_t i = 0; store->storage.backend->close && i < store->files.count; i++) {
+        if (!store->files.items[i].is_only_listed)
+            store->storage.backend->close(store, &store->files.items[i]);
+    }
     free(store->files.items);
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
@@ -152,6 +154,22 @@ h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t 
     if (!status)
         status = add_related(file->store, (struct relation){plain.length ? plain.data : name}, number, err);
     hc_text_free(&plain);
+    return status;
+}
+
+h5ckpt_status hc_file_list_sibling(h5ckpt_file *file, const char *name, h5ckpt_error **err)
+{
+    struct hc_stored_file listed = {hc_arena_string(&file->store->names, name), .is_only_listed = true};
+    return listed.name && HC_APPEND(&file->store->files, listed) ? H5CKPT_OK : hc_nomem(err);
+}
+
+h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_error **err)
+{
+    struct hc_store *store = file->store;
+    uint32_t last;
+    h5ckpt_status status = hc_file_add_sibling(file, store->files.items[number].name, &last, err);
+    if (!status)
+        store->files.items[number] = store->files.items[--store->files.count];
     return status;
 }
 
@@ -311,43 +329,4 @@ bool hc_file_was_replaced(const h5ckpt_file *file)
     const struct hc_store *store = file->store;
     return store->files.count && store->storage.backend->was_replaced &&
            store->storage.backend->was_replaced(store->files.items);
-}
-
-h5ckpt_format h5ckpt_file_format(const h5ckpt_file *file)
-{
-    return file ? file->format : H5CKPT_FORMAT_AUTO;
-}
-
-const char *h5ckpt_file_changes(const h5ckpt_file *file)
-{
-    return file ? file->changes : NULL;
-}
-
-bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step)
-{
-    if (file && file->stamp.has_step && step)
-        *step = file->stamp.step;
-    return file && file->stamp.has_step;
-}
-
-bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric)
-{
-    if (file && file->stamp.has_metric && metric)
-        *metric = file->stamp.metric;
-    return file && file->stamp.has_metric;
-}
-
-uint64_t h5ckpt_file_size(const h5ckpt_file *file)
-{
-    return file ? file->store->total_size : 0;
-}
-
-size_t h5ckpt_file_node_count(const h5ckpt_file *file)
-{
-    return file ? file->catalog.nodes.count : 0;
-}
-
-const h5ckpt_node *h5ckpt_file_node(const h5ckpt_file *file, h5ckpt_id id)
-{
-    return id >= 0 && (uint64_t)id < h5ckpt_file_node_count(file) ? file->catalog.nodes.items[id] : NULL;
 }

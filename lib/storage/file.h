@@ -12,6 +12,7 @@ struct hc_stamp {
     bool has_step, has_metric;
     int64_t step;
     double metric;
+    uint64_t generation; /* of a checkpoint that shares parts: the saves since one that shared none */
 };
 
 /* A tensor that was handed out until close: mapped or copied values, or an array of h5ckpt_bytes. */
@@ -51,7 +52,11 @@ h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_f
  * in its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing file
  * H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t *number, h5ckpt_error **err);
-/* Likewise for the file whose name is the main one's, with `ending` in place of `main_ending` if it has that.
+/* The same in two steps, for siblings that may not be needed. The first gives it the next number. */
+h5ckpt_status hc_file_list_sibling(h5ckpt_file *file, const char *name, h5ckpt_error **err);
+h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_error **err);
+/* As hc_file_add_sibling, for the file whose name is the main one's, with `ending` in place of `main_ending`
+ * if it has that.
  */
 h5ckpt_status hc_file_add_namesake(h5ckpt_file *file, const char *main_ending, const char *ending,
                                    uint32_t *number, h5ckpt_error **err);

@@ -46,6 +46,26 @@ struct hc_file_name hc_part_name(const char *target_name, uint64_t token, uint32
     return name_with("", target_name, token, suffix);
 }
 
+struct hc_file_name hc_linked_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number,
+                                        uint32_t identity)
+{
+    char suffix[56];
+    snprintf(suffix, sizeof suffix, "%" PRIu32 "-%zu.%" PRIu32 ".part", rank, number, identity);
+    return name_with("", target_name, token, suffix);
+}
+
+bool hc_is_linked_part_name(const char *name, uint32_t *identity)
+{
+    if (!hc_ends_with(name, ".part"))
+        return false;
+    const char *end = strrchr(name, '.'), *digits = end;
+    while (digits > name && digits[-1] >= '0' && digits[-1] <= '9')
+        digits--;
+    if (identity)
+        *identity = (uint32_t)strtoull(digits, NULL, 10);
+    return digits > name && digits < end && digits[-1] == '.';
+}
+
 struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token)
 {
     return name_with(".", target_name, token, "tmp");

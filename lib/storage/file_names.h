@@ -1,7 +1,10 @@
 /* The names of the files that a save makes beside its target NAME. TOKEN is 16 hex digits, unique to the
- * save. .NAME.TOKEN.tmp            the main file until it is renamed; created first, and locked
+ * save.
+ *
+ *     .NAME.TOKEN.tmp            the main file until it is renamed; created first, and locked
  *     .NAME.TOKEN.N<ending>      any other file that waits to be renamed
  *     NAME.TOKEN.RANK-N.part     a part, written under its final name, which nothing refers to yet
+ *     NAME.TOKEN.RANK-N.ID.part  a link to an earlier checkpoint's part, whose identity ends in ID
  * NAME is cut to leave room for the rest. */
 #ifndef HC_STORAGE_FILE_NAMES_H
 #define HC_STORAGE_FILE_NAMES_H
@@ -18,6 +21,10 @@ uint64_t hc_token_new(void);
 bool hc_token_is_of_this_host(uint64_t token);
 
 struct hc_file_name hc_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number);
+struct hc_file_name hc_linked_part_name(const char *target_name, uint64_t token, uint32_t rank, size_t number,
+                                        uint32_t identity);
+/* Whether it is such a name, of any target. `identity` may be NULL. */
+bool hc_is_linked_part_name(const char *name, uint32_t *identity);
 struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token);
 struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, size_t number,
                                     const char *ending);

@@ -3,9 +3,12 @@ lib_sources += files(
   'commit.c',
   'disk.c',
   'file.c',
+  'file_facts.c',
   'file_names.c',
   'folder.c',
+  'links.c',
   'memory.c',
   'publish.c',
   'sink.c',
+  'trust.c',
 )

@@ -186,7 +186,7 @@ static const char *last_of(const hc_name_list *list)
 
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err)
 {
-    if (publication->place != HC_IN_FOLDER)
+    if (publication->place != HC_IN_FOLDER || publication->main.fd >= 0)
         return H5CKPT_OK;
     h5ckpt_status status = create(publication, hc_temporary_name(publication->name, publication->token).text,
                                   &publication->temporaries, &publication->main, err);

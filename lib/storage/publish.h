@@ -75,7 +75,7 @@ h5ckpt_status hc_publish_heed_access(struct hc_publication *publication, const c
                                      h5ckpt_error **err);
 bool hc_publish_has_head(const struct hc_publication *publication, const char *name);
 
-/* Creates publication->main, the successor of the head that the path names. */
+/* Creates publication->main, the successor of the head that the path names, unless that is done. */
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err);
 /* Each creates one more file, to be handed to hc_publish_close_file. */
 h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name,

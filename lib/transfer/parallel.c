@@ -31,7 +31,9 @@ struct crew {
 
 h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err)
 {
-    meter->done += bytes;
+    uint64_t counted = hc_min(bytes, meter->ahead);
+    meter->ahead -= counted;
+    meter->done += bytes - counted;
     if (bytes && meter->progress && !meter->progress(meter->user, meter->done, meter->total))
         return hc_fail(err, H5CKPT_ERR_CANCELLED, "cancelled after %" PRIu64 " of %" PRIu64 " bytes",
                        meter->done, meter->total);

@@ -10,6 +10,7 @@ struct hc_meter {
     h5ckpt_progress progress;
     void *user;
     uint64_t done, total; /* bytes */
+    uint64_t ahead;       /* of `done`: found unchanged by an incremental save, but to be written after all */
 };
 
 static inline struct hc_meter hc_meter_of_save(const h5ckpt_save_options *options)

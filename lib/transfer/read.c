@@ -6,6 +6,7 @@
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
 #include "codec/crc32.h"
+#include "storage/trust.h"
 #include "transfer/batch.h"
 #include "transfer/view.h"
 
@@ -19,7 +20,9 @@ struct link {
     const struct hc_delivery *delivery;
     uint64_t first, end; /* the piece's bytes from the first needed to the last */
     bool unbroken;       /* all between are needed */
-    bool is_summed;      /* on a piece's first link: it is among the `summed` */
+    bool is_run;         /* they also follow each other in the delivery's box, from this item on: */
+    uint64_t destination;
+    bool is_summed; /* on a piece's first link: it is among the `summed` */
 };
 
 /* A piece whose CRC-32 is taken span by span as it is read, and checked at the end. */
@@ -54,6 +57,7 @@ static bool add_link(struct reading *reading, const struct hc_delivery *delivery
     if (!hc_box_intersect(grid.rank, piece->box, delivery->box, &common))
         return true;
     uint64_t needed = hc_shape_elements(grid.rank, common.extent) * grid.item_size;
+    link.is_run = hc_box_is_run(grid.rank, delivery->box, hc_box_of(&common), &link.destination);
     if (needed != piece->size) {
         link.first = hc_box_position(grid.rank, piece->box, common.offset) * grid.item_size;
         for (size_t axis = 0; axis < grid.rank; axis++)
@@ -114,12 +118,11 @@ static char *direct_destination(const struct reading *reading, size_t number)
     const struct link *link = &reading->links.items[number];
     struct hc_window window = window_of(reading, link->delivery);
     struct hc_grid grid = hc_entry_grid(link->delivery->from);
-    if (!window.view || !window.view->contiguous || window.dtype != grid.dtype ||
-        links_of_piece(reading, number) > 1 || !link->unbroken ||
-        link->end - link->first != hc_shape_elements(grid.rank, window.box.extent) * grid.item_size)
+    if (!window.view || !window.view->contiguous || window.dtype != grid.dtype || !link->unbroken ||
+        !link->is_run || links_of_piece(reading, number) > 1)
         return NULL;
-    return kernel_copies_slowly(window.view->data, link->piece->address + link->first) ? NULL
-                                                                                       : window.view->data;
+    char *to = window.view->data + link->destination * grid.item_size;
+    return kernel_copies_slowly(to, link->piece->address + link->first) ? NULL : to;
 }
 
 /* The bytes that the link needs of its piece's range [start, end). */
@@ -278,12 +281,14 @@ static h5ckpt_status verify_blocks(const struct hc_piece *piece, struct hc_span 
         size_t size = hc_min(span.size - at, HC_BLOCK_BYTES);
         uint64_t start = span.offset + at, expected = piece->checksums[start / HC_BLOCK_BYTES];
         uint64_t found = XXH3_64bits(bytes + at, size);
-        if (found != expected)
-            return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                           "changed or damaged: bytes %" PRIu64 " to %" PRIu64 " have checksum %016" PRIx64
-                           ", expected %016" PRIx64
-                           " (`h5ckpt convert --no-verify` accepts an edit and seals it anew)",
-                           start, start + size, found, expected);
+        if (found == expected)
+            continue;
+        hc_trust_forget_all();
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                       "changed or damaged: bytes %" PRIu64 " to %" PRIu64 " have checksum %016" PRIx64
+                       ", expected %016" PRIx64
+                       " (`h5ckpt convert --no-verify` accepts an edit and seals it anew)",
+                       start, start + size, found, expected);
     }
     return H5CKPT_OK;
 }

@@ -64,7 +64,8 @@ static void save_until_killed(int64_t step, uint64_t choices, int pipe_fd)
 {
     h5ckpt_manager *manager =
         open_manager(MANAGER_OPTIONS(.flags = choices & 1 ? H5CKPT_MANAGER_ASYNC : 0, .keep_last = 1,
-                                     .save = SAVE_OPTIONS(.max_part_bytes = choices & 2 ? PART_BYTES : 0)));
+                                     .save = SAVE_OPTIONS(.flags = choices & 8 ? H5CKPT_SAVE_INCREMENTAL : 0,
+                                                          .max_part_bytes = choices & 2 ? PART_BYTES : 0)));
     struct state *state = new_state();
     for (;; step++) {
         state_set(state, step);

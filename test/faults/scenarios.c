@@ -54,6 +54,15 @@ static bool shares_are(int64_t version)
     return rank == RANKS;
 }
 
+/* What an incremental save can share. It is blank until it is restored. */
+enum { FROZEN = 200000, FROZEN_VALUE = 7 };
+static _Thread_local uint8_t frozen[FROZEN];
+
+static bool is_incremental(const struct scenario *scenario)
+{
+    return scenario->save_flags & H5CKPT_SAVE_INCREMENTAL;
+}
+
 /* Building the graph is under test too. */
 static h5ckpt_graph *graph_of(const struct scenario *scenario, struct state *state, int64_t version)
 {
@@ -62,6 +71,10 @@ static h5ckpt_graph *graph_of(const struct scenario *scenario, struct state *sta
         bind_extras(h5ckpt_child(h5ckpt_root(state->graph), "extras"));
     if (scenario->victim)
         bind_shares(scenario->team, state->graph, version);
+    if (is_incremental(scenario)) {
+        memset(frozen, version < 0 ? 0 : FROZEN_VALUE, sizeof frozen);
+        H5CKPT_BIND(h5ckpt_child(h5ckpt_root(state->graph), "model"), "frozen", frozen, FROZEN);
+    }
     state_set(state, version);
     return state->graph;
 }
@@ -320,6 +333,13 @@ const struct scenario scenarios[SCENARIOS] = {
     {"a team's save, on a follower", save, "run/a.h5", .victim = FOLLOWER, .files_gained = 2},
     {"a team's run, on its leader", run_one_step, .victim = LEADER, .files_gained = 2},
     {"a team's run, on a follower", run_one_step, .victim = FOLLOWER, .files_gained = 2},
+    {"an incremental save", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL, .files_gained = 1},
+    {"a manager's incremental async save", save_managed, .save_flags = H5CKPT_SAVE_INCREMENTAL,
+     .manager_flags = H5CKPT_MANAGER_ASYNC},
+    {"a team's incremental save, on its leader", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL,
+     .victim = LEADER, .files_gained = 3},
+    {"a team's incremental save, on a follower", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL,
+     .victim = FOLLOWER, .files_gained = 3},
     {"a restore from parts", restore, "run/a.h5", PART_BYTES},
     {"a restore of shards and strings", restore, "run/a.h5", .has_extras = true},
     {"a safetensors restore", restore, "run/a.safetensors"},
@@ -454,6 +474,8 @@ static int64_t version_in(const struct scenario *scenario, const char *path)
     OK(h5ckpt_open(path, NULL, &file, ERR));
     OK(restore_from(file, scenario, state, ERR));
     h5ckpt_close(file);
+    ck_assert(!is_incremental(scenario) ||
+              (frozen[0] == FROZEN_VALUE && !memcmp(frozen, frozen + 1, FROZEN - 1)));
     return !scenario->victim || shares_are(state->version) ? state_version(state) : MIXED;
 }
 

@@ -162,6 +162,12 @@ static bool is_due(size_t scenario, enum fault_kind kind)
         return kind == FAULT_ALLOC;
     if (scenarios[scenario].victim == FOLLOWER && (kind == FAULT_RENAME || kind == FAULT_UNLINK))
         return false;
+    /* With POSIX alone, that takes a link and an unlink. */
+    if (kind == FAULT_RENAME && scenarios[scenario].save_flags & H5CKPT_SAVE_NO_REPLACE)
+        return false;
+    if (kind == FAULT_LINK)
+        return scenarios[scenario].save_flags & H5CKPT_SAVE_INCREMENTAL &&
+               scenarios[scenario].victim != LEADER;
     if (kind == FAULT_WRITE || kind == FAULT_SYNC || kind == FAULT_RENAME)
         return scenario < WRITING_SCENARIOS;
     if (kind == FAULT_UNLINK)

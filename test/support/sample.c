@@ -95,27 +95,59 @@ static void bind_small_floats(h5ckpt_node *root)
         H5CKPT_BIND_AS(root, h5ckpt_dtype_name(dtype), dtype, noise(128 * (size_t)dtype), 2, 3);
 }
 
+/* The part that is linked holds an earlier value of the adapter too. */
+static void bind_adapted(h5ckpt_node *root, size_t adapter)
+{
+    H5CKPT_BIND_AS(root, "adapter", H5CKPT_U8, noise(adapter), 300);
+    bind_single(root);
+}
+
+static void bind_linked(h5ckpt_node *root)
+{
+    bind_adapted(root, 512);
+}
+
+static void bind_before_linked(h5ckpt_node *root)
+{
+    bind_adapted(root, 0);
+}
+
 const struct sample samples[SAMPLE_KINDS] = {
     {"single.h5", 0, bind_single},
     {"dtypes.h5", 0, bind_dtypes},
     {"sharded.h5", 0, bind_sharded},
     {"parts.h5", 80 << 10, bind_parts},
     {"small_floats.h5", 0, bind_small_floats},
+    {"linked.h5", 0, bind_linked, bind_before_linked},
 };
+
+static h5ckpt_graph *graph_of(void (*bind)(h5ckpt_node *root))
+{
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    bind(h5ckpt_root(graph));
+    return graph;
+}
 
 h5ckpt_graph *sample_graph(enum sample_kind kind)
 {
-    h5ckpt_graph *graph = h5ckpt_graph_new();
-    samples[kind].bind(h5ckpt_root(graph));
-    return graph;
+    return graph_of(samples[kind].bind);
+}
+
+static h5ckpt_status save(const struct sample *sample, h5ckpt_graph *graph, const char *path,
+                          h5ckpt_error **err)
+{
+    h5ckpt_save_options options = {.struct_size = sizeof options,
+                                   .flags = sample->bind_earlier ? H5CKPT_SAVE_INCREMENTAL : 0,
+                                   .max_part_bytes = sample->max_part_bytes};
+    h5ckpt_status status = h5ckpt_save(graph, path, &options, err);
+    h5ckpt_graph_free(graph);
+    return status;
 }
 
 h5ckpt_status sample_save(enum sample_kind kind, const char *path, h5ckpt_error **err)
 {
-    h5ckpt_save_options options = {.struct_size = sizeof options,
-                                   .max_part_bytes = samples[kind].max_part_bytes};
-    h5ckpt_graph *graph = sample_graph(kind);
-    h5ckpt_status status = h5ckpt_save(graph, path, &options, err);
-    h5ckpt_graph_free(graph);
-    return status;
+    const struct sample *sample = &samples[kind];
+    h5ckpt_status status =
+        sample->bind_earlier ? save(sample, graph_of(sample->bind_earlier), path, err) : H5CKPT_OK;
+    return status ? status : save(sample, sample_graph(kind), path, err);
 }

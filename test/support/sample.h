@@ -10,6 +10,7 @@ enum sample_kind {
     SAMPLE_SHARDED,
     SAMPLE_PARTS,
     SAMPLE_SMALL_FLOATS,
+    SAMPLE_LINKED,
     SAMPLE_KINDS
 };
 
@@ -17,6 +18,7 @@ struct sample {
     const char *name;
     uint64_t max_part_bytes;
     void (*bind)(h5ckpt_node *root);
+    void (*bind_earlier)(h5ckpt_node *root); /* if not NULL, a state that it is saved over, incrementally */
 };
 
 extern const struct sample samples[SAMPLE_KINDS];

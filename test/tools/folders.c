@@ -64,3 +64,31 @@ TEST(other_folders_are_opened)
     COMPLAINS(2, "ls nothing", "nothing");
 }
 END_TEST
+
+TEST(convert_shares_with_a_base_and_ls_shows_what_is_shared)
+{
+    static float frozen[30000];
+    int64_t step = 1;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND(h5ckpt_root(graph), "frozen", frozen, COUNT(frozen));
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "step", &step);
+    h5ckpt_manager *manager;
+    h5ckpt_manager_options options = {sizeof options, .save = SAVE_OPTIONS(.flags = H5CKPT_SAVE_INCREMENTAL)};
+    OK(h5ckpt_manager_open("run", &options, &manager, ERR));
+    OK(h5ckpt_manager_save(manager, graph, step, NULL, ERR));
+    CONTAINS(command(0, "ls run").out, "KiB own, 0 B shared)");
+    OK(h5ckpt_manager_save(manager, graph, ++step, NULL, ERR));
+    OK(h5ckpt_manager_close(manager, ERR));
+    check_json(0, "run",
+               "assert all(s['own'] < 20000 and s['shared'] > 120000 and s['own'] + s['shared'] == s['size'] "
+               "for s in listing['steps'])");
+    step = 3;
+    save(graph, "whole.h5");
+    ck_assert_str_eq(command(0, "convert whole.h5 new.h5 --base run").err, "");
+    PRINTS(0, "diff whole.h5 new.h5", "");
+    CONTAINS(command(0, "ls new.h5").out, ".part  (shared)\n");
+    check_json(0, "new.h5", "assert [p['shared'] for p in listing['parts']] == [True, False]");
+    COMPLAINS(0, "convert new.h5 other.h5 --base whole.h5", "other.h5 shares nothing with whole.h5");
+    COMPLAINS(2, "convert new.h5 - --base run", "several files");
+}
+END_TEST

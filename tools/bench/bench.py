@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from incremental import print_incremental
 from matplotlib.figure import Figure
+from tables import figure, print_heading, print_row
 from trials import Results, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
+SECTIONS = [*WORKLOADS, "incremental", "native"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -32,20 +35,6 @@ OPERATIONS = {
     "node": Operation("open + restore one node", "safetensors", {"gpt2": 1.0, "many": 0.25}),
     "pause": Operation("async pause", "machine", {"gpt2": 0.7, "many": 1.0}),
 }
-
-
-def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_heading(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    print_row(*columns)
-    print_row("---", *["---:"] * (len(columns) - 1))
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 20 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
 
 
 def ratio(results: Results, name: str) -> float | None:
@@ -106,7 +95,7 @@ def print_native_cases(build: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a release build of h5ckpt")
-    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "native"], default=[*WORKLOADS, "native"])
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument(
         "--peers", nargs="*", choices=PEERS, help="default: all; only safetensors on the tenfold workloads"
     )
@@ -128,6 +117,8 @@ def main() -> None:
                 WORKLOADS[workload](), peers, build, arguments.against, Path(folder), rounds
             )
             print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)
+        if "incremental" in arguments.only:
+            print_incremental(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native_cases(build, Path(folder))
     if everything.keys() & {"gpt2", "many"}:

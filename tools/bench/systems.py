@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from workloads import State
 
 F32 = 14
-SAVE_NO_SYNC = 1 << 16
+SAVE_NO_SYNC, SAVE_INCREMENTAL = 1 << 16, 1 << 26
 
 
 def read_through(path: str) -> None:
@@ -192,3 +192,17 @@ class Earlier(H5ckpt):
     """Another build of the library, to tell a change in speed from a change in the machine."""
 
     name = "earlier"
+
+
+class Incremental(H5ckpt):
+    """Each save replaces the one before, and shares with it."""
+
+    name = "incremental"
+
+    def __init__(self, state: State, folder: Path, library: Path) -> None:
+        super().__init__(state, folder, library)
+        self.no_sync.flags |= SAVE_INCREMENTAL
+
+    def save_durably(self) -> None:
+        options = SaveOptions(ctypes.sizeof(SaveOptions), SAVE_INCREMENTAL)
+        self.call("save", self.graph, self.path.encode(), byref(options))

@@ -70,8 +70,14 @@ def interleave(trials: list[Trial], rounds: int) -> dict[str, Trial]:
     return {trial.system: trial for trial in trials}
 
 
+def files_of(system: System) -> list[Path]:
+    main = Path(system.path)
+    return [*main.parent.glob(main.name), *main.parent.glob(main.name + ".*.part")]
+
+
 def remove(system: System) -> None:
-    Path(system.path).unlink(missing_ok=True)
+    for path in files_of(system):
+        path.unlink()
     os.sync()
 
 
@@ -84,7 +90,8 @@ def evict(system: System) -> None:
 
 def warm(system: System) -> None:
     """Brings the file into the page cache by plain reading, the same for every system."""
-    read_through(system.path)
+    for path in files_of(system):
+        read_through(str(path))
 
 
 def check_restores(system: System) -> None:
@@ -98,19 +105,24 @@ def check_restores(system: System) -> None:
         raise RuntimeError(f"{system.name} restored other values than it saved")
 
 
-def time_pause(builds: list[H5ckpt], shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
-    def addresses(state: State) -> object:
-        return (ctypes.c_void_p * len(state))(*(array.ctypes.data for array in state.values()))
+def copier(state: State, spare: State, build: Path) -> Step:
+    """A memcpy of each tensor, called from C."""
 
+    def addresses(arrays: State) -> object:
+        return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays.values()))
+
+    sizes = (ctypes.c_size_t * len(spare))(*(array.nbytes for array in spare.values()))
+    copy_all = ctypes.CDLL(str(build / "tools" / "bench" / "libcopy.so")).copy_all
+    return partial(copy_all, addresses(spare), addresses(state), sizes, ctypes.c_size_t(len(spare)))
+
+
+def time_pause(builds: list[H5ckpt], shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
     def finish(system: H5ckpt) -> None:
         system.finish_save()
         remove(system)
 
     spare = allocate(shapes)
-    sizes = (ctypes.c_size_t * len(spare))(*(array.nbytes for array in spare.values()))
-    copy_all = ctypes.CDLL(str(build / "tools" / "bench" / "libcopy.so")).copy_all
-    ours = builds[0]
-    copy = partial(copy_all, addresses(spare), addresses(ours.state), sizes, ctypes.c_size_t(len(spare)))
+    copy = copier(builds[0].state, spare, build)
     trials = [Trial(s.name, s.start_save, after=partial(finish, s)) for s in builds]
     for trial in trials:
         measure(trial, weigh=True)

@@ -32,6 +32,22 @@ def many(nodes: int) -> Shapes:
     return {f"n{i}.{name}": (1024,) for i in range(nodes) for name in ("weight", "bias")}
 
 
+def lora() -> Shapes:
+    """SmolLM2-135M, each pair of its bf16 values as one float, and an adapter of 2.5 MB."""
+    width, rank = 576, 11
+    linear = {"q": (576, width), "k": (192, width), "v": (192, width), "o": (width, 576)}
+    linear |= {"gate": (1536, width), "up": (1536, width), "down": (width, 1536)}
+    shapes: Shapes = {"embed.weight": (49152, width // 2), "norm.weight": (width // 2,)}
+    for layer in range(30):
+        for name, (rows, columns) in linear.items():
+            shapes[f"layers.{layer}.{name}.weight"] = (rows, columns // 2)
+            if name in "qv":
+                shapes[f"layers.{layer}.{name}.lora_a"] = (rank, columns)
+                shapes[f"layers.{layer}.{name}.lora_b"] = (rows, rank)
+        shapes |= {f"layers.{layer}.norm_{i}.weight": (width // 2,) for i in (1, 2)}
+    return shapes
+
+
 WORKLOADS: dict[str, Callable[[], Shapes]] = {
     "gpt2": gpt2,
     "many": lambda: many(10_000),

@@ -198,6 +198,8 @@ static enum outcome convert(const struct input *input, const char *path, const s
     struct progress progress = progress_begin("converting");
     save.progress = show_progress;
     save.user = &progress;
+    uint64_t shared_bytes = 0;
+    save.shared_bytes = &shared_bytes;
     h5ckpt_report *losses = NULL;
     h5ckpt_convert_options options = {
         .struct_size = sizeof options,
@@ -218,13 +220,19 @@ static enum outcome convert(const struct input *input, const char *path, const s
     for (size_t i = 0; i < h5ckpt_report_count(losses); i++)
         complain("warning: %s: %s", input->path, h5ckpt_report_message(losses, i));
     h5ckpt_report_free(losses);
+    if (!status && save.base && !shared_bytes)
+        complain("warning: %s shares nothing with %s, which must be a checkpoint in parts on the same file "
+                 "system, "
+                 "with the same owner and permissions",
+                 path, save.base);
     return outcome_of(status, &error);
 }
 
 static enum outcome convert_to_stdout(const struct input *input, const struct arguments *arguments,
                                       h5ckpt_save_options save)
 {
-    if (save.max_part_bytes || (save.format && h5ckpt_format_about(save.format)->writes_folder)) {
+    if (save.max_part_bytes || save.base ||
+        (save.format && h5ckpt_format_about(save.format)->writes_folder)) {
         complain("a checkpoint in several files cannot go to stdout");
         return TROUBLE;
     }
@@ -241,6 +249,10 @@ enum outcome command_convert(const struct arguments *arguments)
     h5ckpt_save_options save = {.struct_size = sizeof save};
     const char *path = arguments->operands.items[1];
     struct input input = {0};
+    char *base =
+        arguments->options[OPTION_BASE].count ? input_path(arguments->options[OPTION_BASE].items[0]) : NULL;
+    save.base = base;
+    save.flags = base ? H5CKPT_SAVE_INCREMENTAL : 0;
     enum outcome outcome = parse_options(arguments->options, renames, &save) ? FINE : TROUBLE;
     if (!outcome)
         outcome = input_open(arguments->operands.items[0], &input);
@@ -253,5 +265,6 @@ enum outcome command_convert(const struct arguments *arguments)
     for (size_t i = 0; i < n_renames; i++)
         free((void *)renames[i].program);
     free(renames);
+    free(base);
     return outcome;
 }

@@ -40,14 +40,21 @@ void steps_free(struct steps *steps)
 
 h5ckpt_open_options input_options = {.struct_size = sizeof input_options};
 
+char *input_path(const char *operand)
+{
+    struct steps steps;
+    if (!steps_find(operand, &steps))
+        return text_format("%s", operand);
+    char *path = steps_path(&steps, steps.count - 1);
+    steps_free(&steps);
+    return path;
+}
+
 static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckpt_error **error)
 {
     for (int attempt = 1;; attempt++) {
-        struct steps steps;
-        bool managed = steps_find(operand, &steps);
-        input->path = managed ? steps_path(&steps, steps.count - 1) : text_format("%s", operand);
-        if (managed)
-            steps_free(&steps);
+        input->path = input_path(operand);
+        bool managed = strcmp(input->path, operand) != 0;
         h5ckpt_status status = h5ckpt_open(input->path, &input_options, &input->file, error);
         bool was_pruned = status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(*error) == ESTALE;
         if (!was_pruned || !managed || attempt == OPEN_ATTEMPTS)

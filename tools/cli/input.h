@@ -26,6 +26,8 @@ struct input {
 /* What the command line asks of every input. */
 extern h5ckpt_open_options input_options;
 
+/* The operand itself or, for a manager's folder, its latest step. Release the result with free(). */
+char *input_path(const char *operand);
 /* Reports a failure, after which there is nothing to close, and warns of a broken seal. */
 enum outcome input_open(const char *operand, struct input *input);
 void input_close(struct input *input);

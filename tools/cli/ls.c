@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "labels.h"
+#include "parts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -113,6 +114,11 @@ static void list_as_text(const struct input *input, const struct tree *tree)
     print_summary(input);
     print_row(&listing, "NODE", "TYPE", "SIZE", text_format("NAME"));
     print_tree(&listing);
+    listing.depth = 0;
+    struct part part;
+    for (size_t i = 0; !tree->pattern && part_at(input->file, i, &part); i++)
+        print_row(&listing, "", "part", size_label(part.size).text,
+                  text_format("%s%s", part.path, part.is_shared ? "  (shared)" : ""));
 }
 
 enum outcome command_ls(const struct arguments *arguments)

@@ -2,6 +2,7 @@
 #include "json.h"
 #include "labels.h"
 #include "ls.h"
+#include "parts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,6 +105,18 @@ static void print_tensors(const struct tree *tree, bool supported)
     putchar(']');
 }
 
+static void print_parts(const h5ckpt_file *file)
+{
+    struct part part;
+    size_t count = 0;
+    for (; part_at(file, count, &part); count++)
+        json_print(count ? ",\n  " : ",\n \"parts\": [\n  ",
+                   json_pack("{sosIsb}", "path", json_from_text(part.path), "size", (json_int_t)part.size,
+                             "shared", part.is_shared));
+    if (count)
+        putchar(']');
+}
+
 void list_as_json(const struct input *input, const struct tree *tree)
 {
     int64_t step;
@@ -116,5 +129,6 @@ void list_as_json(const struct input *input, const struct tree *tree)
     print_nodes(input->file, tree);
     print_tensors(tree, true);
     print_tensors(tree, false);
+    print_parts(input->file);
     puts("}");
 }

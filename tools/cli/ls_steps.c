@@ -2,6 +2,7 @@
 #include "json.h"
 #include "labels.h"
 #include "ls.h"
+#include "parts.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,9 +48,15 @@ static void print_as_text(const struct step *step)
         return;
     }
     bool has_metric = h5ckpt_file_metric(step->file, &metric);
-    print_line("%10" PRId64 "  %-22s  %10s  %s", step->number,
-               has_metric ? real_label(metric, H5CKPT_F64).text : "-",
-               size_label(h5ckpt_file_size(step->file)).text, step->path);
+    uint64_t size = h5ckpt_file_size(step->file), shared = shared_size(step->file);
+    char *division =
+        h5ckpt_file_part(step->file, 0, NULL)
+            ? text_format("  (%s own, %s shared)", size_label(size - shared).text, size_label(shared).text)
+            : NULL;
+    print_line("%10" PRId64 "  %-22s  %10s  %s%s", step->number,
+               has_metric ? real_label(metric, H5CKPT_F64).text : "-", size_label(size).text, step->path,
+               division ? division : "");
+    free(division);
 }
 
 static void print_as_json(const struct step *step, bool first)
@@ -62,7 +69,10 @@ static void print_as_json(const struct step *step, bool first)
     if (step->file) {
         json_add(row, "metric",
                  h5ckpt_file_metric(step->file, &metric) ? json_from_real(metric) : json_null());
-        json_add(row, "size", json_integer((json_int_t)h5ckpt_file_size(step->file)));
+        uint64_t size = h5ckpt_file_size(step->file), shared = shared_size(step->file);
+        json_add(row, "size", json_integer((json_int_t)size));
+        json_add(row, "own", json_integer((json_int_t)(size - shared)));
+        json_add(row, "shared", json_integer((json_int_t)shared));
     } else {
         json_add(row, "problem", json_from_text(h5ckpt_error_message(step->error)));
     }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "storage/trust.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,7 @@ static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *t
     if (state != HC_HEADER_INTACT || header.kind != HC_MAIN_FILE)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the header is missing or damaged");
     *stamp = hc_stamp_of(&header.summary);
+    stamp->generation = header.generation;
     *token = header.identity;
     if (header.file_size != hc_stored_size(file, 0))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected %" PRIu64 " bytes, found %" PRIu64,
@@ -131,6 +133,8 @@ h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const stru
     if (!status)
         status = hash_range(hashing, rest, rest_size, NULL, err);
     *holds = !status && XXH3_64bits_digest(hashing.state) == header->seal;
+    if (!*holds)
+        hc_trust_forget_all();
     XXH3_freeState(hashing.state);
     free(hashing.buffer);
     return status;

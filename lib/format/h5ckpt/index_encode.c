@@ -1,6 +1,7 @@
 #include "format/h5ckpt/index.h"
 
 #include "base/error.h"
+#include "storage/file_names.h"
 
 #include <string.h>
 
@@ -66,13 +67,18 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
     }
 }
 
-static uint64_t features_needed(const struct hc_catalog *catalog)
+static uint64_t features_needed(const struct hc_catalog *catalog, const struct hc_part_row *parts,
+                                size_t n_parts)
 {
     uint64_t features =
         catalog->nodes.items[catalog->nodes.count - 1]->skipped_ids ? HC_FEATURE_UNUSED_IDS : 0;
     for (size_t i = 0; i < catalog->entries.count; i++) {
         if (catalog->entries.items[i]->dtype > H5CKPT_STRING)
             features |= HC_FEATURE_SMALL_FLOATS;
+    }
+    for (size_t i = 0; parts && i < n_parts; i++) {
+        if (hc_is_linked_part_name(parts[i].name, NULL))
+            features |= HC_FEATURE_LINKED_PARTS;
     }
     return features;
 }
@@ -93,7 +99,8 @@ static void put_all(struct hc_index *index, const struct hc_catalog *catalog, co
         }
     }
     put(index, HC_TABLE_PARTS, parts, n_parts);
-    put(index, HC_TABLE_SUMMARY, &(struct hc_summary_row){.features = features_needed(catalog)}, 1);
+    put(index, HC_TABLE_SUMMARY,
+        &(struct hc_summary_row){.features = features_needed(catalog, parts, n_parts)}, 1);
 }
 
 h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_part_row *parts,

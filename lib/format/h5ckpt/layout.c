@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Upper bounds on HDF5's metadata in a part, and the smallest limit that leaves useful room beside it. */
-enum { PART_OVERHEAD = 8192, DATASET_OVERHEAD = 384, AXIS_OVERHEAD = 16, LEAST_WHOLE_FILE_LIMIT = 64 << 10 };
+/* Upper bounds on HDF5's metadata in a part. */
+enum { PART_OVERHEAD = 8192, DATASET_OVERHEAD = 384, AXIS_OVERHEAD = 16 };
 enum { MAX_PARTS = 100000 };
 
 void hc_layout_free(void *own)
@@ -19,6 +19,7 @@ void hc_layout_free(void *own)
     hc_images_release(layout->part_images);
     hc_images_release(layout->main_image);
     free(layout->index.rows[0]);
+    free(layout->linked.items);
     free(layout->parts.items);
     free(layout);
 }
@@ -81,13 +82,20 @@ static h5ckpt_status append(struct hc_output *output, const h5ckpt_entry *entry,
     return H5CKPT_OK;
 }
 
-static h5ckpt_status list_placed(struct hc_plan *plan, h5ckpt_error **err)
+static bool is_shared(const struct hc_layout *layout, const struct hc_piece *piece)
+{
+    return piece->file && piece->file <= layout->linked.count;
+}
+
+static h5ckpt_status list_placed(struct hc_plan *plan, bool settled, h5ckpt_error **err)
 {
     for (size_t i = 0; i < plan->selection.entries.count; i++) {
         const h5ckpt_entry *entry = plan->selection.entries.items[i];
         for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
-            if (entry->pieces[k].size &&
-                !HC_APPEND(&plan->placed, (struct hc_placed){entry, &entry->pieces[k]}))
+            struct hc_piece *piece = &entry->pieces[k];
+            hc_placed_list *list = is_shared(plan->layout, piece) ? &plan->shared : &plan->placed;
+            if (piece->size && piece->is_settled == settled &&
+                !HC_APPEND(list, (struct hc_placed){entry, piece}))
                 return hc_nomem(err);
         }
     }
@@ -98,7 +106,7 @@ h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err)
 {
     struct hc_layout *layout = plan->layout;
     layout->main.data_end = HC_DATA_START;
-    h5ckpt_status status = list_placed(plan, err);
+    h5ckpt_status status = list_placed(plan, false, err);
     for (size_t i = 0; !status && i < plan->placed.count; i++)
         status = append(&layout->main, plan->placed.items[i].entry, plan->placed.items[i].piece, err);
     layout->main.data_end = hc_round_up(layout->main.data_end, HC_ALIGNMENT);
@@ -109,6 +117,8 @@ struct cutting {
     struct hc_plan *plan;
     struct hc_layout *layout;
     uint64_t max_part_bytes;
+    bool settled;                      /* which pieces are placed now: the two kinds never share a part */
+    bool has_part;                     /* for that kind */
     uint64_t spent;                    /* of the limit, in the last part */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     h5ckpt_error **err;
@@ -116,7 +126,7 @@ struct cutting {
 
 static bool limits_whole_file(const struct cutting *cutting)
 {
-    return cutting->max_part_bytes >= LEAST_WHOLE_FILE_LIMIT;
+    return cutting->max_part_bytes >= HC_LEAST_WHOLE_FILE_LIMIT;
 }
 
 static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *entry)
@@ -143,6 +153,7 @@ static h5ckpt_status open_part(struct cutting *cutting)
     struct hc_output part = {.data_end = HC_DATA_START};
     if (number)
         part.first = layout->parts.items[number - 1].first + layout->parts.items[number - 1].count;
+    cutting->has_part = true;
     cutting->spent = limits_whole_file(cutting) ? HC_DATA_START + PART_OVERHEAD : 0;
     return HC_APPEND(&layout->parts, part) ? H5CKPT_OK : hc_nomem(cutting->err);
 }
@@ -157,31 +168,40 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
     uint64_t count =
         hc_box_next_run(grid.rank, whole->box, *done, whole->size / grid.item_size - *done, &run);
     h5ckpt_status status = H5CKPT_OK;
-    if (!layout->parts.count || count * grid.item_size > room_for(cutting, entry))
+    if (!cutting->has_part || count * grid.item_size > room_for(cutting, entry))
         status = open_part(cutting);
     if (status)
         return status;
     uint64_t least = hc_max(*done ? 0 : hc_entry_lengths_size(entry), 1);
     uint64_t most = hc_max(room_for(cutting, entry) / grid.item_size, least);
     *done += hc_box_next_run(grid.rank, whole->box, *done, hc_min(count, most), &run);
-    if (!HC_APPEND(&cutting->pieces, (struct hc_piece){.file = (uint32_t)layout->parts.count,
-                                                       .bound_shard = whole->bound_shard}))
+    if (!HC_APPEND(&cutting->pieces,
+                   (struct hc_piece){.file = (uint32_t)(layout->linked.count + layout->parts.count),
+                                     .bound_shard = whole->bound_shard,
+                                     .is_settled = whole->is_settled}))
         return hc_nomem(cutting->err);
     struct hc_piece *piece = &cutting->pieces.items[cutting->pieces.count - 1];
     status = hc_piece_set_box(entry, piece, hc_box_of(&run), cutting->err);
     cutting->spent += piece->size + overhead_of(cutting, entry);
-    return status ? status : append(&layout->parts.items[piece->file - 1], entry, piece, cutting->err);
+    return status ? status
+                  : append(&layout->parts.items[layout->parts.count - 1], entry, piece, cutting->err);
 }
 
 static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
 {
     h5ckpt_status status = H5CKPT_OK;
     cutting->pieces.count = 0;
-    for (size_t i = 0; i < entry->n_pieces; i++) {
-        for (uint64_t done = 0; !status && done * hc_entry_grid(entry).item_size < entry->pieces[i].size;)
-            status = place_run(cutting, entry, &entry->pieces[i], &done);
+    bool has_placed = false;
+    for (size_t i = 0; !status && i < entry->n_pieces; i++) {
+        const struct hc_piece *piece = &entry->pieces[i];
+        bool is_due = !piece->file && piece->size && piece->is_settled == cutting->settled;
+        has_placed |= is_due;
+        if (!is_due && !HC_APPEND(&cutting->pieces, *piece))
+            status = hc_nomem(cutting->err);
+        for (uint64_t done = 0; is_due && !status && done * hc_entry_grid(entry).item_size < piece->size;)
+            status = place_run(cutting, entry, piece, &done);
     }
-    if (status || !cutting->pieces.count)
+    if (status || !has_placed)
         return status;
     entry->n_pieces = (uint32_t)cutting->pieces.count;
     entry->pieces = hc_arena_copy(hc_catalog_arena(&cutting->plan->selection), cutting->pieces.items,
@@ -191,23 +211,32 @@ static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
     return entry->pieces ? H5CKPT_OK : hc_nomem(cutting->err);
 }
 
-h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err)
+static h5ckpt_status cut_entries(struct cutting cutting)
 {
-    struct hc_layout *layout = plan->layout;
-    struct cutting cutting = {.plan = plan, .layout = layout, .max_part_bytes = max_part_bytes, .err = err};
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
-        h5ckpt_entry *entry = plan->selection.entries.items[i];
+    for (size_t i = 0; !status && i < cutting.plan->selection.entries.count; i++) {
+        h5ckpt_entry *entry = cutting.plan->selection.entries.items[i];
         if (entry->same_as)
             entry->flags = entry->same_as->flags;
         else
             status = cut_entry(&cutting, entry);
     }
     free(cutting.pieces.items);
+    return status;
+}
+
+h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err)
+{
+    struct hc_layout *layout = plan->layout;
+    h5ckpt_status status = H5CKPT_OK;
+    for (int settled = 0; !status && settled <= 1; settled++)
+        status = cut_entries((struct cutting){plan, layout, max_part_bytes, settled, .err = err});
+    for (int settled = 0; !status && settled <= 1; settled++)
+        status = list_placed(plan, settled, err);
     layout->main.data_end = HC_DATA_START;
     for (size_t i = 0; i < layout->parts.count; i++)
         layout->parts.items[i].data_end = hc_round_up(layout->parts.items[i].data_end, HC_ALIGNMENT);
-    return status ? status : list_placed(plan, err);
+    return status;
 }
 
 static bool same_tables(const struct hc_index *a, const struct hc_index *b, enum hc_table first,
@@ -225,11 +254,13 @@ h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earli
 {
     struct hc_layout *layout = plan->layout;
     const struct hc_layout *old = earlier ? earlier->layout : NULL;
-    h5ckpt_status status = hc_index_encode(&plan->selection, NULL, layout->parts.count, &layout->index, err);
+    h5ckpt_status status = hc_index_encode(&plan->selection, NULL, layout->linked.count + layout->parts.count,
+                                           &layout->index, err);
     if (status)
         return status;
     /* A part shows neither nodes nor metadata. */
-    bool same_parts = old && same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
+    bool same_parts = old && old->parts.count == layout->parts.count &&
+                      same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
     bool same_main = same_parts && same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
     layout->part_images =
         same_parts ? hc_images_retain(old->part_images) : hc_images_new(layout->parts.count);

@@ -5,6 +5,9 @@
 #include "format/h5ckpt/image.h"
 #include "format/writer.h"
 
+/* The smallest limit on parts that leaves useful room beside HDF5's metadata, and so counts that too. */
+enum { HC_LEAST_WHOLE_FILE_LIMIT = 64 << 10 };
+
 /* One file: a run of plan->placed. */
 struct hc_output {
     size_t first, count;
@@ -12,7 +15,8 @@ struct hc_output {
 };
 
 struct hc_layout {
-    HC_VECTOR(struct hc_output) parts;
+    HC_VECTOR(struct hc_part_row) linked; /* parts of a base; they come first in the index */
+    HC_VECTOR(struct hc_output) parts;    /* those to be written */
     struct hc_output main;
     struct hc_index index; /* with the parts, the checksums and the summary blank */
     /* libhdf5 takes longer over these than the rest of a plan does, so they are made when first needed, and
@@ -24,7 +28,8 @@ struct hc_layout {
 /* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, or else the whole. Sets
  * *sharded if there are shards. */
 h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5ckpt_error **err);
-/* Places the pieces in the main file, or cuts and places them in parts. A limit of 0 is none. */
+/* Places the pieces in the main file, or cuts and places those in parts that have no place yet. A limit of 0
+ * is none. */
 h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err);
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err);
 /* Makes the index, and takes over the images of `earlier` (or NULL) that still fit. */

@@ -1,4 +1,6 @@
 lib_sources += files(
+  'base.c',
+  'changes.c',
   'datasets.c',
   'header.c',
   'image.c',
@@ -6,6 +8,7 @@ lib_sources += files(
   'index_decode.c',
   'index_encode.c',
   'layout.c',
+  'linking.c',
   'memory_driver.c',
   'merge.c',
   'objects.c',
@@ -13,6 +16,7 @@ lib_sources += files(
   'ranks.c',
   'reader.c',
   'seal.c',
+  'sharing.c',
   'verify.c',
   'writer.c',
 )

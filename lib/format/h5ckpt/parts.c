@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "format/h5ckpt/header.h"
+#include "storage/file_names.h"
 
 #include <string.h>
 
@@ -22,26 +22,7 @@ static h5ckpt_status check_name(struct hc_map *seen, const struct hc_part_row *r
     return hc_map_add(seen, row->name, strlen(row->name), 0) ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status open_part(h5ckpt_file *file, const struct hc_part_row *row, h5ckpt_error **err)
-{
-    uint32_t number;
-    h5ckpt_status status = hc_file_add_sibling(file, row->name, &number, err);
-    if (status)
-        return status;
-    if (hc_stored_size(file, number) != row->size)
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
-                       row->name, row->size, hc_stored_size(file, number));
-    struct hc_header header;
-    enum hc_header_state state;
-    status = hc_header_read(file, number, &header, &state, err);
-    if (!status && (state != HC_HEADER_INTACT || header.kind != HC_PART_FILE ||
-                    header.file_size != row->size || header.identity != hc_part_identity(row->name)))
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                       "part %s is damaged, or is not the file that was saved under that name", row->name);
-    return status;
-}
-
-h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
+h5ckpt_status hc_parts_list(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
 {
     const struct hc_part_row *rows = index->rows[HC_TABLE_PARTS];
     h5ckpt_status status = H5CKPT_OK;
@@ -49,8 +30,55 @@ h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5c
     for (size_t i = 0; !status && i < index->counts[HC_TABLE_PARTS]; i++) {
         status = check_name(&seen, &rows[i], err);
         if (!status)
-            status = open_part(file, &rows[i], err);
+            status = hc_file_list_sibling(file, rows[i].name, err);
     }
     hc_map_free(&seen);
+    return status;
+}
+
+static const struct hc_part_row *row_of(const struct hc_index *index, uint32_t number)
+{
+    return (const struct hc_part_row *)index->rows[HC_TABLE_PARTS] + number - 1;
+}
+
+bool hc_part_is_linked(const struct hc_index *index, uint32_t number)
+{
+    return number && hc_index_features(index) & HC_FEATURE_LINKED_PARTS &&
+           hc_is_linked_part_name(row_of(index, number)->name, NULL);
+}
+
+static bool has_identity(const struct hc_index *index, uint32_t number, uint64_t identity)
+{
+    const char *name = row_of(index, number)->name;
+    uint32_t ending;
+    if (hc_part_is_linked(index, number) && hc_is_linked_part_name(name, &ending))
+        return ending == (uint32_t)identity;
+    return identity == hc_part_identity(name);
+}
+
+h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint32_t number,
+                           struct hc_header *header, h5ckpt_error **err)
+{
+    const struct hc_part_row *row = row_of(index, number);
+    h5ckpt_status status = hc_file_open_listed(file, number, err);
+    if (status)
+        return status;
+    if (hc_stored_size(file, number) != row->size)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
+                       row->name, row->size, hc_stored_size(file, number));
+    enum hc_header_state state;
+    status = hc_header_read(file, number, header, &state, err);
+    if (!status && (state != HC_HEADER_INTACT || header->kind != HC_PART_FILE ||
+                    header->file_size != row->size || !has_identity(index, number, header->identity)))
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                       "part %s is damaged, or is not the file that was saved under that name", row->name);
+    return status;
+}
+
+h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_parts_list(file, index, err);
+    for (uint32_t number = 1; !status && number <= index->counts[HC_TABLE_PARTS]; number++)
+        status = hc_part_open(file, index, number, &(struct hc_header){0}, err);
     return status;
 }

@@ -20,9 +20,17 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
     return status;
 }
 
+static void free_index(void *index)
+{
+    free(((struct hc_index *)index)->rows[0]);
+    free(index);
+}
+
+enum reach { SEALED_INDEX, SEALED_WITH_PARTS, SEALED_OR_NOT };
+
 /* Leaves *holds false, and the file as it was, if the seal is broken. */
-static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *header, bool *holds,
-                                 h5ckpt_error **err)
+static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *header, enum reach reach,
+                                 bool *holds, h5ckpt_error **err)
 {
     if (hc_max(header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS]) > H5CKPT_MAX_COUNT)
         return hc_fail(err, H5CKPT_ERR_LIMIT,
@@ -30,23 +38,27 @@ static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *head
                        header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
     uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
     char *tables = hc_aligned(size);
-    h5ckpt_status status = tables ? hc_seal_check(file, 0, header, tables, size, holds, err) : hc_nomem(err);
+    struct hc_index *index = hc_array(1, sizeof *index);
+    h5ckpt_status status =
+        tables && index ? hc_seal_check(file, 0, header, tables, size, holds, err) : hc_nomem(err);
     if (status || !*holds) {
         free(tables);
+        free(index);
         return status;
     }
+    memcpy(index->counts, header->counts, sizeof index->counts);
+    hc_index_attach(index, tables);
     file->format = H5CKPT_FORMAT_H5CKPT;
     file->stamp = hc_stamp_of(&header->summary);
-    file->format_state = tables;
-    file->free_format_state = free;
-    struct hc_index index;
-    memcpy(index.counts, header->counts, sizeof index.counts);
-    hc_index_attach(&index, tables);
-    status = hc_index_decode(&index, &file->catalog, err);
-    return status ? status : hc_parts_open(file, &index, err);
+    file->format_state = index;
+    file->free_format_state = free_index;
+    status = hc_index_decode(index, &file->catalog, err);
+    if (status)
+        return status;
+    return reach == SEALED_INDEX ? hc_parts_list(file, index, err) : hc_parts_open(file, index, err);
 }
 
-static h5ckpt_status read_file(h5ckpt_file *file, bool sealed_only, h5ckpt_error **err)
+static h5ckpt_status read_file(h5ckpt_file *file, enum reach reach, h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;
@@ -65,23 +77,29 @@ static h5ckpt_status read_file(h5ckpt_file *file, bool sealed_only, h5ckpt_error
                  header.file_size, size);
     } else if (state == HC_HEADER_INTACT) {
         bool holds = false;
-        status = read_sealed(file, &header, &holds, err);
+        status = read_sealed(file, &header, reach, &holds, err);
         if (status || holds)
             return status;
         snprintf(reason, sizeof reason, "the metadata was changed or damaged");
     }
-    return sealed_only ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
-                       : hc_hdf5_scan(file, reason, state == HC_HEADER_INTACT ? &header.summary : NULL, err);
+    return reach != SEALED_OR_NOT
+               ? hc_fail(err, H5CKPT_ERR_CHECKSUM, "the seal is broken: %s", reason)
+               : hc_hdf5_scan(file, reason, state == HC_HEADER_INTACT ? &header.summary : NULL, err);
 }
 
 h5ckpt_status hc_read_sealed_only(h5ckpt_file *file, h5ckpt_error **err)
 {
-    return read_file(file, true, err);
+    return read_file(file, SEALED_WITH_PARTS, err);
+}
+
+h5ckpt_status hc_read_sealed_index(h5ckpt_file *file, h5ckpt_error **err)
+{
+    return read_file(file, SEALED_INDEX, err);
 }
 
 static h5ckpt_status read_any(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    return read_file(probe->file, false, err);
+    return read_file(probe->file, SEALED_OR_NOT, err);
 }
 
 static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,

@@ -1,7 +1,8 @@
 /* Checking the bytes that no block checksum covers: seals, padding, and the tree against the index. */
 #include "base/error.h"
 #include "format/h5ckpt/format.h"
-#include "format/h5ckpt/header.h"
+#include "format/h5ckpt/parts.h"
+#include "format/h5ckpt/reader.h"
 #include "format/hdf5/scan.h"
 
 #include <stdlib.h>
@@ -23,6 +24,9 @@ static h5ckpt_status check_padding(const h5ckpt_file *file, uint32_t number, uin
 {
     const char *path = hc_stored_name(file, number);
     unsigned char padding[2 * HC_ALIGNMENT];
+    /* What lies between the tensors there is another checkpoint's. */
+    if (end >= start && hc_part_is_linked(hc_sealed_index(file), number))
+        return H5CKPT_OK;
     if (end < start || end - start > sizeof padding)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "tensors overlap or leave a hole at byte %" PRIu64 " of %s",
                        start, path);

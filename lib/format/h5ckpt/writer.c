@@ -2,11 +2,15 @@
 #include "format/h5ckpt/format.h"
 
 #include "base/error.h"
+#include "format/h5ckpt/base.h"
 #include "format/h5ckpt/layout.h"
 #include "format/h5ckpt/ranks.h"
 #include "format/h5ckpt/seal.h"
+#include "format/h5ckpt/sharing.h"
 #include "format/hdf5/errand.h"
 #include "format/replace.h"
+#include "storage/links.h"
+#include "storage/trust.h"
 #include "team/team.h"
 #include "transfer/strings.h"
 
@@ -16,7 +20,8 @@
 
 /* What one save adds to a plan. */
 struct draft {
-    struct hc_part_row *parts;    /* this rank's */
+    struct hc_part_row *parts;    /* this rank's, the linked ones first */
+    struct hc_index index;        /* of an incremental save, once it is written */
     struct hc_images *main_image; /* where the plan cannot have it */
     struct hc_errand *describing; /* which makes the images that are missing */
     struct hc_ranks ranks;
@@ -37,6 +42,7 @@ static void free_draft(void *own)
         return;
     hc_errand_finish(draft->describing, NULL);
     free(draft->parts);
+    free(draft->index.rows[0]);
     hc_images_release(draft->main_image);
     hc_ranks_free(&draft->ranks);
     free(draft);
@@ -65,6 +71,20 @@ static h5ckpt_status mark_text(const struct hc_source *source, h5ckpt_entry *ent
     return status;
 }
 
+static bool is_incremental(const struct hc_save *save)
+{
+    return save->flags & H5CKPT_SAVE_INCREMENTAL;
+}
+
+/* A link is a part too, so the main file comes first: see write_files. */
+static h5ckpt_status share(struct hc_save *save, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_publish_allow_several(&save->publication, err);
+    if (!status && !save->team)
+        status = hc_publish_create_main(&save->publication, err);
+    return status ? status : hc_share_with_base(save, err);
+}
+
 static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     struct hc_catalog *selection = &save->plan->selection;
@@ -78,10 +98,13 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
         status = hc_ranks_divide(draft ? &draft->ranks : NULL, save, status, err);
     else if (!status)
         status = hc_layout_outline(selection, &in_parts, err);
+    if (!status && is_incremental(save))
+        status = share(save, err);
     uint64_t max_part_bytes = save->options->max_part_bytes;
     if (!status)
-        status = in_parts || max_part_bytes ? hc_layout_place_in_parts(save->plan, max_part_bytes, err)
-                                            : hc_layout_place(save->plan, err);
+        status = in_parts || max_part_bytes || is_incremental(save)
+                     ? hc_layout_place_in_parts(save->plan, max_part_bytes, err)
+                     : hc_layout_place(save->plan, err);
     return status ? status : hc_layout_finish(save->plan, earlier, err);
 }
 
@@ -92,13 +115,17 @@ static h5ckpt_status name_parts(struct hc_save *save, struct draft **draft, h5ck
     h5ckpt_status status = find_draft(save, draft, err);
     if (status || (*draft)->parts)
         return status;
-    struct hc_part_row *rows = (*draft)->parts = hc_array(layout->parts.count, sizeof *rows);
-    for (size_t i = 0; rows && i < layout->parts.count; i++) {
+    struct hc_part_row *rows = (*draft)->parts = hc_array(layout->index.counts[HC_TABLE_PARTS], sizeof *rows);
+    if (!rows)
+        return hc_nomem(err);
+    for (size_t i = 0; i < layout->linked.count; i++)
+        *rows++ = layout->linked.items[i];
+    for (size_t i = 0; i < layout->parts.count; i++) {
         struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token,
                                                 save->team ? save->team->rank : 0, i);
         memcpy(rows[i].name, name.text, strlen(name.text));
     }
-    return rows ? H5CKPT_OK : hc_nomem(err);
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status describe_part(const struct hc_plan *plan, size_t number, const struct hc_image **image,
@@ -113,6 +140,8 @@ static h5ckpt_status describe_part(const struct hc_plan *plan, size_t number, co
 /* The plan's index, with this save's parts and checksums. */
 static struct hc_index own_index(const struct hc_save *save, const struct draft *draft)
 {
+    if (draft->index.rows[0])
+        return draft->index;
     struct hc_index index = ((const struct hc_layout *)save->plan->layout)->index;
     index.rows[HC_TABLE_PARTS] = draft->parts;
     index.rows[HC_TABLE_CHECKSUMS] = save->checksums;
@@ -124,7 +153,7 @@ static h5ckpt_status describe_main(const struct hc_save *save, struct draft *dra
                                    const struct hc_image **image, h5ckpt_error **err)
 {
     const struct hc_layout *layout = save->plan->layout;
-    bool is_plans = !save->team && !layout->parts.count;
+    bool is_plans = !save->team && !layout->index.counts[HC_TABLE_PARTS];
     if (!is_plans && !draft->main_image && !(draft->main_image = hc_images_new(1)))
         return hc_nomem(err);
     return hc_image_of_main(is_plans ? layout->main_image : draft->main_image, catalog, index,
@@ -150,7 +179,7 @@ static h5ckpt_status leave_calling_thread(struct hc_save *save, h5ckpt_error **e
     const struct hc_layout *layout = save->plan->layout;
     struct draft *draft;
     h5ckpt_status status = name_parts(save, &draft, err);
-    if (status || (!layout->parts.count && hc_images_at(layout->main_image, 0)))
+    if (status || (!layout->index.counts[HC_TABLE_PARTS] && hc_images_at(layout->main_image, 0)))
         return status;
     draft->describing = hc_errand_start(make_images, save);
     return draft->describing ? H5CKPT_OK : make_images(save, err);
@@ -165,6 +194,18 @@ static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output output,
     return status ? status
                   : hc_transfer_write(&save->source, save->writes + output.first, output.count, sink,
                                       &save->meter, err);
+}
+
+/* Gives a part's pieces the checksums that they were written with, and returns the sum of their digests. Only
+ * a plan that serves one save may be changed so. */
+static uint64_t keep_checksums(const struct hc_save *save, struct hc_output part)
+{
+    uint64_t content = 0;
+    for (size_t i = part.first; i < part.first + part.count; i++) {
+        save->plan->placed.items[i].piece->checksums = save->writes[i].checksums;
+        content += hc_piece_digest(save->writes[i].piece);
+    }
+    return content;
 }
 
 /* A part is described at once, so that only one is open at a time. */
@@ -182,6 +223,8 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
         status = describe_part(save->plan, number, &image, err);
     if (!status)
         status = hc_seal_part(&sink, image, row->name, err);
+    if (!status && is_incremental(save))
+        hc_trust_add_written(sink.fd, keep_checksums(save, layout->parts.items[number]));
     row->size = sink.size;
     status = hc_publish_close_file(&sink, status, err);
     if (status)
@@ -206,12 +249,18 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
     if (!status && !save->team)
         status = hc_publish_create_main(publication, err);
     for (size_t i = 0; !status && i < layout->parts.count; i++)
-        status = write_part(save, i, &draft->parts[i], err);
+        status = write_part(save, i, &draft->parts[layout->linked.count + i], err);
+    for (size_t i = 0; !status && i < layout->linked.count; i++)
+        status = hc_link_sync(publication, layout->linked.items[i].name, err);
+    /* Its checksums come from two places. */
+    if (!status && is_incremental(save))
+        status = hc_index_encode(&save->plan->selection, draft->parts, layout->index.counts[HC_TABLE_PARTS],
+                                 &draft->index, err);
     if (!status && layout->main.count)
         status =
             write_pieces(save, layout->main, hc_images_at(layout->main_image, 0), &publication->main, err);
     /* On a network file system, only the machine that made a name can make it durable. */
-    if (!status && save->team && layout->parts.count)
+    if (!status && save->team && publication->parts.count)
         status = hc_sync_open_folder(publication->folder, publication->flags, err);
     return status;
 }
@@ -263,6 +312,7 @@ const struct hc_writer hc_h5ckpt_writer = {
     .has_metadata = true,
     .has_checksums = true,
     .takes_teams = true,
+    .takes_base = true,
     .begin = begin,
     .plan = plan,
     .leave_calling_thread = leave_calling_thread,

@@ -31,6 +31,7 @@ ITEM_SIZES = {
 LATER_DTYPES, FEATURE_SMALL_FLOATS = ("f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0", "f4e2m1x2"), 2
 BLOCK, NOT_TIED = 16384, 2**32 - 1
 UNUSED_ROW, FEATURE_UNUSED_IDS = (2**32 - 1, 0, 0, 0), 1
+FEATURE_LINKED_PARTS = 4
 TEXT, BOXED = 2, 4
 
 
@@ -49,7 +50,7 @@ def read_sealed(path, wanted_kind):
     version, _, features = struct.unpack_from("<2IQ", data, 8)
     kind, identity, data_end, size, seal, *counts = struct.unpack_from("<14Q", data, 48)
     assert (version, kind, size, data_end % 64) == (1, wanted_kind, len(data), 0)
-    assert not any(data[160:504])
+    assert not any(data[168 if features & FEATURE_LINKED_PARTS else 160 : 504])
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(
@@ -60,6 +61,7 @@ def read_sealed(path, wanted_kind):
         data_end=data_end,
         counts=counts,
         unclaimed=unclaimed,
+        is_linked=False,
     )
 
 
@@ -96,17 +98,21 @@ class Checkpoint:
                 self.tensors.append(self.read_tensor(node))
         self.has_later_dtypes = any(tensor.dtype in LATER_DTYPES for tensor in self.tensors)
         features = FEATURE_UNUSED_IDS * (UNUSED_ROW in counts) | FEATURE_SMALL_FLOATS * self.has_later_dtypes
+        features |= FEATURE_LINKED_PARTS * any(file.is_linked for file in self.files)
         assert main.features == features
         self.metadata = [[(next(self.strings), next(self.strings)) for _ in range(row[3])] for row in counts]
         next(self.rows["summary"])
         assert all(next(rows, None) is None for rows in [*self.rows.values(), self.strings])
-        assert not any(any(file.unclaimed[1024:]) for file in self.files)
+        assert not any(any(file.unclaimed[1024:]) for file in self.files if not file.is_linked)
 
     @staticmethod
     def read_part(main, size, name):
         name = name.rstrip(b"\0")
         part = read_sealed(main.path.parent / name.decode(), 2)
-        assert (len(part.data), part.identity, any(part.counts)) == (size, digest(name), False)
+        assert (len(part.data), any(part.counts)) == (size, False)
+        ending = name.split(b".")[-2]
+        part.is_linked = ending.isdigit()
+        assert part.identity % 2**32 == int(ending) if part.is_linked else part.identity == digest(name)
         assert not part.features
         assert name.endswith(b".part") and b".%016x." % main.identity in name
         return part

@@ -1,0 +1,154 @@
+#include "transfer/fetch.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "codec/cast.h"
+#include "graph/graph.h"
+#include "transfer/read.h"
+#include "transfer/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The one bound piece that holds all of this piece, if there is one. */
+static const struct hc_piece *bound_piece(const h5ckpt_entry *entry, const struct hc_piece *piece)
+{
+    if (piece->bound_shard)
+        return &entry->source->pieces[piece->bound_shard - 1];
+    return entry->source->n_pieces == 1 ? entry->source->pieces : NULL;
+}
+
+static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece *piece)
+{
+    const h5ckpt_entry *source = entry->source;
+    if (source->node->catalog->kind != HC_OF_GRAPH || source->dtype != entry->dtype || !piece->size)
+        return NULL;
+    if (entry->dtype == H5CKPT_STRING)
+        return (const char *)hc_binding_of(source)->packed + piece->box.offset[0];
+    const struct hc_piece *bound = bound_piece(entry, piece);
+    if (!bound || !bound->view->contiguous)
+        return NULL;
+    /* A piece is cut from its source as one run of elements. */
+    return bound->view->data + hc_distance(entry->rank, bound->view->strides, bound->box, piece->box);
+}
+
+struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums)
+{
+    return (struct hc_write){placed.entry, placed.piece, ready_bytes(placed.entry, placed.piece), checksums,
+                             placed.is_repeat};
+}
+
+static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64_t count, char *out,
+                            h5ckpt_error **err)
+{
+    const h5ckpt_entry *entry = write->entry, *source = entry->source;
+    /* A piece within one bound shard need not be held against the others. */
+    uint32_t shard = write->piece->bound_shard;
+    size_t first_piece = shard ? shard - 1 : 0, end = shard ? shard : source->n_pieces;
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t done = 0; !status && done < count;) {
+        struct hc_box_buffer run;
+        char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
+        done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
+        for (size_t i = first_piece; !status && i < end; i++)
+            status = hc_window_move(hc_window_of(source, &source->pieces[i]), HC_OUT_OF_VIEW, hc_box_of(&run),
+                                    dense, entry->dtype, err);
+    }
+    if (status)
+        hc_error_prefix(err, "%s", hc_key_label(source).text);
+    return status;
+}
+
+h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                              const char *bytes, size_t size, h5ckpt_error **err)
+{
+    struct hc_grid grid = hc_entry_grid(write->entry);
+    size_t count = size / grid.item_size;
+    size_t bad = source->require_finite ? hc_first_not_finite(bytes, grid.dtype, count) : count;
+    if (bad == count)
+        return H5CKPT_OK;
+    struct hc_box_buffer element;
+    hc_box_next_run(grid.rank, write->piece->box, offset / grid.item_size + bad, 1, &element);
+    return hc_fail(err, H5CKPT_ERR_NOT_FINITE,
+                   "%s: expected finite values, found NaN or infinity at index %s",
+                   hc_key_label(write->entry).text, hc_shape_label(grid.rank, element.offset).text);
+}
+
+static h5ckpt_status read_source(const struct hc_source *source, const struct hc_write *write, uint64_t first,
+                                 uint64_t count, h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
+{
+    struct hc_read_options options = {
+        .meter = &(struct hc_meter){0}, .verify = source->verify, .single_thread = true};
+    h5ckpt_status status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first,
+                                                count, dtype, out, &options, err);
+    if (status)
+        hc_error_prefix(err, "%s", source->file->path);
+    return status;
+}
+
+/* Most tensors are finite throughout, so the values before the cast are read again only where some are not.
+ */
+static h5ckpt_status count_overflows(const struct hc_source *source, const struct hc_write *write,
+                                     uint64_t first, uint64_t count, const void *cast, h5ckpt_error **err)
+{
+    h5ckpt_dtype from = write->entry->source->dtype, to = write->entry->dtype;
+    size_t after =
+        source->overflows && from != to && !write->is_repeat ? hc_count_not_finite(cast, to, count) : 0;
+    if (!after)
+        return H5CKPT_OK;
+    void *before = hc_aligned(count * h5ckpt_dtype_size(from));
+    h5ckpt_status status =
+        before ? read_source(source, write, first, count, from, before, err) : hc_nomem(err);
+    if (!status)
+        source->overflows[write->entry->index] += after - hc_count_not_finite(before, from, count);
+    free(before);
+    return status;
+}
+
+h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                       void *out, size_t size, h5ckpt_error **err)
+{
+    struct hc_grid grid = hc_entry_grid(write->entry);
+    uint64_t first = offset / grid.item_size, count = size / grid.item_size;
+    h5ckpt_status status = H5CKPT_OK;
+    if (write->bytes) {
+        memcpy(out, write->bytes + offset, size);
+    } else if (source->file) {
+        status = read_source(source, write, first, count, grid.dtype, out, err);
+        if (!status)
+            status = count_overflows(source, write, first, count, out, err);
+    } else {
+        status = gather(write, first, count, out, err);
+    }
+    return status || !size ? status : hc_check_finite(source, write, offset, out, size, err);
+}
+
+static struct hc_batching batching_of(const struct hc_source *source, const struct hc_write *write)
+{
+    if (write->bytes || !write->piece->size)
+        return (struct hc_batching){HC_DIRECT_BATCH_BYTES};
+    const h5ckpt_entry *from = write->entry->source;
+    const struct hc_piece *only = bound_piece(write->entry, write->piece),
+                          *pieces = only ? only : from->pieces;
+    bool is_wide = !only, is_pinned = false;
+    for (const struct hc_piece *piece = pieces; piece < pieces + (only ? 1 : from->n_pieces); piece++) {
+        if (source->file) {
+            is_pinned |= hc_piece_needs_calling_thread(source->file, piece);
+        } else if (piece->size) {
+            is_pinned |= !piece->view->data;
+            is_wide |= hc_window_is_transposed(hc_window_of(from, piece));
+        }
+    }
+    return (struct hc_batching){is_wide ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES, is_pinned};
+}
+
+bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
+                           const struct hc_write *writes, size_t count)
+{
+    bool planned = true;
+    for (size_t i = 0; planned && i < count; i++)
+        planned = hc_batches_add(plan, i, writes[i].piece, 0, writes[i].piece->size,
+                                 batching_of(source, &writes[i]));
+    return planned;
+}

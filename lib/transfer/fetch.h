@@ -1,0 +1,49 @@
+/* Getting the bytes that a save stores, from a graph's memory or from another checkpoint. */
+#ifndef HC_TRANSFER_FETCH_H
+#define HC_TRANSFER_FETCH_H
+
+#include "storage/file.h"
+#include "transfer/batch.h"
+
+/* Where a selection's values come from. */
+struct hc_source {
+    const h5ckpt_file *file; /* NULL: a graph */
+    bool verify;
+    bool require_finite;
+    /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
+     */
+    _Atomic uint64_t *overflows;
+};
+
+/* One piece of a selected entry, due at piece->address of its file. */
+struct hc_placed {
+    const h5ckpt_entry *entry;
+    struct hc_piece *piece;
+    bool is_repeat; /* another has the same entry and box */
+};
+
+/* The same in one save. */
+struct hc_write {
+    const h5ckpt_entry *entry;
+    const struct hc_piece *piece;
+    const char *bytes;   /* its logical bytes, if they lie ready in memory */
+    uint64_t *checksums; /* receives one for each block; may be NULL */
+    bool is_repeat;
+};
+
+struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums);
+
+/* Gets a range of the piece's logical bytes, in whole items: gathered, cast and checked as the source asks.
+ */
+h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                       void *out, size_t size, h5ckpt_error **err);
+
+/* The check of that, for bytes that lie ready. */
+h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
+                              const char *bytes, size_t size, h5ckpt_error **err);
+
+/* Batches whole pieces, for work whose first stage fetches them. False if memory ran out. */
+bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
+                           const struct hc_write *writes, size_t count);
+
+#endif

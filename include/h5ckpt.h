@@ -273,6 +273,8 @@ H5CKPT_API const uint64_t *h5ckpt_entry_shape(const h5ckpt_entry *entry);
 H5CKPT_API uint64_t h5ckpt_entry_elements(const h5ckpt_entry *entry);
 /** Bytes of the saved values. A string array counts 8 for each length. */
 H5CKPT_API uint64_t h5ckpt_entry_size(const h5ckpt_entry *entry);
+/** The same, less what H5CKPT_SAVE_COMPRESS has saved. */
+H5CKPT_API uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry);
 /** 0 for a tensor that was bound or saved whole. */
 H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
 /** Points *offset and *extent at the box of shard `i`; false if there is none. */
@@ -332,7 +334,11 @@ enum {
      * `base`, else with the checkpoint that is replaced, else with a manager's latest step. What cannot be
      * shared is written. The result is a whole checkpoint in parts, which outlives any other. Release 1.0
      * refuses one that shares a part, with H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format in a folder. */
-    H5CKPT_SAVE_INCREMENTAL = 1 << 26
+    H5CKPT_SAVE_INCREMENTAL = 1 << 26,
+    /* Lossless, with HDF5's own shuffle and deflate filters. Strings, tensors under 16 KiB and those that
+     * would not shrink stay plain. Release 1.0 refuses a checkpoint with a compressed tensor, with
+     * H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format. */
+    H5CKPT_SAVE_COMPRESS = 1 << 27
 };
 
 typedef struct {
@@ -356,8 +362,9 @@ typedef struct {
     h5ckpt_format format;
     uint32_t reserved;
     const char *base; /* with H5CKPT_SAVE_INCREMENTAL: an earlier checkpoint's path, or NULL */
-    /* Optional. They receive the bytes of tensors that this process writes, and that it shares instead.
-     * Both are known before anything is written, so a background save too sets them before it returns. */
+    /* Optional. They receive the bytes of tensors that this process writes, and that it shares instead,
+     * both before compression. They are known before anything is written, so a background save too sets them
+     * before it returns. */
     uint64_t *written_bytes, *shared_bytes;
 } h5ckpt_save_options;
 
@@ -567,7 +574,7 @@ H5CKPT_API h5ckpt_status h5ckpt_read_range(h5ckpt_file *file, const char *key, h
                                            const h5ckpt_restore_options *options, h5ckpt_error **err);
 /** Checks dtype and shape, verifies the tensor, and points *out at read-only memory that lives until
  *  h5ckpt_close(), aligned for its type (in an h5ckpt file, to 64 bytes if it is that large). It is the
- *  file's own pages where the tensor lies there whole and aligned, else a copy. As with any mapping,
+ *  file's own pages where the tensor lies there whole, plain and aligned, else a copy. As with any mapping,
  *  truncating the file in place raises SIGBUS; replacing it by a save is safe. */
 H5CKPT_API h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, const void **out,
                                     size_t rank, const uint64_t *shape, h5ckpt_error **err);

@@ -35,8 +35,8 @@ h5ckpt_status hc_options_copy(void *copy, size_t size, size_t least_size, const 
 h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_options *given,
                                    h5ckpt_error **err)
 {
-    const uint32_t flags =
-        H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE | H5CKPT_SAVE_INCREMENTAL;
+    const uint32_t flags = H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE |
+                           H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS;
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_save_options, reserved, copy, given, flags, err);
     if (status)
         return status;

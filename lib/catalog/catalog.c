@@ -320,3 +320,25 @@ h5ckpt_status hc_catalog_finish(struct hc_catalog *catalog, enum hc_numbering nu
     free(order);
     return status ? status : list_entries(catalog, err);
 }
+
+const uint64_t *hc_chunk_shape(const struct hc_piece *piece)
+{
+    return piece->chunk->shape ? piece->chunk->shape : piece->box.extent;
+}
+
+uint64_t hc_chunk_size(const h5ckpt_entry *entry, const struct hc_piece *piece)
+{
+    return hc_shape_elements(entry->rank, hc_chunk_shape(piece)) * h5ckpt_dtype_size(entry->dtype);
+}
+
+h5ckpt_status hc_piece_set_place(const h5ckpt_entry *entry, struct hc_piece *piece,
+                                 const struct hc_piece *from, h5ckpt_error **err)
+{
+    piece->file = from->file;
+    piece->address = from->address;
+    piece->checksums = from->checksums;
+    piece->chunk = from->chunk ? hc_arena_copy(hc_catalog_arena(entry->node->catalog), from->chunk, 1,
+                                               sizeof *from->chunk)
+                               : NULL;
+    return from->chunk && !piece->chunk ? hc_nomem(err) : H5CKPT_OK;
+}

@@ -19,6 +19,15 @@ uint64_t hc_entry_lengths_size(const h5ckpt_entry *entry);
  */
 uint64_t hc_entry_memory(const h5ckpt_entry *entry);
 
+static inline uint64_t hc_piece_stored_size(const struct hc_piece *piece)
+{
+    return piece->chunk ? piece->chunk->stored_size : piece->size;
+}
+
+/* The shape and the bytes of a compressed piece's chunk, before the filters. */
+const uint64_t *hc_chunk_shape(const struct hc_piece *piece);
+uint64_t hc_chunk_size(const h5ckpt_entry *entry, const struct hc_piece *piece);
+
 /* ---- Building. Errors name what is wrong, and leave the file's name to the caller. ---- */
 
 /* Makes the root. After a failure there is nothing to free. */
@@ -56,6 +65,10 @@ h5ckpt_status hc_entry_make_pieces(h5ckpt_entry *entry, size_t count, h5ckpt_err
 /* Copies `box` into the piece and sets its size. A box out of bounds is H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_piece_set_box(const h5ckpt_entry *entry, struct hc_piece *piece, struct hc_box box,
                                h5ckpt_error **err);
+/* Gives a piece the file, address, checksums and chunk of one from another catalog. The checksums are
+ * borrowed. */
+h5ckpt_status hc_piece_set_place(const h5ckpt_entry *entry, struct hc_piece *piece,
+                                 const struct hc_piece *from, h5ckpt_error **err);
 /* Returns H5CKPT_OK, unless memory runs out. */
 h5ckpt_status hc_entry_set_problem(h5ckpt_entry *entry, h5ckpt_status status, h5ckpt_error **err,
                                    const char *format, ...) H5CKPT_PRINTF(4);

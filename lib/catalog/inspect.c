@@ -90,6 +90,14 @@ uint64_t h5ckpt_entry_size(const h5ckpt_entry *entry)
     return entry ? entry->size : 0;
 }
 
+uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry)
+{
+    uint64_t size = h5ckpt_entry_size(entry);
+    for (size_t i = 0; entry && i < entry->n_pieces; i++)
+        size += hc_piece_stored_size(&entry->pieces[i]) - entry->pieces[i].size;
+    return size;
+}
+
 size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry)
 {
     return entry && entry->flags & HC_SHARDED ? entry->n_pieces : 0;

@@ -39,6 +39,20 @@ struct hc_decoder {
     /* Optional. True if `verify` comes down to this, which a read of the whole piece can check as it goes. */
     bool (*expect_crc32)(const h5ckpt_file *file, const struct hc_piece *piece,
                          struct hc_expected_crc32 *crc);
+    /* Optional, for an entry's only piece. Sets *chunked to a twin of the entry whose pieces are chunks, if
+     * it has one that suits reading in runs of `run_bytes`. Only on the calling thread. */
+    h5ckpt_status (*list_chunks)(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
+                                 const h5ckpt_entry **chunked, h5ckpt_error **err);
+};
+
+/* The largest chunk that is inflated at once. */
+enum { HC_MAX_CHUNK_BYTES = 4 << 20 };
+
+/* How a piece is stored as one chunk of HDF5's deflate filter. */
+struct hc_chunk {
+    const uint64_t *shape; /* if that may be larger than the piece, which then fills its first corner */
+    uint64_t stored_size, stored_hash;
+    bool is_shuffled, has_hash;
 };
 
 /* A box of a tensor whose logical bytes (little-endian, C order) lie in one place. */
@@ -49,6 +63,7 @@ struct hc_piece {
     uint32_t file;             /* position in the checkpoint's list of files; 0 is the main one */
     _Atomic bool verified;     /* by decoder->verify */
     const uint64_t *checksums; /* XXH3-64 of each block, or NULL */
+    struct hc_chunk *chunk;    /* NULL unless it is compressed; then it has no decoder */
     const struct hc_decoder *decoder;
     void *context;              /* the decoder's */
     const struct hc_view *view; /* in a graph; else NULL */

@@ -24,8 +24,8 @@ struct hc_series {
     bool shares_nothing;
 };
 
-/* What depends on the structure alone, except in an incremental save. Unless its format is flat, it does not
- * change once it is made, so a graph can keep it while a background save uses it. */
+/* What depends on the structure alone, except in an incremental or a compressed save. Unless its format is
+ * flat, it does not change once it is made, so a graph can keep it while a background save uses it. */
 struct hc_plan {
     atomic_uint references;
     const struct hc_writer *writer;
@@ -35,6 +35,14 @@ struct hc_plan {
     void *layout;                    /* the writer's own */
     uint64_t revision, options_hash; /* of the graph and the save that it was made for */
     bool is_reusable;
+};
+
+typedef h5ckpt_status (*hc_save_work)(void *context, h5ckpt_error **err);
+
+/* How a background save has work done by the program's thread, when that next polls or waits. */
+struct hc_relay {
+    h5ckpt_status (*run)(void *owner, hc_save_work work, void *context, h5ckpt_error **err);
+    void *owner;
 };
 
 struct hc_save {
@@ -47,6 +55,7 @@ struct hc_save {
     struct hc_stamp stamp;
     struct hc_series series;
     struct hc_meter meter;
+    struct hc_relay relay; /* set only while the save is on another thread */
 
     struct hc_publication publication;
     struct hc_plan *plan;    /* holds a reference */
@@ -59,7 +68,8 @@ struct hc_save {
 struct hc_writer {
     bool is_flat; /* it lists a tensor under each path to it */
     bool has_metadata, has_checksums;
-    bool takes_teams, takes_base;
+    bool takes_teams;
+    uint32_t own_flags; /* of H5CKPT_SAVE_INCREMENTAL and H5CKPT_SAVE_COMPRESS */
 
     /* Begins the publication, and names its heads. */
     h5ckpt_status (*begin)(struct hc_save *save, h5ckpt_error **err);

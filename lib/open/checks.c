@@ -11,10 +11,10 @@ static h5ckpt_status check_places(const h5ckpt_file *file, const h5ckpt_entry *e
         if (!piece->size || (piece->decoder && piece->decoder->read))
             continue;
         uint64_t size = hc_stored_size(file, piece->file);
-        if (piece->address > size || piece->size > size - piece->address)
+        if (piece->address > size || hc_piece_stored_size(piece) > size - piece->address)
             return hc_fail(err, H5CKPT_ERR_FORMAT,
                            "%s has %" PRIu64 " bytes at %" PRIu64 ", but %s has only %" PRIu64 " in all",
-                           hc_key_label(entry).text, piece->size, piece->address,
+                           hc_key_label(entry).text, hc_piece_stored_size(piece), piece->address,
                            hc_stored_name(file, piece->file), size);
     }
     return H5CKPT_OK;

@@ -55,7 +55,7 @@ static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved,
                                    h5ckpt_error **err)
 {
     const struct hc_piece *piece = saved->pieces;
-    if (!saved->size || saved->n_pieces != 1 || (piece->decoder && piece->decoder->read))
+    if (!saved->size || saved->n_pieces != 1 || piece->chunk || (piece->decoder && piece->decoder->read))
         return H5CKPT_OK;
     const char *bytes;
     h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);

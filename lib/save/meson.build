@@ -1,6 +1,7 @@
 lib_sources += files(
   'convert.c',
   'pipeline.c',
+  'relay.c',
   'save.c',
   'saver.c',
   'source.c',

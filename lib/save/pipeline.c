@@ -9,6 +9,7 @@
 #include "format/replace.h"
 #include "save/source.h"
 #include "team/team.h"
+#include "transfer/inflate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,8 +61,11 @@ static h5ckpt_status choose_writer(const struct hc_save_request *request, const 
         (request->in_background && !format->writer->leave_calling_thread))
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s writes only h5ckpt's own format",
                        request->team ? "a save across ranks" : "a background save");
-    if (request->options->flags & H5CKPT_SAVE_INCREMENTAL && !format->writer->takes_base)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "an incremental save writes only h5ckpt's own format");
+    uint32_t foreign = request->options->flags & (H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS) &
+                       ~format->writer->own_flags;
+    if (foreign)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s save writes only h5ckpt's own format",
+                       foreign & H5CKPT_SAVE_INCREMENTAL ? "an incremental" : "a compressed");
     *writer = format->writer;
     return H5CKPT_OK;
 }
@@ -78,6 +82,19 @@ static h5ckpt_status agree_on_target(struct hc_save *save, h5ckpt_status status,
                   : hc_team_broadcast(save->team, &publication->token, sizeof publication->token, err);
 }
 
+/* Now, since the threads that write cannot ask libhdf5 where the chunks are. */
+static h5ckpt_status prefer_chunks(const struct hc_save *save, h5ckpt_error **err)
+{
+    const struct hc_catalog *selection = &save->plan->selection;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+        h5ckpt_entry *entry = selection->entries.items[i];
+        if (!entry->same_as && !entry->source->same_as)
+            status = hc_prefer_chunks(save->source.file, &entry->source, HC_WIDE_BATCH_BYTES, err);
+    }
+    return status;
+}
+
 static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_request *request,
                                      const struct hc_writer *writer, h5ckpt_error **err)
 {
@@ -91,6 +108,8 @@ static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_
         hc_error_prefix(err, "%s", save->source.file->path);
     if (!status && request->graph && !save->team)
         status = hc_check_bound_shards(&save->plan->selection, err);
+    if (!status && !request->graph)
+        status = prefer_chunks(save, err);
     if (!status && request->spares_input && choice.left_out->count)
         status = hc_spare_input(&save->publication, save->source.file, choice.left_out->items[0], err);
     return hc_team_agree(save->team, status, err);
@@ -102,8 +121,8 @@ static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_reques
     h5ckpt_graph *graph = request->graph;
     struct hc_plan *kept = graph && graph->plan && graph->plan->writer == writer ? graph->plan : NULL;
     uint64_t options_hash = hc_selection_hash(save->options);
-    /* What a rank writes depends on the other ranks' graphs too, and an incremental save on the values. */
-    bool is_reusable = !save->team && !(save->flags & H5CKPT_SAVE_INCREMENTAL);
+    /* What a rank writes depends on the other ranks' graphs too, and what these saves write on the values. */
+    bool is_reusable = !save->team && !(save->flags & (H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS));
     if (kept && is_reusable && kept->is_reusable && kept->revision == graph->revision &&
         kept->options_hash == options_hash) {
         save->plan = retain_plan(kept);
@@ -112,8 +131,9 @@ static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_reques
     h5ckpt_status status = select_for_plan(save, request, writer, err);
     if (!status)
         status = writer->plan(save, kept, err);
-    /* A flat format's plan is quickly made, and would take the place of one that is not. */
-    if (status || !graph || writer->is_flat)
+    /* A flat format's plan is quickly made, and would take the place of one that is not. A compressed save's
+     * goes on changing. */
+    if (status || !graph || writer->is_flat || save->flags & H5CKPT_SAVE_COMPRESS)
         return status;
     save->plan->revision = graph->revision;
     save->plan->options_hash = options_hash;

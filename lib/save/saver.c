@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/system.h"
+#include "save/relay.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ struct h5ckpt_saver {
     bool in_flight;
     pid_t owner; /* a forked child has the saver, but not its thread */
     pthread_t thread;
+    struct hc_mailbox mailbox;
     /* From the start of a save until it is waited for, these are the thread's. */
     struct hc_save save;
     char *path;
@@ -67,6 +69,7 @@ static void *finish_save(void *argument)
     saver->status = hc_save_end(&saver->save, hc_save_carry_out(&saver->save, &saver->error), &saver->error);
     if (!saver->status && saver->follow_up.run)
         saver->status = saver->follow_up.run(saver->follow_up.context, &saver->error);
+    hc_mailbox_end(&saver->mailbox);
     return NULL;
 }
 
@@ -94,10 +97,13 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
     }
     saver->follow_up = follow_up;
     saver->owner = getpid();
+    saver->save.relay = hc_mailbox_open(&saver->mailbox);
     saver->in_flight = hc_thread_start(&saver->thread, finish_save, saver) == 0;
     /* Better a pause than no checkpoint. The result is still told by the next wait. */
-    if (!saver->in_flight)
+    if (!saver->in_flight) {
+        saver->save.relay = (struct hc_relay){0};
         finish_save(saver);
+    }
     return H5CKPT_OK;
 }
 
@@ -119,6 +125,7 @@ h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err)
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "the saver is NULL, as h5ckpt_saver_new gives when memory runs out");
     if (saver->in_flight && saver->owner == getpid()) {
+        hc_mailbox_serve(&saver->mailbox, true);
         pthread_join(saver->thread, NULL);
     } else if (saver->in_flight) {
         /* The save is the parent's, and so is its result. */

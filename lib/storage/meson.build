@@ -2,6 +2,7 @@ lib_sources += files(
   'callbacks.c',
   'commit.c',
   'disk.c',
+  'early_sync.c',
   'file.c',
   'file_facts.c',
   'file_names.c',

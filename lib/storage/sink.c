@@ -10,15 +10,19 @@
 /* Aligned as a mapping is, so that h5ckpt_map can point into it. */
 static h5ckpt_status grow(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
 {
-    char *bytes = hc_aligned(size);
-    if (!bytes)
-        return hc_nomem(err);
-    hc_prefer_huge_pages(bytes, size);
-    if (sink->bytes)
-        memcpy(bytes, sink->bytes, sink->size);
-    memset(bytes + sink->size, 0, size - sink->size);
-    free(sink->bytes);
-    sink->bytes = bytes;
+    if (size > sink->capacity) {
+        uint64_t capacity = hc_max(size, 2 * sink->capacity);
+        char *bytes = hc_aligned(capacity);
+        if (!bytes)
+            return hc_nomem(err);
+        hc_prefer_huge_pages(bytes, capacity);
+        if (sink->bytes)
+            memcpy(bytes, sink->bytes, sink->size);
+        free(sink->bytes);
+        sink->bytes = bytes;
+        sink->capacity = capacity;
+    }
+    memset(sink->bytes + sink->size, 0, size - sink->size);
     return H5CKPT_OK;
 }
 

@@ -17,7 +17,7 @@ bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece 
 {
     size_t limit = batching.limit;
     plan->has_pinned_stages |= batching.pinned_stages != 0;
-    bool plain = !piece->decoder || !piece->decoder->read;
+    bool plain = !piece->chunk && (!piece->decoder || !piece->decoder->read);
     for (uint64_t end = offset + size; offset < end; offset += limit) {
         struct hc_batch next = {.first_span = plan->spans.count,
                                 .address = piece->address + offset,

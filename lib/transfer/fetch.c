@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "catalog/lookup.h"
 #include "codec/cast.h"
 #include "graph/graph.h"
@@ -131,8 +132,10 @@ static struct hc_batching batching_of(const struct hc_source *source, const stru
     const h5ckpt_entry *from = write->entry->source;
     const struct hc_piece *only = bound_piece(write->entry, write->piece),
                           *pieces = only ? only : from->pieces;
-    bool is_wide = !only, is_pinned = false;
-    for (const struct hc_piece *piece = pieces; piece < pieces + (only ? 1 : from->n_pieces); piece++) {
+    /* Few chunks of the source then lie in two batches, and are inflated twice. */
+    bool is_wide = !only || only->chunk, is_pinned = false;
+    size_t count = only || pieces->chunk ? 1 : from->n_pieces;
+    for (const struct hc_piece *piece = pieces; piece < pieces + count; piece++) {
         if (source->file) {
             is_pinned |= hc_piece_needs_calling_thread(source->file, piece);
         } else if (piece->size) {
@@ -143,6 +146,11 @@ static struct hc_batching batching_of(const struct hc_source *source, const stru
     return (struct hc_batching){is_wide ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES, is_pinned};
 }
 
+bool hc_fetch_needs_calling_thread(const struct hc_source *source, const struct hc_write *write)
+{
+    return batching_of(source, write).pinned_stages != 0;
+}
+
 bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
                            const struct hc_write *writes, size_t count)
 {
@@ -151,4 +159,11 @@ bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *sour
         planned = hc_batches_add(plan, i, writes[i].piece, 0, writes[i].piece->size,
                                  batching_of(source, &writes[i]));
     return planned;
+}
+
+void hc_hash_span(const struct hc_write *write, struct hc_span span, const char *bytes)
+{
+    for (size_t at = 0; write->checksums && at < span.size; at += HC_BLOCK_BYTES)
+        write->checksums[(span.offset + at) / HC_BLOCK_BYTES] =
+            XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES));
 }

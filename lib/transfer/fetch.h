@@ -41,7 +41,10 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
 /* The check of that, for bytes that lie ready. */
 h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                               const char *bytes, size_t size, h5ckpt_error **err);
+/* Stores the checksums of these bytes, if the write takes any. */
+void hc_hash_span(const struct hc_write *write, struct hc_span span, const char *bytes);
 
+bool hc_fetch_needs_calling_thread(const struct hc_source *source, const struct hc_write *write);
 /* Batches whole pieces, for work whose first stage fetches them. False if memory ran out. */
 bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
                            const struct hc_write *writes, size_t count);

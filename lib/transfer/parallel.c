@@ -7,7 +7,12 @@
 #include <stdlib.h>
 
 /* A few threads fill the bandwidth of memory or of a disk. */
-enum { MOST_DEFAULT_THREADS = 8, MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20 };
+enum {
+    MOST_DEFAULT_THREADS = 8,
+    MAX_THREADS = 64,
+    SCRATCH_BUDGET = 16 << 20,
+    HEAVY_SCRATCH_BUDGET = 44 << 20
+};
 
 /* A task that has started, with its scratch memory. */
 struct slot {
@@ -206,7 +211,9 @@ static size_t thread_count(const struct hc_work *work, const struct hc_meter *me
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err)
 {
     size_t share = hc_round_up(work->scratch_bytes, 64);
-    size_t most_slots = hc_max(hc_min(SCRATCH_BUDGET / hc_max(share, 1), work->n_tasks), 1);
+    size_t most_slots = hc_max(
+        hc_min((work->is_heavy ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET) / hc_max(share, 1), work->n_tasks),
+        1);
     size_t n_threads = hc_min(thread_count(work, meter), most_slots);
     struct slot slots[2 * MAX_THREADS];
     /* A task that waits for the calling thread keeps its slot, so the other threads need spare ones. */

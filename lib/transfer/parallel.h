@@ -34,13 +34,14 @@ typedef h5ckpt_status (*hc_stage)(void *context, size_t task, void *scratch, uin
 
 struct hc_work {
     size_t n_tasks;
-    hc_stage stages[4]; /* that each task goes through, up to a NULL */
-    /* Optional. Bit n is set if stage n of the task runs a callback or libhdf5, and so belongs to the calling
-     * thread. Other threads do its other stages meanwhile. */
+    hc_stage stages[5]; /* that each task goes through, up to a NULL */
+    /* Optional. Bit n is set if stage n of the task runs a callback or libhdf5, or must run in turn, and so
+     * belongs to the calling thread. Other threads do its other stages meanwhile. */
     unsigned (*pinned_stages)(void *context, size_t task);
     void *context;
     size_t scratch_bytes;
     bool single_thread;
+    bool is_heavy; /* the processor sets its pace, so more scratch memory for more threads is worth having */
 };
 
 /* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure

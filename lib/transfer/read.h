@@ -3,27 +3,7 @@
 #ifndef HC_TRANSFER_READ_H
 #define HC_TRANSFER_READ_H
 
-#include "storage/file.h"
-#include "transfer/parallel.h"
-
-/* A box of a saved tensor's grid, and where it goes. */
-struct hc_delivery {
-    const h5ckpt_entry *from;
-    struct hc_box box;
-    const struct hc_view *view; /* NULL: only check it */
-    h5ckpt_dtype dtype;         /* of the destination's items */
-};
-
-struct hc_read_options {
-    struct hc_meter *meter;
-    bool verify;
-    bool rehearse; /* check all that a real run would, but store nothing */
-    bool single_thread;
-    /* Optional, by entry index. Damage to a tensor is left here, and reading goes on. */
-    h5ckpt_error *_Atomic *damage;
-};
-
-bool hc_piece_needs_calling_thread(const h5ckpt_file *file, const struct hc_piece *piece);
+#include "transfer/delivery.h"
 
 h5ckpt_status hc_transfer_read(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                                const struct hc_read_options *options, h5ckpt_error **err);

@@ -1,7 +1,6 @@
 #include "transfer/write.h"
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "transfer/copy.h"
 
 #include <stdlib.h>
@@ -34,13 +33,6 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
     h5ckpt_status status = planned ? hc_run_parallel(&work, meter, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
-}
-
-static void hash_span(const struct hc_write *write, struct hc_span span, const char *bytes)
-{
-    for (size_t at = 0; write->checksums && at < span.size; at += HC_BLOCK_BYTES)
-        write->checksums[(span.offset + at) / HC_BLOCK_BYTES] =
-            XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES));
 }
 
 /* A batch that is one range of the program's memory is written from there. */
@@ -79,7 +71,7 @@ static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
     const char *ready = ready_batch(writing, batch), *content = ready ? ready : scratch;
     for (size_t i = 0; i < batch->n_spans; i++) {
-        hash_span(&writing->writes[spans[i].item], spans[i], content + spans[i].position);
+        hc_hash_span(&writing->writes[spans[i].item], spans[i], content + spans[i].position);
         *bytes += spans[i].size;
     }
     if (!writing->sink)

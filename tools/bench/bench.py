@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from compressed import print_compression
 from incremental import print_incremental
 from matplotlib.figure import Figure
 from tables import figure, print_heading, print_row
@@ -15,7 +16,7 @@ from trials import Results, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "native"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "native"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -119,6 +120,8 @@ def main() -> None:
             print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)
         if "incremental" in arguments.only:
             print_incremental(build, Path(folder), arguments.rounds)
+        if "compression" in arguments.only:
+            print_compression(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native_cases(build, Path(folder))
     if everything.keys() & {"gpt2", "many"}:

@@ -11,8 +11,8 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from workloads import State
 
-F32 = 14
-SAVE_NO_SYNC, SAVE_INCREMENTAL = 1 << 16, 1 << 26
+DTYPES = {"float32": 14, "float64": 15, "uint16": 13, "int32": 4, "uint8": 6}
+SAVE_NO_SYNC, SAVE_INCREMENTAL, SAVE_COMPRESS = 1 << 16, 1 << 26, 1 << 27
 
 
 def read_through(path: str) -> None:
@@ -122,11 +122,13 @@ class H5ckpt(System):
     """Through the public API, with default options: every byte is checksummed."""
 
     name = "h5ckpt"
+    flags = 0
 
     def __init__(self, state: State, folder: Path, library: Path) -> None:
         super().__init__(state, folder)
         self.library = ctypes.CDLL(str(library))
-        self.no_sync = SaveOptions(ctypes.sizeof(SaveOptions), SAVE_NO_SYNC)
+        self.no_sync = SaveOptions(ctypes.sizeof(SaveOptions), self.flags | SAVE_NO_SYNC)
+        self.durable = SaveOptions(ctypes.sizeof(SaveOptions), self.flags)
         self.graph = c_void_p()
         self.saver = c_void_p()
         self.describe()
@@ -151,14 +153,14 @@ class H5ckpt(System):
             self.node_path, self.node = path, self.pointer("at", root, path)
             shape = (c_uint64 * array.ndim)(*array.shape)
             self.library.h5ckpt_bind(
-                self.node, name, F32, c_void_p(array.ctypes.data), c_size_t(array.ndim), shape
+                self.node, name, DTYPES[array.dtype.name], c_void_p(array.ctypes.data), c_size_t(array.ndim), shape
             )
 
     def save(self) -> None:
         self.call("save", self.graph, self.path.encode(), byref(self.no_sync))
 
     def save_durably(self) -> None:
-        self.call("save", self.graph, self.path.encode(), None)
+        self.call("save", self.graph, self.path.encode(), byref(self.durable))
 
     def start_save(self) -> None:
         self.saver = self.saver or self.pointer("saver_new")
@@ -198,11 +200,9 @@ class Incremental(H5ckpt):
     """Each save replaces the one before, and shares with it."""
 
     name = "incremental"
+    flags = SAVE_INCREMENTAL
 
-    def __init__(self, state: State, folder: Path, library: Path) -> None:
-        super().__init__(state, folder, library)
-        self.no_sync.flags |= SAVE_INCREMENTAL
 
-    def save_durably(self) -> None:
-        options = SaveOptions(ctypes.sizeof(SaveOptions), SAVE_INCREMENTAL)
-        self.call("save", self.graph, self.path.encode(), byref(options))
+class Compressed(H5ckpt):
+    name = "compressed"
+    flags = SAVE_COMPRESS

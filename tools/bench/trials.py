@@ -99,7 +99,7 @@ def check_restores(system: System) -> None:
     flat = [array.reshape(-1) for array in system.state.values()]
     expected = [(values[0], values[-1]) for values in flat]
     for values in flat:
-        values[0] = values[-1] = -1
+        values[0] = values[-1] = 77
     system.restore()
     if expected != [(values[0], values[-1]) for values in flat]:
         raise RuntimeError(f"{system.name} restored other values than it saved")

@@ -3,12 +3,14 @@
 import ctypes
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 Shapes = dict[str, tuple[int, ...]]
-State = dict[str, npt.NDArray[np.float32]]
+# f32, or u16 that holds the bits of bf16; other types only where sizes are compared.
+State = dict[str, npt.NDArray[Any]]
 
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p
@@ -56,19 +58,24 @@ WORKLOADS: dict[str, Callable[[], Shapes]] = {
 }
 
 
-def allocate(shapes: Shapes) -> State:
+def from_malloc(shape: tuple[int, ...], dtype: npt.DTypeLike) -> npt.NDArray[Any]:
     """NumPy's own allocator would ask for huge pages, which a C program's malloc does not."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    address = libc.malloc(size)
+    if not address:
+        raise MemoryError(shape)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype).reshape(shape)
+
+
+def allocate(shapes: Shapes) -> State:
     random = np.random.default_rng(0)
-    state: State = {}
-    for name, shape in shapes.items():
-        count = math.prod(shape)
-        address = libc.malloc(4 * count)
-        if not address:
-            raise MemoryError(name)
-        state[name] = np.frombuffer(
-            memoryview((ctypes.c_char * (4 * count)).from_address(address)), np.float32
-        ).reshape(shape)
-        random.random(dtype=np.float32, out=state[name])
+    return {name: random.random(dtype=np.float32, out=from_malloc(shape, np.float32)) for name, shape in shapes.items()}
+
+
+def copied(arrays: State) -> State:
+    state = {name: from_malloc(array.shape, array.dtype) for name, array in arrays.items()}
+    for name, array in arrays.items():
+        state[name][...] = array
     return state
 
 

@@ -252,7 +252,8 @@ enum outcome command_convert(const struct arguments *arguments)
     char *base =
         arguments->options[OPTION_BASE].count ? input_path(arguments->options[OPTION_BASE].items[0]) : NULL;
     save.base = base;
-    save.flags = base ? H5CKPT_SAVE_INCREMENTAL : 0;
+    save.flags = (base ? H5CKPT_SAVE_INCREMENTAL : 0) |
+                 (arguments->options[OPTION_COMPRESS].count ? H5CKPT_SAVE_COMPRESS : 0);
     enum outcome outcome = parse_options(arguments->options, renames, &save) ? FINE : TROUBLE;
     if (!outcome)
         outcome = input_open(arguments->operands.items[0], &input);

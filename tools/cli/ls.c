@@ -38,15 +38,19 @@ static void print_node(const struct listing *listing, const h5ckpt_node *node, c
 
 static void print_entry(const struct listing *listing, const h5ckpt_entry *entry)
 {
-    char *segment = path_join("", h5ckpt_entry_name(entry)), *name;
+    char *segment = path_join("", h5ckpt_entry_name(entry)), *name, stored[64] = "";
     size_t shards = h5ckpt_entry_shard_count(entry);
+    uint64_t size = h5ckpt_entry_size(entry), stored_size = h5ckpt_entry_stored_size(entry);
+    if (stored_size != size)
+        snprintf(stored, sizeof stored, "  (%.16s stored, ratio %.2g)", size_label(stored_size).text,
+                 (double)stored_size / (double)size);
     if (h5ckpt_entry_problem(entry))
         name = text_format("%s  (%s)", segment, h5ckpt_entry_problem(entry));
     else if (shards)
-        name = text_format("%s  (%zu shard%s)", segment, shards, plural(shards));
+        name = text_format("%s  (%zu shard%s)%s", segment, shards, plural(shards), stored);
     else
-        name = text_format("%s", segment);
-    print_row(listing, "", type_label(entry).text, size_label(h5ckpt_entry_size(entry)).text, name);
+        name = text_format("%s%s", segment, stored);
+    print_row(listing, "", type_label(entry).text, size_label(size).text, name);
     free(segment);
 }
 

@@ -50,6 +50,11 @@ static json_t *row_of(const h5ckpt_node *node, const h5ckpt_entry *entry)
         json_add(row, "dtype", json_string(h5ckpt_dtype_name(h5ckpt_entry_dtype(entry))));
         json_add(row, "shape", from_numbers(h5ckpt_entry_rank(entry), h5ckpt_entry_shape(entry)));
     }
+    if (h5ckpt_entry_stored_size(entry) != h5ckpt_entry_size(entry)) {
+        json_add(row, "stored_size", json_integer((json_int_t)h5ckpt_entry_stored_size(entry)));
+        json_add(row, "ratio",
+                 json_real((double)h5ckpt_entry_stored_size(entry) / (double)h5ckpt_entry_size(entry)));
+    }
     if (h5ckpt_entry_shard_count(entry))
         json_add(row, "shards", shards_of(entry));
     if (h5ckpt_entry_problem(entry))

@@ -38,6 +38,7 @@ static const struct option_rule {
     [OPTION_RENAME] = {"convert", "rename", "OLD=NEW", "replace a path prefix (repeatable)", true},
     [OPTION_CAST] = {"convert", "cast", "DTYPE", "store all floats, or all integers, as this type", true},
     [OPTION_MAX_PART_BYTES] = {"convert", "max-part-bytes", "SIZE", "split into files, such as 4M or 2GiB"},
+    [OPTION_COMPRESS] = {"convert", "compress", NULL, "compress without loss"},
     [OPTION_BASE] = {"convert", "base", "OLD", "share what is unchanged with this checkpoint"},
     [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL, "ignore IN's checksums"},
     [OPTION_BLOCKS] = {NULL, "blocks", NULL, "take GGUF's quantised tensors as their bytes"},

@@ -35,7 +35,7 @@ static h5ckpt_status survey(struct hc_base *base, h5ckpt_error **err)
             continue;
         for (const struct hc_piece *piece = entry->pieces; piece < entry->pieces + entry->n_pieces; piece++) {
             base->parts[piece->file].content += hc_piece_digest(piece);
-            base->parts[piece->file].used_bytes += piece->size;
+            base->parts[piece->file].used_bytes += hc_piece_stored_size(piece);
         }
         if (entry->n_pieces > 1 &&
             !(entry->tree = hc_box_tree_new(hc_catalog_arena(catalog), hc_entry_grid(entry).rank,
@@ -83,9 +83,10 @@ static bool lie_apart(const struct hc_saved_piece *pieces, size_t count, uint64_
     uint64_t end = HC_DATA_START;
     for (size_t i = 0; i < count; i++) {
         const struct hc_piece *piece = pieces[i].piece;
-        if (piece->address < end || piece->address > data_end || piece->size > data_end - piece->address)
+        if (piece->address < end || piece->address > data_end ||
+            hc_piece_stored_size(piece) > data_end - piece->address)
             return false;
-        end = piece->address + piece->size;
+        end = piece->address + hc_piece_stored_size(piece);
     }
     return true;
 }

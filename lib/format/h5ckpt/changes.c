@@ -94,7 +94,12 @@ static h5ckpt_status list_candidates(const struct hc_catalog *selection, const s
 
 static h5ckpt_status drop_changed(struct hc_save *save, hc_candidates *candidates, h5ckpt_error **err)
 {
-    size_t count = candidates->count;
+    /* A save that does not ask for compression gives none. */
+    size_t count = 0;
+    for (size_t i = 0; i < candidates->count; i++) {
+        if (!candidates->items[i].saved.piece->chunk || save->flags & H5CKPT_SAVE_COMPRESS)
+            candidates->items[count++] = candidates->items[i];
+    }
     struct hc_piece *pieces = hc_array(count, sizeof *pieces);
     struct hc_write *writes = hc_array(count, sizeof *writes);
     _Atomic bool *differs = hc_array(count, sizeof *differs);

@@ -19,6 +19,8 @@ struct member {
 struct share {
     struct hc_box_buffer box;
     uint64_t address, size;
+    const struct hc_piece *chunks; /* if it is compressed */
+    size_t n_chunks;
 };
 
 static struct member member_of(struct hc_builder *builder, const h5ckpt_entry *entry, bool is_lengths)
@@ -40,7 +42,8 @@ static struct member member_of(struct hc_builder *builder, const h5ckpt_entry *e
 
 static struct share share_of(const struct member *member, const struct hc_piece *piece)
 {
-    struct share share = {.address = piece->address, .size = piece->size};
+    struct share share = {
+        .address = piece->address, .size = piece->size, .chunks = piece, .n_chunks = piece->chunk != NULL};
     uint64_t lengths_size = hc_entry_lengths_size(member->entry);
     if (member->entry->dtype != H5CKPT_STRING) {
         memcpy(share.box.offset, piece->box.offset, member->rank * sizeof(uint64_t));
@@ -74,7 +77,10 @@ static hid_t build_share(struct hc_builder *builder, hid_t parent, const char *n
                          const struct member *member, const struct share *share)
 {
     hid_t space = hc_build_space(builder, member->rank, share->box.extent);
-    hid_t dataset = hc_build_dataset(builder, parent, name, member->type, space, share->address, share->size);
+    hid_t dataset =
+        share->n_chunks
+            ? hc_build_chunked(builder, parent, name, member->type, space, share->chunks, share->n_chunks)
+            : hc_build_dataset(builder, parent, name, member->type, space, share->address, share->size);
     hc_build_close(builder, space);
     return dataset;
 }
@@ -151,6 +157,10 @@ static hid_t build_member(struct hc_builder *builder, hid_t parent, const char *
         dataset = build_virtual(builder, parent, name, &member, parts);
     } else {
         struct share share = share_of(&member, entry->pieces);
+        if (share.n_chunks) {
+            memcpy(share.box.extent, member.shape, sizeof member.shape);
+            share.n_chunks = entry->n_pieces;
+        }
         dataset = build_share(builder, parent, name, &member, &share);
     }
     hc_build_close(builder, member.type);

@@ -16,7 +16,9 @@ enum {
     HC_FEATURE_UNUSED_IDS = 1 << 0,
     HC_FEATURE_SMALL_FLOATS = 1 << 1, /* the dtypes after H5CKPT_STRING */
     HC_FEATURE_LINKED_PARTS = 1 << 2, /* parts that were written for another checkpoint */
-    HC_KNOWN_FEATURES = HC_FEATURE_UNUSED_IDS | HC_FEATURE_SMALL_FLOATS | HC_FEATURE_LINKED_PARTS
+    HC_FEATURE_CHUNKS = 1 << 3,       /* compressed pieces */
+    HC_KNOWN_FEATURES =
+        HC_FEATURE_UNUSED_IDS | HC_FEATURE_SMALL_FLOATS | HC_FEATURE_LINKED_PARTS | HC_FEATURE_CHUNKS
 };
 
 enum hc_table {
@@ -42,7 +44,7 @@ struct hc_edge_row {
     char name[HC_INLINE_NAME];
 };
 
-enum { HC_ROW_SHARDED = 1, HC_ROW_TEXT = 2, HC_ROW_BOXED = 4 };
+enum { HC_ROW_SHARDED = 1, HC_ROW_TEXT = 2, HC_ROW_BOXED = 4, HC_ROW_COMPRESSED = 8 };
 
 struct hc_tensor_row {
     uint32_t node, same_as, pieces;

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "codec/chunk.h"
 
 #include <string.h>
 
@@ -102,6 +103,27 @@ static h5ckpt_status read_piece(struct decoding *decoding, const h5ckpt_entry *e
     return piece->checksums ? H5CKPT_OK : malformed(decoding, HC_TABLE_CHECKSUMS, "too few rows");
 }
 
+/* In the main file, all chunks of a tensor have the shape of the first. */
+static h5ckpt_status read_chunk(struct decoding *decoding, const h5ckpt_entry *entry, struct hc_piece *piece)
+{
+    const uint64_t *stored = take(decoding, HC_TABLE_DIMS, 2);
+    if (!stored || entry->dtype == H5CKPT_STRING || !entry->rank ||
+        (decoding->index->rows[HC_TABLE_SUMMARY] &&
+         !(hc_index_features(decoding->index) & HC_FEATURE_CHUNKS)))
+        return malformed(decoding, HC_TABLE_TENSORS, "it cannot be compressed");
+    if (!stored[0])
+        return H5CKPT_OK;
+    struct hc_chunk chunk = {piece->file ? NULL : entry->pieces->box.extent, stored[0], stored[1], true,
+                             true};
+    if (!(piece->chunk = hc_arena_copy(hc_catalog_arena(decoding->catalog), &chunk, 1, sizeof chunk)))
+        return hc_nomem(decoding->err);
+    uint64_t size = hc_chunk_size(entry, piece);
+    if (!piece->size || size > HC_MAX_CHUNK_BYTES || chunk.stored_size > hc_chunk_bound(size) ||
+        !hc_box_fits(entry->rank, (struct hc_box){hc_origin, piece->box.extent}, hc_chunk_shape(piece)))
+        return malformed(decoding, HC_TABLE_PIECES, "bad chunk");
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status read_storage(struct decoding *decoding, h5ckpt_entry *entry,
                                   const struct hc_tensor_row *row)
 {
@@ -120,8 +142,11 @@ static h5ckpt_status read_storage(struct decoding *decoding, h5ckpt_entry *entry
         return malformed(decoding, HC_TABLE_TENSORS, "a tensor without boxes must have one piece");
     entry->pieces = &decoding->pieces[decoding->taken[HC_TABLE_PIECES]];
     h5ckpt_status status = H5CKPT_OK;
-    for (; !status && entry->n_pieces < row->pieces; entry->n_pieces++)
+    for (; !status && entry->n_pieces < row->pieces; entry->n_pieces++) {
         status = read_piece(decoding, entry, boxed);
+        if (!status && row->flags & HC_ROW_COMPRESSED)
+            status = read_chunk(decoding, entry, &entry->pieces[entry->n_pieces]);
+    }
     return status;
 }
 

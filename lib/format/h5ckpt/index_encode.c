@@ -41,6 +41,15 @@ static void put_node(struct hc_index *index, const h5ckpt_node *node)
     }
 }
 
+static bool has_chunks(const h5ckpt_entry *entry)
+{
+    for (size_t i = 0; !entry->same_as && i < entry->n_pieces; i++) {
+        if (entry->pieces[i].chunk)
+            return true;
+    }
+    return false;
+}
+
 static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
 {
     struct hc_grid grid = hc_entry_grid(entry);
@@ -52,7 +61,8 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
                                 .rank = (uint8_t)entry->rank,
                                 .flags = (uint16_t)((entry->flags & HC_SHARDED ? HC_ROW_SHARDED : 0) |
                                                     (entry->flags & HC_TEXT ? HC_ROW_TEXT : 0) |
-                                                    (boxed ? HC_ROW_BOXED : 0)),
+                                                    (boxed ? HC_ROW_BOXED : 0) |
+                                                    (has_chunks(entry) ? HC_ROW_COMPRESSED : 0)),
                                 .size = entry->size};
     put_name(index, row.name, entry->name);
     put(index, HC_TABLE_TENSORS, &row, 1);
@@ -64,6 +74,9 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
         put(index, HC_TABLE_CHECKSUMS, piece->checksums, hc_ceil_div(piece->size, HC_BLOCK_BYTES));
         put(index, HC_TABLE_DIMS, piece->box.offset, boxed ? grid.rank : 0);
         put(index, HC_TABLE_DIMS, piece->box.extent, boxed ? grid.rank : 0);
+        struct hc_chunk chunk = piece->chunk ? *piece->chunk : (struct hc_chunk){0};
+        put(index, HC_TABLE_DIMS, (uint64_t[]){chunk.stored_size, chunk.stored_hash},
+            row.flags & HC_ROW_COMPRESSED ? 2 : 0);
     }
 }
 
@@ -75,6 +88,8 @@ static uint64_t features_needed(const struct hc_catalog *catalog, const struct h
     for (size_t i = 0; i < catalog->entries.count; i++) {
         if (catalog->entries.items[i]->dtype > H5CKPT_STRING)
             features |= HC_FEATURE_SMALL_FLOATS;
+        if (has_chunks(catalog->entries.items[i]))
+            features |= HC_FEATURE_CHUNKS;
     }
     for (size_t i = 0; parts && i < n_parts; i++) {
         if (hc_is_linked_part_name(parts[i].name, NULL))

@@ -9,6 +9,8 @@
 
 /* Upper bounds on HDF5's metadata in a part. */
 enum { PART_OVERHEAD = 8192, DATASET_OVERHEAD = 384, AXIS_OVERHEAD = 16 };
+/* A chunk that does not shrink after all grows a little, and each is a dataset. */
+enum { CHUNK_OVERHEAD = 512, SHARE_FOR_CHUNKS = 128 };
 enum { MAX_PARTS = 100000 };
 
 void hc_layout_free(void *own)
@@ -71,10 +73,10 @@ static uint64_t aligned_address(uint64_t address, const h5ckpt_entry *entry, uin
     return size > HC_BATCH_BYTES && address % HC_SLOW_COPY_PERIOD == 0 ? address + HC_ALIGNMENT : address;
 }
 
-static h5ckpt_status append(struct hc_output *output, const h5ckpt_entry *entry, struct hc_piece *piece,
-                            h5ckpt_error **err)
+h5ckpt_status hc_layout_append(struct hc_output *output, struct hc_placed placed, h5ckpt_error **err)
 {
-    piece->address = aligned_address(output->data_end, entry, piece->size);
+    struct hc_piece *piece = placed.piece;
+    piece->address = aligned_address(output->data_end, placed.entry, piece->size);
     output->data_end = piece->address + piece->size;
     output->count++;
     if (output->data_end > HC_MAX_SAVED_BYTES)
@@ -108,7 +110,7 @@ h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err)
     layout->main.data_end = HC_DATA_START;
     h5ckpt_status status = list_placed(plan, false, err);
     for (size_t i = 0; !status && i < plan->placed.count; i++)
-        status = append(&layout->main, plan->placed.items[i].entry, plan->placed.items[i].piece, err);
+        status = hc_layout_append(&layout->main, plan->placed.items[i], err);
     layout->main.data_end = hc_round_up(layout->main.data_end, HC_ALIGNMENT);
     return status;
 }
@@ -132,6 +134,8 @@ static bool limits_whole_file(const struct cutting *cutting)
 static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *entry)
 {
     uint64_t dataset = DATASET_OVERHEAD + AXIS_OVERHEAD * entry->rank;
+    if (cutting->layout->may_compress)
+        dataset += CHUNK_OVERHEAD;
     return limits_whole_file(cutting) ? 2 * HC_ALIGNMENT + dataset * (entry->dtype == H5CKPT_STRING ? 2 : 1)
                                       : 0;
 }
@@ -139,6 +143,7 @@ static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *e
 static uint64_t room_for(const struct cutting *cutting, const h5ckpt_entry *entry)
 {
     uint64_t limit = cutting->max_part_bytes ? cutting->max_part_bytes : UINT64_MAX;
+    limit -= cutting->layout->may_compress ? limit / SHARE_FOR_CHUNKS : 0;
     return limit - hc_min(limit, cutting->spent + overhead_of(cutting, entry));
 }
 
@@ -184,7 +189,8 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
     status = hc_piece_set_box(entry, piece, hc_box_of(&run), cutting->err);
     cutting->spent += piece->size + overhead_of(cutting, entry);
     return status ? status
-                  : append(&layout->parts.items[layout->parts.count - 1], entry, piece, cutting->err);
+                  : hc_layout_append(&layout->parts.items[layout->parts.count - 1],
+                                     (struct hc_placed){entry, piece}, cutting->err);
 }
 
 static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
@@ -259,7 +265,7 @@ h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earli
     if (status)
         return status;
     /* A part shows neither nodes nor metadata. */
-    bool same_parts = old && old->parts.count == layout->parts.count &&
+    bool same_parts = old && !layout->may_compress && old->parts.count == layout->parts.count &&
                       same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
     bool same_main = same_parts && same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
     layout->part_images =

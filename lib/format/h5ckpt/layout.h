@@ -11,10 +11,13 @@ enum { HC_LEAST_WHOLE_FILE_LIMIT = 64 << 10 };
 /* One file: a run of plan->placed. */
 struct hc_output {
     size_t first, count;
+    size_t
+        n_chunks; /* of those: compressed pieces, which come last and get their places as they are written */
     uint64_t data_end;
 };
 
 struct hc_layout {
+    bool may_compress;
     HC_VECTOR(struct hc_part_row) linked; /* parts of a base; they come first in the index */
     HC_VECTOR(struct hc_output) parts;    /* those to be written */
     struct hc_output main;
@@ -32,6 +35,8 @@ h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5c
  * is none. */
 h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err);
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err);
+/* Gives a piece the next place in a file. */
+h5ckpt_status hc_layout_append(struct hc_output *output, struct hc_placed placed, h5ckpt_error **err);
 /* Makes the index, and takes over the images of `earlier` (or NULL) that still fit. */
 h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earlier, h5ckpt_error **err);
 /* Takes a struct hc_layout, or NULL. */

@@ -52,7 +52,7 @@ static h5ckpt_status add_offer(struct linking *linking, struct offer offer)
     if (status || !is_usable)
         return status;
     for (size_t i = 0; i < offer.count; i++)
-        offer.live += hc_round_up(offer.pieces[i].piece->size, HC_ALIGNMENT);
+        offer.live += hc_round_up(hc_piece_stored_size(offer.pieces[i].piece), HC_ALIGNMENT);
     uint64_t data = linking->base->parts[offer.number].data_end - HC_DATA_START;
     offer.dead = data - hc_min(data, offer.live);
     return HC_APPEND(&linking->offers, offer) ? H5CKPT_OK : hc_nomem(linking->err);

@@ -121,7 +121,11 @@ static herr_t read_bytes(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr_
 static herr_t write_bytes(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
                           const void *buffer)
 {
-    (void)type, (void)transfer;
+    (void)transfer;
+    if (type == H5FD_MEM_DRAW && address == file_of(handle)->raw_address) {
+        file_of(handle)->raw_address = 0;
+        return 0;
+    }
     char *bytes = locate(file_of(handle), address, size);
     if (bytes)
         memcpy(bytes, buffer, size);

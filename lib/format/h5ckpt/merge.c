@@ -108,11 +108,11 @@ static h5ckpt_status take_pieces(struct hc_merge *merge, h5ckpt_entry *merged, c
     h5ckpt_status status = H5CKPT_OK;
     for (const struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
          piece++) {
-        struct hc_loose_piece loose = {merged,
-                                       {.address = piece->address,
-                                        .file = piece->file ? piece->file + (uint32_t)first_part : 0,
-                                        .checksums = piece->checksums}};
-        status = hc_piece_set_box(merged, &loose.piece, piece->box, err);
+        struct hc_loose_piece loose = {merged};
+        status = hc_piece_set_place(merged, &loose.piece, piece, err);
+        loose.piece.file += piece->file ? (uint32_t)first_part : 0;
+        if (!status)
+            status = hc_piece_set_box(merged, &loose.piece, piece->box, err);
         if (!status && !HC_APPEND(&merge->loose, loose))
             status = hc_nomem(err);
     }

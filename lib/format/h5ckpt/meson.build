@@ -1,7 +1,9 @@
 lib_sources += files(
   'base.c',
   'changes.c',
+  'chunking.c',
   'datasets.c',
+  'draft.c',
   'header.c',
   'image.c',
   'index.c',

@@ -1,7 +1,9 @@
 #include "format/h5ckpt/objects.h"
 
+#include "codec/chunk.h"
 #include "format/hdf5/types.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct build {
@@ -118,6 +120,49 @@ hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *nam
     return dataset;
 }
 
+static void build_chunk(struct hc_builder *builder, hid_t dataset, const char *name, size_t rank,
+                        const struct hc_piece *piece, const uint64_t *origin)
+{
+    hsize_t offset[H5S_MAX_RANK];
+    for (size_t axis = 0; axis < rank; axis++)
+        offset[axis] = piece->box.offset[axis] - origin[axis];
+    builder->file.raw_address = piece->address;
+    builder->file.raw_size = piece->chunk->stored_size;
+    hc_built(builder,
+             H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, offset, piece->chunk->stored_size, builder->unread),
+             name);
+    if (!builder->status && builder->file.raw_address)
+        builder->status =
+            hc_fail(builder->err, H5CKPT_ERR_UNSUPPORTED,
+                    "this libhdf5 did not put a chunk of '%.200s' at byte %" PRIu64, name, piece->address);
+}
+
+/* The 1.10 formats index a few chunks in a few bytes, where 1.8's B-tree takes kilobytes. */
+hid_t hc_build_chunked(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
+                       const struct hc_piece *chunks, size_t count)
+{
+    if (!builder->unread && !(builder->unread = hc_aligned(hc_chunk_bound(HC_MAX_CHUNK_BYTES))))
+        builder->file.out_of_memory = true;
+    hsize_t shape[H5S_MAX_RANK];
+    int rank = (int)hc_built(builder, H5Sget_simple_extent_ndims(space), name);
+    if (builder->status)
+        return H5I_INVALID_HID;
+    for (int axis = 0; axis < rank; axis++)
+        shape[axis] = hc_chunk_shape(chunks)[axis];
+    hid_t creation = H5Pcopy(builder->dataset_creation), file = builder->file.id;
+    bool ready = H5Pset_chunk(creation, rank, shape) >= 0 && H5Pset_shuffle(creation) >= 0 &&
+                 H5Pset_deflate(creation, 1) >= 0 && H5Pset_alloc_time(creation, H5D_ALLOC_TIME_INCR) >= 0 &&
+                 H5Fset_libver_bounds(file, H5F_LIBVER_V110, H5F_LIBVER_V110) >= 0;
+    hid_t dataset = hc_built(
+        builder, ready ? H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT) : -1,
+        name);
+    hc_built(builder, H5Fset_libver_bounds(file, H5F_LIBVER_V18, H5F_LIBVER_V110), name);
+    hc_build_close(builder, creation);
+    for (size_t i = 0; !builder->status && i < count; i++)
+        build_chunk(builder, dataset, name, (size_t)rank, &chunks[i], chunks->box.offset);
+    return dataset;
+}
+
 /* Without times the same structure gives the same bytes. */
 static void make_property_lists(struct hc_builder *builder)
 {
@@ -147,6 +192,7 @@ static h5ckpt_status build(void *context, h5ckpt_error **err)
     hc_build_close(&builder, builder.group_creation);
     hc_build_close(&builder, builder.dataset_creation);
     hc_built(&builder, hc_memory_file_close(&builder.file) ? 0 : -1, "the file");
+    free(builder.unread);
     return builder.status;
 }
 

@@ -4,11 +4,13 @@
 #define HC_FORMAT_H5CKPT_OBJECTS_H
 
 #include "base/dtype.h"
+#include "catalog/catalog.h"
 #include "format/h5ckpt/memory_driver.h"
 
 struct hc_builder {
     struct hc_memory_file file;
     hid_t group_creation, dataset_creation, scalar;
+    void *unread; /* stands for the bytes of each chunk */
     hid_t types[HC_LAST_DTYPE + 1];
     h5ckpt_status status;
     h5ckpt_error **err;
@@ -35,5 +37,8 @@ void hc_build_text_attribute(struct hc_builder *builder, hid_t object, const cha
 /* A contiguous dataset whose `size` bytes we write at `address`; if there are none, a chunked one. */
 hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
                        uint64_t address, uint64_t size);
+/* A compressed dataset whose chunks we have written. Its origin is that of the first. */
+hid_t hc_build_chunked(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
+                       const struct hc_piece *chunks, size_t count);
 
 #endif

@@ -46,12 +46,13 @@ static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece
 static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_candidate *candidate)
 {
     const struct hc_piece *saved = candidate->saved.piece;
-    struct hc_piece piece = {.address = saved->address,
-                             .file = recutting->numbers[saved->file],
-                             .checksums = hc_arena_copy(recutting->arena, saved->checksums,
-                                                        hc_ceil_div(saved->size, HC_BLOCK_BYTES),
-                                                        sizeof *saved->checksums),
-                             .bound_shard = candidate->whole->bound_shard};
+    struct hc_piece piece = {.bound_shard = candidate->whole->bound_shard};
+    h5ckpt_status status = hc_piece_set_place(recutting->entry, &piece, saved, recutting->err);
+    if (status)
+        return status;
+    piece.file = recutting->numbers[saved->file];
+    piece.checksums = hc_arena_copy(recutting->arena, saved->checksums,
+                                    hc_ceil_div(saved->size, HC_BLOCK_BYTES), sizeof *saved->checksums);
     return piece.checksums ? add_piece(recutting, piece, saved->box) : hc_nomem(recutting->err);
 }
 

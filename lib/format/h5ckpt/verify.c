@@ -71,8 +71,9 @@ h5ckpt_status hc_h5ckpt_verify(h5ckpt_file *file, h5ckpt_error **err)
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
         for (size_t k = 0; listed && !entry->same_as && k < entry->n_pieces; k++) {
             const struct hc_piece *piece = &entry->pieces[k];
-            listed = !piece->size || HC_APPEND(&extents, (struct extent){piece->file, piece->address,
-                                                                         piece->address + piece->size});
+            listed = !piece->size ||
+                     HC_APPEND(&extents, (struct extent){piece->file, piece->address,
+                                                         piece->address + hc_piece_stored_size(piece)});
         }
     }
     h5ckpt_status status = listed ? H5CKPT_OK : hc_nomem(err);

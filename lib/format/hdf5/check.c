@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "catalog/lookup.h"
 #include "format/h5ckpt/header.h"
+#include "format/hdf5/chunks.h"
 #include "format/hdf5/links.h"
 #include "format/hdf5/opening.h"
 #include "format/hdf5/scan.h"
@@ -29,6 +30,27 @@ static bool lies_at(const struct hc_dataset *dataset, uint64_t address)
            (dataset->is_plain && dataset->offset == address);
 }
 
+static bool is_same_chunk(size_t rank, const struct hc_piece *a, const struct hc_piece *b)
+{
+    return a->chunk && !a->file && a->address == b->address && hc_box_equal(rank, a->box, b->box) &&
+           a->chunk->stored_size == b->chunk->stored_size && b->chunk->is_shuffled &&
+           hc_shape_equal(rank, hc_chunk_shape(a), rank, hc_chunk_shape(b));
+}
+
+static h5ckpt_status check_chunks(struct check *check, const struct hc_dataset *dataset,
+                                  const h5ckpt_entry *entry, h5ckpt_error **err)
+{
+    struct hc_arena arena = {0};
+    h5ckpt_entry shown = {0};
+    h5ckpt_status status =
+        hc_chunks_band_bytes(dataset) ? hc_chunks_list(&check->h5, dataset, &arena, &shown, err) : H5CKPT_OK;
+    bool same = !status && shown.n_pieces == entry->n_pieces;
+    for (size_t i = 0; same && i < entry->n_pieces; i++)
+        same = is_same_chunk(entry->rank, &entry->pieces[i], &shown.pieces[i]);
+    hc_arena_free(&arena);
+    return status || same ? status : differs(err, "the dataset's chunks are not those of the index");
+}
+
 static h5ckpt_status check_place(struct check *check, const struct hc_tree_tensor *tensor,
                                  const h5ckpt_entry *entry, h5ckpt_error **err)
 {
@@ -41,6 +63,8 @@ static h5ckpt_status check_place(struct check *check, const struct hc_tree_tenso
     if (!entry->size)
         return H5CKPT_OK;
     const struct hc_piece *piece = entry->pieces;
+    if (entry->n_pieces && piece->chunk)
+        return check_chunks(check, &tensor->data, entry, err);
     if (entry->n_pieces != 1 || piece->file ||
         !lies_at(&tensor->data, piece->address + hc_entry_lengths_size(entry)) ||
         (tensor->has_lengths && !lies_at(&tensor->lengths, piece->address)))

@@ -36,6 +36,9 @@ struct hc_container {
     h5ckpt_status read_status; /* why the driver last failed */
     h5ckpt_error *read_error;
 
+    /* While this is set, the driver reads no raw data, but notes where it lies. */
+    uint64_t *raw_offset;
+
     uint64_t buffer_offset, buffer_size;
     char buffer[4096];
 

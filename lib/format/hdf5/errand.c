@@ -93,10 +93,15 @@ static h5ckpt_status ask_thread_safety(void *answer, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
+bool hc_errands_are_possible(void)
 {
     bool is_thread_safe = false;
-    if (n_abandoned > 0 || hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) || !is_thread_safe)
+    return !n_abandoned && !hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) && is_thread_safe;
+}
+
+struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
+{
+    if (n_abandoned > 0)
         return NULL;
     struct hc_errand *errand = hc_array(1, sizeof *errand);
     if (!errand)

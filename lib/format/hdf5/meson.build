@@ -2,6 +2,7 @@ lib_sources += files(
   'attributes.c',
   'changes.c',
   'check.c',
+  'chunks.c',
   'container.c',
   'dataset.c',
   'driver.c',

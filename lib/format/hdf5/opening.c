@@ -65,11 +65,15 @@ static haddr_t driver_get_eof(const H5FD_t *public, H5FD_mem_t type)
 static herr_t driver_read(H5FD_t *public, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
                           void *buffer)
 {
-    (void)type, (void)transfer;
+    (void)transfer;
     struct hc_driver_file *opened = (struct hc_driver_file *)public;
     struct hc_container *h5 = opened->h5;
     if (!h5)
         return -1;
+    if (h5->raw_offset && type == H5FD_MEM_DRAW) {
+        *h5->raw_offset = address;
+        return 0;
+    }
     if (hc_container_read_kept(h5, address, buffer, size))
         return 0;
     /* libhdf5 reads ahead at the superblock, and expects zeros past the end. */

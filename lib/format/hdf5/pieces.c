@@ -1,5 +1,9 @@
 #include "format/hdf5/pieces.h"
 
+#include "base/dtype.h"
+#include "catalog/shards.h"
+#include "catalog/ties.h"
+#include "format/hdf5/chunks.h"
 #include "format/hdf5/opening.h"
 #include "format/hdf5/string_values.h"
 
@@ -19,6 +23,9 @@ struct contents {
     struct hc_values data;
     const struct hc_values *lengths;
     struct hc_string_sizes strings;
+    uint64_t band_bytes; /* see hc_chunks_band_bytes */
+    bool was_listed;
+    const h5ckpt_entry *chunked; /* the twin, if the listing gave one */
 };
 
 struct request {
@@ -97,7 +104,70 @@ static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piec
     return hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status;
 }
 
-static const struct hc_decoder decoder = {.read = decode, .calling_thread_only = true};
+struct listing {
+    struct hc_reader *reader;
+    const h5ckpt_entry *entry, *chunked;
+};
+
+static h5ckpt_status make_twin(struct hc_reader *reader, const h5ckpt_entry *entry,
+                               const struct hc_dataset *dataset, h5ckpt_error **err)
+{
+    struct contents *contents = entry->pieces->context;
+    h5ckpt_entry *twin = hc_arena_copy(&reader->chunks, entry, 1, sizeof *entry);
+    h5ckpt_status status =
+        twin ? hc_chunks_list(&reader->h5, dataset, &reader->chunks, twin, err) : hc_nomem(err);
+    if (status || !twin->n_pieces)
+        return status;
+    twin->tree = hc_box_tree_new(&reader->chunks, twin->rank, twin->pieces, twin->n_pieces);
+    contents->chunked = twin->tree ? twin : NULL;
+    return twin->tree ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* The contents change only here, inside hc_hdf5_call, so threads that share the file take turns. */
+static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
+{
+    struct listing *listing = context;
+    const h5ckpt_entry *entry = listing->entry;
+    struct contents *contents = entry->pieces->context;
+    struct hc_container *h5 = &listing->reader->h5;
+    h5ckpt_status status = H5CKPT_OK;
+    if (!contents->was_listed) {
+        struct hc_dataset dataset;
+        h5->budgets[HC_BUDGET_STEPS] = UINT64_MAX;
+        if ((status = hc_container_open(h5, err)))
+            return status;
+        status = hc_dataset_open(h5, contents->data.address, false, &dataset, err);
+        if (!status && dataset.element.size == contents->data.element.size &&
+            hc_chunks_band_bytes(&dataset) &&
+            hc_shape_equal(dataset.rank, dataset.shape, entry->rank, entry->shape))
+            status = make_twin(listing->reader, hc_entry_origin(entry), &dataset, err);
+        hc_dataset_close(&dataset);
+        contents->was_listed = !status;
+    }
+    listing->chunked = contents->chunked;
+    return status;
+}
+
+/* Runs that are shorter than a band would inflate each chunk many times, where a slab keeps it. Checksums are
+ * those of the piece as it is. */
+static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
+                                 const h5ckpt_entry **chunked, h5ckpt_error **err)
+{
+    const struct contents *contents = entry->pieces->context;
+    if (!contents->band_bytes || contents->band_bytes > run_bytes || entry->pieces->checksums)
+        return H5CKPT_OK;
+    struct listing listing = {file->format_state, entry};
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_hdf5_call(find_twin, &listing, &error);
+    if (listing.chunked)
+        *chunked = listing.chunked;
+    /* Reading the piece will meet the damage, if it matters. */
+    hc_error_move(hc_is_damage(status) ? NULL : err, error);
+    return hc_is_damage(status) ? H5CKPT_OK : status;
+}
+
+static const struct hc_decoder decoder = {
+    .read = decode, .calling_thread_only = true, .list_chunks = list_chunks};
 
 static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
                              const struct hc_tree_tensor *tensor, struct contents *contents,
@@ -148,6 +218,7 @@ h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,
                                 : tensor->dtype == H5CKPT_STRING            ? STRING_BYTES
                                                                             : NUMBERS,
                                 hc_values_of(&tensor->data)};
+    contents.band_bytes = contents.makeup == NUMBERS ? hc_chunks_band_bytes(&tensor->data) : 0;
     h5ckpt_error *error = NULL;
     h5ckpt_status status = examine(reader, entry, tensor, &contents, &error);
     if (!status)
@@ -168,10 +239,9 @@ h5ckpt_status hc_pieces_copy(h5ckpt_entry *entry, const h5ckpt_entry *saved, h5c
     entry->flags |= saved->flags & HC_SHARDED;
     h5ckpt_status status = hc_entry_make_pieces(entry, saved->n_pieces, err);
     for (size_t i = 0; !status && i < saved->n_pieces; i++) {
-        entry->pieces[i].file = saved->pieces[i].file;
-        entry->pieces[i].address = saved->pieces[i].address;
-        entry->pieces[i].checksums = saved->pieces[i].checksums;
-        status = hc_piece_set_box(entry, &entry->pieces[i], saved->pieces[i].box, err);
+        status = hc_piece_set_place(entry, &entry->pieces[i], &saved->pieces[i], err);
+        if (!status)
+            status = hc_piece_set_box(entry, &entry->pieces[i], saved->pieces[i].box, err);
     }
     return status;
 }
@@ -183,6 +253,7 @@ h5ckpt_status hc_pieces_cut_like(h5ckpt_entry *entry, const h5ckpt_entry *saved,
     for (size_t i = 0; !status && i < entry->n_pieces; i++) {
         struct hc_piece *piece = &entry->pieces[i];
         piece->file = 0;
+        piece->chunk = NULL;
         piece->address = whole->address;
         piece->context = whole->context;
         piece->decoder = piece->size == whole->size ? whole->decoder : &decoder;

@@ -32,6 +32,7 @@ static void free_reader(void *state)
         hc_container_close(&reader->h5);
     for (size_t i = 0; i < HC_COUNT(reader->slabs); i++)
         free(reader->slabs[i].items);
+    hc_arena_free(&reader->chunks);
     free(reader);
 }
 

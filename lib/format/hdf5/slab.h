@@ -27,6 +27,7 @@ struct hc_reader {
     struct hc_container h5;
     struct hc_slab slabs[4];
     uint64_t uses;
+    struct hc_arena chunks; /* the lists of those that are read without libhdf5 */
 };
 
 struct hc_run {

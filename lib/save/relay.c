@@ -1,0 +1,53 @@
+#include "save/relay.h"
+
+struct hc_posted_work {
+    hc_save_work work;
+    void *context;
+    h5ckpt_error **err;
+    h5ckpt_status status;
+};
+
+static h5ckpt_status post(void *owner, hc_save_work work, void *context, h5ckpt_error **err)
+{
+    struct hc_mailbox *mailbox = owner;
+    struct hc_posted_work posted = {work, context, err};
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->posted = &posted;
+    pthread_cond_broadcast(&mailbox->changed);
+    while (mailbox->posted)
+        pthread_cond_wait(&mailbox->changed, &mailbox->lock);
+    pthread_mutex_unlock(&mailbox->lock);
+    return posted.status;
+}
+
+struct hc_relay hc_mailbox_open(struct hc_mailbox *mailbox)
+{
+    *mailbox = (struct hc_mailbox){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    return (struct hc_relay){post, mailbox};
+}
+
+void hc_mailbox_end(struct hc_mailbox *mailbox)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->has_ended = true;
+    pthread_cond_broadcast(&mailbox->changed);
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+bool hc_mailbox_serve(struct hc_mailbox *mailbox, bool waits)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    while (mailbox->posted || (waits && !mailbox->has_ended)) {
+        struct hc_posted_work *posted = mailbox->posted;
+        if (!posted) {
+            pthread_cond_wait(&mailbox->changed, &mailbox->lock);
+            continue;
+        }
+        posted->status = posted->work(posted->context, posted->err);
+        mailbox->posted = NULL;
+        pthread_cond_broadcast(&mailbox->changed);
+    }
+    bool has_ended = mailbox->has_ended;
+    pthread_mutex_unlock(&mailbox->lock);
+    return has_ended;
+}

@@ -1,0 +1,198 @@
+#include "transfer/deflate.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "codec/chunk.h"
+#include "storage/early_sync.h"
+
+#include <stdlib.h>
+
+/* A smaller piece would not repay the metadata of a chunked dataset. */
+enum { LEAST_COMPRESSED_BYTES = 16 << 10 };
+enum { LEAST_SAMPLE_BYTES = 4 << 10, MOST_SAMPLE_BYTES = 16 << 10 };
+
+static const double worthwhile = 0.95;
+
+struct sampling {
+    struct hc_source source;
+    const struct hc_write *writes;
+    size_t *due; /* the numbers of those that are worth a look */
+    bool *shrinks;
+};
+
+static uint64_t sample_count(uint64_t size)
+{
+    return 1 + hc_min(size / (256 << 10), 3) + size / (8 << 20);
+}
+
+static h5ckpt_status sample_piece(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                  h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct sampling *sampling = context;
+    const struct hc_write *write = &sampling->writes[sampling->due[task]];
+    size_t width = h5ckpt_dtype_size(write->entry->dtype);
+    uint64_t size = write->piece->size, samples = sample_count(size);
+    size_t count = hc_min(hc_max(size / 16, LEAST_SAMPLE_BYTES), MOST_SAMPLE_BYTES) / width;
+    uint64_t spacing = (size / width - count) / samples;
+    double sum = 0;
+    for (uint64_t i = 0; i < samples; i++) {
+        h5ckpt_status status = hc_fetch(&sampling->source, write, (i * spacing + spacing / 2) * width,
+                                        scratch, count * width, err);
+        if (status)
+            return status;
+        sum += hc_chunk_prospect((struct hc_chunk_items){scratch, count, count, width},
+                                 (char *)scratch + MOST_SAMPLE_BYTES);
+    }
+    sampling->shrinks[sampling->due[task]] = sum < worthwhile * (double)samples;
+    return H5CKPT_OK;
+}
+
+static unsigned pins_of_sample(void *context, size_t task)
+{
+    const struct sampling *sampling = context;
+    return hc_fetch_needs_calling_thread(&sampling->source, &sampling->writes[sampling->due[task]]);
+}
+
+h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc_write *writes, size_t count,
+                                 uint64_t threads, bool *shrinks, h5ckpt_error **err)
+{
+    struct sampling sampling = {
+        {source->file, source->verify}, writes, hc_array(count, sizeof(size_t)), shrinks};
+    if (!sampling.due)
+        return hc_nomem(err);
+    struct hc_work work = {.stages = {sample_piece},
+                           .pinned_stages = pins_of_sample,
+                           .context = &sampling,
+                           .scratch_bytes = MOST_SAMPLE_BYTES + hc_chunk_workspace(MOST_SAMPLE_BYTES)};
+    for (size_t i = 0; i < count; i++) {
+        shrinks[i] = false;
+        if (writes[i].entry->dtype != H5CKPT_STRING && writes[i].piece->size >= LEAST_COMPRESSED_BYTES)
+            sampling.due[work.n_tasks++] = i;
+    }
+    h5ckpt_status status = hc_run_parallel(&work, &(struct hc_meter){.threads = threads}, err);
+    free(sampling.due);
+    return status;
+}
+
+struct deflating {
+    const struct hc_source *source;
+    const struct hc_write *writes;
+    struct hc_sink *sink;
+    uint64_t *addresses;              /* by write, and one past the last */
+    size_t largest;                   /* chunk */
+    struct hc_early_sync *early_sync; /* NULL if the call may have only one thread */
+};
+
+enum { FETCH, DEFLATE, PLACE };
+
+/* A task's scratch memory has the stream, the workspace, and last the items unless they lie ready. */
+static char *workspace_of(const struct deflating *deflating, char *scratch)
+{
+    return scratch + hc_round_up(hc_chunk_bound(deflating->largest), 64);
+}
+
+static char *items_of(const struct deflating *deflating, char *scratch)
+{
+    return workspace_of(deflating, scratch) + hc_chunk_workspace(deflating->largest);
+}
+
+static h5ckpt_status fetch_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct deflating *deflating = context;
+    const struct hc_write *write = &deflating->writes[task];
+    return write->bytes
+               ? hc_check_finite(deflating->source, write, 0, write->bytes, write->piece->size, err)
+               : hc_fetch(deflating->source, write, 0, items_of(deflating, scratch), write->piece->size, err);
+}
+
+static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                   h5ckpt_error **err)
+{
+    (void)err;
+    const struct deflating *deflating = context;
+    const struct hc_write *write = &deflating->writes[task];
+    const struct hc_piece *piece = write->piece;
+    const char *items = write->bytes ? write->bytes : items_of(deflating, scratch);
+    size_t width = h5ckpt_dtype_size(write->entry->dtype);
+    hc_hash_span(write, (struct hc_span){.size = (uint32_t)piece->size}, items);
+    piece->chunk->stored_size =
+        hc_chunk_deflate((struct hc_chunk_items){items, piece->size / width,
+                                                 hc_chunk_size(write->entry, piece) / width, width},
+                         scratch, workspace_of(deflating, scratch));
+    piece->chunk->stored_hash = XXH3_64bits(scratch, piece->chunk->stored_size);
+    *bytes += piece->size;
+    return H5CKPT_OK;
+}
+
+static bool is_in_memory(const struct deflating *deflating)
+{
+    return deflating->sink->fd < 0;
+}
+
+/* In turn, so that the same state gives the same file. Memory moves when it grows, so it is written here too.
+ */
+static h5ckpt_status place_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct deflating *deflating = context;
+    uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
+    deflating->addresses[task + 1] = address + size;
+    if (deflating->early_sync)
+        hc_early_sync_offer(deflating->early_sync, address);
+    if (!is_in_memory(deflating))
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_sink_reserve(deflating->sink, address + size, err);
+    return status ? status : hc_sink_write(deflating->sink, address, scratch, size, err);
+}
+
+static h5ckpt_status store_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    (void)bytes;
+    const struct deflating *deflating = context;
+    uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
+    h5ckpt_status status = hc_sink_write(deflating->sink, address, scratch, size, err);
+    if (!status)
+        hc_sink_push(deflating->sink, address, size);
+    return status;
+}
+
+static unsigned pins_of_chunk(void *context, size_t task)
+{
+    const struct deflating *deflating = context;
+    return (unsigned)hc_fetch_needs_calling_thread(deflating->source, &deflating->writes[task]) << FETCH |
+           1U << PLACE;
+}
+
+h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct hc_write *writes, size_t count,
+                                  struct hc_sink *sink, uint64_t address, struct hc_meter *meter,
+                                  h5ckpt_error **err)
+{
+    struct deflating deflating = {source, writes, sink, hc_array(count + 1, sizeof(uint64_t))};
+    if (!deflating.addresses)
+        return hc_nomem(err);
+    struct hc_early_sync early_sync = {sink};
+    deflating.early_sync = meter->threads == 1 ? NULL : &early_sync;
+    deflating.addresses[0] = address;
+    size_t fetched = 0;
+    for (size_t i = 0; i < count; i++) {
+        deflating.largest = hc_max(deflating.largest, hc_chunk_size(writes[i].entry, writes[i].piece));
+        fetched = hc_max(fetched, writes[i].bytes ? 0 : writes[i].piece->size);
+    }
+    struct hc_work work = {
+        .n_tasks = count,
+        .stages = {fetch_chunk, deflate_chunk, place_chunk, is_in_memory(&deflating) ? NULL : store_chunk},
+        .pinned_stages = pins_of_chunk,
+        .context = &deflating,
+        .scratch_bytes = hc_round_up(hc_chunk_bound(deflating.largest), 64) +
+                         hc_chunk_workspace(deflating.largest) + fetched,
+        .is_heavy = true};
+    h5ckpt_status status = hc_run_parallel(&work, meter, err);
+    h5ckpt_status synced = hc_early_sync_finish(&early_sync, err);
+    free(deflating.addresses);
+    return status ? status : synced;
+}

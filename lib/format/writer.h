@@ -76,6 +76,8 @@ struct hc_writer {
     /* Fills plan->placed from the selection, whose sharded sources tile their tensors unless there is a team.
      * `earlier` is the graph's last plan in this format, or NULL. Collective. */
     h5ckpt_status (*plan)(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err);
+    /* Optional. Whether a plan that the graph has kept also serves a save to this path. */
+    bool (*suits_target)(const struct hc_plan *plan, const struct hc_save *save);
     /* Optional. Before the later phases move to another thread, does what they could not do there. */
     h5ckpt_status (*leave_calling_thread)(struct hc_save *save, h5ckpt_error **err);
     h5ckpt_status (*write)(struct hc_save *save, h5ckpt_error **err);

@@ -124,7 +124,7 @@ static h5ckpt_status find_plan(struct hc_save *save, const struct hc_save_reques
     /* What a rank writes depends on the other ranks' graphs too, and what these saves write on the values. */
     bool is_reusable = !save->team && !(save->flags & (H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS));
     if (kept && is_reusable && kept->is_reusable && kept->revision == graph->revision &&
-        kept->options_hash == options_hash) {
+        kept->options_hash == options_hash && (!writer->suits_target || writer->suits_target(kept, save))) {
         save->plan = retain_plan(kept);
         return H5CKPT_OK;
     }

@@ -1,1 +1,1 @@
-suites += {'codec': files('cast.c')}
+suites += {'codec': files('cast.c', 'chunk.c')}

@@ -12,6 +12,9 @@
 
 static const unsigned pausing_kinds = 1U << FAULT_ALLOC | 1U << FAULT_WRITE | 1U << FAULT_RENAME;
 
+/* A compressed save has libhdf5 describe it only after it is written. */
+static uint32_t save_flags;
+
 /* Saves OLD, so that the graph has a layout, and starts to save NEW with other metadata. */
 static h5ckpt_saver *start_saving(unsigned pause_at)
 {
@@ -23,7 +26,7 @@ static h5ckpt_saver *start_saving(unsigned pause_at)
     OK(h5ckpt_save(state->graph, "a.h5", NULL, ERR));
     state_set(state, NEW);
     h5ckpt_set_metadata(h5ckpt_root(state->graph), "note", "changed");
-    OK(h5ckpt_saver_save(saver, state->graph, "a.h5", SAVE_OPTIONS(.threads = 1), ERR));
+    OK(h5ckpt_saver_save(saver, state->graph, "a.h5", SAVE_OPTIONS(.flags = save_flags, .threads = 1), ERR));
     return saver;
 }
 
@@ -72,12 +75,13 @@ static void use_libhdf5(void)
     ck_assert_int_eq(saved_version("host.h5"), 7);
 }
 
-TEST_EACH(the_host_may_close_or_use_libhdf5_during_a_background_save, 2)
+TEST_EACH(the_host_may_close_or_use_libhdf5_during_a_background_save, 3)
 {
+    save_flags = _i == 2 ? H5CKPT_SAVE_COMPRESS : 0;
     for (unsigned call = 0, calls = count_pauses(); call < calls; call++) {
         h5ckpt_saver *saver = start_saving(call);
         wait_for_the_pause();
-        (_i ? use_libhdf5 : close_libhdf5)();
+        (_i == 1 ? use_libhdf5 : close_libhdf5)();
         finish_saving(saver);
         check_same_as_undisturbed();
         release_test_resources();
@@ -92,15 +96,16 @@ static int save_twice(hid_t list, const char *property, void *saver)
     for (int version = NEW + 1; version <= NEW + 2; version++) {
         state_set(state, version);
         h5ckpt_set_metadata(h5ckpt_root(state->graph), "note", format("%d", version));
-        OK(h5ckpt_saver_save(saver, state->graph, "a.h5", NULL, ERR));
+        OK(h5ckpt_saver_save(saver, state->graph, "a.h5", SAVE_OPTIONS(.flags = save_flags), ERR));
     }
     OK(h5ckpt_saver_wait(saver, ERR));
     return 1;
 }
 
 /* libhdf5 holds its lock while a callback runs, as when a program iterates over its training data. */
-TEST(the_host_may_save_and_wait_inside_a_callback_of_libhdf5)
+TEST_EACH(the_host_may_save_and_wait_inside_a_callback_of_libhdf5, 2)
 {
+    save_flags = _i ? H5CKPT_SAVE_COMPRESS : 0;
     h5ckpt_saver *saver = start_saving(UINT32_MAX);
     ck_assert_int_eq(H5Piterate(H5P_GROUP_CREATE, NULL, save_twice, saver), 1);
     finish_saving(saver);
@@ -116,8 +121,9 @@ static void linger(void)
 
 static h5ckpt_saver *abandoned;
 
-TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 2)
+TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 3)
 {
+    save_flags = _i == 2 ? H5CKPT_SAVE_COMPRESS : 0;
     if (_i)
         ck_assert_int_eq(atexit(linger), 0);
     for (unsigned call = 0, calls = count_pauses(); call < calls; call++) {

@@ -70,6 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         memcpy(index.rows[table], sections[table].data, index.counts[table] * hc_row_size(table));
     add_checksums(&index, sections, file, header.data_end);
     struct hc_summary_row *summary = index.rows[HC_TABLE_SUMMARY];
+    header.summary.features = HC_KNOWN_FEATURES;
     *summary = header.summary;
     header.summary.checksum = summary->checksum = hc_index_checksum(&index);
     header.kind = HC_MAIN_FILE;

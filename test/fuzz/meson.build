@@ -3,7 +3,7 @@ fuzzing = get_option('fuzzers')
 fuzz_support = static_library('fuzz', 'fuzz.c', fuzzing ? [] : 'replay.c', dependencies: h5ckpt_internal_dep)
 replay = find_program('replay.sh')
 
-foreach target : ['dcp', 'gguf', 'index', 'names', 'numpy', 'safetensors', 'tensorflow', 'tfjs', 'torch']
+foreach target : ['chunk', 'dcp', 'gguf', 'index', 'names', 'numpy', 'safetensors', 'tensorflow', 'tfjs', 'torch']
   program = executable(
     'fuzz_' + target, target + '.c',
     link_with: fuzz_support,

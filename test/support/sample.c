@@ -112,13 +112,29 @@ static void bind_before_linked(h5ckpt_node *root)
     bind_adapted(root, 0);
 }
 
+/* Three chunks, the last of them padded; and one whose planes are stored, Huffman-coded and matched. */
+static void bind_compressible(h5ckpt_node *root)
+{
+    enum { ROWS = 7, COLUMNS = 80000, MIXED = 5000 };
+    static uint32_t steps[ROWS][COLUMNS], mixed[MIXED];
+    for (uint32_t i = 0; i < ROWS * COLUMNS; i++)
+        steps[i / COLUMNS][i % COLUMNS] = i / 50000;
+    for (size_t i = 0; i < MIXED; i++)
+        mixed[i] = *(uint8_t *)noise(i) | (*(uint8_t *)noise(MIXED + i) & 7U) << 8;
+    H5CKPT_BIND(root, "steps", steps, ROWS, COLUMNS);
+    H5CKPT_BIND(root, "mixed", mixed, MIXED);
+    bind_single(root);
+}
+
 const struct sample samples[SAMPLE_KINDS] = {
     {"single.h5", 0, bind_single},
     {"dtypes.h5", 0, bind_dtypes},
     {"sharded.h5", 0, bind_sharded},
     {"parts.h5", 80 << 10, bind_parts},
     {"small_floats.h5", 0, bind_small_floats},
-    {"linked.h5", 0, bind_linked, bind_before_linked},
+    {"linked.h5", 0, bind_linked, bind_before_linked, H5CKPT_SAVE_INCREMENTAL},
+    {"compressed.h5", 0, bind_compressible, NULL, H5CKPT_SAVE_COMPRESS},
+    {"compressed_parts.h5", 1 << 30, bind_compressible, NULL, H5CKPT_SAVE_COMPRESS},
 };
 
 static h5ckpt_graph *graph_of(void (*bind)(h5ckpt_node *root))
@@ -136,9 +152,8 @@ h5ckpt_graph *sample_graph(enum sample_kind kind)
 static h5ckpt_status save(const struct sample *sample, h5ckpt_graph *graph, const char *path,
                           h5ckpt_error **err)
 {
-    h5ckpt_save_options options = {.struct_size = sizeof options,
-                                   .flags = sample->bind_earlier ? H5CKPT_SAVE_INCREMENTAL : 0,
-                                   .max_part_bytes = sample->max_part_bytes};
+    h5ckpt_save_options options = {
+        .struct_size = sizeof options, .flags = sample->flags, .max_part_bytes = sample->max_part_bytes};
     h5ckpt_status status = h5ckpt_save(graph, path, &options, err);
     h5ckpt_graph_free(graph);
     return status;

@@ -11,6 +11,8 @@ enum sample_kind {
     SAMPLE_PARTS,
     SAMPLE_SMALL_FLOATS,
     SAMPLE_LINKED,
+    SAMPLE_COMPRESSED,
+    SAMPLE_COMPRESSED_PARTS,
     SAMPLE_KINDS
 };
 
@@ -19,6 +21,7 @@ struct sample {
     uint64_t max_part_bytes;
     void (*bind)(h5ckpt_node *root);
     void (*bind_earlier)(h5ckpt_node *root); /* if not NULL, a state that it is saved over, incrementally */
+    uint32_t flags;
 };
 
 extern const struct sample samples[SAMPLE_KINDS];

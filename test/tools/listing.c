@@ -180,3 +180,15 @@ TEST(deepest_graph_is_walked)
                      "last: 1 of 1 differs, largest difference 2 at []: 1 vs 3\n");
 }
 END_TEST
+
+TEST(ls_shows_what_compression_has_saved)
+{
+    static float zeros[100000];
+    save_vector("a.h5", H5CKPT_F32, zeros, COUNT(zeros));
+    LACKS(command(0, "ls a.h5").out, "stored");
+    command(0, "convert a.h5 b.h5 --compress");
+    PRINTS(0, "diff a.h5 b.h5", "");
+    CONTAINS(command(0, "ls b.h5").out, " B stored, ratio 0.00");
+    check_json(0, "b.h5", "t = listing['tensors'][0]\nassert t['ratio'] == t['stored_size'] / 400000 < 0.01");
+}
+END_TEST

@@ -30,7 +30,7 @@ _h5ckpt() {
         case $command in
             ls) choices='--json' ;;
             cat) choices='--raw' ;;
-            convert) choices='--to --node --include --exclude --rename --cast --max-part-bytes --base --no-verify' ;;
+            convert) choices='--to --node --include --exclude --rename --cast --max-part-bytes --compress --base --no-verify' ;;
         esac
         choices+=' --blocks --help'
     else

@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err)
 {
@@ -33,16 +32,10 @@ h5ckpt_status hc_draft_name_parts(struct hc_save *save, struct hc_draft **draft,
     if (status || (*draft)->parts)
         return status;
     struct hc_part_row *rows = (*draft)->parts = hc_array(layout->index.counts[HC_TABLE_PARTS], sizeof *rows);
-    bool names_parts = save->team || layout->index.counts[HC_TABLE_PARTS];
-    if (!rows || (names_parts && !((*draft)->main_image = hc_images_new(1))))
+    if (!rows || (save->team && !((*draft)->main_image = hc_images_new(1))))
         return hc_nomem(err);
-    for (size_t i = 0; i < layout->linked.count; i++)
-        *rows++ = layout->linked.items[i];
-    for (size_t i = 0; i < layout->parts.count; i++) {
-        struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token,
-                                                save->team ? save->team->rank : 0, i);
-        memcpy(rows[i].name, name.text, strlen(name.text));
-    }
+    for (size_t i = 0; i < layout->index.counts[HC_TABLE_PARTS]; i++)
+        rows[i] = hc_layout_part_row(save, layout, i);
     return H5CKPT_OK;
 }
 
@@ -106,7 +99,7 @@ h5ckpt_status hc_draft_leave_calling_thread(struct hc_save *save, h5ckpt_error *
     const struct hc_layout *layout = save->plan->layout;
     struct hc_draft *draft;
     h5ckpt_status status = hc_draft_name_parts(save, &draft, err);
-    if (status || (!draft->main_image && hc_images_at(layout->main_image, 0)))
+    if (status || (!save->team && hc_images_at(layout->main_image, 0)))
         return status;
     draft->may_send_errands = hc_errands_are_possible();
     if (save->flags & H5CKPT_SAVE_COMPRESS)

@@ -9,7 +9,7 @@
 struct hc_draft {
     struct hc_part_row *parts;    /* this rank's, the linked ones first */
     struct hc_index index;        /* if it depends on the values: once they are written */
-    struct hc_images *main_image; /* where the plan cannot have it */
+    struct hc_images *main_image; /* of a team's merged catalog */
     struct hc_errand *describing; /* which makes the images that are missing */
     bool may_send_errands;
     struct hc_ranks ranks;

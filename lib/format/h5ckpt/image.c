@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "catalog/lookup.h"
 #include "format/h5ckpt/datasets.h"
+#include "format/h5ckpt/mappings.h"
 #include "format/hdf5/types.h"
 
 #include <stdatomic.h>
@@ -31,8 +32,10 @@ struct hc_images *hc_images_retain(struct hc_images *images)
 
 static void image_free(struct hc_image *image)
 {
-    if (image)
-        free(image->metadata);
+    if (!image)
+        return;
+    free(image->metadata);
+    free(image->blanks.items);
     free(image);
 }
 
@@ -62,6 +65,8 @@ static h5ckpt_status find_or_make(struct hc_image *_Atomic *place, uint64_t star
             return hc_nomem(err);
         image->start = start;
         status = hc_build_image(image, populate, context, err);
+        if (!status)
+            status = hc_blanks_find(image, err);
         if (status || !atomic_compare_exchange_strong(place, &none, image))
             image_free(image);
     }

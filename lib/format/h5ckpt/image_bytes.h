@@ -4,11 +4,19 @@
 
 #include "format/h5ckpt/header.h"
 
+/* Where the mappings of a virtual dataset go: see mappings.h. */
+struct hc_blank {
+    uint32_t entry;
+    bool is_lengths;
+    size_t size, offset; /* within the metadata */
+};
+
 struct hc_image {
     char superblock[HC_DATA_START - HC_HEADER_BYTES];
     char *metadata;      /* for free() */
     uint64_t start, end; /* where the metadata lies in the file; `end` is the file's size */
     bool has_no_header;  /* the superblock begins the file */
+    HC_VECTOR(struct hc_blank) blanks;
 };
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/hash.h"
+#include "format/h5ckpt/mappings.h"
 #include "transfer/batch.h"
 
 #include <stdlib.h>
@@ -256,18 +258,49 @@ static bool same_tables(const struct hc_index *a, const struct hc_index *b, enum
     return true;
 }
 
-h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earlier, h5ckpt_error **err)
+struct hc_part_row hc_layout_part_row(const struct hc_save *save, const struct hc_layout *layout,
+                                      size_t number)
 {
+    if (number < layout->linked.count)
+        return layout->linked.items[number];
+    struct hc_part_row row = {0};
+    struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token,
+                                            save->team ? save->team->rank : 0, number - layout->linked.count);
+    memcpy(row.name, name.text, strlen(name.text));
+    return row;
+}
+
+static uint64_t hash_name_sizes(const struct hc_save *save, const struct hc_layout *layout)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < layout->linked.count + layout->parts.count; i++) {
+        size_t size = hc_mapped_name_size(hc_layout_part_row(save, layout, i).name);
+        hash = XXH3_64bits_withSeed(&size, sizeof size, hash);
+    }
+    return hash;
+}
+
+bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *save)
+{
+    const struct hc_layout *layout = plan->layout;
+    return layout->name_sizes == hash_name_sizes(save, layout);
+}
+
+h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
+{
+    struct hc_plan *plan = save->plan;
     struct hc_layout *layout = plan->layout;
     const struct hc_layout *old = earlier ? earlier->layout : NULL;
     h5ckpt_status status = hc_index_encode(&plan->selection, NULL, layout->linked.count + layout->parts.count,
                                            &layout->index, err);
     if (status)
         return status;
+    layout->name_sizes = hash_name_sizes(save, layout);
     /* A part shows neither nodes nor metadata. */
     bool same_parts = old && !layout->may_compress && old->parts.count == layout->parts.count &&
                       same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
-    bool same_main = same_parts && same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
+    bool same_main = same_parts && old->name_sizes == layout->name_sizes &&
+                     same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
     layout->part_images =
         same_parts ? hc_images_retain(old->part_images) : hc_images_new(layout->parts.count);
     layout->main_image = same_main ? hc_images_retain(old->main_image) : hc_images_new(1);

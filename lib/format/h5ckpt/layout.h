@@ -23,9 +23,10 @@ struct hc_layout {
     struct hc_output main;
     struct hc_index index; /* with the parts, the checksums and the summary blank */
     /* libhdf5 takes longer over these than the rest of a plan does, so they are made when first needed, and
-     * shared with later plans of the same structure. The main file's names the parts, so it is shared only if
-     * there are none. */
+     * shared with later plans of the same structure. The main file's also depends on how long the names of
+     * the parts are. */
     struct hc_images *part_images, *main_image;
+    uint64_t name_sizes; /* a hash of those lengths */
 };
 
 /* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, or else the whole. Sets
@@ -38,7 +39,12 @@ h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_b
 /* Gives a piece the next place in a file. */
 h5ckpt_status hc_layout_append(struct hc_output *output, struct hc_placed placed, h5ckpt_error **err);
 /* Makes the index, and takes over the images of `earlier` (or NULL) that still fit. */
-h5ckpt_status hc_layout_finish(struct hc_plan *plan, const struct hc_plan *earlier, h5ckpt_error **err);
+h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err);
+/* See struct hc_writer. */
+bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *save);
+/* A row of the parts table in this save. A part that is yet to be written has no size. */
+struct hc_part_row hc_layout_part_row(const struct hc_save *save, const struct hc_layout *layout,
+                                      size_t number);
 /* Takes a struct hc_layout, or NULL. */
 void hc_layout_free(void *layout);
 

@@ -5,6 +5,7 @@
 #include "format/h5ckpt/base.h"
 #include "format/h5ckpt/chunking.h"
 #include "format/h5ckpt/draft.h"
+#include "format/h5ckpt/mappings.h"
 #include "format/h5ckpt/seal.h"
 #include "format/h5ckpt/sharing.h"
 #include "format/replace.h"
@@ -72,7 +73,7 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
         status = in_parts || max_part_bytes || (save->flags & H5CKPT_SAVE_INCREMENTAL)
                      ? hc_layout_place_in_parts(save->plan, max_part_bytes, err)
                      : hc_layout_place(save->plan, err);
-    return status ? status : hc_layout_finish(save->plan, earlier, err);
+    return status ? status : hc_layout_finish(save, earlier, err);
 }
 
 static h5ckpt_status write_chunks(struct hc_save *save, struct hc_output *output, struct hc_sink *sink,
@@ -155,7 +156,8 @@ static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **dr
     if (!status && save->flags & H5CKPT_SAVE_COMPRESS)
         status = hc_cut_into_chunks(save, err);
     /* Memory that had to grow would be copied. */
-    else if (!status && save->publication.place == HC_IN_MEMORY && !(*draft)->main_image)
+    else if (!status && save->publication.place == HC_IN_MEMORY &&
+             !((const struct hc_layout *)save->plan->layout)->parts.count)
         status = hc_draft_make_images(save, err);
     /* Before any part, so that a sweep can tell that they belong to a live save. A team has done it. */
     return status || save->team ? status : hc_publish_create_main(&save->publication, err);
@@ -189,8 +191,21 @@ static h5ckpt_status finish_main(struct hc_save *save, const struct hc_catalog *
     struct hc_image_order order = {save, 0, catalog, index};
     uint64_t token = index->counts[HC_TABLE_PARTS] ? save->publication.token : 0;
     h5ckpt_status status = hc_draft_image(&order, err);
-    return status ? status
-                  : hc_seal_main(&save->publication.main, order.image, *index, &save->stamp, token, err);
+    if (status)
+        return status;
+    struct hc_image image = *order.image;
+    size_t size = image.end - image.start;
+    char *filled = NULL;
+    if (image.blanks.count) {
+        if (!(filled = hc_aligned(size)))
+            return hc_nomem(err);
+        image.metadata = memcpy(filled, image.metadata, size);
+        status = hc_blanks_fill(&image, catalog, index->rows[HC_TABLE_PARTS], filled, err);
+    }
+    if (!status)
+        status = hc_seal_main(&save->publication.main, &image, *index, &save->stamp, token, err);
+    free(filled);
+    return status;
 }
 
 /* Ranks that each wrote to a disk of their own would otherwise replace a good checkpoint with a useless one.
@@ -234,6 +249,7 @@ const struct hc_writer hc_h5ckpt_writer = {
     .own_flags = H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS,
     .begin = begin,
     .plan = plan,
+    .suits_target = hc_layout_suits_target,
     .leave_calling_thread = hc_draft_leave_calling_thread,
     .write = write_files,
     .describe = describe,

@@ -27,6 +27,10 @@ struct hc_errand {
 /* Threads that were given up, and still wait for libhdf5's lock. Another would fare no better. */
 static atomic_int n_abandoned;
 
+/* Once libhdf5's exit handler has run, an errand would start it anew in a process that is being torn down. */
+static atomic_bool is_exiting;
+static atomic_int n_starting;
+
 /* The first to decide wins. Returns the decision. */
 static enum state decide(struct hc_errand *errand, enum state state)
 {
@@ -93,16 +97,30 @@ static h5ckpt_status ask_thread_safety(void *answer, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
+/* The wait is bounded, since a forked child has the count but not the threads. */
+static void stop_errands(void)
+{
+    is_exiting = true;
+    for (int naps = 0; n_starting > 0 && naps < 200; naps++)
+        nanosleep(&(struct timespec){.tv_nsec = PATIENCE_NANOSECONDS / 100}, NULL);
+}
+
+/* After libhdf5's handler, so that it runs before. */
+static void watch_for_exit(void)
+{
+    is_exiting = atexit(stop_errands) != 0;
+}
+
 bool hc_errands_are_possible(void)
 {
     bool is_thread_safe = false;
-    return !n_abandoned && !hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) && is_thread_safe;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    return !n_abandoned && !hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) && is_thread_safe &&
+           pthread_once(&once, watch_for_exit) == 0;
 }
 
-struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
+static struct hc_errand *start(hc_hdf5_work work, void *context)
 {
-    if (n_abandoned > 0)
-        return NULL;
     struct hc_errand *errand = hc_array(1, sizeof *errand);
     if (!errand)
         return NULL;
@@ -122,6 +140,14 @@ struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
     if (state == DECLINED)
         hc_errand_finish(errand, NULL);
     return state == RUNNING ? errand : NULL;
+}
+
+struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
+{
+    n_starting++;
+    struct hc_errand *errand = is_exiting || n_abandoned > 0 ? NULL : start(work, context);
+    n_starting--;
+    return errand;
 }
 
 h5ckpt_status hc_errand_finish(struct hc_errand *errand, h5ckpt_error **err)

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import struct
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -31,8 +32,8 @@ ITEM_SIZES = {
 LATER_DTYPES, FEATURE_SMALL_FLOATS = ("f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0", "f4e2m1x2"), 2
 BLOCK, NOT_TIED = 16384, 2**32 - 1
 UNUSED_ROW, FEATURE_UNUSED_IDS = (2**32 - 1, 0, 0, 0), 1
-FEATURE_LINKED_PARTS = 4
-TEXT, BOXED = 2, 4
+FEATURE_LINKED_PARTS, FEATURE_CHUNKS = 4, 8
+TEXT, BOXED, COMPRESSED = 2, 4, 8
 
 
 def digest(data, seed=0):
@@ -99,6 +100,7 @@ class Checkpoint:
         self.has_later_dtypes = any(tensor.dtype in LATER_DTYPES for tensor in self.tensors)
         features = FEATURE_UNUSED_IDS * (UNUSED_ROW in counts) | FEATURE_SMALL_FLOATS * self.has_later_dtypes
         features |= FEATURE_LINKED_PARTS * any(file.is_linked for file in self.files)
+        features |= FEATURE_CHUNKS * any(tensor.is_compressed for tensor in self.tensors)
         assert main.features == features
         self.metadata = [[(next(self.strings), next(self.strings)) for _ in range(row[3])] for row in counts]
         next(self.rows["summary"])
@@ -147,6 +149,7 @@ class Checkpoint:
             dtype=list(ITEM_SIZES)[dtype - 1],
             shape=self.take_dims(rank),
             is_text=bool(flags & TEXT),
+            is_compressed=bool(flags & COMPRESSED),
             same_as=None if same_as == NOT_TIED else self.tensors[same_as],
             pieces=[],
         )
@@ -169,10 +172,12 @@ class Checkpoint:
         grid = (size,) if tensor.dtype == "string" else tensor.shape
         item = ITEM_SIZES[tensor.dtype]
         whole, covered = np.zeros((*grid, item), np.uint8), np.zeros(grid, np.uint8)
+        first_extent = None
         for _ in range(count):
             offset = self.take_dims(len(grid)) if boxed else (0,) * len(grid)
             extent = self.take_dims(len(grid)) if boxed else grid
-            data = self.read_piece(tensor)
+            first_extent = first_extent or extent
+            data = self.read_piece(tensor, first_extent)
             if tensor.dtype == "string" and tensor.shape and offset == (0,):
                 assert len(data) >= 8 * math.prod(tensor.shape)
             box = tuple(slice(start, start + length) for start, length in zip(offset, extent))
@@ -181,19 +186,33 @@ class Checkpoint:
         assert (covered == 1).all()
         return whole.tobytes()
 
-    def read_piece(self, tensor):
+    @staticmethod
+    def inflate(stream, count, item):
+        inflater = zlib.decompressobj()
+        planes = inflater.decompress(stream)
+        assert inflater.eof and not inflater.unused_data and len(planes) == count * item
+        return np.frombuffer(planes, np.uint8).reshape(item, count).T.tobytes()
+
+    def read_piece(self, tensor, first_extent):
         owner, number, address, size = next(self.rows["pieces"])
         file = self.files[number]
         assert owner == len(self.tensors)
         if not size:
             assert (number, address) == (0, 0)
             return b""
-        assert 1024 <= address <= file.data_end - size and bool(number) == (len(self.files) > 1)
-        natural = 8 if tensor.dtype == "string" else ITEM_SIZES[tensor.dtype]
-        assert address % (64 if size >= 64 else natural) == 0
-        data = file.data[address : address + size]
+        stored_size, stored_hash = self.take_dims(2) if tensor.is_compressed else (0, 0)
+        length, item = stored_size or size, ITEM_SIZES[tensor.dtype]
+        assert 1024 <= address <= file.data_end - length and bool(number) == (len(self.files) > 1)
+        data = file.data[address : address + length]
+        if stored_size:
+            assert digest(data) == stored_hash
+            data = self.inflate(data, size // item if number else math.prod(first_extent), item)
+            assert not any(data[size:])
+            data = data[:size]
+        else:
+            assert address % (64 if size >= 64 else 8 if tensor.dtype == "string" else item) == 0
         for start in range(0, size, BLOCK):
             assert next(self.rows["checksums"]) == (digest(data[start : start + BLOCK]),)
-        file.unclaimed[address : address + size] = bytes(size)
+        file.unclaimed[address : address + length] = bytes(length)
         tensor.pieces.append((number, address, data))
         return data

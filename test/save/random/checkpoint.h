@@ -12,6 +12,7 @@ struct checkpoint {
     struct rules rules;
     h5ckpt_dtype cast_floats, cast_integers;
     uint64_t max_part_bytes;
+    uint32_t flags; /* incremental, compressed, both or neither */
 };
 
 h5ckpt_file *open_checkpoint(const struct checkpoint *checkpoint);

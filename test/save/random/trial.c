@@ -29,7 +29,8 @@ static bool is_one_h5ckpt_file(const struct checkpoint *checkpoint, const struct
         if (tensor->array->sharded && is_saved(&checkpoint->rules, model, tensor))
             return false;
     }
-    return !checkpoint->safetensors && !checkpoint->max_part_bytes;
+    return !checkpoint->safetensors && !checkpoint->max_part_bytes &&
+           !(checkpoint->flags & H5CKPT_SAVE_INCREMENTAL);
 }
 
 /* From one part to a few dozen. */
@@ -47,6 +48,8 @@ static uint64_t draw_part_bytes(const struct model *model)
 static void draw_storage(struct checkpoint *checkpoint, const struct model *model)
 {
     checkpoint->max_part_bytes = one_in(3) ? draw_part_bytes(model) : 0;
+    checkpoint->flags = one_in(3) ? H5CKPT_SAVE_INCREMENTAL : 0;
+    checkpoint->flags |= one_in(3) ? H5CKPT_SAVE_COMPRESS : 0;
     if (model->castable && one_in(2))
         checkpoint->cast_floats = draw_related_dtype(H5CKPT_F32);
     if (model->castable && one_in(2))
@@ -70,6 +73,7 @@ static h5ckpt_save_options draw_options(const struct checkpoint *checkpoint, con
                       .cast_floats = checkpoint->cast_floats, .cast_integers = checkpoint->cast_integers,
                       .threads = draw(5));
     options.flags = one_in(16) ? 0 : H5CKPT_SAVE_NO_SYNC;
+    options.flags |= checkpoint->safetensors ? 0 : checkpoint->flags;
     options.progress = one_in(2) ? check_progress : NULL;
     return options;
 }

@@ -1,0 +1,81 @@
+/* Other programs' compressed datasets, which our threads inflate where they can. */
+#include "common.h"
+#include "transfer/inflate.h"
+
+enum { A = 7, B = 300, C = 401, ITEMS = A * B * C };
+
+static const struct {
+    const char *options, *after;
+    bool is_ours_to_inflate;
+} ways[] = {
+    {"shuffle=True, compression='gzip'", "", true},
+    {"compression='gzip', chunks=(3, 64, 50)", "", true},
+    {"shuffle=True, compression='gzip', chunks=(8, 300, 17), maxshape=(None, 300, 401)", "", true},
+    {"shuffle=True, compression='gzip', chunks=(1, 128, 512), maxshape=(None, None, None)", "", true},
+    {"shuffle=True, compression='gzip', fletcher32=True", "", false},
+    {"compression='gzip', chunks=(1, 300, 401)", "f['t'].id.write_direct_chunk((2, 0, 0), v[2].tobytes(), 1)",
+     false},
+};
+
+static void make(size_t way, const char *libver)
+{
+    with_h5py("w", format("f.close(); f = h5py.File('a.h5', 'w', libver='%s', userblock_size=512)\n"
+                          "v = np.arange(%d, dtype='i4').reshape(%d, %d, %d)\n"
+                          "f.create_dataset('t', data=v, %s)\n%s\nf.close()",
+                          libver, ITEMS, A, B, C, ways[way].options, ways[way].after));
+}
+
+static void check_counts(const int32_t *values, size_t first, size_t count)
+{
+    size_t i = 0;
+    while (i < count && values[i] == (int32_t)(first + i))
+        i++;
+    ck_assert_uint_eq(i, count);
+}
+
+TEST_EACH(every_way_of_reading_gives_the_values, COUNT(ways))
+{
+    make((size_t)_i, _i % 2 ? "latest" : "earliest");
+    h5ckpt_file *file = open_file("a.h5");
+    const h5ckpt_entry *entry = entry_at(file, "t");
+    OK(hc_prefer_chunks(file, &entry, UINT64_MAX, ERR));
+    ck_assert(!!entry->pieces->chunk == ways[_i].is_ours_to_inflate);
+    int32_t *values = scratch(ITEMS * sizeof *values), box[2][C];
+    OK(h5ckpt_read(file, "t", H5CKPT_I32, values, 3, SHAPE(A, B, C), ERR));
+    check_counts(values, 0, ITEMS);
+    for (size_t count = 5; count < ITEMS; count *= 400) {
+        OK(h5ckpt_read_range(file, "t", H5CKPT_I32, values, 1234, count, NULL, ERR));
+        check_counts(values, 1234, count);
+    }
+    OK(h5ckpt_read_tensor(file, "t",
+                          TENSOR(.dtype = H5CKPT_I32, .rank = 3, .shape = SHAPE(A, B, C),
+                                 .offset = SHAPE(5, 299, 0), .extent = SHAPE(2, 1, C), .data = box),
+                          NULL, ERR));
+    check_counts(box[1], ITEMS - C, C);
+    OK(h5ckpt_convert(open_file("a.h5"), "b.h5", NULL, ERR));
+    OK(h5ckpt_read(open_file("b.h5"), "t", H5CKPT_I32, values, 3, SHAPE(A, B, C), ERR));
+    check_counts(values, 0, ITEMS);
+}
+END_TEST
+
+TEST(a_chunk_that_was_never_written_has_the_fill_value)
+{
+    with_h5py(
+        "w",
+        "f.create_dataset('t', (3, 1000), 'i4', chunks=(1, 1000), compression='gzip', fillvalue=9)[1] = 1");
+    int32_t values[3][1000];
+    OK(h5ckpt_read(open_file("a.h5"), "t", H5CKPT_I32, values, 2, SHAPE(3, 1000), ERR));
+    ck_assert(values[0][999] == 9 && values[1][0] == 1 && values[2][0] == 9);
+}
+END_TEST
+
+TEST(a_damaged_chunk_fails_its_adler_sum)
+{
+    with_h5py("w", "f.create_dataset('t', data=np.frombuffer(b'landmark' * 1000, 'u1'), chunks=(4000,), "
+                   "compression='gzip', compression_opts=0)");
+    flip_bit("a.h5", find_bytes("a.h5", "landmark", 8));
+    FAILS(H5CKPT_ERR_CHECKSUM,
+          h5ckpt_read(open_file("a.h5"), "t", H5CKPT_U8, scratch(8000), 1, SHAPE(8000), ERR),
+          "the chunk [0:4000]");
+}
+END_TEST

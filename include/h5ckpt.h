@@ -22,7 +22,12 @@
  * "<node path>/<name>" works too.
  *
  * Patterns match short paths by whole segments: '*' is any run of characters within one, "**" any number of
- * segments, and '\' makes the next character literal. A pattern that names a node takes all below it. */
+ * segments, and '\' makes the next character literal. A pattern that names a node takes all below it.
+ *
+ * Dotted names. Wherever something is looked up, the exact spelling wins. Failing that, a dot may stand for
+ * an edge and an edge for a dot, so "h.0.attn.weight" finds h/0/attn/weight, in a restore too. Two candidates
+ * are H5CKPT_ERR_DUPLICATE, or NULL from a call that has no status. A pattern or rename is read so if it
+ * matches nothing as it is spelled. */
 #ifndef H5CKPT_H
 #define H5CKPT_H
 
@@ -159,7 +164,8 @@ H5CKPT_API size_t h5ckpt_dtype_size(h5ckpt_dtype dtype);
  *  *name points at the rest, which may be empty. H5CKPT_ERR_INVALID if it has no such segment. */
 H5CKPT_API h5ckpt_status h5ckpt_key_split(const char *key, size_t *prefix_length, const char **name);
 
-/** Whether a pattern takes a node's path, or a tensor's key. False too if memory runs out. */
+/** Whether a pattern takes a node's path, or a tensor's key. Dots and edges stand for each other only if the
+ *  pattern has a single dot somewhere. False too if memory runs out. */
 H5CKPT_API bool h5ckpt_pattern_matches(const char *pattern, const char *path);
 
 /* ---- Describe the program's state once; the same graph serves save and restore ----
@@ -191,11 +197,18 @@ H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt
 /** Binds text or bytes whose length the checkpoint decides. A restore points *value at NUL-terminated memory
  *  that lives until this binding is next restored or the graph is freed. So does any H5CKPT_STRING tensor. */
 H5CKPT_API h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value);
+/** Binds a tensor that is served from the file: a restore checks it as any other, then sets *pointer as
+ *  h5ckpt_map() would, or to a converted copy with H5CKPT_ALLOW_CAST. With H5CKPT_NO_VERIFY it touches no
+ * page. The memory lives until this binding is next restored or removed, or the graph is freed; from a file
+ * in memory or behind callbacks, only until h5ckpt_close(). A save reads through *pointer. */
+H5CKPT_API h5ckpt_status h5ckpt_bind_mapped(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype,
+                                            const void **pointer, size_t rank, const uint64_t *shape);
 
 enum {
-    H5CKPT_TENSOR_OPTIONAL = 1 << 12,  /* a checkpoint may lack it */
-    H5CKPT_TENSOR_READ_ONLY = 1 << 13, /* saved, and passed over by a restore */
-    H5CKPT_TENSOR_REPLACE = 1 << 14    /* takes the place of an earlier binding, and of all its shards */
+    H5CKPT_TENSOR_TIED_BY_USER = 1 << 10, /* stored once with others of the same `get`, `user` and layout */
+    H5CKPT_TENSOR_OPTIONAL = 1 << 12,     /* a checkpoint may lack it */
+    H5CKPT_TENSOR_READ_ONLY = 1 << 13,    /* saved, and passed over by a restore */
+    H5CKPT_TENSOR_REPLACE = 1 << 14       /* takes the place of an earlier binding, and of all its shards */
 };
 
 /** The general form of a binding; every feature combines with every other. The arrays are copied. */
@@ -275,6 +288,9 @@ H5CKPT_API uint64_t h5ckpt_entry_elements(const h5ckpt_entry *entry);
 H5CKPT_API uint64_t h5ckpt_entry_size(const h5ckpt_entry *entry);
 /** The same, less what H5CKPT_SAVE_COMPRESS has saved. */
 H5CKPT_API uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry);
+/** For a file's tensor that is stored once under several names, the first of them, unless this is that one.
+ *  Else NULL. */
+H5CKPT_API const h5ckpt_entry *h5ckpt_entry_tied_to(const h5ckpt_entry *entry);
 /** 0 for a tensor that was bound or saved whole. */
 H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
 /** Points *offset and *extent at the box of shard `i`; false if there is none. */
@@ -415,9 +431,9 @@ typedef struct {
 } h5ckpt_open_options;
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
- *  TensorFlow prefix, or a model's folder; docs/formats.md has the rules. Replacing or deleting the
- *  checkpoint does not disturb an open file, unless its parts outnumber half the limit on descriptors: then a
- * read fails. On failure *out is NULL. */
+ *  TensorFlow prefix, a model's folder, or a manager's for its latest step; docs/formats.md has the rules.
+ * Replacing or deleting the checkpoint does not disturb an open file, unless its parts outnumber half the
+ * limit on descriptors: then a read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 /** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
@@ -524,7 +540,11 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_restore(h5ckpt_file *file, h5ckpt_graph *graph,
                                         const h5ckpt_restore_options *options, h5ckpt_error **err);
 
-/** Ids shift when a model changes. A non-NULL `path` must lead to `id` in the file. */
+/** As a target's id: whichever node its `path` leads to, or else H5CKPT_ERR_NO_SUCH_NODE. */
+#define H5CKPT_ID_OF_PATH (-2)
+
+/** Ids shift when a model changes, so give a `path`: it must lead to `id` in the file. NULL is not checked.
+ */
 typedef struct {
     h5ckpt_id id;
     h5ckpt_node *node;
@@ -608,6 +628,7 @@ typedef struct {
      * H5CKPT_ERR_UNSUPPORTED for what was left out, and H5CKPT_ERR_NOT_FINITE for a tensor in which a cast
      * made finite values infinite or NaN, with their number as "found". */
     h5ckpt_report **report;
+    const char *const *metadata; /* NULL, or names and values in turn up to a NULL: set on the new root */
 } h5ckpt_convert_options;
 
 /** Saves an open checkpoint anew, streaming in bounded memory; `path` may be the input's own. Shards and
@@ -711,7 +732,8 @@ H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, siz
  */
 H5CKPT_API h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
                                               h5ckpt_error **err);
-/** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. */
+/** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. A
+ *  manager that was opened with NULL options ranks as the one that saved the latest metric. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt_error **err);
 /** The absolute path where a step's file is or would be; empty for a negative step. */
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,

@@ -98,6 +98,11 @@ uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry)
     return size;
 }
 
+const h5ckpt_entry *h5ckpt_entry_tied_to(const h5ckpt_entry *entry)
+{
+    return entry ? entry->same_as : NULL;
+}
+
 size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry)
 {
     return entry && entry->flags & HC_SHARDED ? entry->n_pieces : 0;
@@ -114,7 +119,9 @@ bool h5ckpt_entry_shard(const h5ckpt_entry *entry, size_t i, const uint64_t **of
 
 void *h5ckpt_entry_data(const h5ckpt_entry *entry)
 {
-    return entry && entry->node->catalog->kind == HC_OF_GRAPH ? entry->pieces[0].view->data : NULL;
+    const struct hc_view *view =
+        entry && entry->node->catalog->kind == HC_OF_GRAPH ? entry->pieces[0].view : NULL;
+    return !view ? NULL : view->mapped ? (void *)*view->mapped : view->data;
 }
 
 const char *h5ckpt_entry_problem(const h5ckpt_entry *entry)

@@ -32,7 +32,7 @@ static h5ckpt_node *follow(const h5ckpt_node *node, struct hc_segment segment)
     return hc_unescape(segment, &name) ? hc_find_child(node, name.text, SIZE_MAX) : NULL;
 }
 
-h5ckpt_node *h5ckpt_find_child(const h5ckpt_node *node, const char *path)
+h5ckpt_node *hc_follow_path(const h5ckpt_node *node, const char *path)
 {
     if (!node || !path)
         return NULL;
@@ -42,7 +42,7 @@ h5ckpt_node *h5ckpt_find_child(const h5ckpt_node *node, const char *path)
     return found;
 }
 
-const h5ckpt_entry *h5ckpt_find_entry(const h5ckpt_node *node, const char *key)
+const h5ckpt_entry *hc_follow_key(const h5ckpt_node *node, const char *key)
 {
     struct hc_segment segment, next;
     if (!node || !key || !hc_path_next(&key, &segment))

@@ -1,5 +1,6 @@
 lib_sources += files(
   'catalog.c',
+  'dotted.c',
   'inspect.c',
   'lookup.c',
   'names.c',

@@ -69,10 +69,21 @@ static bool make_room(struct hc_name_store *store, struct hc_names *names)
     return true;
 }
 
+void hc_name_store_note(struct hc_name_store *store, const char *name)
+{
+    size_t dots = 0;
+    while ((name = strchr(name, '.'))) {
+        name++;
+        dots++;
+    }
+    store->most_dots = hc_max(store->most_dots, dots);
+}
+
 bool hc_names_append(struct hc_name_store *store, struct hc_names *names, const char *name, void *value)
 {
     if (names->count == names->capacity && !make_room(store, names))
         return false;
+    hc_name_store_note(store, name);
     names->items[names->count++] = (struct hc_item){name, value};
     return true;
 }

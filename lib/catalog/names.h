@@ -21,11 +21,15 @@ struct hc_names {
 struct hc_name_store {
     struct hc_arena arena;
     struct hc_name_index *indexes;
+    size_t most_dots;     /* in any one name */
     pthread_mutex_t lock; /* guards the indexes, which look-ups build while threads share a file */
 };
 
 bool hc_name_store_init(struct hc_name_store *store);
 void hc_name_store_free(struct hc_name_store *store);
+
+/* For a name that is put in a list without hc_names_append. */
+void hc_name_store_note(struct hc_name_store *store, const char *name);
 
 bool hc_names_reserve(struct hc_name_store *store, struct hc_names *names, size_t capacity);
 /* Borrows `name`, and does not look for a duplicate. */

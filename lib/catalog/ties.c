@@ -12,6 +12,14 @@ struct candidate {
     h5ckpt_entry *entry;
 };
 
+/* What stands for a view's values, or NULL if nothing does. */
+static const void *identity_of(const h5ckpt_entry *entry, const struct hc_view *view)
+{
+    return view->mapped && !view->data                              ? (const void *)view->mapped
+           : view->get && entry->flags & H5CKPT_TENSOR_TIED_BY_USER ? view->user
+                                                                    : view->data;
+}
+
 bool hc_same_memory(const h5ckpt_entry *a, const h5ckpt_entry *b)
 {
     if (a->dtype != b->dtype || a->n_pieces != b->n_pieces || (a->flags ^ b->flags) & HC_SHARDED ||
@@ -19,8 +27,8 @@ bool hc_same_memory(const h5ckpt_entry *a, const h5ckpt_entry *b)
         return false;
     for (size_t i = 0; i < a->n_pieces; i++) {
         const struct hc_view *view = a->pieces[i].view, *other = b->pieces[i].view;
-        if (!view->data || view->data != other->data ||
-            !hc_box_equal(a->rank, a->pieces[i].box, b->pieces[i].box) ||
+        if (!identity_of(a, view) || identity_of(a, view) != identity_of(b, other) ||
+            view->get != other->get || !hc_box_equal(a->rank, a->pieces[i].box, b->pieces[i].box) ||
             memcmp(view->strides, other->strides, a->rank * sizeof *view->strides) != 0)
             return false;
     }
@@ -39,11 +47,11 @@ static bool same_source(const h5ckpt_entry *a, const h5ckpt_entry *b)
 
 static uint64_t fingerprint(const h5ckpt_entry *source)
 {
-    if (!in_graph(source) || !source->pieces[0].view->data)
+    if (!in_graph(source) || !identity_of(source, source->pieces[0].view))
         return (uintptr_t)hc_entry_origin(source);
     const struct hc_view *view = source->pieces[0].view;
     size_t size = source->rank * sizeof(uint64_t);
-    uint64_t hash = XXH3_64bits_withSeed(source->shape, size, (uintptr_t)view->data);
+    uint64_t hash = XXH3_64bits_withSeed(source->shape, size, (uintptr_t)identity_of(source, view));
     return XXH3_64bits_withSeed(view->strides, size,
                                 hash + source->dtype + (source->flags & HC_SHARDED) * 64);
 }

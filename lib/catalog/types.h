@@ -17,6 +17,7 @@ struct hc_view {
     h5ckpt_status (*get)(void *user, uint64_t offset, void *buffer, size_t size);
     h5ckpt_status (*set)(void *user, uint64_t offset, const void *buffer, size_t size);
     void *user;
+    const void **mapped; /* the pointer of h5ckpt_bind_mapped, of which `data` is a copy from the last save */
 };
 
 struct hc_piece;
@@ -83,7 +84,7 @@ enum {
     HC_TEXT = 2,    /* a string scalar that is UTF-8, not empty, and without NUL */
     HC_SUSPECT =
         1 << 15, /* in a file: it has no checksums, and may be a saved tensor that damage disguised */
-    /* A graph's entries also carry H5CKPT_TENSOR_OPTIONAL and H5CKPT_TENSOR_READ_ONLY. */
+    /* A graph's entries also carry the H5CKPT_TENSOR_ flags that last. */
 };
 
 /* The logical bytes of a string tensor are a u64 length for each element, then all their bytes; a scalar has

@@ -11,7 +11,7 @@
 #include <isa-l/igzip_lib.h>
 #include <string.h>
 
-enum { LEVEL = 2, LONGEST_STORED_BLOCK = 65535, LEAST_PADDING_APART = 256 };
+enum { LONGEST_STORED_BLOCK = 65535, LEAST_PADDING_APART = 256 };
 
 /* Less is not worth the time that it takes to inflate. */
 static const double worthwhile = 0.97;
@@ -19,7 +19,7 @@ static const double worthwhile = 0.97;
 union engine {
     struct {
         struct isal_zstream stream;
-        uint8_t tables[ISAL_DEF_LVL2_DEFAULT];
+        uint8_t tables[ISAL_DEF_LVL3_DEFAULT];
     } deflating;
     struct hc_code_pairs pairs;
     struct inflate_state inflating;
@@ -57,12 +57,13 @@ static size_t store(uint8_t *out, const uint8_t *bytes, size_t size)
     return (size_t)(end - out);
 }
 
-/* 0 if it takes more than `size` bytes. */
-static size_t deflate_matches(uint8_t *out, uint8_t *bytes, size_t size, union engine *engine)
+/* 0 if it takes more than `size` bytes. Below its highest level, ISA-L hurries through noise and misses that
+ * it repeats. */
+static size_t deflate_matches(uint8_t *out, uint8_t *bytes, size_t size, bool is_noisy, union engine *engine)
 {
     struct isal_zstream *stream = &engine->deflating.stream;
     isal_deflate_stateless_init(stream);
-    stream->level = LEVEL;
+    stream->level = is_noisy ? 3 : 2;
     stream->level_buf = engine->deflating.tables;
     stream->level_buf_size = sizeof engine->deflating.tables;
     stream->flush = FULL_FLUSH;
@@ -77,7 +78,7 @@ static size_t deflate_plane(uint8_t *out, uint8_t *bytes, size_t size, union eng
     struct hc_prospect prospect = hc_prospect_of(bytes, size);
     size_t written = 0;
     if (prospect.with_matches < worthwhile * prospect.as_literals)
-        written = deflate_matches(out, bytes, size, engine);
+        written = deflate_matches(out, bytes, size, prospect.as_literals > worthwhile, engine);
     bool has_disappointed = worthwhile * (double)written > prospect.as_literals * (double)size;
     if ((!written || has_disappointed) && prospect.as_literals < worthwhile)
         written = hc_deflate_literals(out, bytes, size, &engine->pairs);

@@ -8,7 +8,7 @@
 enum { SPOTS = 32, SPOT_BYTES = 128, WINDOWS = 2, WINDOW_BYTES = 16 << 10 };
 /* What deflate pays for a match, about. */
 enum { MATCH_BITS = 20, SHORTEST_MATCH = 4, LONGEST_MATCH = 258 };
-enum { TABLE_BITS = 11, WIDEST_STEP = 15 };
+enum { TABLE_BITS = 11, WIDEST_STEP = 32 };
 
 struct spread {
     double bits;    /* that Huffman's code takes for a byte */
@@ -42,7 +42,7 @@ static size_t match_length(const uint8_t *earlier, const uint8_t *here, size_t m
 }
 
 /* The share of a window's bits that matches would save. It strides ever wider while it finds none that pays.
- */
+ * The bytes choose each stride, so that it falls into step with itself where they repeat. */
 static double look_for_matches(const uint8_t *window, size_t size, double bits)
 {
     uint16_t last_seen[1 << TABLE_BITS] = {0};
@@ -52,11 +52,12 @@ static double look_for_matches(const uint8_t *window, size_t size, double bits)
         uint64_t word;
         memcpy(&word, window + at, sizeof word);
         word <<= 64 - 8 * hc_min(paying, sizeof word);
-        uint16_t *seen = &last_seen[word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_BITS)];
+        size_t hash = word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_BITS);
+        uint16_t *seen = &last_seen[hash];
         size_t length = match_length(window + *seen, window + at, hc_min(size - at, LONGEST_MATCH));
         *seen = (uint16_t)at;
         if (length < paying) {
-            at += hc_min(1 + misses++ / 8, WIDEST_STEP);
+            at += 1 + (hash * hc_min(misses++ / 4, WIDEST_STEP) >> TABLE_BITS);
             continue;
         }
         saved += (double)length * bits - MATCH_BITS;

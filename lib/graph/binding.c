@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT_FLAGS = H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY };
+enum { KEPT_FLAGS = H5CKPT_TENSOR_TIED_BY_USER | H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY };
 
 /* A view with its strides and, for a shard, its offset and extent. */
 struct owned_view {
@@ -158,6 +158,9 @@ static bool install(h5ckpt_node *node, struct hc_item *item, const char *name, c
         struct hc_binding *earlier = item->value;
         binding->restored = earlier->restored;
         earlier->restored = NULL;
+        binding->mapped_file = earlier->mapped_file;
+        binding->release_file = earlier->release_file;
+        earlier->mapped_file = NULL;
         retire(graph, earlier);
         *item = (struct hc_item){binding->entry.name, binding};
     } else if (!hc_names_append(&graph->catalog.store, &node->entries, binding->entry.name, binding)) {
@@ -233,6 +236,20 @@ h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtyp
                             .shape = shape,
                             .data = data};
     return h5ckpt_bind_tensor(node, name, &tensor);
+}
+
+/* The pointer's own address stands in for the data, so that the view is that of a plain array. */
+h5ckpt_status h5ckpt_bind_mapped(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype,
+                                 const void **pointer, size_t rank, const uint64_t *shape)
+{
+    h5ckpt_status status = h5ckpt_bind(node, name, dtype, (void *)pointer, rank, shape);
+    if (status || !pointer)
+        return status;
+    struct hc_view *view = (struct hc_view *)hc_find_entry(node, name, node->entries.count - 1)->pieces->view;
+    view->mapped = pointer;
+    view->data = NULL;
+    hc_graph_of(node)->has_mapped = true;
+    return H5CKPT_OK;
 }
 
 h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value)

@@ -24,6 +24,8 @@ void hc_binding_free(struct hc_binding *binding)
     free(binding->entry.pieces);
     free(binding->restored);
     free(binding->packing);
+    if (binding->mapped_file)
+        binding->release_file(binding->mapped_file);
     free(binding);
 }
 

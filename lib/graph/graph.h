@@ -9,16 +9,23 @@
 struct hc_binding {
     h5ckpt_entry entry; /* first, so that an entry leads to its binding */
     size_t piece_capacity;
-    size_t string_number; /* its position in graph->strings */
-    void *restored;       /* the memory that restored strings point into */
-    const void *packed;   /* during a save: a string tensor's logical bytes */
-    void *packing;        /* the memory behind those, if they are a copy */
-    uint64_t shape[];     /* followed by the name */
+    size_t string_number;     /* its position in graph->strings */
+    void *restored;           /* the memory that restored strings point into */
+    const void *packed;       /* during a save: a string tensor's logical bytes */
+    void *packing;            /* the memory behind those, if they are a copy */
+    h5ckpt_file *mapped_file; /* a reference to the file that a mapped tensor points into, or NULL */
+    void (*release_file)(h5ckpt_file *file);
+    uint64_t shape[]; /* followed by the name */
 };
 
 static inline struct hc_binding *hc_binding_of(const h5ckpt_entry *entry)
 {
     return (struct hc_binding *)entry;
+}
+
+static inline bool hc_is_mapped(const h5ckpt_entry *bound)
+{
+    return bound->pieces->view->mapped != NULL;
 }
 
 void hc_binding_free(struct hc_binding *binding);
@@ -28,6 +35,7 @@ struct h5ckpt_graph {
     h5ckpt_status status;      /* the first building error */
     h5ckpt_error *error;
     uint64_t revision; /* changes whenever a file of this graph would be laid out differently */
+    bool has_mapped;   /* bindings, or has had */
     HC_VECTOR(h5ckpt_node *) hooked;
     HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
     HC_VECTOR(void *) owned;           /* freed with the graph */

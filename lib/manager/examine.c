@@ -29,9 +29,7 @@ static h5ckpt_status check_step(const h5ckpt_file *file, int64_t step, h5ckpt_er
 h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *path, int64_t step, h5ckpt_file **out,
                            h5ckpt_error **err)
 {
-    const h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
-    *out = NULL;
-    h5ckpt_status status = hc_open(team, path, &options, out, err);
+    h5ckpt_status status = hc_open_sealed_file(team, path, out, err);
     /* All ranks have the same file, so they come to the same result. */
     if (!status)
         status = check_step(*out, step, err);

@@ -37,26 +37,9 @@ struct hc_full_path hc_folder_path(const char *folder, const char *name)
     return path;
 }
 
-struct hc_file_name hc_numbered_name(const char *prefix, int64_t step)
-{
-    struct hc_file_name name;
-    snprintf(name.text, sizeof name.text, "%s%" PRId64 ".h5", prefix, step);
-    return name;
-}
-
 struct hc_full_path hc_step_path(const char *folder, int64_t step)
 {
     return hc_folder_path(folder, hc_numbered_name(HC_CHECKPOINT_PREFIX, step).text);
-}
-
-int64_t hc_leading_step(const char *prefix, const char *name)
-{
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
-        return -1;
-    /* Spelling it again rules out padding, signs, spaces and overflow. */
-    int64_t step = strtoll(name + strlen(prefix), NULL, 10);
-    struct hc_file_name ours = hc_numbered_name(prefix, step);
-    return step >= 0 && !strncmp(name, ours.text, strlen(ours.text)) ? step : -1;
 }
 
 struct visitor {

@@ -6,9 +6,6 @@
 
 #include <time.h>
 
-/* Checkpoints are "ckpt-<step>.h5", and the states of steps that failed "failed-<step>.h5". */
-#define HC_CHECKPOINT_PREFIX "ckpt-"
-#define HC_FAILURE_PREFIX "failed-"
 #define HC_ASIDE_SUFFIX ".bak"
 
 /* NFS answers ESTALE for a file that another client has deleted, and may go on showing its name for a moment.
@@ -31,9 +28,6 @@ struct hc_file_identity {
 h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err);
 struct hc_full_path hc_folder_path(const char *folder, const char *name);
 struct hc_full_path hc_step_path(const char *folder, int64_t step);
-struct hc_file_name hc_numbered_name(const char *prefix, int64_t step);
-/* The step, if `name` begins with one of those names spelled as we spell it; else -1. */
-int64_t hc_leading_step(const char *prefix, const char *name);
 
 /* Calls `visit`, which returns false if memory ran out, for each name. A missing folder has none. */
 h5ckpt_status hc_folder_visit(const char *folder, bool (*visit)(void *context, const char *name),

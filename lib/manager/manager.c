@@ -81,7 +81,7 @@ static h5ckpt_status configure(h5ckpt_manager *manager, bool has_team, const cha
     if (status)
         return status;
     manager->retention = (struct hc_retention){options.keep_last, options.keep_best, options.keep_every,
-                                               options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER};
+                                               options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER, !given};
     manager->full_every = options.full_every;
     if (options.flags & H5CKPT_MANAGER_ASYNC) {
         if (has_team)

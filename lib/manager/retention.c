@@ -89,14 +89,17 @@ static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint6
 static h5ckpt_status keep_best(const struct survey *survey, uint64_t wanted, h5ckpt_error **err)
 {
     size_t with_metric = 0;
+    bool higher_is_better = survey->retention->higher_is_better;
     for (size_t i = 0; i < survey->count; i++) {
         h5ckpt_status status = examine(survey, &survey->checkpoints[i], HC_TO_HEADER, err);
         if (status)
             return status;
+        if (!with_metric && survey->retention->ranks_as_saved)
+            higher_is_better = survey->checkpoints[i].stamp.higher_is_better;
         with_metric += survey->checkpoints[i].stamp.has_metric;
     }
     qsort(survey->checkpoints, survey->count, sizeof *survey->checkpoints,
-          survey->retention->higher_is_better ? highest_first : lowest_first);
+          higher_is_better ? highest_first : lowest_first);
     return keep_first(survey, with_metric, wanted, err);
 }
 

@@ -7,6 +7,7 @@
 struct hc_retention {
     uint64_t last, best, every;
     bool higher_is_better;
+    bool ranks_as_saved; /* nobody has said which is better, so the latest step with a metric does */
 };
 
 static inline bool hc_retention_prunes(const struct hc_retention *retention)

@@ -194,7 +194,8 @@ h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, 
     if (!manager)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the manager is NULL");
     h5ckpt_error *error = NULL;
-    struct hc_stamp stamp = {true, metric != NULL, step, metric ? *metric : 0};
+    struct hc_stamp stamp = {true, metric != NULL, step, metric ? *metric : 0,
+                             manager->retention.higher_is_better};
     h5ckpt_status status = save_step(manager, graph, stamp, &error);
     hc_error_move(err, error);
     return status;

@@ -1,5 +1,6 @@
 /* Looking things up in an open checkpoint, with errors that name the nearest. */
 #include "base/error.h"
+#include "catalog/dotted.h"
 #include "catalog/lookup.h"
 #include "storage/file.h"
 
@@ -18,14 +19,32 @@ static h5ckpt_status not_found(const h5ckpt_file *file, const char *what, const 
     return H5CKPT_ERR_NOT_FOUND;
 }
 
+/* *out is NULL if there is none. */
+static h5ckpt_status find_alike(const h5ckpt_file *file, const char *path, bool wants_nodes, const void **out,
+                                h5ckpt_error **err)
+{
+    struct hc_alike alike = {wants_nodes};
+    if (!hc_find_typed(hc_catalog_root(&file->catalog), path, &alike))
+        return hc_nomem(err);
+    *out = hc_only_alike(&alike);
+    if (alike.found[1])
+        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "%s: '%s' could mean %s", file->path, path,
+                       hc_alike_label(&alike).text);
+    return H5CKPT_OK;
+}
+
 h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt_id *out, h5ckpt_error **err)
 {
     if (!file || !path || !out)
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_find_node: an argument is NULL");
-    *out = h5ckpt_node_id(h5ckpt_find_child(hc_catalog_root(&file->catalog), path));
-    if (*out < 0 && h5ckpt_find_entry(hc_catalog_root(&file->catalog), path))
+    const void *node = hc_follow_path(hc_catalog_root(&file->catalog), path);
+    h5ckpt_status status = node ? H5CKPT_OK : find_alike(file, path, true, &node, err);
+    *out = h5ckpt_node_id(node);
+    if (status || node)
+        return status;
+    if (h5ckpt_find_entry(hc_catalog_root(&file->catalog), path))
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: '%s' is a tensor, not a node", file->path, path);
-    return *out < 0 ? not_found(file, "node", path, err) : H5CKPT_OK;
+    return not_found(file, "node", path, err);
 }
 
 /* Running out of memory here is harmless: what is not hashed is scanned. */
@@ -60,9 +79,13 @@ h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const
     if (!file || !key || !out)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file, the key or the place for the result is NULL");
     const h5ckpt_node *root = hc_catalog_root(&file->catalog);
-    *out = h5ckpt_find_entry(root, key);
-    if (!*out)
-        *out = find_by_source_key((h5ckpt_file *)file, key);
+    const void *entry = hc_follow_key(root, key);
+    if (!entry)
+        entry = find_by_source_key((h5ckpt_file *)file, key);
+    h5ckpt_status status = entry ? H5CKPT_OK : find_alike(file, key, false, &entry, err);
+    *out = entry;
+    if (status)
+        return status;
     if (!*out && h5ckpt_find_child(root, key))
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: '%s' is a node, not a tensor", file->path, key);
     return *out ? H5CKPT_OK : not_found(file, "tensor", key, err);

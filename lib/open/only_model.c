@@ -15,7 +15,7 @@ struct search {
     char *first[2]; /* the names that sort first, so that the answer does not depend on the file system */
 };
 
-/* A shard alone would pass for a whole model. Steps are a manager's to choose among. The rest is what
+/* A shard alone would pass for a whole model. A manager's files are no models. The rest is what
  * Hugging Face's trainer leaves beside a model. */
 static bool is_no_model(const char *name)
 {
@@ -67,8 +67,7 @@ h5ckpt_status hc_find_only_model(const char *folder, char **path, h5ckpt_error *
     struct search search = {folder};
     h5ckpt_status status = hc_list_folder(AT_FDCWD, folder, consider, &search, err);
     if (!status && !search.first[0])
-        status = hc_fail(err, H5CKPT_ERR_NOT_FOUND,
-                         "%s: the folder holds no model; for ckpt-<step>.h5 files, name one or use a manager",
+        status = hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s: the folder holds no model, and no ckpt-<step>.h5",
                          folder);
     if (!status && search.first[1])
         status = hc_fail(err, H5CKPT_ERR_NOT_FOUND,

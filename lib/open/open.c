@@ -7,19 +7,38 @@
 #include "format/h5ckpt/reader.h"
 #include "format/registry.h"
 #include "open/checks.h"
+#include "open/latest_step.h"
 #include "open/only_model.h"
 #include "team/team.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* A writer can replace the checkpoint between our opening its main file and its parts. */
 enum { ATTEMPTS = 16 };
 
-static h5ckpt_status locate(const char *path, char **main_path, h5ckpt_error **err)
+/* What to open. */
+struct request {
+    const char *path;
+    h5ckpt_open_options options;
+    bool is_file; /* a folder is no checkpoint, whatever it holds */
+};
+
+/* Leaves *main_path NULL if it is the path itself. Of a folder's files, only a step can be known to be
+ * sealed. */
+static h5ckpt_status locate(const struct request *request, char **main_path, bool *is_step,
+                            h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_locate(path, main_path, err);
-    return status || *main_path ? status : hc_find_only_model(path, main_path, err);
+    struct stat about;
+    if (request->options.flags & H5CKPT_OPEN_SEALED_ONLY)
+        return request->is_file || stat(request->path, &about) != 0 || !S_ISDIR(about.st_mode)
+                   ? H5CKPT_OK
+                   : hc_find_latest_step(request->path, main_path, is_step, err);
+    h5ckpt_status status = hc_locate(request->path, main_path, err);
+    if (!status && !*main_path)
+        status = hc_find_latest_step(request->path, main_path, is_step, err);
+    return status || *main_path ? status : hc_find_only_model(request->path, main_path, err);
 }
 
 /* The first bytes give away an error page or a comment. */
@@ -73,18 +92,18 @@ static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *
 }
 
 /* *out is set even on failure, if there is a file to close. */
-static h5ckpt_status open_once(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
+static h5ckpt_status open_once(const struct request *request, h5ckpt_file **out, bool *is_step,
                                h5ckpt_error **err)
 {
     char *main_path = NULL;
-    h5ckpt_status status =
-        options->flags & H5CKPT_OPEN_SEALED_ONLY ? H5CKPT_OK : locate(path, &main_path, err);
+    const char *path = request->path;
+    h5ckpt_status status = locate(request, &main_path, is_step, err);
     if (!status)
         status = hc_file_open(hc_on_disk(), main_path ? main_path : path, out, err);
-    free(main_path);
-    if (!status && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
+    if (!status && !*is_step && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
         status = hc_nomem(err);
-    return status ? status : read_catalog(*out, options, err);
+    free(main_path);
+    return status ? status : read_catalog(*out, &request->options, err);
 }
 
 static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_open_options *given,
@@ -103,17 +122,21 @@ static bool may_be_outdated(const h5ckpt_file *file, h5ckpt_status status, const
            hc_file_was_replaced(file);
 }
 
-static h5ckpt_status open_alone(const char *path, const h5ckpt_open_options *given, h5ckpt_file **out,
+static h5ckpt_status open_alone(struct request request, const h5ckpt_open_options *given, h5ckpt_file **out,
                                 h5ckpt_error **err)
 {
-    h5ckpt_open_options options;
+    const char *path = request.path;
     if (!path)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the path to open is NULL");
-    h5ckpt_status status = copy_options(&options, given, err);
+    h5ckpt_status status = copy_options(&request.options, given, err);
     for (int attempt = 1; !status; attempt++) {
         h5ckpt_error *error = NULL;
-        status = open_once(path, &options, out, &error);
-        bool again = *out && may_be_outdated(*out, status, error);
+        bool is_step = false;
+        status = open_once(&request, out, &is_step, &error);
+        /* A writer may have pruned the step since the listing. */
+        bool again = (is_step && attempt < ATTEMPTS &&
+                      (status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(error) == ESTALE)) ||
+                     (*out && may_be_outdated(*out, status, error));
         if (!status && !again)
             return H5CKPT_OK;
         if (again && attempt == ATTEMPTS) {
@@ -141,11 +164,11 @@ static h5ckpt_status check_same_file(const h5ckpt_team *team, const h5ckpt_file 
                                  err);
 }
 
-h5ckpt_status hc_open(const h5ckpt_team *team, const char *path, const h5ckpt_open_options *options,
-                      h5ckpt_file **out, h5ckpt_error **err)
+static h5ckpt_status open_together(const h5ckpt_team *team, struct request request,
+                                   const h5ckpt_open_options *options, h5ckpt_file **out, h5ckpt_error **err)
 {
     *out = NULL;
-    h5ckpt_status status = hc_team_agree(team, open_alone(path, options, out, err), err);
+    h5ckpt_status status = hc_team_agree(team, open_alone(request, options, out, err), err);
     if (!status && team)
         status = check_same_file(team, *out, err);
     if (status) {
@@ -153,6 +176,19 @@ h5ckpt_status hc_open(const h5ckpt_team *team, const char *path, const h5ckpt_op
         *out = NULL;
     }
     return status;
+}
+
+h5ckpt_status hc_open(const h5ckpt_team *team, const char *path, const h5ckpt_open_options *options,
+                      h5ckpt_file **out, h5ckpt_error **err)
+{
+    return open_together(team, (struct request){path}, options, out, err);
+}
+
+h5ckpt_status hc_open_sealed_file(const h5ckpt_team *team, const char *path, h5ckpt_file **out,
+                                  h5ckpt_error **err)
+{
+    const h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
+    return open_together(team, (struct request){path, .is_file = true}, &options, out, err);
 }
 
 h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,

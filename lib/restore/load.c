@@ -5,6 +5,7 @@
 #include "catalog/lookup.h"
 #include "graph/graph.h"
 #include "restore/deliver.h"
+#include "rules/reading.h"
 #include "rules/selection.h"
 #include "transfer/strings.h"
 
@@ -21,23 +22,35 @@ struct loading {
     struct hc_meter meter;
 };
 
+/* A node that is spelled exactly comes before a tensor, and that before a node that is spelled alike. */
+static h5ckpt_status find_source(const h5ckpt_file *file, const char *key, struct hc_choice *choice,
+                                 h5ckpt_error **err)
+{
+    bool may_be_node = h5ckpt_key_split(key, NULL, NULL) != H5CKPT_OK;
+    choice->root = may_be_node ? hc_follow_path(h5ckpt_file_node(file, 0), key) : NULL;
+    if (choice->root)
+        return H5CKPT_OK;
+    h5ckpt_id id;
+    if (!may_be_node || h5ckpt_find_tensor(file, key, &choice->only, NULL) != H5CKPT_ERR_NOT_FOUND ||
+        h5ckpt_find_node(file, key, &id, NULL) == H5CKPT_ERR_NOT_FOUND)
+        return h5ckpt_find_tensor(file, key, &choice->only, err);
+    h5ckpt_status status = h5ckpt_find_node(file, key, &id, err);
+    choice->root = h5ckpt_file_node(file, id);
+    return status;
+}
+
 static h5ckpt_status select_for(struct loading *loading, const char *key, h5ckpt_error **err)
 {
     const h5ckpt_restore_options *options = &loading->options;
     struct hc_automaton automaton;
-    bool is_full_key = !h5ckpt_key_split(key, NULL, NULL);
-    struct hc_choice choice = {
-        .root = is_full_key ? NULL : h5ckpt_find_child(h5ckpt_file_node(loading->file, 0), key),
-        .automaton = &automaton,
-        .verify = !(options->flags & H5CKPT_NO_VERIFY)};
-    h5ckpt_status status =
-        choice.root ? H5CKPT_OK : h5ckpt_find_tensor(loading->file, key, &choice.only, err);
+    struct hc_choice choice = {.automaton = &automaton, .verify = !(options->flags & H5CKPT_NO_VERIFY)};
+    h5ckpt_status status = find_source(loading->file, key, &choice, err);
     if (status)
         return status;
     /* Here the file is the source, so renames run from its side. */
     struct hc_rules rules = {options->include, options->exclude,   NULL,
                              options->renames, options->n_renames, true};
-    status = hc_automaton_init(&automaton, &rules, err);
+    status = hc_automaton_init_over(&automaton, &rules, &choice.root, choice.root != NULL, err);
     if (!status)
         status = hc_select(&choice, &loading->selection, err);
     if (!status)

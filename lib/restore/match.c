@@ -8,6 +8,8 @@
 #include "restore/suggest.h"
 #include "restore/unused.h"
 
+#include <string.h>
+
 enum { MISSING_KEPT = 8, POLICIES = H5CKPT_ALLOW_MISSING | H5CKPT_ALLOW_UNUSED | H5CKPT_SKIP_MISMATCHED };
 
 static void mark_used(struct hc_matcher *matcher, const h5ckpt_entry *saved)
@@ -55,6 +57,17 @@ static bool add_candidate(struct hc_matcher *matcher, size_t first, struct hc_ca
     return hc_matcher_allocated(matcher, HC_APPEND(&matcher->candidates, candidate));
 }
 
+static void report_ambiguity(struct hc_matcher *matcher, const h5ckpt_entry *bound,
+                             const struct hc_alike *alike)
+{
+    hc_report_tensor(matcher->report, (struct hc_finding){H5CKPT_ERR_DUPLICATE, false, -1}, bound,
+                     "%s in the target could mean %s in the checkpoint", hc_key_label(bound).text,
+                     hc_alike_label(alike).text);
+    mark_used(matcher, alike->found[0]);
+    mark_used(matcher, alike->found[1]);
+    matcher->n_matched++;
+}
+
 /* Adds the candidates of one tensor of a node, by trying every path to that node. */
 static void find_candidates(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_t first_visit,
                             size_t position)
@@ -75,16 +88,70 @@ static void find_candidates(struct hc_matcher *matcher, const h5ckpt_node *base,
         if (!state.selected || read_only)
             continue;
         selected = true;
+        if (step.alike.found[1]) {
+            report_ambiguity(matcher, bound, &step.alike);
+            return;
+        }
         allowed |= state.allowed;
         if (pair.saved &&
-            add_candidate(matcher, first_candidate,
-                          (struct hc_candidate){pair, first_visit, state.allowed}) &&
+            add_candidate(
+                matcher, first_candidate,
+                (struct hc_candidate){pair, first_visit, state.allowed, step.alike.found[0] != NULL}) &&
             matcher->automaton.has_renames)
             check_collision(matcher, pair, step.path_hash);
     }
     matcher->n_selected += selected;
     if (selected && matcher->candidates.count == first_candidate)
         add_candidate(matcher, first_candidate, (struct hc_candidate){{bound, NULL}, first_visit, allowed});
+}
+
+static void settle_claim(struct hc_matcher *matcher, const struct hc_candidate *owner,
+                         struct hc_candidate *claim)
+{
+    if (owner->pair.bound == claim->pair.bound || hc_same_memory(owner->pair.bound, claim->pair.bound))
+        return;
+    if (!owner->is_alike) {
+        claim->pair.saved = NULL;
+        return;
+    }
+    hc_report_tensor(matcher->report,
+                     (struct hc_finding){H5CKPT_ERR_DUPLICATE, false, claim->pair.saved->node->id},
+                     claim->pair.bound, "%s in the checkpoint could mean both %s and %s in the target",
+                     hc_key_label(claim->pair.saved).text, hc_key_label(owner->pair.bound).text,
+                     hc_key_label(claim->pair.bound).text);
+}
+
+/* The same for two tensors whose paths are alike. A saved node that is shared may rightly go to two others.
+ */
+static uint64_t hash_dotted(const h5ckpt_entry *bound)
+{
+    uint64_t hash = 0;
+    const char *name = bound->name;
+    for (const h5ckpt_node *node = bound->node; name;
+         name = node->parent ? node->name : NULL, node = node->parent) {
+        for (size_t i = strlen(name) + 1; i-- > 0;)
+            hash = (hash ^ (unsigned char)(i ? name[i - 1] : '.')) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}
+
+/* Two tensors of the program can be spelled alike themselves, and then only the exact one is in the file. */
+static void settle_claims(struct hc_matcher *matcher)
+{
+    struct hc_candidate *candidates = matcher->candidates.items;
+    struct hc_map owners = {0};
+    for (int is_alike = 0; is_alike <= 1; is_alike++) {
+        for (size_t i = 0, owner; i < matcher->candidates.count; i++) {
+            if (!candidates[i].pair.saved || candidates[i].is_alike != is_alike)
+                continue;
+            uint64_t key[] = {candidates[i].pair.saved->index, hash_dotted(candidates[i].pair.bound)};
+            if (!hc_map_find(&owners, key, sizeof key, &owner))
+                hc_matcher_allocated(matcher, hc_map_add(&owners, key, sizeof key, i));
+            else if (is_alike)
+                settle_claim(matcher, &candidates[owner], &candidates[i]);
+        }
+    }
+    hc_map_free(&owners);
 }
 
 static bool may_be_missing(const struct hc_matcher *matcher, const struct hc_candidate *candidate)
@@ -184,6 +251,11 @@ void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
         for (size_t i = 0; visits[number].is_first && i < visits[number].node->entries.count; i++)
             find_candidates(matcher, visits[range.start].partner, number, i);
     }
+    bool any_is_alike = false;
+    for (size_t i = 0; i < matcher->candidates.count; i++)
+        any_is_alike |= matcher->candidates.items[i].is_alike;
+    if (any_is_alike)
+        settle_claims(matcher);
     if (!hc_matcher_allocated(matcher,
                               HC_RESERVE(&matcher->pairs, matcher->pairs.count + matcher->candidates.count)))
         return;

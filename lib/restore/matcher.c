@@ -1,12 +1,13 @@
 #include "restore/matcher.h"
 
 #include "base/error.h"
+#include "rules/reading.h"
 
 #include <stdlib.h>
 
 h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *file, bool by_id,
-                              const h5ckpt_restore_options *options, h5ckpt_report *report,
-                              h5ckpt_error **err)
+                              const hc_roots *roots, const h5ckpt_restore_options *options,
+                              h5ckpt_report *report, h5ckpt_error **err)
 {
     *matcher = (struct hc_matcher){.file = file, .flags = options->flags, .by_id = by_id, .report = report};
     struct hc_rules rules = {options->include, options->exclude,   options->allow_only,
@@ -14,10 +15,13 @@ h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *fil
     struct hc_rules reverse = {
         .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
     matcher->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
-    h5ckpt_status status =
-        by_id || matcher->used ? hc_automaton_init(&matcher->automaton, &rules, err) : hc_nomem(err);
-    return status || !options->n_renames ? status
-                                         : hc_automaton_init(&matcher->reverse_renames, &reverse, err);
+    h5ckpt_status status = by_id || matcher->used ? hc_automaton_init_over(&matcher->automaton, &rules,
+                                                                           roots->items, roots->count, err)
+                                                  : hc_nomem(err);
+    return status || !options->n_renames
+               ? status
+               : hc_automaton_init_over(&matcher->reverse_renames, &reverse,
+                                        (const h5ckpt_node *[]){hc_catalog_root(&file->catalog)}, 1, err);
 }
 
 void hc_matcher_free(struct hc_matcher *matcher)

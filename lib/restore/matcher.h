@@ -23,6 +23,7 @@ struct hc_candidate {
     struct hc_pair pair;
     uint32_t visit; /* its node's first */
     bool allowed;   /* within allow_only */
+    bool is_alike;  /* it was found with dots and edges alike, and not by its exact path */
 };
 
 /* A selected tensor of the file that the program lacks. */
@@ -64,10 +65,13 @@ struct hc_matcher {
     struct hc_text text;
 };
 
+/* The roots of the program's graphs. */
+typedef HC_VECTOR(const h5ckpt_node *) hc_roots;
+
 /* hc_matcher_free is due whatever it returns. The report stays the caller's. */
 h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *file, bool by_id,
-                              const h5ckpt_restore_options *options, h5ckpt_report *report,
-                              h5ckpt_error **err);
+                              const hc_roots *roots, const h5ckpt_restore_options *options,
+                              h5ckpt_report *report, h5ckpt_error **err);
 void hc_matcher_free(struct hc_matcher *matcher);
 
 /* Returns `succeeded`; if that is false, the report notes that memory ran out. */

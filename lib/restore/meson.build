@@ -3,7 +3,9 @@ lib_sources += files(
   'deliver.c',
   'findings.c',
   'footprint.c',
+  'holding.c',
   'load.c',
+  'mapping.c',
   'match.c',
   'matcher.c',
   'pairing.c',
@@ -11,6 +13,7 @@ lib_sources += files(
   'report.c',
   'restore.c',
   'suggest.c',
+  'targets.c',
   'unused.c',
   'verify.c',
 )

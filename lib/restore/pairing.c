@@ -52,6 +52,53 @@ static bool set_path_hash(struct hc_matcher *matcher, uint64_t path_hash)
     return true;
 }
 
+static bool is_renamed(const struct hc_matcher *matcher, const struct hc_visit *visit)
+{
+    return hc_state_at(&matcher->automaton, visit->state).rename && (visit->parent || !matcher->by_id);
+}
+
+/* Spells the file's path for one more name after `last.parent`, from the last rename or the start of the walk
+ * on, with a dot after each name. Returns the visit that it begins at. */
+static const struct hc_visit *spell_dotted(struct hc_matcher *matcher, const struct hc_visit *last,
+                                           struct hc_text *dotted)
+{
+    const struct hc_visit *visits = matcher->walk.visits.items, *first = last;
+    size_t length = 0;
+    for (; first->parent && !is_renamed(matcher, first); first = &visits[first->parent])
+        length += strlen(first->name) + 1;
+    if (is_renamed(matcher, first)) {
+        hc_automaton_rename(&matcher->automaton, first->state, first->name, &matcher->text);
+        hc_text_add_dotted(dotted, hc_text_string(&matcher->text));
+    }
+    char *end = length ? hc_text_extend(dotted, length) : NULL;
+    for (const struct hc_visit *visit = last; end && visit != first; visit = &visits[visit->parent]) {
+        end[--length] = '.';
+        length -= strlen(visit->name);
+        memcpy(end + length, visit->name, strlen(visit->name));
+    }
+    return first;
+}
+
+/* False if memory ran out. */
+static bool find_alike(struct hc_matcher *matcher, const h5ckpt_node *base, const struct hc_visit *last,
+                       struct hc_alike *alike)
+{
+    const struct hc_catalog *saved = &matcher->file->catalog;
+    if (!saved->store.most_dots && !last->is_alike && !strchr(last->name, '.') && !is_renamed(matcher, last))
+        return true;
+    struct hc_text dotted = {0};
+    const struct hc_visit *first = spell_dotted(matcher, last, &dotted);
+    const h5ckpt_node *from[] = {is_renamed(matcher, first) ? hc_catalog_root(saved) : first->partner,
+                                 is_renamed(matcher, first) && matcher->by_id ? base : NULL};
+    bool fine = !dotted.failed && !matcher->text.failed;
+    if (fine && dotted.length)
+        dotted.data[dotted.length - 1] = '\0';
+    for (size_t i = 0; fine && dotted.length && !alike->found[0] && i < HC_COUNT(from); i++)
+        fine = !from[i] || hc_find_dotted(from[i], dotted.data, alike);
+    hc_text_free(&dotted);
+    return fine;
+}
+
 /* Here and for nodes, a renamed path starts at the file's root or, failing that, at the target's saved node.
  */
 bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_t number, size_t position,
@@ -62,13 +109,19 @@ bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_
     if (!step(matcher, number, name, to))
         return false;
     if (to->renamed) {
-        *saved = h5ckpt_find_entry(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
+        *saved = hc_follow_key(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
         if (!*saved && matcher->by_id)
-            *saved = h5ckpt_find_entry(base, hc_text_string(&matcher->text));
+            *saved = hc_follow_key(base, hc_text_string(&matcher->text));
     } else {
         *saved = from->partner ? hc_find_value(from->partner, name, position) : NULL;
     }
-    return true;
+    struct hc_visit last = {
+        .state = to->state, .parent = number, .name = name, .is_alike = from->is_alike && !to->renamed};
+    if (*saved && !last.is_alike)
+        return true;
+    bool fine = find_alike(matcher, base, &last, &to->alike);
+    *saved = hc_only_alike(&to->alike);
+    return fine;
 }
 
 static h5ckpt_status follow_edge(struct hc_matcher *matcher, uint32_t number, size_t i, h5ckpt_error **err)
@@ -79,17 +132,23 @@ static h5ckpt_status follow_edge(struct hc_matcher *matcher, uint32_t number, si
     struct hc_step to = {0};
     if (!step(matcher, number, edge.name, &to) || !set_path_hash(matcher, to.path_hash))
         return hc_nomem(err);
-    struct hc_visit child = {.node = edge.value, .state = to.state, .parent = number};
+    struct hc_visit child = {.node = edge.value, .state = to.state, .parent = number, .name = edge.name};
     if (hc_walk_is_above_start(walk, child.node) || hc_walk_closes_cycle(walk, &child))
         return H5CKPT_OK;
     if (to.renamed) {
-        child.partner = h5ckpt_find_child(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
+        child.partner = hc_follow_path(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
         if (!child.partner && matcher->by_id)
             child.partner =
-                h5ckpt_find_child(walk->visits.items[walk->start].partner, hc_text_string(&matcher->text));
+                hc_follow_path(walk->visits.items[walk->start].partner, hc_text_string(&matcher->text));
     } else if (from->partner) {
         child.partner = hc_find_child(from->partner, edge.name, i);
     }
+    struct hc_alike alike = {.wants_nodes = true};
+    child.is_alike = from->is_alike && !to.renamed;
+    if (!child.partner && !find_alike(matcher, walk->visits.items[walk->start].partner, &child, &alike))
+        return hc_nomem(err);
+    child.partner = child.partner ? child.partner : (h5ckpt_node *)hc_only_alike(&alike);
+    child.is_alike |= hc_only_alike(&alike) != NULL;
     return hc_walk_add(walk, &child, err);
 }
 
@@ -143,7 +202,8 @@ h5ckpt_status hc_pair_nodes(struct hc_matcher *matcher, h5ckpt_node *node, h5ckp
                             struct hc_visit_range *range, h5ckpt_error **err)
 {
     const struct hc_walk *walk = &matcher->walk;
-    struct hc_visit first = {.node = node, .partner = matcher->file->catalog.nodes.items[saved_id]};
+    struct hc_visit first = {
+        .node = node, .partner = matcher->file->catalog.nodes.items[saved_id], .name = ""};
     h5ckpt_status status = begin(matcher, first, err);
     /* Visits that found a saved node go first, so that a shared node's hook sees its saved node if it has
      * one. Each cursor passes over all visits, and expands those of its own kind. */

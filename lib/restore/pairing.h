@@ -2,6 +2,7 @@
 #ifndef HC_RESTORE_PAIRING_H
 #define HC_RESTORE_PAIRING_H
 
+#include "catalog/dotted.h"
 #include "restore/matcher.h"
 
 /* Walks the program's graph from `node` and the saved node with that id, which must exist. */
@@ -11,8 +12,9 @@ h5ckpt_status hc_pair_nodes(struct hc_matcher *matcher, h5ckpt_node *node, h5ckp
 /* Where one more name leads. */
 struct hc_step {
     uint32_t state;
-    bool renamed;       /* a rename ends at this name */
-    uint64_t path_hash; /* with renames: of the path in the file */
+    bool renamed;          /* a rename ends at this name */
+    uint64_t path_hash;    /* with renames: of the path in the file */
+    struct hc_alike alike; /* what is spelled alike, if nothing is spelled exactly so */
 };
 
 /* Steps from visit `number` to its node's tensor at `position`; `base` is the target's saved node. Sets

@@ -3,38 +3,28 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
-#include "catalog/ties.h"
 #include "codec/cast.h"
-#include "restore/deliver.h"
 #include "restore/findings.h"
+#include "restore/holding.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
-
-struct request {
-    h5ckpt_file *file;
-    const h5ckpt_entry *saved;
-    uint32_t flags;
-    struct hc_meter meter;
-};
-
-static h5ckpt_status finish(const struct request *request, h5ckpt_status status, h5ckpt_error **err)
+static h5ckpt_status finish(const struct hc_request *request, h5ckpt_status status, h5ckpt_error **err)
 {
     if (status)
         hc_error_prefix(err, "%s", request->file->path);
     return status;
 }
 
-static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const char *key,
+static h5ckpt_status begin(struct hc_request *request, h5ckpt_file *file, const char *key,
                            const h5ckpt_restore_options *given, h5ckpt_error **err)
 {
     h5ckpt_restore_options options;
     h5ckpt_status status = hc_restore_options_copy(&options, given, err);
     uint32_t flags = options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
-    *request = (struct request){.file = file, .flags = flags, .meter = hc_meter_of_restore(&options)};
+    *request = (struct hc_request){.file = file, .flags = flags, .meter = hc_meter_of_restore(&options)};
     bool verify = file && !(flags & H5CKPT_NO_VERIFY);
     /* First, since in such a file a missing key or a wrong shape may be damage too. */
     if (!status && verify)
@@ -44,87 +34,8 @@ static h5ckpt_status begin(struct request *request, h5ckpt_file *file, const cha
     return status || !verify ? status : finish(request, hc_entry_check_verifiable(request->saved, err), err);
 }
 
-static struct hc_box whole_of(const h5ckpt_entry *saved)
-{
-    return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
-}
-
-/* Points *values at the stored bytes themselves, if they lie whole and as well aligned as h5ckpt_map
- * promises. */
-static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved, const char **values,
-                                   h5ckpt_error **err)
-{
-    const struct hc_piece *piece = saved->pieces;
-    if (!saved->size || saved->n_pieces != 1 || piece->chunk || (piece->decoder && piece->decoder->read))
-        return H5CKPT_OK;
-    const char *bytes;
-    h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);
-    bool by_lines = file->format == H5CKPT_FORMAT_H5CKPT && saved->size >= CACHE_LINE;
-    if (!status && bytes &&
-        ((uintptr_t)bytes + piece->address) % (by_lines ? CACHE_LINE : h5ckpt_dtype_size(saved->dtype)) == 0)
-        *values = bytes + piece->address;
-    return status;
-}
-
-static h5ckpt_status make_holding(struct request *request, struct hc_holding *holding, h5ckpt_error **err)
-{
-    const h5ckpt_entry *saved = request->saved;
-    const struct hc_piece *piece = saved->pieces;
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
-    if (saved->dtype == H5CKPT_STRING) {
-        struct hc_strings strings;
-        h5ckpt_status status = hc_strings_read(request->file, saved, &reading, &strings, err);
-        *holding = (struct hc_holding){strings.elements, {strings.elements, strings.storage}};
-        return status;
-    }
-    const char *in_place = NULL;
-    h5ckpt_status status = find_in_place(request->file, saved, &in_place, err);
-    if (status)
-        return status;
-    if (!in_place) {
-        holding->values = holding->allocations[0] = hc_aligned(saved->size);
-        return holding->values ? hc_transfer_read_run(request->file, saved, whole_of(saved), 0,
-                                                      h5ckpt_entry_elements(saved), saved->dtype,
-                                                      holding->allocations[0], &reading, err)
-                               : hc_nomem(err);
-    }
-    struct hc_delivery check = {saved, whole_of(saved), NULL, saved->dtype};
-    holding->values = in_place;
-    return piece->checksums || piece->decoder ? hc_transfer_read(request->file, &check, 1, &reading, err)
-                                              : H5CKPT_OK;
-}
-
-/* The tensor's values in memory that lives until the file is closed. What was read unverified is kept apart.
- */
-static h5ckpt_status hold(struct request *request, const void **values, h5ckpt_error **err)
-{
-    h5ckpt_file *file = request->file;
-    uint32_t key[] = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY};
-    struct hc_holding holding = {0};
-    size_t position = 0;
-    h5ckpt_status status = H5CKPT_OK;
-    /* No callback of the program's may run under the lock. */
-    request->meter.progress = NULL;
-    pthread_mutex_lock(&file->lock);
-    if (!hc_map_find(&file->held, key, sizeof key, &position)) {
-        position = file->holdings.count;
-        status = make_holding(request, &holding, err);
-        if (!status && (!HC_RESERVE(&file->holdings, position + 1) ||
-                        !hc_map_add(&file->held, key, sizeof key, position)))
-            status = hc_nomem(err);
-        if (!status)
-            file->holdings.items[file->holdings.count++] = holding;
-    }
-    if (!status)
-        *values = file->holdings.items[position].values;
-    pthread_mutex_unlock(&file->lock);
-    for (size_t i = 0; status && i < HC_COUNT(holding.allocations); i++)
-        free(holding.allocations[i]);
-    return status;
-}
-
 /* Describes the caller's side as a binding in `graph`, and holds it against the saved tensor. */
-static h5ckpt_status bind_and_compare(const struct request *request, h5ckpt_graph *graph,
+static h5ckpt_status bind_and_compare(const struct hc_request *request, h5ckpt_graph *graph,
                                       const h5ckpt_tensor *tensor, h5ckpt_entry **bound, h5ckpt_error **err)
 {
     if (!graph)
@@ -146,14 +57,14 @@ static h5ckpt_status bind_and_compare(const struct request *request, h5ckpt_grap
     return status;
 }
 
-static h5ckpt_status read_bound(struct request *request, const h5ckpt_entry *bound, h5ckpt_error **err)
+static h5ckpt_status read_bound(struct hc_request *request, const h5ckpt_entry *bound, h5ckpt_error **err)
 {
     if (bound->flags & H5CKPT_TENSOR_READ_ONLY)
         return hc_fail(err, H5CKPT_ERR_INVALID, "%s: cannot read into a read-only tensor",
                        hc_key_label(request->saved).text);
     if (bound->dtype == H5CKPT_STRING) {
         const void *elements;
-        h5ckpt_status status = hold(request, &elements, err);
+        h5ckpt_status status = hc_hold(request, H5CKPT_STRING, &elements, err);
         return status ? status : hc_strings_store(bound, elements, err);
     }
     struct hc_delivery delivery = {request->saved, bound->pieces->box, bound->pieces->view, bound->dtype};
@@ -166,7 +77,7 @@ static h5ckpt_status read_bound(struct request *request, const h5ckpt_entry *bou
 h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,
                                  const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
-    struct request request;
+    struct hc_request request;
     h5ckpt_status status = begin(&request, file, key, options, err);
     if (status)
         return status;
@@ -198,7 +109,7 @@ h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype
 h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, const void **out,
                          size_t rank, const uint64_t *shape, h5ckpt_error **err)
 {
-    struct request request;
+    struct hc_request request;
     if (!out)
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_map: `out` is NULL");
     *out = NULL;
@@ -211,10 +122,10 @@ h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype,
     h5ckpt_entry *bound;
     status = bind_and_compare(&request, graph, &expected, &bound, err);
     h5ckpt_graph_free(graph);
-    return finish(&request, status ? status : hold(&request, out, err), err);
+    return finish(&request, status ? status : hc_hold(&request, dtype, out, err), err);
 }
 
-static h5ckpt_status check_range(const struct request *request, h5ckpt_dtype dtype, const void *data,
+static h5ckpt_status check_range(const struct hc_request *request, h5ckpt_dtype dtype, const void *data,
                                  uint64_t first, uint64_t count, h5ckpt_error **err)
 {
     const h5ckpt_entry *saved = request->saved;
@@ -232,14 +143,14 @@ static h5ckpt_status check_range(const struct request *request, h5ckpt_dtype dty
     return H5CKPT_OK;
 }
 
-static h5ckpt_status read_range(struct request *request, h5ckpt_dtype dtype, void *data, uint64_t first,
+static h5ckpt_status read_range(struct hc_request *request, h5ckpt_dtype dtype, void *data, uint64_t first,
                                 uint64_t count, h5ckpt_error **err)
 {
     const h5ckpt_entry *saved = request->saved;
     h5ckpt_status status = H5CKPT_OK;
     if (dtype == H5CKPT_STRING) {
         const void *elements;
-        status = hold(request, &elements, err);
+        status = hc_hold(request, H5CKPT_STRING, &elements, err);
         if (!status && count)
             memcpy(data, (const h5ckpt_bytes *)elements + first, count * sizeof(h5ckpt_bytes));
         return status;
@@ -248,11 +159,11 @@ static h5ckpt_status read_range(struct request *request, h5ckpt_dtype dtype, voi
     reading.rehearse = request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype);
     request->meter.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
     if (reading.rehearse)
-        status = hc_transfer_read_run(request->file, saved, whole_of(saved), first, count, dtype, data,
+        status = hc_transfer_read_run(request->file, saved, hc_whole_of(saved), first, count, dtype, data,
                                       &reading, err);
     reading.rehearse = false;
     return status ? status
-                  : hc_transfer_read_run(request->file, saved, whole_of(saved), first, count, dtype, data,
+                  : hc_transfer_read_run(request->file, saved, hc_whole_of(saved), first, count, dtype, data,
                                          &reading, err);
 }
 
@@ -260,7 +171,7 @@ h5ckpt_status h5ckpt_read_range(h5ckpt_file *file, const char *key, h5ckpt_dtype
                                 uint64_t first, uint64_t count, const h5ckpt_restore_options *options,
                                 h5ckpt_error **err)
 {
-    struct request request;
+    struct hc_request request;
     h5ckpt_status status = begin(&request, file, key, options, err);
     if (status)
         return status;

@@ -8,8 +8,10 @@
 #include "open/open.h"
 #include "restore/alias.h"
 #include "restore/deliver.h"
+#include "restore/mapping.h"
 #include "restore/match.h"
 #include "restore/pairing.h"
+#include "restore/targets.h"
 #include "restore/unused.h"
 #include "team/team.h"
 #include "transfer/strings.h"
@@ -28,12 +30,22 @@ struct restoration {
     struct hc_matcher matcher;
     struct hc_deliveries deliveries;
     HC_VECTOR(struct staged_strings) staged;
+    hc_mappings mappings;
+    hc_roots roots;
     struct hc_meter meter;
 };
 
-/* end() is due whatever this returns. */
-static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_restore_options *options,
-                           h5ckpt_error **err)
+/* False if memory ran out. Targets of one graph mostly follow each other. */
+static bool add_root(struct restoration *work, h5ckpt_graph *graph)
+{
+    const h5ckpt_node *root = h5ckpt_root(graph);
+    return !root || (work->roots.count && work->roots.items[work->roots.count - 1] == root) ||
+           HC_APPEND(&work->roots, root);
+}
+
+/* end() is due whatever this returns. `has_roots` is false if memory ran out for them. */
+static h5ckpt_status begin(struct restoration *work, bool by_id, bool has_roots,
+                           const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_restore_options_copy(&work->options, options, err);
     if (status)
@@ -46,9 +58,10 @@ static h5ckpt_status begin(struct restoration *work, bool by_id, const h5ckpt_re
         return H5CKPT_ERR_CHECKSUM;
     }
     work->meter = hc_meter_of_restore(&work->options);
-    h5ckpt_report *report = hc_array(1, sizeof *report);
-    return report ? hc_matcher_init(&work->matcher, work->file, by_id, &work->options, report, err)
-                  : hc_nomem(err);
+    h5ckpt_report *report = has_roots ? hc_array(1, sizeof *report) : NULL;
+    return report
+               ? hc_matcher_init(&work->matcher, work->file, by_id, &work->roots, &work->options, report, err)
+               : hc_nomem(err);
 }
 
 static void end(struct restoration *work)
@@ -56,6 +69,8 @@ static void end(struct restoration *work)
     for (size_t i = 0; i < work->staged.count; i++)
         hc_strings_free(&work->staged.items[i].strings);
     free(work->staged.items);
+    free(work->mappings.items);
+    free(work->roots.items);
     free(work->deliveries.list.items);
     hc_report_hand_over(work->matcher.report, &work->options);
     hc_matcher_free(&work->matcher);
@@ -78,6 +93,7 @@ static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
 {
     struct hc_matcher *matcher = &work->matcher;
     hc_match_conclude(matcher);
+    hc_mappings_take(&work->mappings, matcher);
     h5ckpt_status status = hc_plan_deliveries(work->file, matcher->pairs.items, matcher->pairs.count,
                                               !(work->options.flags & H5CKPT_NO_VERIFY), matcher->report,
                                               &work->deliveries, err);
@@ -91,7 +107,8 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
 {
     const struct hc_pair *pairs = work->matcher.pairs.items;
     uint32_t flags = work->options.flags;
-    work->meter.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
+    work->meter.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags) +
+                        hc_mappings_size(&work->mappings);
     for (size_t i = 0; i < work->matcher.pairs.count; i++)
         work->meter.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
     struct hc_read_options reading = hc_read_options_of(flags, &work->meter);
@@ -105,8 +122,10 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
         if (status)
             return status;
     }
-    return hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
-                       &work->meter, err);
+    h5ckpt_status status = hc_mappings_stage(&work->mappings, work->file, flags, &work->meter, err);
+    return status ? status
+                  : hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
+                                &work->meter, err);
 }
 
 /* The binding takes the new storage, and the old is freed with the rest of the staging. */
@@ -134,6 +153,8 @@ static h5ckpt_status store(struct restoration *work, h5ckpt_error **err)
         hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
     for (size_t i = 0; !status && i < work->staged.count; i++)
         status = store_strings(&work->staged.items[i], err);
+    if (!status)
+        hc_mappings_store(&work->mappings, work->file);
     return status;
 }
 
@@ -174,7 +195,7 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
 {
     struct restoration work = {.team = team, .file = file};
     struct hc_visit_range range = {0};
-    h5ckpt_status status = begin(&work, false, options, err);
+    h5ckpt_status status = begin(&work, false, add_root(&work, graph), options, err);
     if (!status)
         status = refused(&work, h5ckpt_graph_status(graph, err), err);
     if (!status)
@@ -217,117 +238,16 @@ h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char *path, h5c
     return status;
 }
 
-static h5ckpt_status target_fault(const h5ckpt_file *file, const h5ckpt_target *target)
-{
-    const h5ckpt_node *saved = h5ckpt_file_node(file, target->id);
-    if (!hc_graph_of(target->node))
-        return H5CKPT_ERR_INVALID;
-    if (!saved)
-        return H5CKPT_ERR_NO_SUCH_NODE;
-    return target->path && h5ckpt_find_child(h5ckpt_file_node(file, 0), target->path) != saved
-               ? H5CKPT_ERR_WRONG_NODE
-               : H5CKPT_OK;
-}
-
-static void report_target(h5ckpt_report *report, const h5ckpt_file *file, const h5ckpt_target *target)
-{
-    struct hc_finding finding = {target_fault(file, target), false, target->id, target->path};
-    if (finding.status == H5CKPT_ERR_INVALID) {
-        hc_report_add(report, finding, "node %" PRId64 ": the target's node is NULL, or not a graph's",
-                      target->id);
-    } else if (finding.status == H5CKPT_ERR_NO_SUCH_NODE) {
-        hc_report_add(report, finding,
-                      "node %" PRId64 ": no such node; the checkpoint's ids run from 0 to %zu", target->id,
-                      h5ckpt_file_node_count(file) - 1);
-    } else {
-        struct hc_label real_path = hc_node_label(h5ckpt_file_node(file, target->id));
-        h5ckpt_id real_id = h5ckpt_node_id(h5ckpt_find_child(h5ckpt_file_node(file, 0), target->path));
-        finding.expected = target->path;
-        finding.found = real_path.text;
-        if (real_id < 0)
-            hc_report_add(report, finding, "node %" PRId64 " is %s, and there is no node %.700s", target->id,
-                          real_path.text, target->path);
-        else
-            hc_report_add(report, finding, "node %" PRId64 " is %s, but %.700s is node %" PRId64, target->id,
-                          real_path.text, target->path, real_id);
-    }
-}
-
-/* The first node below `top` that has a tensor, or NULL. `seen` keeps several targets from searching the same
- * nodes. */
-static const h5ckpt_node *first_with_tensors(struct hc_matcher *matcher, const h5ckpt_node *top,
-                                             struct hc_map *seen)
-{
-    HC_VECTOR(const h5ckpt_node *) queue = {0};
-    const h5ckpt_node *found = NULL;
-    bool fine = HC_APPEND(&queue, top);
-    for (size_t next = 0; fine && !found && next < queue.count; next++) {
-        const struct hc_names *children = &queue.items[next]->children;
-        for (size_t i = 0; fine && !found && i < children->count; i++) {
-            const h5ckpt_node *child = children->items[i].value;
-            if (hc_is_above(child, top) || hc_map_find(seen, &child, sizeof(void *), NULL))
-                continue;
-            found = child->entries.count ? child : NULL;
-            fine = HC_APPEND(&queue, child) && hc_map_add(seen, &child, sizeof(void *), 0);
-        }
-    }
-    free(queue.items);
-    hc_matcher_allocated(matcher, fine);
-    return found;
-}
-
-/* Targets that only hold other nodes would succeed and restore nothing. */
-static void report_containers(struct hc_matcher *matcher, const h5ckpt_target *targets, size_t count)
-{
-    bool idle = !(matcher->flags & H5CKPT_RECURSIVE) && !matcher->report->findings.count;
-    for (size_t i = 0; idle && i < count; i++)
-        idle = !h5ckpt_entry_count(targets[i].node);
-    struct hc_map seen = {0};
-    for (size_t i = 0; idle && !matcher->report->out_of_memory && i < count; i++) {
-        const h5ckpt_node *found = first_with_tensors(matcher, targets[i].node, &seen);
-        if (found)
-            hc_report_add(
-                matcher->report, (struct hc_finding){H5CKPT_ERR_INVALID, false, targets[i].id},
-                "node %" PRId64
-                ": the target has no tensors of its own; H5CKPT_RECURSIVE restores those below it, as in %s",
-                targets[i].id, hc_node_label(found).text);
-    }
-    hc_map_free(&seen);
-}
-
-/* Every hook runs before any tensor is paired, since a hook may replace bindings below its node. */
-static h5ckpt_status match_targets(struct hc_matcher *matcher, const h5ckpt_target *targets, size_t count,
-                                   h5ckpt_error **err)
-{
-    if (!targets)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
-    struct hc_visit_range *ranges = hc_array(count, sizeof *ranges);
-    h5ckpt_status status = ranges ? H5CKPT_OK : hc_nomem(err);
-    for (size_t i = 0; !status && i < count; i++) {
-        if (hc_graph_of(targets[i].node))
-            status = h5ckpt_graph_status(hc_graph_of(targets[i].node), err);
-        if (!status && !target_fault(matcher->file, &targets[i]))
-            status = hc_pair_nodes(matcher, targets[i].node, targets[i].id, &ranges[i], err);
-    }
-    for (size_t i = 0; !status && i < count; i++) {
-        if (ranges[i].start)
-            hc_match_tensors(matcher, ranges[i]);
-        else
-            report_target(matcher->report, matcher->file, &targets[i]);
-    }
-    if (!status)
-        report_containers(matcher, targets, count);
-    free(ranges);
-    return status;
-}
-
 h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets, size_t n_targets,
                                    const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     struct restoration work = {.file = file};
-    h5ckpt_status status = begin(&work, true, options, err);
+    bool has_roots = true;
+    for (size_t i = 0; targets && i < n_targets; i++)
+        has_roots = has_roots && add_root(&work, hc_graph_of(targets[i].node));
+    h5ckpt_status status = begin(&work, true, has_roots, options, err);
     if (!status)
-        status = refused(&work, match_targets(&work.matcher, targets, n_targets, err), err);
+        status = refused(&work, hc_match_targets(&work.matcher, targets, n_targets, err), err);
     if (!status)
         status = carry_out(&work, err);
     end(&work);

@@ -2,22 +2,10 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "rules/compile.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum rule_kind { INCLUDE, EXCLUDE, ALLOW, RENAME };
-
-struct hc_rule {
-    enum rule_kind kind;
-    const char *miss;        /* the message for when it matches nothing */
-    uint32_t end;            /* the position at which it has matched */
-    uint32_t next_unmatched; /* see struct hc_outcome */
-    /* For a rename: the path that it leads to and, if it ends in a star, how the new last name begins. */
-    const char *to_path, *to_prefix;
-    size_t from_prefix_length;
-    size_t priority; /* among renames that match one name: a whole name first, then the longest prefix */
-};
 
 /* What the rules make of a position of the trie. */
 struct hc_outcome {
@@ -27,138 +15,60 @@ struct hc_outcome {
     bool leads_to_include;
 };
 
-/* A state's key is these two words, then its live positions in rising order. */
-enum { KEY_FLAGS, KEY_RENAME, KEY_LIVE };
-
-static const char *raw_name(struct hc_automaton *automaton, struct hc_segment segment)
-{
-    struct hc_name name;
-    /* A name too long to unescape is too long for any node. Kept escaped, it matches nothing, as it should.
-     */
-    if (!hc_unescape(segment, &name))
-        return hc_arena_text(&automaton->arena, segment.text, segment.length);
-    return hc_arena_string(&automaton->arena, name.text);
-}
-
-/* Moves the rule's end one segment on. */
-static bool extend(struct hc_automaton *automaton, struct hc_rule *rule, enum hc_segment_kind kind,
-                   const char *text)
-{
-    return text && hc_trie_extend(&automaton->trie, &rule->end, kind, text);
-}
-
-static bool add_segments(struct hc_automaton *automaton, struct hc_rule *rule, const char *path)
-{
-    for (struct hc_segment segment; hc_path_next(&path, &segment);) {
-        enum hc_segment_kind pattern_kind = hc_segment_is(segment, "**") ? HC_ANY_DEPTH : HC_GLOB;
-        if (!hc_segment_is(segment, HC_ATTRIBUTES) &&
-            !extend(automaton, rule, rule->kind == RENAME ? HC_LITERAL : pattern_kind,
-                    raw_name(automaton, segment)))
-            return false;
-    }
-    return true;
-}
-
-/* Takes over `miss`. */
-static bool end_rule(struct hc_automaton *automaton, struct hc_rule rule, char *miss)
-{
-    rule.miss = miss ? hc_arena_string(&automaton->arena, miss) : NULL;
-    free(miss);
-    return rule.miss && HC_APPEND(&automaton->rules, rule);
-}
-
-static bool add_patterns(struct hc_automaton *automaton, const char *const *patterns, enum rule_kind kind)
-{
-    for (; patterns && *patterns; patterns++) {
-        struct hc_rule rule = {.kind = kind};
-        if (!add_segments(automaton, &rule, *patterns) ||
-            !end_rule(
-                automaton, rule,
-                hc_format("%s '%s' matches nothing", kind == INCLUDE ? "include" : "exclude", *patterns)))
-            return false;
-    }
-    return true;
-}
-
-/* Cuts "a/b/c*" into the path "a/b/" and the raw prefix "c". Without a star the prefix is NULL. */
-static bool split_side(struct hc_automaton *automaton, const char *side, const char **path,
-                       const char **prefix)
-{
-    *path = side;
-    *prefix = NULL;
-    if (!hc_ends_with(side, "*"))
-        return true;
-    const char *slash = strrchr(side, '/'), *last = slash ? slash + 1 : side;
-    *path = hc_arena_text(&automaton->arena, side, (size_t)(last - side));
-    *prefix = raw_name(automaton, (struct hc_segment){last, strlen(last) - 1});
-    return *path && *prefix;
-}
-
-static h5ckpt_status add_rename(struct hc_automaton *automaton, h5ckpt_rename rename, bool reversed,
-                                h5ckpt_error **err)
-{
-    if (!rename.program || !rename.file)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "a rename has a NULL side; \"\" stands for no prefix");
-    if (hc_ends_with(rename.program, "*") != hc_ends_with(rename.file, "*"))
-        return hc_fail(err, H5CKPT_ERR_INVALID, "rename '%s' = '%s': both sides must end in '*', or neither",
-                       rename.program, rename.file);
-    const char *from_path, *from_prefix;
-    struct hc_rule rule = {.kind = RENAME, .priority = SIZE_MAX};
-    if (!split_side(automaton, reversed ? rename.file : rename.program, &from_path, &from_prefix) ||
-        !split_side(automaton, reversed ? rename.program : rename.file, &rule.to_path, &rule.to_prefix) ||
-        !add_segments(automaton, &rule, from_path) ||
-        (from_prefix && !extend(automaton, &rule, HC_PREFIX, from_prefix)))
-        return hc_nomem(err);
-    if (from_prefix)
-        rule.priority = rule.from_prefix_length = strlen(from_prefix);
-    automaton->has_renames = true;
-    char *miss = hc_format("rename '%s' = '%s' matches nothing", rename.program, rename.file);
-    return end_rule(automaton, rule, miss) ? H5CKPT_OK : hc_nomem(err);
-}
+/* A state's key is these numbers, then its live positions in rising order. A rename that goes by words has
+ * ended at the word that begins at KEY_WORD. */
+enum { KEY_FLAGS, KEY_RENAME, KEY_WORD, KEY_LIVE };
 
 static void note_outcomes(struct hc_automaton *automaton)
 {
     for (uint32_t number = 0; number < automaton->rules.count; number++) {
         struct hc_rule *rule = &automaton->rules.items[number];
         struct hc_outcome *outcome = &automaton->outcomes[rule->end];
-        if (rule->kind != RENAME) {
+        if (rule->kind != HC_RENAME) {
             outcome->flags |= 1U << rule->kind;
             rule->next_unmatched = outcome->unmatched;
             outcome->unmatched = number + 1;
         } else if (!outcome->rename) {
             outcome->rename = number + 1;
         }
-        for (uint32_t at = rule->end; rule->kind == INCLUDE && !automaton->outcomes[at].leads_to_include;
+        for (uint32_t at = rule->end; rule->kind == HC_INCLUDE && !automaton->outcomes[at].leads_to_include;
              at = hc_trie_parent(&automaton->trie, at))
             automaton->outcomes[at].leads_to_include = true;
     }
 }
 
-/* Makes the key of the state at the positions that the trie has just reached. */
-static void make_key(struct hc_automaton *automaton, uint32_t flags)
+static void begin_key(struct hc_automaton *automaton, uint32_t flags)
+{
+    automaton->key.count = KEY_LIVE;
+    automaton->key.items[KEY_FLAGS] = flags;
+    automaton->key.items[KEY_RENAME] = automaton->key.items[KEY_WORD] = 0;
+}
+
+/* Adds the positions that the trie has just reached, by the word that begins at `word`. Its rename takes the
+ * place of an earlier word's, but not of the whole name's. */
+static void extend_key(struct hc_automaton *automaton, size_t word)
 {
     uint32_t *key = automaton->key.items, rename = 0;
     const struct hc_rule *rules = automaton->rules.items;
-    automaton->key.count = KEY_LIVE;
     for (size_t i = 0; i < automaton->trie.reached.count; i++) {
         uint32_t position = automaton->trie.reached.items[i];
         struct hc_outcome *outcome = &automaton->outcomes[position];
         for (; outcome->unmatched; outcome->unmatched = rules[outcome->unmatched - 1].next_unmatched)
             automaton->hits[outcome->unmatched - 1] = true;
-        flags |= outcome->flags;
+        key[KEY_FLAGS] |= outcome->flags;
         if (outcome->rename && (!rename || rules[outcome->rename - 1].priority > rules[rename - 1].priority))
             rename = outcome->rename;
         if (hc_trie_goes_on(&automaton->trie, position))
             key[automaton->key.count++] = position;
     }
-    key[KEY_FLAGS] = flags;
-    key[KEY_RENAME] = rename;
+    if (rename && (!key[KEY_RENAME] || rules[key[KEY_RENAME] - 1].by_words)) {
+        key[KEY_RENAME] = rename;
+        key[KEY_WORD] = (uint32_t)word;
+    }
 }
 
-/* `flags` are those that the path has had so far. */
-static bool find_state(struct hc_automaton *automaton, uint32_t flags, uint32_t *number)
+static bool find_state(struct hc_automaton *automaton, uint32_t *number)
 {
-    make_key(automaton, flags);
     size_t key_size = automaton->key.count * sizeof(uint32_t), found = automaton->states.count;
     bool known = hc_map_find(&automaton->state_numbers, automaton->key.items, key_size, &found);
     *number = (uint32_t)found;
@@ -169,13 +79,13 @@ static bool find_state(struct hc_automaton *automaton, uint32_t flags, uint32_t 
     const uint32_t *key = hc_arena_copy(&automaton->arena, automaton->key.items, key_size, 1);
     if (!key)
         return false;
-    bool included = key[KEY_FLAGS] & 1U << INCLUDE, excluded = key[KEY_FLAGS] & 1U << EXCLUDE;
+    bool included = key[KEY_FLAGS] & 1U << HC_INCLUDE, excluded = key[KEY_FLAGS] & 1U << HC_EXCLUDE;
     bool may_be_included = false;
     for (size_t i = KEY_LIVE; i < automaton->key.count; i++)
         may_be_included |= automaton->outcomes[key[i]].leads_to_include;
     struct hc_state state = {.selected = included && !excluded,
                              .hopeless = excluded || (!included && !may_be_included),
-                             .allowed = key[KEY_FLAGS] & 1U << ALLOW,
+                             .allowed = key[KEY_FLAGS] & 1U << HC_ALLOW,
                              .rename = key[KEY_RENAME],
                              .live = key + KEY_LIVE,
                              .n_live = automaton->key.count - KEY_LIVE};
@@ -191,28 +101,22 @@ static bool start(struct hc_automaton *automaton, const struct hc_rules *rules)
     if (!automaton->outcomes || !automaton->hits || !HC_RESERVE(&automaton->key, n_positions + KEY_LIVE))
         return false;
     note_outcomes(automaton);
-    hc_trie_start(&automaton->trie);
     bool includes_all = !rules->include || !*rules->include, allows_all = !rules->allow_only;
+    begin_key(automaton, (includes_all ? 1U << HC_INCLUDE : 0) | (allows_all ? 1U << HC_ALLOW : 0));
+    for (int by_words = 0; by_words <= (automaton->words_root != 0); by_words++) {
+        hc_trie_start(&automaton->trie, by_words ? automaton->words_root : 0);
+        extend_key(automaton, 0);
+    }
     uint32_t root;
-    return find_state(automaton, (includes_all ? 1U << INCLUDE : 0) | (allows_all ? 1U << ALLOW : 0), &root);
+    return find_state(automaton, &root);
 }
 
 h5ckpt_status hc_automaton_init(struct hc_automaton *automaton, const struct hc_rules *rules,
                                 h5ckpt_error **err)
 {
     *automaton = (struct hc_automaton){0};
-    if (rules->n_renames && !rules->renames)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "n_renames is %zu, but renames is NULL", rules->n_renames);
-    if (!hc_trie_init(&automaton->trie) || !add_patterns(automaton, rules->include, INCLUDE) ||
-        !add_patterns(automaton, rules->exclude, EXCLUDE) ||
-        !add_patterns(automaton, rules->allow_only, ALLOW))
-        return hc_nomem(err);
-    for (size_t i = 0; i < rules->n_renames; i++) {
-        h5ckpt_status status = add_rename(automaton, rules->renames[i], rules->reversed, err);
-        if (status)
-            return status;
-    }
-    return start(automaton, rules) ? H5CKPT_OK : hc_nomem(err);
+    h5ckpt_status status = hc_rules_compile(automaton, rules, err);
+    return status || start(automaton, rules) ? status : hc_nomem(err);
 }
 
 void hc_automaton_free(struct hc_automaton *automaton)
@@ -225,14 +129,41 @@ void hc_automaton_free(struct hc_automaton *automaton)
     hc_arena_free(&automaton->arena);
 }
 
+/* Each word's positions take the place of the last one's, at the end of the key. */
+static void step_by_words(struct hc_automaton *automaton, const uint32_t *live, size_t n_live,
+                          const char *name)
+{
+    size_t first = automaton->key.count;
+    struct hc_name word;
+    memcpy(automaton->key.items + first, live, n_live * sizeof *live);
+    automaton->key.count += n_live;
+    const char *rest = name + strspn(name, ".");
+    do {
+        size_t length = hc_min(strcspn(rest, "."), H5CKPT_MAX_NAME_BYTES);
+        memcpy(word.text, rest, length);
+        word.text[length] = '\0';
+        hc_trie_step(&automaton->trie, automaton->key.items + first, automaton->key.count - first, word.text);
+        automaton->key.count = first;
+        extend_key(automaton, (size_t)(rest - name));
+        rest += length + strspn(rest + length, ".");
+    } while (*rest);
+}
+
 bool hc_automaton_step(struct hc_automaton *automaton, uint32_t from, const char *name, uint32_t *to)
 {
     struct hc_state state = hc_state_at(automaton, from);
     *to = from;
     if (!state.n_live && !state.rename)
         return true;
-    hc_trie_step(&automaton->trie, state.live, state.n_live, name);
-    return find_state(automaton, (state.live - KEY_LIVE)[KEY_FLAGS], to);
+    size_t whole = state.n_live;
+    while (automaton->words_root && whole && state.live[whole - 1] >= automaton->words_root)
+        whole--;
+    begin_key(automaton, (state.live - KEY_LIVE)[KEY_FLAGS]);
+    hc_trie_step(&automaton->trie, state.live, whole, name);
+    extend_key(automaton, 0);
+    if (whole < state.n_live)
+        step_by_words(automaton, state.live + whole, state.n_live - whole, name);
+    return find_state(automaton, to);
 }
 
 void hc_automaton_rename(const struct hc_automaton *automaton, uint32_t state, const char *name,
@@ -245,9 +176,15 @@ void hc_automaton_rename(const struct hc_automaton *automaton, uint32_t state, c
         if (!hc_segment_is(segment, HC_ATTRIBUTES))
             hc_text_printf(path, "%s%.*s", path->length ? "/" : "", (int)segment.length, segment.text);
     }
-    if (!rule->to_prefix)
+    /* What is left of the name stays, as one name. */
+    name += (hc_state_at(automaton, state).live - KEY_LIVE)[KEY_WORD];
+    const char *left = name + (rule->to_prefix  ? rule->from_prefix_length
+                               : rule->by_words ? strcspn(name, ".")
+                                                : strlen(name));
+    left += rule->to_prefix ? 0 : strspn(left, ".");
+    if (!rule->to_prefix && !*left)
         return;
-    char *last = hc_format("%s%s", rule->to_prefix, name + rule->from_prefix_length);
+    char *last = hc_format("%s%s", rule->to_prefix ? rule->to_prefix : "", left);
     path->failed |= !last;
     if (last)
         hc_path_add(path, last);
@@ -267,8 +204,8 @@ bool hc_automaton_walk(struct hc_automaton *automaton, const char *path, uint32_
 
 const char *hc_automaton_miss(const struct hc_automaton *automaton, size_t i)
 {
-    return automaton->hits[i] || automaton->rules.items[i].kind == ALLOW ? NULL
-                                                                         : automaton->rules.items[i].miss;
+    return automaton->hits[i] || automaton->rules.items[i].kind == HC_ALLOW ? NULL
+                                                                            : automaton->rules.items[i].miss;
 }
 
 h5ckpt_status hc_automaton_check_hits(const struct hc_automaton *automaton, h5ckpt_error **err)
@@ -278,17 +215,4 @@ h5ckpt_status hc_automaton_check_hits(const struct hc_automaton *automaton, h5ck
             return hc_fail(err, H5CKPT_ERR_NOT_FOUND, "%s", hc_automaton_miss(automaton, i));
     }
     return H5CKPT_OK;
-}
-
-bool h5ckpt_pattern_matches(const char *pattern, const char *path)
-{
-    if (!pattern || !path)
-        return false;
-    struct hc_automaton automaton;
-    uint32_t state;
-    bool matches = !hc_automaton_init(&automaton,
-                                      &(struct hc_rules){.include = (const char *[]){pattern, NULL}}, NULL) &&
-                   hc_automaton_walk(&automaton, path, &state) && hc_state_at(&automaton, state).selected;
-    hc_automaton_free(&automaton);
-    return matches;
 }

@@ -1,5 +1,7 @@
 lib_sources += files(
   'automaton.c',
+  'compile.c',
+  'reading.c',
   'selection.c',
   'trie.c',
   'walk.c',

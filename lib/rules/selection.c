@@ -160,6 +160,23 @@ static h5ckpt_status expand(struct selecting *work, uint32_t number)
     return status;
 }
 
+/* Of two with one name, the later counts. */
+static h5ckpt_status set_root_metadata(struct selecting *work)
+{
+    h5ckpt_node *root = hc_catalog_root(work->selection);
+    h5ckpt_status status = H5CKPT_OK;
+    for (const char *const *item = work->choice->root_metadata; !status && item && *item; item += 2) {
+        if (!item[1])
+            return hc_fail(work->err, H5CKPT_ERR_INVALID, "the metadata '%.200s' has no value", *item);
+        struct hc_item *own = hc_names_find(&work->selection->store, &root->metadata, *item, SIZE_MAX);
+        if (!own)
+            status = hc_node_add_metadata(root, item[0], item[1], work->err);
+        else if (!(own->value = hc_arena_string(hc_catalog_arena(work->selection), item[1])))
+            status = hc_nomem(work->err);
+    }
+    return status;
+}
+
 static h5ckpt_status copy_subtree(struct selecting *work)
 {
     h5ckpt_node *root = hc_catalog_root(work->selection);
@@ -280,6 +297,8 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
         return status;
     status = choice->only ? copy_entry(&work, hc_catalog_root(selection), choice->only->name, choice->only)
                           : copy_subtree(&work);
+    if (!status)
+        status = set_root_metadata(&work);
     if (!status)
         status = prune(&work);
     if (!status) {

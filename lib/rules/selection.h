@@ -10,6 +10,7 @@ struct hc_choice {
     const h5ckpt_node *root;
     const h5ckpt_entry *only; /* just this tensor, in place of `root` */
     struct hc_automaton *automaton;
+    const char *const *root_metadata; /* NULL, or names and values in turn, which win over the root's own */
     h5ckpt_dtype cast_floats, cast_integers;
     /* If not NULL, tensors whose type has no name here are left out and listed here, perhaps repeatedly. */
     hc_entry_list *left_out;

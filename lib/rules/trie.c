@@ -5,7 +5,7 @@
 
 /* A glob or a prefix cannot be looked up by a name. It is indexed by a substring that every name that
  * it matches must contain, and a name is tried only on those whose substring it contains. */
-enum { BY_SUBSTRING = HC_ANY_DEPTH + 1 };
+enum { BY_SUBSTRING = HC_OTHER_ROOT + 1 };
 
 /* The place after a segment. In the fields that lead to other positions, 0 means none. */
 struct hc_position {
@@ -157,9 +157,9 @@ bool hc_trie_extend(struct hc_trie *trie, uint32_t *position, enum hc_segment_ki
         return false;
     if (kind == HC_ANY_DEPTH)
         trie->positions.items[label.from].any_depth = *position;
-    else
+    else if (kind != HC_OTHER_ROOT)
         trie->positions.items[label.from].has_branches = true;
-    return kind == HC_ANY_DEPTH || kind == HC_LITERAL || index_by_substring(trie, *position);
+    return (kind != HC_GLOB && kind != HC_PREFIX) || index_by_substring(trie, *position);
 }
 
 uint32_t hc_trie_parent(const struct hc_trie *trie, uint32_t position)
@@ -220,10 +220,10 @@ static void begin_step(struct hc_trie *trie)
     trie->reached.count = 0;
 }
 
-void hc_trie_start(struct hc_trie *trie)
+void hc_trie_start(struct hc_trie *trie, uint32_t root)
 {
     begin_step(trie);
-    reach(trie, 0);
+    reach(trie, root);
 }
 
 static int by_number(const void *a, const void *b)

@@ -5,7 +5,13 @@
 
 #include "base/map.h"
 
-enum hc_segment_kind { HC_LITERAL, HC_GLOB, HC_PREFIX, HC_ANY_DEPTH };
+enum hc_segment_kind {
+    HC_LITERAL,
+    HC_GLOB,
+    HC_PREFIX,
+    HC_ANY_DEPTH,
+    HC_OTHER_ROOT /* which no name leads to */
+};
 
 struct hc_trie {
     HC_VECTOR(struct hc_position) positions; /* the root is number 0 */
@@ -29,8 +35,9 @@ uint32_t hc_trie_parent(const struct hc_trie *trie, uint32_t position);
 /* Whether some name leads anywhere from this position. */
 bool hc_trie_goes_on(const struct hc_trie *trie, uint32_t position);
 
-/* These set `reached`: to where the empty path is, and to where `name` leads from the given positions. */
-void hc_trie_start(struct hc_trie *trie);
+/* These set `reached`: to where the empty path is from a root, and to where `name` leads from the given
+ * positions. */
+void hc_trie_start(struct hc_trie *trie, uint32_t root);
 void hc_trie_step(struct hc_trie *trie, const uint32_t *from, size_t count, const char *name);
 
 #endif

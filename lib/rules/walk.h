@@ -19,7 +19,9 @@ struct hc_visit {
     uint32_t state;         /* of the caller's automaton, at the end of the path */
     uint32_t reverse_state; /* of the automaton that undoes the renames, if the caller has one */
 
-    uint32_t parent; /* the visit whose edge led here */
+    uint32_t parent;  /* the visit whose edge led here */
+    const char *name; /* of that edge, if the caller needs it */
+    bool is_alike;    /* the way to its partner is spelled otherwise */
 
     /* Set by the walk. */
     uint32_t next; /* the same node's next visit */

@@ -150,6 +150,7 @@ h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_c
                                       .stamp = file->stamp,
                                       .source = {file, verify},
                                       .choice = {.root = h5ckpt_file_node(file, root),
+                                                 .root_metadata = checked.metadata,
                                                  .left_out = checked.flags & skips ? &left_out : NULL,
                                                  .verify = verify},
                                       .spares_input = (checked.flags & skips) == H5CKPT_CONVERT_SKIP_IN_COPY};

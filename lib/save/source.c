@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
+#include "rules/reading.h"
 #include "team/team.h"
 #include "transfer/strings.h"
 
@@ -17,11 +18,21 @@ static h5ckpt_status check_shards(const h5ckpt_entry *bound, h5ckpt_error **err)
     return status;
 }
 
+static h5ckpt_status check_pointer(const h5ckpt_entry *bound, h5ckpt_error **err)
+{
+    if (hc_is_mapped(bound) && !bound->pieces->view->data && bound->pieces->size)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "%s is bound as mapped, and its pointer is NULL",
+                       hc_key_label(bound).text);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status repack(h5ckpt_graph *graph, struct hc_binding *binding, h5ckpt_error **err)
 {
     h5ckpt_entry before = binding->entry;
     /* Strings are stored whole, so even in a team this process must hold all their shards. */
     h5ckpt_status status = check_shards(&binding->entry, err);
+    if (!status)
+        status = check_pointer(&binding->entry, err);
     if (status)
         return status;
     status = hc_strings_pack(binding, err);
@@ -29,6 +40,21 @@ static h5ckpt_status repack(h5ckpt_graph *graph, struct hc_binding *binding, h5c
         hc_error_prefix(err, "%s", hc_key_label(&binding->entry).text);
     graph->revision += before.size != binding->entry.size || before.flags != binding->entry.flags;
     return status;
+}
+
+/* Which tensors are tied may change with their pointers. */
+static void follow_pointers(h5ckpt_graph *graph)
+{
+    for (size_t id = 0; graph->has_mapped && id < graph->catalog.nodes.count; id++) {
+        const struct hc_names *entries = &graph->catalog.nodes.items[id]->entries;
+        for (size_t i = 0; i < entries->count; i++) {
+            struct hc_view *view = (struct hc_view *)((h5ckpt_entry *)entries->items[i].value)->pieces->view;
+            if (!view->mapped || view->data == *view->mapped)
+                continue;
+            view->data = (char *)*view->mapped;
+            graph->revision++;
+        }
+    }
 }
 
 h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
@@ -41,6 +67,8 @@ h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
             status =
                 hc_hook_result(node, "before_save", node->hooks->before_save(node->hooks->user, node), err);
     }
+    if (!status)
+        follow_pointers(graph);
     for (size_t i = 0; !status && i < graph->strings.count; i++)
         status = repack(graph, hc_binding_of(graph->strings.items[i]), err);
     return status;
@@ -59,9 +87,11 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
     choice.cast_floats = options->cast_floats;
     choice.cast_integers = options->cast_integers;
     if (!status)
-        status = hc_automaton_init(&automaton, &rules, err);
+        status = hc_automaton_init_over(&automaton, &rules, &choice.root, 1, err);
     if (!status)
         status = hc_select(&choice, selection, err);
+    for (size_t i = 0; !status && hc_graph_of(choice.root) && i < selection->entries.count; i++)
+        status = check_pointer(selection->entries.items[i]->source, err);
     status = hc_team_agree(team, status, err);
     if (!status)
         status = hc_team_any(team, automaton.hits, automaton.rules.count, err);

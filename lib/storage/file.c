@@ -31,7 +31,7 @@ static h5ckpt_file *file_new(struct hc_storage storage)
 
 void h5ckpt_close(h5ckpt_file *file)
 {
-    if (!file)
+    if (!file || file->more_references-- > 0)
         return;
     if (file->free_format_state)
         file->free_format_state(file->format_state);

@@ -12,6 +12,7 @@ struct hc_stamp {
     bool has_step, has_metric;
     int64_t step;
     double metric;
+    bool higher_is_better;
     uint64_t generation; /* of a checkpoint that shares parts: the saves since one that shared none */
 };
 
@@ -37,8 +38,9 @@ struct h5ckpt_file {
     void *format_state; /* the reader's own */
     void (*free_format_state)(void *state);
 
-    pthread_mutex_t lock; /* guards what follows, and the files' mappings */
-    struct hc_map held;   /* entry index -> position in `holdings` */
+    _Atomic size_t more_references; /* than the opener's; h5ckpt_close drops one */
+    pthread_mutex_t lock;           /* guards what follows, and the files' mappings */
+    struct hc_map held;             /* entry index -> position in `holdings` */
     HC_VECTOR(struct hc_holding) holdings;
     struct hc_map source_keys; /* source key -> entry index, built on first use */
     size_t n_source_keys_seen; /* entries before this are in that map */

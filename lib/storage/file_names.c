@@ -102,3 +102,20 @@ bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *t
 {
     return name[0] == '.' && has_token(target_name, name + 1, "tmp", token);
 }
+
+struct hc_file_name hc_numbered_name(const char *prefix, int64_t step)
+{
+    struct hc_file_name name;
+    snprintf(name.text, sizeof name.text, "%s%" PRId64 ".h5", prefix, step);
+    return name;
+}
+
+int64_t hc_leading_step(const char *prefix, const char *name)
+{
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return -1;
+    /* Spelling it again rules out padding, signs, spaces and overflow. */
+    int64_t step = strtoll(name + strlen(prefix), NULL, 10);
+    struct hc_file_name ours = hc_numbered_name(prefix, step);
+    return step >= 0 && !strncmp(name, ours.text, strlen(ours.text)) ? step : -1;
+}

@@ -32,4 +32,12 @@ struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, siz
 bool hc_is_part_name(const char *target_name, const char *name, uint64_t *token);
 bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *token);
 
+/* A manager's checkpoints are "ckpt-<step>.h5", and the states of steps that failed "failed-<step>.h5". */
+#define HC_CHECKPOINT_PREFIX "ckpt-"
+#define HC_FAILURE_PREFIX "failed-"
+
+struct hc_file_name hc_numbered_name(const char *prefix, int64_t step);
+/* The step, if `name` begins with one of those names spelled as we spell it; else -1. */
+int64_t hc_leading_step(const char *prefix, const char *name);
+
 #endif

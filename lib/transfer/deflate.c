@@ -54,6 +54,13 @@ static unsigned pins_of_sample(void *context, size_t task)
     return hc_fetch_needs_calling_thread(&sampling->source, &sampling->writes[sampling->due[task]]);
 }
 
+/* h5dump 1.10 crashes on a chunked dataset of the greatest rank. */
+static bool may_be_compressed(const struct hc_write *write)
+{
+    return write->entry->dtype != H5CKPT_STRING && write->entry->rank < H5CKPT_MAX_RANK &&
+           write->piece->size >= LEAST_COMPRESSED_BYTES;
+}
+
 h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc_write *writes, size_t count,
                                  uint64_t threads, bool *shrinks, h5ckpt_error **err)
 {
@@ -67,7 +74,7 @@ h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc
                            .scratch_bytes = MOST_SAMPLE_BYTES + hc_chunk_workspace(MOST_SAMPLE_BYTES)};
     for (size_t i = 0; i < count; i++) {
         shrinks[i] = false;
-        if (writes[i].entry->dtype != H5CKPT_STRING && writes[i].piece->size >= LEAST_COMPRESSED_BYTES)
+        if (may_be_compressed(&writes[i]))
             sampling.due[work.n_tasks++] = i;
     }
     h5ckpt_status status = hc_run_parallel(&work, &(struct hc_meter){.threads = threads}, err);

@@ -18,7 +18,7 @@ TEST(a_longer_struct_is_taken_while_its_new_fields_are_zero)
 
 TEST(a_wrong_size_is_refused)
 {
-    const uint32_t sizes[] = {0, sizeof(h5ckpt_save_options) - 1, UINT32_MAX};
+    const uint32_t sizes[] = {0, offsetof(h5ckpt_save_options, base) - 1, UINT32_MAX};
     for (size_t i = 0; i < COUNT(sizes); i++)
         FAILS(H5CKPT_ERR_INVALID,
               h5ckpt_save(new_graph(), "a.h5", &(h5ckpt_save_options){.struct_size = sizes[i]}, ERR),

@@ -1,6 +1,7 @@
 test('example_finetune', finetune_example, workdir: meson.current_build_dir())
 test('example_hooks', hooks_example, workdir: meson.current_build_dir())
 test('example_gpt2_arena', python, args: [gpt2_arena_check, gpt2_arena_example])
+test('example_llm', python, args: [files('llm.py'), llm_example, h5ckpt_command], timeout: 600)
 
 nginx = find_program('nginx', '/usr/sbin/nginx', required: get_option('curl'))
 if curl.found() and nginx.found()

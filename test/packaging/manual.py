@@ -1,12 +1,13 @@
 """Compiles and runs the C in README.md and docs/, and checks what those pages say that it prints.
 
-usage: manual.py SOURCE_ROOT LIBRARY [MPI_LIBRARY] -- COMPILER...
+usage: manual.py SOURCE_ROOT COMMAND LIBRARY [MPI_LIBRARY] -- COMPILER...
 
 A block with a main() is a program. A page's other blocks make one program, in order: what comes before the end of
 a block's last function goes above main(), and the rest inside it.
 """
 
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ import unittest
 from pathlib import Path
 
 SPLIT = sys.argv.index("--")
-ROOT, *LIBRARIES = (Path(argument).resolve() for argument in sys.argv[1:SPLIT])
+ROOT, COMMAND, *LIBRARIES = (Path(argument).resolve() for argument in sys.argv[1:SPLIT])
 COMPILER = sys.argv[SPLIT + 1 :]
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wno-unused-parameter", "-Werror"]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -134,6 +135,18 @@ class Manual(unittest.TestCase):
         (session,) = texts(readme, "console")
         command, shown = session.removeprefix("$ ").split("\n", 1)
         self.assertEqual(self.output(command.split()), shown)
+
+    def test_command_prints_what_its_page_shows(self):
+        self.new_folder()
+        (program,) = programs(ROOT / "docs/guide.md")
+        self.run_program(program)
+        sessions = "".join(texts(ROOT / "docs/command.md", "console"))
+        for example in re.split(r"^\$ h5ckpt ", sessions, flags=re.MULTILINE)[1:]:
+            line, shown = example.split("\n", 1)
+            with self.subTest(line):
+                words = [COMMAND, *shlex.split(line)]
+                done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
+                self.assertEqual((done.stdout, done.stderr), (shown, ""))
 
     def test_guide_shows_the_build_files_that_are_tested(self):
         for language, name in [("cmake", "CMakeLists.txt"), ("meson", "meson.build")]:

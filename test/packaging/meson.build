@@ -14,6 +14,8 @@ endif
 sanitize = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
 test(
   'manual', python,
-  args: [files('manual.py'), meson.project_source_root(), manual_libraries, '--', cc.cmd_array(), sanitize],
+  args: [
+    files('manual.py'), meson.project_source_root(), h5ckpt_command, manual_libraries, '--', cc.cmd_array(), sanitize,
+  ],
   timeout: 600,
 )

@@ -1,4 +1,4 @@
 suites += {
-  'restore': files('model.c', 'bindings.c', 'hooks.c', 'nodes.c', 'reading.c', 'rules.c', 'scenarios.c', 'shards.c',
-    'strides.c'),
+  'restore': files('model.c', 'bindings.c', 'dotted.c', 'hooks.c', 'mapping.c', 'nodes.c', 'reading.c', 'rules.c',
+    'scenarios.c', 'shards.c', 'strides.c'),
 }

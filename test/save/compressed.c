@@ -116,8 +116,8 @@ TEST_EACH(other_tools_read_every_dtype_and_odd_shapes, 2)
                {3, {2, 3, 400000}},
                {2, {MIB + 7, 1}},
                {4, {1, 5, 1, 250001}},
-               {32, {2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
-                     1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3, 5000}}};
+               {31, {2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,   1,
+                     1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3, 5000}}};
     h5ckpt_graph *graph = new_graph();
     for (h5ckpt_dtype dtype = H5CKPT_BOOL; dtype <= H5CKPT_F4E2M1X2; dtype++) {
         size_t columns = 6001 / h5ckpt_dtype_size(dtype);
@@ -141,6 +141,20 @@ TEST_EACH(other_tools_read_every_dtype_and_odd_shapes, 2)
         run(format("h5dump -d /.ATTRIBUTES/%s -b LE -o raw a.h5", entry->name), NULL);
         ck_assert_mem_eq(read_file("raw", NULL), h5ckpt_entry_data(entry), entry->size);
     }
+}
+END_TEST
+
+TEST(a_tensor_of_the_greatest_rank_stays_plain_for_h5dump)
+{
+    uint64_t shape[H5CKPT_MAX_RANK];
+    for (size_t i = 0; i < H5CKPT_MAX_RANK; i++)
+        shape[i] = i ? 1 : 50000;
+    void *bytes = shrinking_bytes(50000);
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_bind(h5ckpt_root(graph), "t", H5CKPT_U8, bytes, H5CKPT_MAX_RANK, shape);
+    OK(h5ckpt_save(graph, "a.h5", SAVE_OPTIONS(.flags = H5CKPT_SAVE_COMPRESS), ERR));
+    run("h5dump -d /.ATTRIBUTES/t -b LE -o raw a.h5", NULL);
+    ck_assert_mem_eq(read_file("raw", NULL), bytes, 50000);
 }
 END_TEST
 

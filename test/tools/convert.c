@@ -183,3 +183,32 @@ TEST(a_dash_stands_for_one_file_on_stdin_or_stdout)
     ck_assert_uint_eq(command(1, "convert a.h5 -").size, 0);
 }
 END_TEST
+
+TEST(an_id_picks_the_subtree)
+{
+    save(model_graph(), "m.h5");
+    command(0, "convert m.h5 out.h5 --id 4");
+    PRINTS(0, "cat out.h5 weight", "7\n");
+    COMPLAINS(2, "convert m.h5 out.h5 --id 4 --node model", "--id");
+    COMPLAINS(2, "convert m.h5 out.h5 --id 9", "no node has the id '9'");
+}
+END_TEST
+
+TEST(texts_are_attached_and_those_left_behind_are_named)
+{
+    const char *config = "\xef\xbb\xbf{\"layers\": 2}\r\n";
+    run("mkdir hf", NULL);
+    save_vector("hf/model.safetensors", H5CKPT_F32, &(float){1}, 1);
+    write_file("hf/config.json", config, strlen(config));
+    write_file("hf/tokenizer.model", "a\0b", 3);
+    COMPLAINS(0, "convert hf out.h5", "left behind in hf: config.json, tokenizer.model");
+    COMPLAINS(0, "convert hf out.h5 --attach hf/config.json --meta 'note=a=b'", "in hf: tokenizer.model (");
+    PRINTS(0, "cat out.h5 @config.json", config);
+    PRINTS(0, "cat out.h5 @note", "a=b");
+    COMPLAINS(2, "convert hf bad.h5 --attach hf/tokenizer.model", "NUL at byte 1");
+    COMPLAINS(2, "convert hf bad.h5 --attach absent", "cannot read absent");
+    COMPLAINS(2, "convert hf bad.h5 --meta note", "NAME=VALUE");
+    COMPLAINS(2, "convert hf bad.h5 --meta a=1 --meta a=2", "given twice");
+    LACKS(list_folder("."), "bad.h5");
+}
+END_TEST

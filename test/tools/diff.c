@@ -23,6 +23,8 @@
         __VA_ARGS__                                                                                          \
     }
 
+#define ONE_OF_ONE "1 of 1 tensor in common differs\n"
+
 static const struct {
     struct {
         h5ckpt_dtype dtype;
@@ -73,7 +75,7 @@ TEST_EACH(values_are_compared_exactly, COUNT(cases))
     save_vector("a.h5", cases[_i].a.dtype, cases[_i].a.data, 2);
     save_vector("b.h5", cases[_i].b.dtype, cases[_i].b.data, 2);
     const char *difference = cases[_i].difference;
-    PRINTS(difference != NULL, "diff a.h5 b.h5", difference ? format("t: %s\n", difference) : "");
+    PRINTS(difference != NULL, "diff a.h5 b.h5", difference ? format("t: %s\n" ONE_OF_ONE, difference) : "");
 }
 END_TEST
 
@@ -86,7 +88,8 @@ TEST(largest_difference_is_found_across_chunks)
     values[0][1] = values[899][999] = 1;
     values[600][7] = -2;
     save(graph, "b.h5");
-    PRINTS(1, "diff a.h5 b.h5", "t: 3 of 900000 differ, largest difference 2 at [600,7]: 0 vs -2\n");
+    PRINTS(1, "diff a.h5 b.h5",
+           "t: 3 of 900000 differ, largest difference 2 at [600,7]: 0 vs -2\n" ONE_OF_ONE);
 }
 END_TEST
 
@@ -109,7 +112,8 @@ TEST(structure_and_metadata_are_compared)
            "empty/x.Sy/: only in b.h5\n"
            "model/fc1/weight: f32[2,3] vs f32[3,2]\n"
            "model/fc1/bias: only in a.h5, f32[2]\n"
-           "model/fc1/@act: only in b.h5\n");
+           "model/fc1/@act: only in b.h5\n"
+           "1 of 3 tensors in common differs; 1 only in a.h5; 1 only in b.h5; 2 metadata texts differ\n");
 }
 END_TEST
 
@@ -120,7 +124,10 @@ TEST(long_metadata_is_shown_where_it_differs)
     save(graph, "a.h5");
     h5ckpt_set_metadata(h5ckpt_root(graph), "config", format("%5000s", "lr=2"));
     save(graph, "b.h5");
-    PRINTS(1, "diff a.h5 b.h5", format("@config: \"...%21s\" vs \"...%21s\"\n", "lr=1", "lr=2"));
+    PRINTS(1, "diff a.h5 b.h5",
+           format("@config: \"...%21s\" vs \"...%21s\"\n"
+                  "0 of 0 tensors in common differ; 1 metadata text differs\n",
+                  "lr=1", "lr=2"));
 }
 END_TEST
 
@@ -137,7 +144,9 @@ TEST(shared_node_is_compared_with_each_copy)
     PRINTS(0, "diff a.h5 b.safetensors", "");
     other = 2;
     save(copied, "b.safetensors");
-    PRINTS(1, "diff a.h5 b.safetensors", "head/w: 1 of 1 differs, largest difference 1 at []: 1 vs 2\n");
+    PRINTS(1, "diff a.h5 b.safetensors",
+           "head/w: 1 of 1 differs, largest difference 1 at []: 1 vs 2\n"
+           "1 of 2 tensors in common differs\n");
 }
 END_TEST
 
@@ -161,7 +170,8 @@ TEST(cycles_of_other_lengths_take_few_pairs)
     save_ring("c.h5", 103, "x");
     PRINTS(0, "diff a.h5 b.h5", "");
     const char *out = command(1, "diff a.h5 c.h5").out;
-    ck_assert_str_eq(out + 102 * strlen("next/"), "@note: only in c.h5\n");
+    ck_assert_str_eq(out + 102 * strlen("next/"),
+                     "@note: only in c.h5\n0 of 0 tensors in common differ; 1 metadata text differs\n");
 }
 END_TEST
 
@@ -176,7 +186,59 @@ TEST(tensorflow_variable_stands_for_a_tensor)
     PRINTS(0, "diff a.h5 b.h5", "");
     value = 4;
     save(variables, "b.h5");
-    PRINTS(1, "diff a.h5 b.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 1 vs 4\n");
-    PRINTS(1, "diff b.h5 a.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 4 vs 1\n");
+    PRINTS(1, "diff a.h5 b.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 1 vs 4\n" ONE_OF_ONE);
+    PRINTS(1, "diff b.h5 a.h5", "kernel: 1 of 1 differs, largest difference 3 at []: 4 vs 1\n" ONE_OF_ONE);
+}
+END_TEST
+
+TEST(tolerances_are_those_of_numpy)
+{
+    save_vector("a.h5", F32(1.25F, 104, NAN, INFINITY), 4);
+    save_vector("b.h5", F32(1, 100, NAN, INFINITY), 4);
+    CONTAINS(command(1, "diff a.h5 b.h5 --atol 0.25").out, "t: 1 of 4 differs");
+    CONTAINS(command(1, "diff a.h5 b.h5 --rtol 0.04").out, "at [0]: 1.25 vs 1\n");
+    PRINTS(0, "diff a.h5 b.h5 --atol 0.22 --rtol 0.0378",
+           "0 of 1 tensor in common differ beyond the tolerance\n");
+    save_vector("b.h5", F32(1.25F, 104, 0, 1e30F), 4);
+    CONTAINS(command(1, "diff a.h5 b.h5 --atol 1e300").out, "t: 2 of 4 differ");
+    COMPLAINS(2, "diff a.h5 b.h5 --atol -1", "--atol takes a number from 0 up");
+    COMPLAINS(2, "diff a.h5 b.h5 --rtol 1%", "not '1%'");
+}
+END_TEST
+
+TEST(a_pattern_or_an_id_narrows_the_comparison)
+{
+    float other = 8;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND(h5ckpt_at(h5ckpt_root(graph), "first"), "weight", &other, 1);
+    H5CKPT_BIND(h5ckpt_at(h5ckpt_root(graph), "second"), "weight", &other, 1);
+    H5CKPT_BIND(h5ckpt_at(h5ckpt_root(graph), "model/fc10"), "weight", &(float){7}, 1);
+    save(model_graph(), "a.h5");
+    save(graph, "b.h5");
+    PRINTS(0, "diff a.h5 b.h5 model/fc10", "");
+    PRINTS(0, "diff a.h5 b.h5 'model.fc10.*'", "");
+    PRINTS(1, "diff a.h5 b.h5 first",
+           "first/: only in b.h5\n0 of 0 tensors in common differ; 1 only in b.h5\n");
+    COMPLAINS(2, "diff a.h5 b.h5 third", "nothing in a.h5 or b.h5 matches 'third'");
+    PRINTS(0, "diff b.h5 a.h5 --id 4", "");
+    PRINTS(0, "diff b.h5 b.h5 --id 1 --id 2", "");
+    CONTAINS(command(1, "diff b.h5 b.h5 --id 1 --id 4").out, "weight: 1 of 1 differs");
+    COMPLAINS(2, "diff b.h5 a.h5 --id 1", "first");
+}
+END_TEST
+
+TEST(a_dotted_name_equals_its_export)
+{
+    float value = 1;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_root(graph), "q"), "lora_A.weight", &value);
+    save(graph, "a.h5");
+    save(graph, "b.safetensors");
+    PRINTS(0, "diff a.h5 b.safetensors", "");
+    PRINTS(0, "diff b.safetensors a.h5", "");
+    value = 2;
+    save(graph, "b.safetensors");
+    CONTAINS(command(1, "diff a.h5 b.safetensors").out, "1 vs 2\n" ONE_OF_ONE);
+    CONTAINS(command(1, "diff b.safetensors a.h5").out, "2 vs 1\n" ONE_OF_ONE);
 }
 END_TEST

@@ -50,10 +50,34 @@ TEST(folder_means_its_latest_step)
     make_run();
     PRINTS(0, "cat run/ step", "100\n");
     PRINTS(0, "diff run run/ckpt-100.h5", "");
-    CONTAINS(command(0, "ls run step").out, ", step 100, metric 0.25\n");
+    CONTAINS(command(0, "ls run step").out, ", step 100, metric 0.25, ");
     check_json(0, "run/ckpt-10.h5", "assert (listing['step'], listing['metric']) == (10, 'nan')");
     run("truncate -s 2000 run/ckpt-100.h5", NULL);
     COMPLAINS(1, "cat run step", "ckpt-100.h5");
+}
+END_TEST
+
+TEST_EACH(a_step_is_picked_by_number_or_metric, 2)
+{
+    h5ckpt_manager *manager;
+    int64_t step;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "step", &step);
+    h5ckpt_manager_options options = {sizeof options, _i ? H5CKPT_MANAGER_HIGHER_IS_BETTER : 0};
+    OK(h5ckpt_manager_open("run", &options, &manager, ERR));
+    for (step = 1; step <= 3; step++)
+        OK(h5ckpt_manager_save(manager, graph, step, (double[]){0, 1, 9, 5} + step, ERR));
+    OK(h5ckpt_manager_close(manager, ERR));
+    PRINTS(0, "cat run step --step best", _i ? "2\n" : "1\n");
+    PRINTS(0, "cat run step --step lowest", "1\n");
+    PRINTS(0, "cat run step --step highest", "2\n");
+    PRINTS(0, "cat run step --step latest", "3\n");
+    CONTAINS(command(0, "ls run --step 2").out, "run/ckpt-2.h5: h5ckpt");
+    CONTAINS(command(1, "diff run run --step 1 --step 3").out, "1 vs 3\n");
+    PRINTS(0, "diff run/ckpt-2.h5 run --step 2", "");
+    COMPLAINS(2, "verify run --step 4", "no step 4 among the 3 from 1 to 3");
+    COMPLAINS(2, "stats run --step first", "not 'first'");
+    COMPLAINS(2, "ls run/ckpt-1.h5 --step 1", "--step is for a manager's folder");
 }
 END_TEST
 

@@ -176,8 +176,9 @@ TEST(deepest_graph_is_walked)
     save(graph, "b.h5");
     CONTAINS(command(0, "ls a.h5").out, format("4 B  %*slast\n", 2 * (H5CKPT_MAX_DEPTH + 1), ""));
     const char *out = command(1, "diff a.h5 b.h5").out;
-    ck_assert_str_eq(out + 2 * H5CKPT_MAX_DEPTH,
-                     "last: 1 of 1 differs, largest difference 2 at []: 1 vs 3\n");
+    ck_assert_str_eq(
+        out + 2 * H5CKPT_MAX_DEPTH,
+        "last: 1 of 1 differs, largest difference 2 at []: 1 vs 3\n1 of 1 tensor in common differs\n");
 }
 END_TEST
 
@@ -190,5 +191,38 @@ TEST(ls_shows_what_compression_has_saved)
     PRINTS(0, "diff a.h5 b.h5", "");
     CONTAINS(command(0, "ls b.h5").out, " B stored, ratio 0.00");
     check_json(0, "b.h5", "t = listing['tensors'][0]\nassert t['ratio'] == t['stored_size'] / 400000 < 0.01");
+}
+END_TEST
+
+static const char *squeezed_listing(const char *arguments)
+{
+    command(0, format("ls %s >table", arguments));
+    return run("sed 1,2d table | tr -s ' '", NULL);
+}
+
+TEST(a_listing_is_folded_flattened_or_begun_at_an_id)
+{
+    save(model_graph(), "m.h5");
+    CONTAINS(command(0, "ls m.h5").out, ", 10 parameters\n");
+    CONTAINS(squeezed_listing("m.h5 --depth 1"), " 1 36 B model/ (3 tensors, 9 parameters)\n 2 empty/\n");
+    ck_assert_str_eq(squeezed_listing("m.h5 --flat"),
+                     " 0 i64[] 8 B step\n 3 f32[2,3] 24 B model/fc1/weight\n 3 f32[2] 8 B model/fc1/bias\n"
+                     " 4 f32[1] 4 B model/fc10/weight\n");
+    ck_assert_str_eq(squeezed_listing("m.h5 --id 4"), " 4 model/fc10/\n f32[1] 4 B weight\n");
+    check_json(0, "m.h5 --id 4",
+               "assert [t['key'] for t in listing['tensors']] == ['model/fc10/.ATTRIBUTES/weight']");
+    COMPLAINS(2, "ls m.h5 --id 5", "the ids run from 0 to 4");
+    COMPLAINS(2, "ls m.h5 --depth deep", "--depth");
+}
+END_TEST
+
+TEST(tied_parameters_count_once)
+{
+    float values[6] = {0};
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND(h5ckpt_root(graph), "embedding", values, 2, 3);
+    H5CKPT_BIND(h5ckpt_root(graph), "head", values, 2, 3);
+    save(graph, "m.h5");
+    CONTAINS(command(0, "ls m.h5").out, ", 6 parameters\n");
 }
 END_TEST

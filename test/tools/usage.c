@@ -141,7 +141,8 @@ TEST(completion_offers_values)
 {
     ck_assert_str_eq(completions("convert a --to s"), " safetensors \n");
     ck_assert_str_eq(completions("convert a --cast = f8"), " f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz \n");
-    ck_assert_str_eq(completions("ls -"), " --json --blocks --help \n");
+    ck_assert_str_eq(completions("ls -"), " --json --depth --flat --id --step --blocks --help \n");
+    ck_assert_str_eq(completions("cat run --step l"), " latest lowest \n");
     ck_assert_str_eq(completions("ls -- -"), "  \n");
     ck_assert_str_eq(completions("ls m"), "  \n");
 }

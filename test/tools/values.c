@@ -27,23 +27,25 @@ static const struct {
     void *data;
     const char *text, *figures;
 } vectors[] = {
-    {H5CKPT_BOOL, (uint8_t[]){1, 0, 1}, "true false true", "0 1 0.6666667 0 0"},
+    {H5CKPT_BOOL, (uint8_t[]){1, 0, 1}, "true false true", "0 1 0.6666667 0 0 0.4714045 1.414214"},
     {H5CKPT_I64, (int64_t[]){INT64_MIN, INT64_MAX, 4}, "-9223372036854775808 9223372036854775807 4",
-     "-9223372036854775808 9223372036854775807 1 0 0"},
+     "-9223372036854775808 9223372036854775807 1 0 0 7.530852e+18 1.304382e+19"},
     {H5CKPT_U64, (uint64_t[]){UINT64_MAX, 3, 1}, "18446744073709551615 3 1",
-     "1 18446744073709551615 6.148915e+18 0 0"},
-    {H5CKPT_F8E4M3, (uint8_t[]){0x7e, 0x38, 0xff}, "448 1 nan", "1 448 224.5 1 0"},
-    {H5CKPT_F8E4M3FNUZ, (uint8_t[]){0x7f, 0xc0, 0x80}, "240 -1 nan", "-1 240 119.5 1 0"},
-    {H5CKPT_F8E5M2FNUZ, (uint8_t[]){0x7f, 0x40, 0x80}, "57344 1 nan", "1 57344 28672.5 1 0"},
-    {H5CKPT_F8E8M0, (uint8_t[]){0x7e, 0x81, 0xff}, "0.5 4 nan", "0.5 4 2.25 1 0"},
-    {H5CKPT_F4E2M1X2, (uint8_t[]){0x21, 0xf3, 0x68}, "0.5,1 1.5,-6 -0,4", "-6 4 0.1666667 0 0"},
+     "1 18446744073709551615 6.148915e+18 0 0 8.695879e+18 1.844674e+19"},
+    {H5CKPT_F8E4M3, (uint8_t[]){0x7e, 0x38, 0xff}, "448 1 nan", "1 448 224.5 1 0 223.5 448.0011"},
+    {H5CKPT_F8E4M3FNUZ, (uint8_t[]){0x7f, 0xc0, 0x80}, "240 -1 nan", "-1 240 119.5 1 0 120.5 240.0021"},
+    {H5CKPT_F8E5M2FNUZ, (uint8_t[]){0x7f, 0x40, 0x80}, "57344 1 nan", "1 57344 28672.5 1 0 28671.5 57344"},
+    {H5CKPT_F8E8M0, (uint8_t[]){0x7e, 0x81, 0xff}, "0.5 4 nan", "0.5 4 2.25 1 0 1.75 4.031129"},
+    {H5CKPT_F4E2M1X2, (uint8_t[]){0x21, 0xf3, 0x68}, "0.5,1 1.5,-6 -0,4",
+     "-6 4 0.1666667 0 0 3.036811 7.449832"},
     {H5CKPT_BF16, (uint16_t[]){0x3dcd, 0xff80, 0x8000}, "0.100097656 -inf -0",
-     "-0 0.100097656 0.05004883 0 1"},
-    {H5CKPT_F32, (float[]){NAN, INFINITY, NAN}, "nan inf nan", "- - - 2 1"},
-    {H5CKPT_F64, (double[]){0.1, 0.30000000000000004, 2}, "0.1 0.30000000000000004 2", "0.1 2 0.8 0 0"},
-    {H5CKPT_C64, (float[]){3, -4, 0, 1, NAN, INFINITY}, "3-4j 0+1j nan+infj", "1 5 3 1 0"},
+     "-0 0.100097656 0.05004883 0 1 0.05004883 0.1000977"},
+    {H5CKPT_F32, (float[]){NAN, INFINITY, NAN}, "nan inf nan", "- - - 2 1 - -"},
+    {H5CKPT_F64, (double[]){0.1, 0.30000000000000004, 2}, "0.1 0.30000000000000004 2",
+     "0.1 2 0.8 0 0 0.8524475 2.024846"},
+    {H5CKPT_C64, (float[]){3, -4, 0, 1, NAN, INFINITY}, "3-4j 0+1j nan+infj", "1 5 3 1 0 2 5.09902"},
     {H5CKPT_STRING, (h5ckpt_bytes[]){{"a\0\n", 3}, {"", 0}, {"\\x00\xc3\xa9", 6}},
-     "a\\x00\\x0a\n\n\\\\x00\xc3\xa9", "- - - - -"},
+     "a\\x00\\x0a\n\n\\\\x00\xc3\xa9", "- - - - - - -"},
 };
 
 static const char *stats_rows(int wanted, const char *arguments)
@@ -104,7 +106,7 @@ TEST(long_tensors_are_streamed_whole)
     ck_assert(output.size == LONG * sizeof *values && !memcmp(output.out, values, output.size));
     command(0, "cat m.h5 t >text");
     run("seq 600000 | paste -d ' ' - - - | cmp - text", NULL);
-    ck_assert_str_eq(stats_rows(0, "m.h5"), "i32[200000,3] 1 600000 300000.5 0 0 t\n");
+    ck_assert_str_eq(stats_rows(0, "m.h5"), "i32[200000,3] 1 600000 300000.5 0 0 173205.1 2.683285e+08 t\n");
 }
 END_TEST
 
@@ -119,7 +121,85 @@ TEST(stats_goes_on_after_damage)
 {
     save(model_graph(), "m.h5");
     damage_weight("m.h5");
-    ck_assert_str_eq(stats_rows(1, "m.h5 model/fc1"), "f32[2,3] - - - - - model/fc1/weight\n"
-                                                      "f32[2] -1 1 0 0 0 model/fc1/bias\n");
+    ck_assert_str_eq(stats_rows(1, "m.h5 model/fc1"), "f32[2,3] - - - - - - - model/fc1/weight\n"
+                                                      "f32[2] -1 1 0 0 0 1 1.414214 model/fc1/bias\n");
+}
+END_TEST
+
+TEST(deviation_survives_a_large_mean)
+{
+    save_vector("m.h5", H5CKPT_F64, (double[]){1e15 - 1, 1e15 + 1}, 2);
+    CONTAINS(stats_rows(0, "m.h5"), " 0 0 1 1.414214e+15 t");
+}
+END_TEST
+
+TEST(stats_go_in_tree_order_and_into_json)
+{
+    h5ckpt_graph *graph = model_graph();
+    H5CKPT_BIND(h5ckpt_child(h5ckpt_root(graph), "empty"), "late", ((float[]){0, 0, 16, NAN, 7.5F}), 5);
+    save(graph, "m.h5");
+    command(0, "stats m.h5 >table");
+    ck_assert_str_eq(run("awk '{ printf \"%s \", $NF }' table", NULL),
+                     "KEY step model/fc1/weight model/fc1/bias model/fc10/weight empty/late ");
+    CONTAINS(stats_rows(0, "m.h5 --id 2 --histogram"),
+             " \u2588\u00b7\u00b7\u00b7\u00b7\u00b7\u00b7\u2584\u00b7");
+    command(0, "stats m.h5 empty --json --histogram >figures.json");
+    ck_assert_str_eq(run(TEST_PYTHON " -c \"import json; (t,) = json.load(open('figures.json'))['tensors']; "
+                                     "print(t['key'], t['shape'], t['max'], t['mean'], t['nan'], "
+                                     "round(t['std'], 4), round(t['norm'], 4), *t['histogram'])\"",
+                         NULL),
+                     "empty/.ATTRIBUTES/late [5] 16 5.875 1 6.599 17.6706 2 0 0 0 0 0 0 1 0 0 0 0 0 0 0 1\n");
+}
+END_TEST
+
+TEST(slices_are_those_of_numpy)
+{
+    static const char *const slices[] = {"1:3,5",    "2",          "-1,-2,-3", "::2,::-1,1::3",
+                                         "...,4",    "1,...,::-5", ":, 6:2",   "3:100",
+                                         "-100:1,0", "2:0:-1,3,7", ":,:,:"};
+    static int32_t values[4][7][11];
+    for (int32_t i = 0; i < 4 * 7 * 11; i++)
+        ((int32_t *)values)[i] = i;
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_AS(h5ckpt_root(graph), "t", H5CKPT_I32, values, 4, 7, 11);
+    save(graph, "m.h5");
+    const char *script = "import numpy, sys; t = numpy.arange(308, dtype='<i4').reshape(4, 7, 11)";
+    for (size_t i = 0; i < COUNT(slices); i++) {
+        command(0, format("cat --raw m.h5 't[%s]' >>found", slices[i]));
+        script = format("%s; sys.stdout.buffer.write(t[%s].tobytes())", script, slices[i]);
+    }
+    run(format(TEST_PYTHON " -c \"%s\" | cmp - found", script), NULL);
+    PRINTS(0, "cat m.h5 't[1:3,5,:2]'", "132 133\n209 210\n");
+    COMPLAINS(2, "cat m.h5 't[4]'", "4");
+    COMPLAINS(2, "cat m.h5 't[::0]'", "step");
+    command(2, "cat m.h5 't[1,2,3,4]'");
+    command(2, "cat m.h5 't[a]'");
+}
+END_TEST
+
+TEST(a_slice_reads_only_its_blocks)
+{
+    int32_t *values = scratch(LONG * sizeof *values);
+    for (int32_t i = 0; i < LONG; i++)
+        values[i] = i;
+    save_vector("m.h5", H5CKPT_I32, values, LONG);
+    flip_bit("m.h5", find_bytes("m.h5", &values[20000], 8));
+    PRINTS(0, "cat m.h5 't[10000:10002]'", "10000 10001\n");
+    PRINTS(0, "cat m.h5 't[::300000]'", "0 300000\n");
+    COMPLAINS(1, "cat m.h5 't[20001]'", "checksum");
+}
+END_TEST
+
+TEST(metadata_is_printed_exactly)
+{
+    const char *text = "\xef\xbb\xbf{\r\n\t\"a\\b\": 1\033[2J}";
+    h5ckpt_graph *graph = model_graph();
+    h5ckpt_set_metadata(h5ckpt_root(graph), "config.json", text);
+    h5ckpt_set_metadata(h5ckpt_at(h5ckpt_root(graph), "model/fc1"), "act", "relu");
+    save(graph, "m.h5");
+    PRINTS(0, "cat m.h5 @config.json", text);
+    PRINTS(0, "cat m.h5 model/fc1/@act", "relu");
+    LACKS(command_on_terminal(0, 1, "cat m.h5 @config.json"), "\033");
+    COMPLAINS(2, "cat m.h5 @other", "no metadata '@other'");
 }
 END_TEST

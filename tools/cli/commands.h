@@ -6,7 +6,15 @@
 
 enum option_id {
     OPTION_JSON,
+    OPTION_DEPTH,
+    OPTION_FLAT,
     OPTION_RAW,
+    OPTION_HISTOGRAM,
+    OPTION_ATOL,
+    OPTION_RTOL,
+    OPTION_AVERAGE,
+    OPTION_LAST,
+    OPTION_ID,
     OPTION_TO,
     OPTION_NODE,
     OPTION_INCLUDE,
@@ -16,7 +24,10 @@ enum option_id {
     OPTION_MAX_PART_BYTES,
     OPTION_COMPRESS,
     OPTION_BASE,
+    OPTION_ATTACH,
+    OPTION_META,
     OPTION_NO_VERIFY,
+    OPTION_STEP,
     OPTION_BLOCKS,
     OPTION_HELP,
     OPTION_VERSION,
@@ -41,5 +52,6 @@ enum outcome command_diff(const struct arguments *arguments);
 enum outcome command_stats(const struct arguments *arguments);
 enum outcome command_graph(const struct arguments *arguments);
 enum outcome command_convert(const struct arguments *arguments);
+enum outcome command_merge(const struct arguments *arguments);
 
 #endif

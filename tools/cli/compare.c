@@ -17,6 +17,7 @@ struct distance {
 
 struct comparison {
     struct reader saved[2], wide[2];
+    struct tolerance tolerance;
     bool same_dtype;
     uint64_t differing, nans; /* elements; those of them that are NaN on either side */
     struct distance largest;
@@ -87,6 +88,32 @@ static bool same_element(const struct comparison *comparison, size_t i)
     return same_bits(wide, i, 1) || (wide[0].dtype == H5CKPT_F64 && isnan(a[i]) && isnan(b[i]));
 }
 
+static double size_at(const struct reader *wide, size_t i)
+{
+    const double *reals = wide->data;
+    if (wide->dtype == H5CKPT_C128)
+        return hypot(reals[2 * i], reals[2 * i + 1]);
+    if (wide->dtype == H5CKPT_F4E2M1X2)
+        return fmin(fabs(paired_value(wide, i, 0)), fabs(paired_value(wide, i, 1)));
+    return fabs(wide->dtype == H5CKPT_F64   ? reals[i]
+                : wide->dtype == H5CKPT_I64 ? (double)((const int64_t *)wide->data)[i]
+                                            : (double)((const uint64_t *)wide->data)[i]);
+}
+
+/* A NaN is close to any NaN, and an infinity only to itself. */
+static bool is_close(const struct comparison *comparison, size_t i, struct distance distance)
+{
+    const struct reader *wide = comparison->wide;
+    if (!comparison->tolerance.is_given || wide->dtype == H5CKPT_STRING || wide->dtype == H5CKPT_BOOL)
+        return false;
+    if (isnan(distance.real))
+        return isnan(size_at(&wide[0], i)) && isnan(size_at(&wide[1], i));
+    double apart = distance.real + (double)distance.integer + (distance.carry ? 0x1p64 : 0);
+    return apart == 0 ||
+           (isfinite(apart) &&
+            apart <= comparison->tolerance.absolute + comparison->tolerance.relative * size_at(&wide[1], i));
+}
+
 static void compare_elements(struct comparison *comparison, uint64_t first, size_t count)
 {
     size_t largest_here = SIZE_MAX;
@@ -94,6 +121,8 @@ static void compare_elements(struct comparison *comparison, uint64_t first, size
         if (same_element(comparison, i))
             continue;
         struct distance distance = distance_at(comparison->wide, i);
+        if (is_close(comparison, i, distance))
+            continue;
         comparison->nans += isnan(distance.real) != 0;
         if (!comparison->differing++ || exceeds(distance, comparison->largest)) {
             comparison->largest = distance;
@@ -159,7 +188,9 @@ static char *describe_place(const struct comparison *comparison)
 static char *describe(const struct comparison *comparison, const char *types)
 {
     if (!comparison->differing)
-        return comparison->same_dtype ? NULL : text_format("%s, equal values", types);
+        return comparison->same_dtype || comparison->tolerance.is_given
+                   ? NULL
+                   : text_format("%s, equal values", types);
     char nans[48] = "", *place = describe_place(comparison);
     if (comparison->nans)
         snprintf(nans, sizeof nans, " (%" PRIu64 " with NaN)", comparison->nans);
@@ -171,9 +202,10 @@ static char *describe(const struct comparison *comparison, const char *types)
     return text;
 }
 
-static enum outcome compare_values(const struct tensor *tensors, const char *types, char **difference)
+static enum outcome compare_values(const struct tensor *tensors, struct tolerance tolerance,
+                                   const char *types, char **difference)
 {
-    struct comparison comparison = {0};
+    struct comparison comparison = {.tolerance = tolerance};
     for (size_t side = 0; side < 2; side++) {
         h5ckpt_dtype dtype = h5ckpt_entry_dtype(tensors[side].entry);
         comparison.saved[side] = reader_open(tensors[side].file, tensors[side].entry, dtype);
@@ -196,7 +228,7 @@ static enum outcome compare_values(const struct tensor *tensors, const char *typ
     return outcome;
 }
 
-static bool same_shape(const h5ckpt_entry *a, const h5ckpt_entry *b)
+bool same_shape(const h5ckpt_entry *a, const h5ckpt_entry *b)
 {
     size_t rank = h5ckpt_entry_rank(a);
     return rank == h5ckpt_entry_rank(b) &&
@@ -208,7 +240,7 @@ static bool comparable(h5ckpt_dtype a, h5ckpt_dtype b)
     return widened(a) == widened(b) || (is_integer(a) && is_integer(b));
 }
 
-enum outcome compare_tensors(struct tensor a, struct tensor b, char **difference)
+enum outcome compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference)
 {
     char *types = text_format("%s vs %s", type_label(a.entry).text, type_label(b.entry).text);
     if (!same_shape(a.entry, b.entry) ||
@@ -216,7 +248,7 @@ enum outcome compare_tensors(struct tensor a, struct tensor b, char **difference
         *difference = types;
         return FINE;
     }
-    enum outcome outcome = compare_values((struct tensor[]){a, b}, types, difference);
+    enum outcome outcome = compare_values((struct tensor[]){a, b}, tolerance, types, difference);
     free(types);
     return outcome;
 }

@@ -9,8 +9,15 @@ struct tensor {
     const h5ckpt_entry *entry;
 };
 
+/* If it is given, numbers are the same where |a - b| <= absolute + relative * |b|, whatever their types. */
+struct tolerance {
+    bool is_given;
+    double absolute, relative;
+};
+
 /* Sets *difference to a description, to be released with free(), or to NULL if none was found. The outcome
  * says only whether both could be read. */
-enum outcome compare_tensors(struct tensor a, struct tensor b, char **difference);
+enum outcome compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference);
+bool same_shape(const h5ckpt_entry *a, const h5ckpt_entry *b);
 
 #endif

@@ -1,271 +1,131 @@
 /* h5ckpt convert */
-#include "commands.h"
 #include "input.h"
 #include "labels.h"
-#include "progress.h"
-#include "stream.h"
-#include "values.h"
+#include "writing.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <signal.h>
+#include <dirent.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <sys/stat.h>
 
-static bool parse_format(const char *text, h5ckpt_format *format)
+struct conversion {
+    struct input input;
+    h5ckpt_convert_options options;
+    h5ckpt_report *losses;
+};
+
+static h5ckpt_status convert(void *context, const char *path, const h5ckpt_save_options *save,
+                             h5ckpt_error **error)
 {
-    if (!text)
-        return true;
-    const char *name = strcmp(text, "h5") ? text : h5ckpt_format_about(H5CKPT_FORMAT_H5CKPT)->name;
-    char *others = text_format("%s", "");
-    for (const h5ckpt_format_info *about; (about = h5ckpt_format_about(++*format));) {
-        if (about->is_writable && !strcmp(name, about->name)) {
-            free(others);
-            return true;
-        }
-        if (about->is_writable && *format != H5CKPT_FORMAT_H5CKPT) {
-            char *longer = text_format("%s, %s", others, about->name);
-            free(others);
-            others = longer;
-        }
-    }
-    complain("--to takes one of h5%s, not '%s'", others, text);
-    free(others);
-    return false;
+    struct conversion *conversion = context;
+    conversion->options.save = save;
+    conversion->options.report = &conversion->losses;
+    return h5ckpt_convert(conversion->input.file, path, &conversion->options, error);
 }
 
-static bool parse_casts(const struct words *casts, h5ckpt_save_options *save)
+/* Weights in any format, and the files that only point to them. */
+static bool holds_weights(const char *name)
 {
-    for (size_t i = 0; i < casts->count; i++) {
-        h5ckpt_dtype dtype = h5ckpt_dtype_from_name(casts->items[i]);
-        if (!is_integer(dtype) && (widened(dtype) != H5CKPT_F64 || dtype == H5CKPT_F8E8M0)) {
-            complain("--cast takes f64, f32, f16, bf16, f8e4m3[fnuz], f8e5m2[fnuz], i8 to i64 or u8 to u64, "
-                     "not '%s'",
-                     casts->items[i]);
-            return false;
-        }
-        h5ckpt_dtype *cast = is_integer(dtype) ? &save->cast_integers : &save->cast_floats;
-        if (*cast) {
-            complain("--cast may be given once for floats and once for integers, but got both %s and %s",
-                     h5ckpt_dtype_name(*cast), casts->items[i]);
-            return false;
-        }
-        *cast = dtype;
-    }
-    return true;
-}
-
-/* As in coreutils, K and KiB are 1,024 and KB is 1,000. 0 for an unknown suffix. */
-static uint64_t unit_of(const char *suffix)
-{
-    static const char prefixes[] = "KMGT";
-    if (!*suffix || !strcasecmp(suffix, "B"))
-        return 1;
-    const char *prefix = strchr(prefixes, toupper((unsigned char)*suffix));
-    bool decimal = !strcasecmp(suffix + 1, "B");
-    if (!prefix || (suffix[1] && !decimal && strcasecmp(suffix + 1, "iB") != 0))
-        return 0;
-    uint64_t unit = 1;
-    for (const char *at = prefixes; at <= prefix; at++)
-        unit *= decimal ? 1000 : 1024;
-    return unit;
-}
-
-static bool parse_size(const char *text, uint64_t *size)
-{
-    if (!text)
-        return true;
-    char *suffix;
-    errno = 0;
-    uint64_t count = strtoumax(text, &suffix, 10);
-    if (isdigit((unsigned char)*text) && !errno &&
-        !__builtin_mul_overflow(count, unit_of(suffix + strspn(suffix, " ")), size) && *size)
-        return true;
-    complain("--max-part-bytes takes a whole number from 1 to 2^64 - 1, such as 4096, 4M or 2GiB, not '%s'",
-             text);
-    return false;
-}
-
-/* Both prefixes lie in one allocation, at rename->program. "\=" is an equals sign within a name. */
-static bool parse_rename(const char *text, h5ckpt_rename *rename)
-{
-    char *end = allocate(strlen(text) + 1, 1);
-    size_t separators = 0;
-    rename->program = end;
-    for (const char *at = text; *at; at++, end++) {
-        if (*at == '=') {
-            rename->file = end + 1;
-            separators++;
-        } else {
-            at += at[0] == '\\' && at[1] == '=';
-            *end = *at;
-        }
-    }
-    if (separators != 1)
-        complain("--rename takes OLD=NEW, with \\= for an equals sign in a name, not '%s'", text);
-    return separators == 1;
-}
-
-static bool parse_options(const struct words *options, h5ckpt_rename *renames, h5ckpt_save_options *save)
-{
-    save->include = options[OPTION_INCLUDE].count ? options[OPTION_INCLUDE].items : NULL;
-    save->exclude = options[OPTION_EXCLUDE].count ? options[OPTION_EXCLUDE].items : NULL;
-    save->renames = renames;
-    save->n_renames = options[OPTION_RENAME].count;
-    for (size_t i = 0; i < save->n_renames; i++) {
-        if (!parse_rename(options[OPTION_RENAME].items[i], &renames[i]))
-            return false;
-    }
-    return parse_format(options[OPTION_TO].items[0], &save->format) &&
-           parse_casts(&options[OPTION_CAST], save) &&
-           parse_size(options[OPTION_MAX_PART_BYTES].items[0], &save->max_part_bytes);
-}
-
-static bool ends_with_any(const char *path, const char *const *suffixes,
-                          int (*compare)(const char *, const char *))
-{
-    size_t length = strlen(path);
-    for (; suffixes && *suffixes; suffixes++) {
-        if (strlen(*suffixes) <= length && !compare(path + length - strlen(*suffixes), *suffixes))
+    static const char *const patterns[] = {".*",
+                                           "*.index.json",
+                                           "*.bin",
+                                           "*.part",
+                                           "*.distcp",
+                                           "*.index",
+                                           "*.data-*",
+                                           "checkpoint",
+                                           "weights_manifest.json",
+                                           "*.weights.json",
+                                           "group*-shard*"};
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        if (!fnmatch(patterns[i], name, 0))
             return true;
     }
+    const char *ending = strrchr(name, '.');
+    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; ending && h5ckpt_format_about(format); format++) {
+        for (const char *const *suffix = h5ckpt_format_about(format)->suffixes; suffix && *suffix; suffix++) {
+            if (!strcmp(ending, *suffix))
+                return true;
+        }
+    }
     return false;
 }
 
-static const h5ckpt_format_info *written_format(const char *path, h5ckpt_format asked)
+static bool is_left_behind(const struct conversion *conversion, const char *name)
 {
-    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; !asked && h5ckpt_format_about(format); format++) {
-        if (ends_with_any(path, h5ckpt_format_about(format)->auto_suffixes, strcmp))
-            return h5ckpt_format_about(format);
+    for (const char *const *item = conversion->options.metadata; *item; item += 2) {
+        if (!strcmp(*item, name))
+            return false;
     }
-    return h5ckpt_format_about(asked ? asked : H5CKPT_FORMAT_H5CKPT);
+    struct stat about;
+    char *path = text_format("%s/%s", conversion->input.path, name);
+    bool is_file = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    free(path);
+    return is_file && !holds_weights(name);
 }
 
-static void warn_of_misleading_suffix(const char *path, h5ckpt_format asked)
+/* A manager's folder is none of these, since the input's path is then that of a step. */
+static void mention_left_behind(const struct conversion *conversion)
 {
-    const h5ckpt_format_info *written = written_format(path, asked), *named;
-    if (ends_with_any(path, written->suffixes, strcasecmp))
-        return;
-    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; (named = h5ckpt_format_about(format)); format++) {
-        if (ends_with_any(path, named->suffixes, strcasecmp)) {
-            complain("warning: %s: the name suggests %s, but the format written is %s", path, named->title,
-                     written->title);
-            return;
-        }
+    enum { MOST_NAMED = 8 };
+    struct dirent **entries = NULL;
+    int count = scandir(conversion->input.path, &entries, NULL, alphasort);
+    char *names = text_format("%s", "");
+    for (int i = 0, named = 0; i < count; free(entries[i++])) {
+        if (named > MOST_NAMED || !is_left_behind(conversion, entries[i]->d_name))
+            continue;
+        char *longer =
+            text_format("%s%s%s", names, named ? ", " : "", named < MOST_NAMED ? entries[i]->d_name : "...");
+        free(names);
+        names = longer;
+        named++;
     }
+    if (*names)
+        complain("note: left behind in %s: %s (--attach FILE keeps a text)", conversion->input.path, names);
+    free(names);
+    free(entries);
 }
 
-static const int interrupting[] = {SIGINT, SIGTERM, SIGHUP};
-static _Atomic int interruption;
-
-static void note_interruption(int number)
+static enum outcome convert_input(struct conversion *conversion, const struct arguments *arguments,
+                                  const struct output_options *output)
 {
-    interruption = number;
-}
-
-/* Cancelling lets the library remove its temporary files. A second signal ends the process at once. */
-static void cancel_on_signals(void)
-{
-    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESETHAND | SA_RESTART},
-                     before;
-    sigemptyset(&action.sa_mask);
-    for (size_t i = 0; i < COUNT(interrupting); i++) {
-        if (sigaction(interrupting[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(interrupting[i], &action, NULL);
-    }
-    /* A limit on file size then fails the write, as a full disk does. */
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-static void stop_cancelling(void)
-{
-    for (size_t i = 0; i < COUNT(interrupting); i++) {
-        if (signal(interrupting[i], SIG_DFL) == SIG_IGN)
-            signal(interrupting[i], SIG_IGN);
-    }
-}
-
-static bool show_progress(void *user, uint64_t done, uint64_t total)
-{
-    return progress_update(user, done, total) && !interruption;
-}
-
-static enum outcome convert(const struct input *input, const char *path, const struct arguments *arguments,
-                            h5ckpt_save_options save)
-{
-    struct progress progress = progress_begin("converting");
-    save.progress = show_progress;
-    save.user = &progress;
-    uint64_t shared_bytes = 0;
-    save.shared_bytes = &shared_bytes;
-    h5ckpt_report *losses = NULL;
-    h5ckpt_convert_options options = {
-        .struct_size = sizeof options,
-        .flags = H5CKPT_CONVERT_SKIP_IN_COPY,
-        .node = arguments->options[OPTION_NODE].items[0],
-        .save = &save,
-        .report = &losses,
-    };
-    if (arguments->options[OPTION_NO_VERIFY].count)
-        options.flags |= H5CKPT_CONVERT_NO_VERIFY;
-    cancel_on_signals();
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = h5ckpt_convert(input->file, path, &options, &error);
-    progress_end(&progress);
-    stop_cancelling();
-    if (interruption)
-        raise(interruption);
-    for (size_t i = 0; i < h5ckpt_report_count(losses); i++)
-        complain("warning: %s: %s", input->path, h5ckpt_report_message(losses, i));
-    h5ckpt_report_free(losses);
-    if (!status && save.base && !shared_bytes)
-        complain("warning: %s shares nothing with %s, which must be a checkpoint in parts on the same file "
-                 "system, "
-                 "with the same owner and permissions",
-                 path, save.base);
-    return outcome_of(status, &error);
-}
-
-static enum outcome convert_to_stdout(const struct input *input, const struct arguments *arguments,
-                                      h5ckpt_save_options save)
-{
-    if (save.max_part_bytes || save.base ||
-        (save.format && h5ckpt_format_about(save.format)->writes_folder)) {
-        complain("a checkpoint in several files cannot go to stdout");
+    const struct words *options = arguments->options;
+    const h5ckpt_node *node = input_node(&conversion->input, options[OPTION_ID].items[0]);
+    if (!node)
         return TROUBLE;
-    }
-    struct stream_output output;
-    save.flags |= H5CKPT_SAVE_NO_SYNC;
-    enum outcome outcome = stream_begin_output(&output);
-    return outcome ? outcome : stream_end_output(&output, convert(input, output.path, arguments, save));
+    char *path = path_of(node);
+    conversion->options =
+        (h5ckpt_convert_options){.struct_size = sizeof conversion->options,
+                                 .flags = H5CKPT_CONVERT_SKIP_IN_COPY |
+                                          (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0),
+                                 .node = options[OPTION_NODE].count ? options[OPTION_NODE].items[0] : path,
+                                 .metadata = (const char *const *)output->metadata};
+    enum outcome outcome =
+        write_output(arguments->operands.items[1], output, "converting", convert, conversion);
+    for (size_t i = 0; i < h5ckpt_report_count(conversion->losses); i++)
+        complain("warning: %s: %s", conversion->input.path, h5ckpt_report_message(conversion->losses, i));
+    if (!outcome)
+        mention_left_behind(conversion);
+    h5ckpt_report_free(conversion->losses);
+    free(path);
+    return outcome;
 }
 
 enum outcome command_convert(const struct arguments *arguments)
 {
-    size_t n_renames = arguments->options[OPTION_RENAME].count;
-    h5ckpt_rename *renames = allocate(n_renames, sizeof *renames);
-    h5ckpt_save_options save = {.struct_size = sizeof save};
-    const char *path = arguments->operands.items[1];
-    struct input input = {0};
-    char *base =
-        arguments->options[OPTION_BASE].count ? input_path(arguments->options[OPTION_BASE].items[0]) : NULL;
-    save.base = base;
-    save.flags = (base ? H5CKPT_SAVE_INCREMENTAL : 0) |
-                 (arguments->options[OPTION_COMPRESS].count ? H5CKPT_SAVE_COMPRESS : 0);
-    enum outcome outcome = parse_options(arguments->options, renames, &save) ? FINE : TROUBLE;
+    if (arguments->options[OPTION_ID].count && arguments->options[OPTION_NODE].count) {
+        complain("--id and --node both pick a node; give one");
+        return TROUBLE;
+    }
+    struct output_options output;
+    struct conversion conversion = {0};
+    enum outcome outcome = output_options_parse(arguments->options, &output)
+                               ? inputs_open(arguments, 1, &conversion.input)
+                               : TROUBLE;
     if (!outcome)
-        outcome = input_open(arguments->operands.items[0], &input);
-    if (!outcome)
-        outcome = is_stream(path) ? convert_to_stdout(&input, arguments, save)
-                                  : convert(&input, path, arguments, save);
-    if (!outcome)
-        warn_of_misleading_suffix(path, save.format);
-    input_close(&input);
-    for (size_t i = 0; i < n_renames; i++)
-        free((void *)renames[i].program);
-    free(renames);
-    free(base);
+        outcome = convert_input(&conversion, arguments, &output);
+    input_close(&conversion.input);
+    output_options_free(&output);
     return outcome;
 }

@@ -53,7 +53,7 @@ static void print_edges(const h5ckpt_node *node)
 enum outcome command_graph(const struct arguments *arguments)
 {
     struct input input;
-    enum outcome outcome = input_open(arguments->operands.items[0], &input);
+    enum outcome outcome = inputs_open(arguments, 1, &input);
     if (outcome)
         return outcome;
     puts("digraph checkpoint {\n  rankdir=LR;\n  node [shape=box];");

@@ -19,20 +19,26 @@ _h5ckpt() {
     # With no reply, "-o default" completes file names.
     COMPREPLY=()
     if [[ -z $command ]]; then
-        choices='ls cat verify diff stats graph convert --blocks --help --version'
+        choices='ls cat verify diff stats graph convert merge --step --blocks --help --version'
     elif [[ -n $options_ended ]]; then
         return
     elif [[ $previous == --to ]]; then
         choices='h5 hdf5 safetensors tfjs'
+    elif [[ $previous == --step ]]; then
+        choices='best highest latest lowest'
     elif [[ $previous == --cast ]]; then
         choices='f64 f32 f16 bf16 f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz i8 i16 i32 i64 u8 u16 u32 u64'
     elif [[ $current == -* ]]; then
+        local writing='--to --include --exclude --rename --cast --max-part-bytes --compress --base --attach --meta'
         case $command in
-            ls) choices='--json' ;;
+            ls) choices='--json --depth --flat --id' ;;
             cat) choices='--raw' ;;
-            convert) choices='--to --node --include --exclude --rename --cast --max-part-bytes --compress --base --no-verify' ;;
+            diff) choices='--atol --rtol --id' ;;
+            stats) choices='--json --histogram --id' ;;
+            convert) choices="$writing --id --node --no-verify" ;;
+            merge) choices="$writing --average --last" ;;
         esac
-        choices+=' --blocks --help'
+        choices+=' --step --blocks --help'
     else
         return
     fi

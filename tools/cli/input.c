@@ -2,7 +2,9 @@
 
 #include "stream.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,33 +52,123 @@ char *input_path(const char *operand)
     return path;
 }
 
-static h5ckpt_status open_latest(const char *operand, struct input *input, h5ckpt_error **error)
+bool parse_count(const char *text, int64_t *count)
+{
+    char *end;
+    errno = 0;
+    *count = strtoimax(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+/* With no options, a manager ranks as the one that saved the steps did. */
+static bool find_best(const char *folder, const char *word, int64_t *step)
+{
+    h5ckpt_manager_options options = {sizeof options,
+                                      strcmp(word, "highest") ? 0 : H5CKPT_MANAGER_HIGHER_IS_BETTER};
+    h5ckpt_manager *manager;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status =
+        h5ckpt_manager_open(folder, strcmp(word, "best") ? &options : NULL, &manager, &error);
+    if (!status)
+        status = h5ckpt_manager_best(manager, step, &error);
+    (void)h5ckpt_manager_close(manager, NULL);
+    if (!status && *step < 0)
+        complain("%s: no step has a metric", folder);
+    return !outcome_of(status, &error) && *step >= 0;
+}
+
+/* NULL after a complaint. */
+static char *choose_step(const struct steps *steps, const char *word)
+{
+    int64_t step = steps->numbers[steps->count - 1];
+    if (!strcmp(word, "best") || !strcmp(word, "lowest") || !strcmp(word, "highest")) {
+        if (!find_best(steps->folder, word, &step))
+            return NULL;
+    } else if (strcmp(word, "latest") != 0 && !parse_count(word, &step)) {
+        complain("--step takes a number, latest, best, lowest or highest, not '%s'", word);
+        return NULL;
+    }
+    for (size_t i = 0; i < steps->count; i++) {
+        if (steps->numbers[i] == step)
+            return steps_path(steps, i);
+    }
+    complain("%s: no step %" PRId64 " among the %zu from %" PRId64 " to %" PRId64, steps->folder, step,
+             steps->count, steps->numbers[0], steps->numbers[steps->count - 1]);
+    return NULL;
+}
+
+static enum outcome open_step(const char *operand, const char *step, struct input *input)
 {
     for (int attempt = 1;; attempt++) {
-        input->path = input_path(operand);
-        bool managed = strcmp(input->path, operand) != 0;
-        h5ckpt_status status = h5ckpt_open(input->path, &input_options, &input->file, error);
-        bool was_pruned = status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(*error) == ESTALE;
+        struct steps steps;
+        bool managed = steps_find(operand, &steps);
+        input->path = managed ? choose_step(&steps, step ? step : "latest") : text_format("%s", operand);
+        if (managed)
+            steps_free(&steps);
+        if (!input->path)
+            return TROUBLE;
+        h5ckpt_error *error = NULL;
+        h5ckpt_status status = h5ckpt_open(input->path, &input_options, &input->file, &error);
+        bool was_pruned = status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(error) == ESTALE;
         if (!was_pruned || !managed || attempt == OPEN_ATTEMPTS)
-            return status;
-        h5ckpt_error_free(*error);
-        *error = NULL;
+            return outcome_of(status, &error);
+        h5ckpt_error_free(error);
         free(input->path);
     }
 }
 
-enum outcome input_open(const char *operand, struct input *input)
+enum outcome input_open(const char *operand, const char *step, struct input *input)
 {
-    h5ckpt_error *error = NULL;
-    if (is_stream(operand))
-        *input = (struct input){.path = text_format("%s", operand)};
+    *input = (struct input){.path = is_stream(operand) ? text_format("%s", operand) : NULL};
     enum outcome outcome = is_stream(operand) ? stream_open_input(&input_options, &input->file)
-                                              : outcome_of(open_latest(operand, input, &error), &error);
+                                              : open_step(operand, step, input);
     if (outcome)
         input_close(input);
     else if (h5ckpt_file_changes(input->file))
         complain("warning: %s: %s", input->path, h5ckpt_file_changes(input->file));
     return outcome;
+}
+
+static bool has_steps(const char *operand)
+{
+    struct steps steps;
+    bool found = steps_find(operand, &steps);
+    if (found)
+        steps_free(&steps);
+    return found;
+}
+
+enum outcome inputs_open(const struct arguments *arguments, size_t count, struct input *inputs)
+{
+    const struct words *steps = &arguments->options[OPTION_STEP];
+    const char *const *operands = arguments->operands.items;
+    size_t folders = 0;
+    for (size_t i = 0; steps->count && i < count; i++)
+        folders += has_steps(operands[i]);
+    memset(inputs, 0, count * sizeof *inputs);
+    if (steps->count && (!folders || (steps->count > 1 && steps->count != folders))) {
+        complain("--step is for a manager's folder, once or once for each: it was given %zu time%s, for %zu",
+                 steps->count, plural(steps->count), folders);
+        return TROUBLE;
+    }
+    enum outcome outcome = FINE;
+    for (size_t i = 0, next = 0; i < count; i++) {
+        outcome = worse(outcome, input_open(operands[i], steps->items[next], &inputs[i]));
+        next += next + 1 < steps->count && has_steps(operands[i]);
+    }
+    for (size_t i = 0; outcome && i < count; i++)
+        input_close(&inputs[i]);
+    return outcome;
+}
+
+const h5ckpt_node *input_node(const struct input *input, const char *id)
+{
+    int64_t number = 0;
+    const h5ckpt_node *node = !id || parse_count(id, &number) ? h5ckpt_file_node(input->file, number) : NULL;
+    if (!node)
+        complain("%s: no node has the id '%s'; the ids run from 0 to %zu", input->path, id,
+                 h5ckpt_file_node_count(input->file) - 1);
+    return node;
 }
 
 void input_close(struct input *input)

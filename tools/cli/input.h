@@ -2,7 +2,7 @@
 #ifndef CLI_INPUT_H
 #define CLI_INPUT_H
 
-#include "output.h"
+#include "commands.h"
 
 /* The steps in a manager's folder, in rising order. */
 struct steps {
@@ -28,8 +28,16 @@ extern h5ckpt_open_options input_options;
 
 /* The operand itself or, for a manager's folder, its latest step. Release the result with free(). */
 char *input_path(const char *operand);
-/* Reports a failure, after which there is nothing to close, and warns of a broken seal. */
-enum outcome input_open(const char *operand, struct input *input);
+/* Reports a failure, after which there is nothing to close, and warns of a broken seal. `step` is a value of
+ * --step, or NULL. */
+enum outcome input_open(const char *operand, const char *step, struct input *input);
+/* Opens the first `count` operands, or none. --step applies to each folder among them, or one to each in
+ * turn. */
+enum outcome inputs_open(const struct arguments *arguments, size_t count, struct input *inputs);
+/* The node that a value of --id names, or with NULL the root. NULL after a complaint. */
+const h5ckpt_node *input_node(const struct input *input, const char *id);
+/* False unless all of the text is a decimal number from 0 to INT64_MAX. */
+bool parse_count(const char *text, int64_t *count);
 void input_close(struct input *input);
 
 struct totals {

@@ -88,10 +88,10 @@ static void print_node(const h5ckpt_node *node)
 static void print_nodes(const h5ckpt_file *file, const struct tree *tree)
 {
     fputs(",\n \"nodes\": [", stdout);
-    for (size_t id = 0; id < h5ckpt_file_node_count(file); id++) {
+    for (size_t id = 0, listed = 0; id < h5ckpt_file_node_count(file); id++) {
         if (!tree->places[id].shown)
             continue;
-        fputs(id ? ",\n  " : "\n  ", stdout);
+        fputs(listed++ ? ",\n  " : "\n  ", stdout);
         print_node(h5ckpt_file_node(file, (h5ckpt_id)id));
     }
     putchar(']');
@@ -101,7 +101,7 @@ static void print_tensors(const struct tree *tree, bool supported)
 {
     printf(",\n \"%s\": [", supported ? "tensors" : "unsupported");
     const char *separator = "\n  ";
-    for (struct cursor cursor = {0}; tree_next_entry(tree, &cursor);) {
+    for (struct cursor cursor = {tree->nodes, tree->nodes + tree->count}; tree_next_entry(tree, &cursor);) {
         if ((h5ckpt_entry_dtype(cursor.entry) != H5CKPT_DTYPE_NONE) != supported)
             continue;
         json_print(separator, row_of(cursor.node, cursor.entry));
@@ -131,6 +131,7 @@ void list_as_json(const struct input *input, const struct tree *tree)
         json_print(", \"step\": ", json_integer(step));
     if (h5ckpt_file_metric(input->file, &metric))
         json_print(", \"metric\": ", json_from_real(metric));
+    json_print(", \"parameters\": ", json_integer((json_int_t)tree_amounts(tree, tree->nodes[0]).parameters));
     print_nodes(input->file, tree);
     print_tensors(tree, true);
     print_tensors(tree, false);

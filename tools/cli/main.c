@@ -14,33 +14,48 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"ls", "FILE [PATTERN]", 1, 2, command_ls, "list nodes and tensors, or a folder's steps"},
-    {"cat", "FILE KEY", 2, 2, command_cat, "print a tensor's values"},
+    {"cat", "FILE KEY", 2, 2, command_cat, "print a tensor, KEY[1:3,5] a slice, @NAME a text"},
     {"verify", "FILE", 1, 1, command_verify, "read everything and check every checksum"},
-    {"diff", "A B", 2, 2, command_diff, "compare structure, metadata and values"},
-    {"stats", "FILE [PATTERN]", 1, 2, command_stats, "print min, max, mean, and NaN and Inf counts"},
+    {"diff", "A B [PATTERN]", 2, 3, command_diff, "compare structure, metadata and values"},
+    {"stats", "FILE [PATTERN]", 1, 2, command_stats, "print min, max, mean, deviation, norm, NaNs and Infs"},
     {"graph", "FILE", 1, 1, command_graph, "print the object graph for Graphviz"},
     {"convert", "IN OUT", 2, 2, command_convert, "write a checkpoint, or a part of it, anew"},
+    {"merge", "IN... OUT", 2, SIZE_MAX, command_merge, "overlay checkpoints, or average them"},
 };
 
+#define WRITERS "convert merge"
+
 static const struct option_rule {
-    const char *command; /* NULL: any */
+    const char *commands; /* with spaces between; NULL: any */
     const char *name;
     const char *value; /* NULL: it takes none */
     const char *summary;
     bool repeats;
 } rules[N_OPTIONS] = {
-    [OPTION_JSON] = {"ls", "json", NULL, "print JSON"},
+    [OPTION_JSON] = {"ls stats", "json", NULL, "print JSON"},
+    [OPTION_DEPTH] = {"ls", "depth", "N", "fold the nodes N edges down into totals"},
+    [OPTION_FLAT] = {"ls", "flat", NULL, "print whole keys, in place of a tree"},
     [OPTION_RAW] = {"cat", "raw", NULL, "write little-endian bytes in C order"},
-    [OPTION_TO] = {"convert", "to", "FORMAT", "h5 or a format below (default: by OUT's name)"},
+    [OPTION_HISTOGRAM] = {"stats", "histogram", NULL, "add a histogram from min to max"},
+    [OPTION_ATOL] = {"diff", "atol", "X", "values may differ by this much"},
+    [OPTION_RTOL] = {"diff", "rtol", "X", "and by this share of B's value more"},
+    [OPTION_AVERAGE] = {"merge", "average", NULL, "take the mean"},
+    [OPTION_LAST] = {"merge", "last", "N", "take a folder's last N steps"},
+    [OPTION_ID] = {"ls stats diff convert", "id", "N", "take only the node with this id, and all below it",
+                   true},
+    [OPTION_TO] = {WRITERS, "to", "FORMAT", "h5 or a format below (default: by OUT's name)"},
     [OPTION_NODE] = {"convert", "node", "PATH", "take only this subtree, as the new root"},
-    [OPTION_INCLUDE] = {"convert", "include", "PATTERN", "take only what matches (repeatable)", true},
-    [OPTION_EXCLUDE] = {"convert", "exclude", "PATTERN", "leave out what matches (repeatable)", true},
-    [OPTION_RENAME] = {"convert", "rename", "OLD=NEW", "replace a path prefix (repeatable)", true},
-    [OPTION_CAST] = {"convert", "cast", "DTYPE", "store all floats, or all integers, as this type", true},
-    [OPTION_MAX_PART_BYTES] = {"convert", "max-part-bytes", "SIZE", "split into files, such as 4M or 2GiB"},
-    [OPTION_COMPRESS] = {"convert", "compress", NULL, "compress without loss"},
-    [OPTION_BASE] = {"convert", "base", "OLD", "share what is unchanged with this checkpoint"},
+    [OPTION_INCLUDE] = {WRITERS, "include", "PATTERN", "take only what matches (repeatable)", true},
+    [OPTION_EXCLUDE] = {WRITERS, "exclude", "PATTERN", "leave out what matches (repeatable)", true},
+    [OPTION_RENAME] = {WRITERS, "rename", "OLD=NEW", "replace a path prefix (repeatable)", true},
+    [OPTION_CAST] = {WRITERS, "cast", "DTYPE", "store all floats, or all integers, as this type", true},
+    [OPTION_MAX_PART_BYTES] = {WRITERS, "max-part-bytes", "SIZE", "split into files, such as 4M or 2GiB"},
+    [OPTION_COMPRESS] = {WRITERS, "compress", NULL, "compress without loss"},
+    [OPTION_BASE] = {WRITERS, "base", "OLD", "share what is unchanged with this checkpoint"},
+    [OPTION_ATTACH] = {WRITERS, "attach", "FILE", "keep a text file as metadata (repeatable)", true},
+    [OPTION_META] = {WRITERS, "meta", "NAME=VALUE", "set metadata on the root (repeatable)", true},
     [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL, "ignore IN's checksums"},
+    [OPTION_STEP] = {NULL, "step", "STEP", "a folder's step: a number, best or latest", true},
     [OPTION_BLOCKS] = {NULL, "blocks", NULL, "take GGUF's quantised tensors as their bytes"},
     [OPTION_HELP] = {NULL, "help", NULL, "print help, also for one command"},
     [OPTION_VERSION] = {NULL, "version", NULL, "print the version"},
@@ -56,10 +71,16 @@ static void print_help_row(const char *prefix, const char *name, const char *suf
     free(left);
 }
 
+/* No command's name is part of another's. */
+static bool is_option_of(const struct option_rule *rule, const char *command)
+{
+    return rule->commands && strstr(rule->commands, command);
+}
+
 static void print_options(const char *command, const char *indent)
 {
     for (size_t i = 0; i < N_OPTIONS; i++) {
-        if (command ? rules[i].command && !strcmp(rules[i].command, command) : !rules[i].command)
+        if (command ? is_option_of(&rules[i], command) : !rules[i].commands)
             print_help_row(indent, rules[i].name, rules[i].value, rules[i].summary);
     }
 }
@@ -81,7 +102,7 @@ static void print_help(const struct command *command)
     print_options(NULL, "--");
     puts("\nA checkpoint is a file or a model's folder, a manager's folder for its latest step,\n"
          "or - for one file on stdin or stdout (a pipe or stdout goes through a file in TMPDIR).\n"
-         "A KEY is a path such as model/fc1/weight.\n"
+         "A KEY is a path such as model/fc1/weight, or model.fc1.weight.\n"
          "In a PATTERN, * matches within a name and ** across names.\n"
          "Exit status: 0 fine, 1 damaged or different, 2 any other failure.");
     fputs("Formats:", stdout);
@@ -144,11 +165,12 @@ static bool suits(const struct command *command, const struct arguments *argumen
 {
     for (size_t i = 0; i < N_OPTIONS; i++) {
         size_t given = arguments->options[i].count;
-        if (given && rules[i].command && strcmp(rules[i].command, command->name) != 0) {
-            complain("--%s is an option of %s, not of %s", rules[i].name, rules[i].command, command->name);
+        if (given && rules[i].commands && !is_option_of(&rules[i], command->name)) {
+            complain("--%s is an option of %s, not of %s", rules[i].name, rules[i].commands, command->name);
             return false;
         }
-        if (given > 1 && rules[i].value && !rules[i].repeats) {
+        bool repeats = rules[i].repeats && (i != OPTION_ID || (command->run == command_diff && given == 2));
+        if (given > 1 && rules[i].value && !repeats) {
             complain("--%s may be given only once", rules[i].name);
             return false;
         }

@@ -1,8 +1,10 @@
 command_sources = files(
+  'blend.c',
   'cat.c',
   'compare.c',
   'convert.c',
   'diff.c',
+  'figures.c',
   'graph.c',
   'input.c',
   'json.c',
@@ -11,14 +13,19 @@ command_sources = files(
   'ls_json.c',
   'ls_steps.c',
   'main.c',
+  'merge.c',
   'output.c',
+  'output_options.c',
   'parts.c',
   'progress.c',
+  'slice.c',
   'stats.c',
   'stream.c',
   'tree.c',
+  'union.c',
   'values.c',
   'verify.c',
+  'writing.c',
 )
 
 install_man('h5ckpt.1')

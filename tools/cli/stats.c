@@ -1,142 +1,130 @@
 /* h5ckpt stats: a line of figures for each tensor. */
 #include "commands.h"
+#include "figures.h"
+#include "json.h"
 #include "tree.h"
-#include "values.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Extremes are kept in the tensor's widened type, so that 64-bit integers stay exact. */
-struct figures {
-    double least_real, greatest_real;
-    int64_t least_signed, greatest_signed;
-    uint64_t least_unsigned, greatest_unsigned;
-    long double sum; /* of the finite values; its range takes a sum of doubles that would overflow one */
-    uint64_t nans, infinities;
-};
+enum column { MIN, MAX, MEAN, NANS, INFINITIES, DEVIATION, NORM, COLUMNS };
 
-static inline void add_real(struct figures *figures, double value)
-{
-    if (!isfinite(value)) {
-        *(isnan(value) ? &figures->nans : &figures->infinities) += 1;
-        return;
-    }
-    figures->least_real = value < figures->least_real ? value : figures->least_real;
-    figures->greatest_real = value > figures->greatest_real ? value : figures->greatest_real;
-    figures->sum += value;
-}
-
-static inline void add_signed(struct figures *figures, int64_t value)
-{
-    figures->least_signed = value < figures->least_signed ? value : figures->least_signed;
-    figures->greatest_signed = value > figures->greatest_signed ? value : figures->greatest_signed;
-    figures->sum += (long double)value;
-}
-
-static inline void add_unsigned(struct figures *figures, uint64_t value)
-{
-    figures->least_unsigned = value < figures->least_unsigned ? value : figures->least_unsigned;
-    figures->greatest_unsigned = value > figures->greatest_unsigned ? value : figures->greatest_unsigned;
-    figures->sum += (long double)value;
-}
-
-static double magnitude(const double *parts)
-{
-    return isnan(parts[0]) || isnan(parts[1]) ? NAN : hypot(parts[0], parts[1]);
-}
-
-static inline void add_pair(struct figures *figures, const struct reader *reader, size_t i)
-{
-    add_real(figures, paired_value(reader, i, 0));
-    add_real(figures, paired_value(reader, i, 1));
-}
-
-/* By value, so that the figures stay in registers. */
-static struct figures with_chunk(struct figures figures, const struct reader *reader)
-{
-    const double *reals = reader->data;
-    for (size_t i = 0; i < reader->count; i++) {
-        if (reader->dtype == H5CKPT_F64)
-            add_real(&figures, reals[i]);
-        else if (reader->dtype == H5CKPT_C128)
-            add_real(&figures, magnitude(&reals[2 * i]));
-        else if (reader->dtype == H5CKPT_I64)
-            add_signed(&figures, ((const int64_t *)reader->data)[i]);
-        else if (reader->dtype == H5CKPT_U64)
-            add_unsigned(&figures, ((const uint64_t *)reader->data)[i]);
-        else if (reader->dtype == H5CKPT_F4E2M1X2)
-            add_pair(&figures, reader, i);
-        else
-            add_unsigned(&figures, ((const uint8_t *)reader->data)[i] != 0);
-    }
-    return figures;
-}
-
+/* Empty where there is no figure. */
 struct row {
-    char least[32], greatest[32], mean[32], nans[24], infinities[24];
+    char cells[COLUMNS][32];
+    const uint64_t *bins; /* or NULL */
 };
 
 static void spell_extremes(const struct figures *figures, h5ckpt_dtype dtype, struct row *row)
 {
-    if (widened(dtype) == H5CKPT_I64) {
-        snprintf(row->least, sizeof row->least, "%" PRId64, figures->least_signed);
-        snprintf(row->greatest, sizeof row->greatest, "%" PRId64, figures->greatest_signed);
-    } else if (widened(dtype) == H5CKPT_U64 || dtype == H5CKPT_BOOL) {
-        snprintf(row->least, sizeof row->least, "%" PRIu64, figures->least_unsigned);
-        snprintf(row->greatest, sizeof row->greatest, "%" PRIu64, figures->greatest_unsigned);
-    } else {
-        snprintf(row->least, sizeof row->least, "%.31s", real_label(figures->least_real, dtype).text);
-        snprintf(row->greatest, sizeof row->greatest, "%.31s",
-                 real_label(figures->greatest_real, dtype).text);
+    for (enum column column = MIN; column <= MAX; column++) {
+        char *cell = row->cells[column];
+        size_t size = sizeof row->cells[column];
+        if (widened(dtype) == H5CKPT_I64)
+            snprintf(cell, size, "%" PRId64, column ? figures->greatest_signed : figures->least_signed);
+        else if (widened(dtype) == H5CKPT_U64)
+            snprintf(cell, size, "%" PRIu64, column ? figures->greatest_unsigned : figures->least_unsigned);
+        else
+            snprintf(cell, size, "%.31s",
+                     real_label(column ? figures->greatest : figures->least, dtype).text);
     }
 }
 
-static enum outcome measure(h5ckpt_file *file, const h5ckpt_entry *entry, struct row *row)
+static void spell(const struct figures *figures, h5ckpt_dtype dtype, int digits, struct row *row)
 {
-    struct figures figures = {INFINITY, -INFINITY, INT64_MAX, INT64_MIN, UINT64_MAX, 0};
-    struct reader reader = reader_open(file, entry, widened(h5ckpt_entry_dtype(entry)));
-    uint64_t elements = h5ckpt_entry_elements(entry);
-    enum outcome outcome = FINE;
-    for (uint64_t first = 0; first < elements && !(outcome = reader_fill(&reader, first));
-         first += reader.count)
-        figures = with_chunk(figures, &reader);
-    reader_close(&reader);
-    if (outcome)
-        return outcome;
-    snprintf(row->nans, sizeof row->nans, "%" PRIu64, figures.nans);
-    snprintf(row->infinities, sizeof row->infinities, "%" PRIu64, figures.infinities);
-    uint64_t values = h5ckpt_entry_dtype(entry) == H5CKPT_F4E2M1X2 ? 2 * elements : elements;
-    uint64_t finite = values - figures.nans - figures.infinities;
-    if (finite) {
-        spell_extremes(&figures, h5ckpt_entry_dtype(entry), row);
-        snprintf(row->mean, sizeof row->mean, "%.7Lg", figures.sum / (long double)finite);
-    }
-    return FINE;
+    snprintf(row->cells[NANS], sizeof *row->cells, "%" PRIu64, figures->nans);
+    snprintf(row->cells[INFINITIES], sizeof *row->cells, "%" PRIu64, figures->infinities);
+    if (!figures->finite)
+        return;
+    spell_extremes(figures, dtype, row);
+    long double count = (long double)figures->finite, mean = figures->sum / count;
+    snprintf(row->cells[MEAN], sizeof *row->cells, "%.*Lg", digits, mean);
+    snprintf(row->cells[DEVIATION], sizeof *row->cells, "%.*Lg", digits,
+             sqrtl(figures->squared_deviations / count));
+    snprintf(row->cells[NORM], sizeof *row->cells, "%.*Lg", digits,
+             sqrtl(figures->squared_deviations + count * mean * mean));
 }
 
-static void print_row(int type_width, const char *type, const struct row *row, const char *key)
+/* Any count shows as a bar, so that outliers can be seen. */
+static struct label histogram_label(const uint64_t *bins)
 {
-    print_line("%-*s  %14s  %14s  %13s  %6s  %6s  %s", type_width, type, row->least, row->greatest, row->mean,
-               row->nans, row->infinities, key);
+    static const char *const bars[] = {"\u00b7", "\u2581", "\u2582", "\u2583", "\u2584",
+                                       "\u2585", "\u2586", "\u2587", "\u2588"};
+    struct label label = {""};
+    uint64_t most = 1;
+    for (size_t i = 0; bins && i < BINS; i++)
+        most = bins[i] > most ? bins[i] : most;
+    char *end = label.text;
+    for (size_t i = 0; i < BINS; i++)
+        end = stpcpy(end, bins ? bars[(size_t)ceil(8 * (double)bins[i] / (double)most)] : i ? " " : "-");
+    memcpy(end, "  ", sizeof "  ");
+    return label;
 }
 
-static enum outcome print_table(h5ckpt_file *file, const struct tree *tree)
+static void print_row(int type_width, const char *type, const struct row *row, const char *histogram,
+                      const char *key)
+{
+    const char *cells[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        cells[i] = *row->cells[i] ? row->cells[i] : "-";
+    print_line("%-*s  %14s  %14s  %13s  %6s  %6s  %12s  %12s  %s%s", type_width, type, cells[MIN], cells[MAX],
+               cells[MEAN], cells[NANS], cells[INFINITIES], cells[DEVIATION], cells[NORM], histogram, key);
+}
+
+/* The cells are printed as they are, since a u64 or a norm may be past the range of Jansson's numbers. */
+static void print_json_row(const struct cursor *cursor, const struct row *row, bool is_first)
+{
+    static const char *const names[COLUMNS] = {"min", "max", "mean", "nan", "inf", "std", "norm"};
+    char *key = key_of(cursor->entry);
+    const char *dtype = h5ckpt_dtype_name(h5ckpt_entry_dtype(cursor->entry));
+    json_print(is_first ? "\n  {\"key\": " : ",\n  {\"key\": ", json_from_text(key));
+    json_print(", \"dtype\": ", dtype ? json_string(dtype) : json_null());
+    printf(", \"shape\": %s", strchr(type_label(cursor->entry).text, '['));
+    for (size_t i = 0; i < COLUMNS; i++)
+        printf(", \"%s\": %s", names[i],
+               *row->cells[i] && strcmp(row->cells[i], "inf") ? row->cells[i] : "null");
+    for (size_t i = 0; row->bins && i < BINS; i++)
+        printf("%s%" PRIu64 "%s", i ? ", " : ", \"histogram\": [", row->bins[i], i + 1 < BINS ? "" : "]");
+    putchar('}');
+    free(key);
+}
+
+static enum outcome print_table(h5ckpt_file *file, const struct tree *tree, bool as_json, bool with_bins)
 {
     int type_width = tree_type_width(tree);
-    print_row(type_width, "TYPE", &(struct row){"MIN", "MAX", "MEAN", "NAN", "INF"}, "KEY");
+    if (as_json)
+        fputs("{\"tensors\": [", stdout);
+    else
+        print_row(type_width, "TYPE", &(struct row){{"MIN", "MAX", "MEAN", "NAN", "INF", "STD", "NORM"}},
+                  with_bins ? "HISTOGRAM         " : "", "KEY");
     enum outcome outcome = FINE;
-    for (struct cursor cursor = {0}; !ferror(stdout) && tree_next_entry(tree, &cursor);) {
-        struct row row = {"-", "-", "-", "-", "-"};
+    size_t listed = 0;
+    for (struct cursor cursor = tree_cursor(tree, tree->nodes[0]);
+         !ferror(stdout) && tree_next_entry(tree, &cursor);) {
+        struct row row = {0};
+        struct figures figures;
         h5ckpt_dtype dtype = h5ckpt_entry_dtype(cursor.entry);
-        if (dtype != H5CKPT_STRING && dtype != H5CKPT_DTYPE_NONE)
-            outcome = worse(outcome, measure(file, cursor.entry, &row));
+        if (dtype != H5CKPT_STRING && dtype != H5CKPT_DTYPE_NONE) {
+            enum outcome own = measure(file, cursor.entry, with_bins, &figures);
+            outcome = worse(outcome, own);
+            if (!own)
+                spell(&figures, dtype, as_json ? 17 : 7, &row);
+            row.bins = !own && with_bins ? figures.bins : NULL;
+        }
         char *path = path_of(cursor.node), *key = path_join(path, h5ckpt_entry_name(cursor.entry));
-        print_row(type_width, type_label(cursor.entry).text, &row, key);
+        if (as_json)
+            print_json_row(&cursor, &row, !listed++);
+        else
+            print_row(type_width, type_label(cursor.entry).text, &row,
+                      with_bins ? histogram_label(row.bins).text : "", key);
         free(key);
         free(path);
     }
+    if (as_json)
+        puts("]}");
     return outcome;
 }
 
@@ -144,11 +132,12 @@ enum outcome command_stats(const struct arguments *arguments)
 {
     struct input input;
     struct tree tree;
-    enum outcome outcome = input_open(arguments->operands.items[0], &input);
+    enum outcome outcome = inputs_open(arguments, 1, &input);
     if (!outcome)
-        outcome = tree_select(&input, arguments->operands.items[1], &tree);
+        outcome = tree_select(&input, arguments, &tree);
     if (!outcome) {
-        outcome = print_table(input.file, &tree);
+        outcome = print_table(input.file, &tree, arguments->options[OPTION_JSON].count,
+                              arguments->options[OPTION_HISTOGRAM].count);
         tree_free(&tree);
     }
     input_close(&input);

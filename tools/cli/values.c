@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* At most 4 MiB, and in every type a whole number of checksum blocks, so that none is read twice. */
-enum { CHUNK_ELEMENTS = 1 << 18 };
-
 h5ckpt_dtype widened(h5ckpt_dtype dtype)
 {
     if (dtype >= H5CKPT_I8 && dtype <= H5CKPT_I64)

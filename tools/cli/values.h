@@ -13,6 +13,9 @@ static inline bool is_integer(h5ckpt_dtype dtype)
     return widened(dtype) == H5CKPT_I64 || widened(dtype) == H5CKPT_U64;
 }
 
+/* At most 4 MiB, and in every type a whole number of checksum blocks, so that none is read twice. */
+enum { CHUNK_ELEMENTS = 1 << 18 };
+
 struct reader {
     h5ckpt_file *file;
     const h5ckpt_entry *entry;

@@ -28,7 +28,7 @@ static enum outcome list_faults(const h5ckpt_report *report)
 enum outcome command_verify(const struct arguments *arguments)
 {
     struct input input;
-    enum outcome outcome = input_open(arguments->operands.items[0], &input);
+    enum outcome outcome = inputs_open(arguments, 1, &input);
     if (outcome)
         return outcome;
     struct progress progress = progress_begin("verifying");

@@ -1,4 +1,4 @@
-"""Checks h5ckpt against the real PyTorch, TensorFlow, tensorflowjs, safetensors, h5py and Keras."""
+"""Checks h5ckpt against the real PyTorch, transformers, TensorFlow, tensorflowjs, safetensors, h5py and Keras."""
 
 import argparse
 import importlib
@@ -13,9 +13,10 @@ from library import Library
 
 def run_checks(library: Library) -> bool:
     import checks
+    import llm_checks
     import pytorch_checks
 
-    all_checks, passed = (*checks.CHECKS, *pytorch_checks.CHECKS), 0
+    all_checks, passed = (*checks.CHECKS, *pytorch_checks.CHECKS, *llm_checks.CHECKS), 0
     for check in all_checks:
         title = check.__name__.replace("_", " ")
         with tempfile.TemporaryDirectory() as folder:

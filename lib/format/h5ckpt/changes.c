@@ -81,7 +81,7 @@ static h5ckpt_status list_candidates(const struct hc_catalog *selection, const s
             continue;
         hc_text_clear(&key);
         hc_text_add_key(&key, entry);
-        const h5ckpt_entry *saved = h5ckpt_find_entry(hc_catalog_root(base), hc_text_string(&key));
+        const h5ckpt_entry *saved = hc_follow_key(hc_catalog_root(base), hc_text_string(&key));
         saved = saved ? hc_entry_origin(saved) : NULL;
         listed = !key.failed;
         if (listed && saved && !is_taken[saved->index] && is_stored_alike(entry, saved))

@@ -47,10 +47,11 @@ static const char *take_text(struct decoding *decoding, size_t longest)
 
 static const char *take_name(struct decoding *decoding, const char *field)
 {
-    if (!field[HC_INLINE_NAME - 1])
-        return field;
-    const char *name = take_text(decoding, H5CKPT_MAX_NAME_BYTES);
-    return name && !strncmp(name, field, HC_INLINE_NAME) ? name : NULL;
+    const char *name = field[HC_INLINE_NAME - 1] ? take_text(decoding, H5CKPT_MAX_NAME_BYTES) : field;
+    if (!name || (name != field && strncmp(name, field, HC_INLINE_NAME) != 0))
+        return NULL;
+    hc_name_store_note(&decoding->catalog->store, name);
+    return name;
 }
 
 /* The count is checked against what is left before it is allocated. */

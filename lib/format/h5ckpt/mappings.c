@@ -21,7 +21,7 @@ struct block {
 
 static void put(struct block *block, const void *bytes, size_t size)
 {
-    if (block->size + size <= block->capacity)
+    if (block->bytes && block->size + size <= block->capacity)
         memcpy(block->bytes + block->size, bytes, size);
     block->size += size;
 }

@@ -1,0 +1,85 @@
+#include "restore/holding.h"
+
+#include "base/error.h"
+#include "catalog/ties.h"
+#include "transfer/strings.h"
+
+#include <stdlib.h>
+
+enum { CACHE_LINE = 64 };
+
+/* Points *values at the stored bytes themselves, if they lie whole and as well aligned as h5ckpt_map
+ * promises. */
+static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved, const char **values,
+                                   h5ckpt_error **err)
+{
+    const struct hc_piece *piece = saved->pieces;
+    if (!saved->size || saved->n_pieces != 1 || piece->chunk || (piece->decoder && piece->decoder->read))
+        return H5CKPT_OK;
+    const char *bytes;
+    h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);
+    bool by_lines = file->format == H5CKPT_FORMAT_H5CKPT && saved->size >= CACHE_LINE;
+    if (!status && bytes &&
+        ((uintptr_t)bytes + piece->address) % (by_lines ? CACHE_LINE : h5ckpt_dtype_size(saved->dtype)) == 0)
+        *values = bytes + piece->address;
+    return status;
+}
+
+static h5ckpt_status make_holding(struct hc_request *request, h5ckpt_dtype dtype, struct hc_holding *holding,
+                                  h5ckpt_error **err)
+{
+    const h5ckpt_entry *saved = request->saved;
+    const struct hc_piece *piece = saved->pieces;
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
+    if (saved->dtype == H5CKPT_STRING) {
+        struct hc_strings strings;
+        h5ckpt_status status = hc_strings_read(request->file, saved, &reading, &strings, err);
+        *holding = (struct hc_holding){strings.elements, {strings.elements, strings.storage}};
+        return status;
+    }
+    const char *in_place = NULL;
+    h5ckpt_status status =
+        dtype == saved->dtype ? find_in_place(request->file, saved, &in_place, err) : H5CKPT_OK;
+    if (status)
+        return status;
+    if (!in_place) {
+        holding->values = holding->allocations[0] =
+            hc_aligned(h5ckpt_entry_elements(saved) * h5ckpt_dtype_size(dtype));
+        return holding->values ? hc_transfer_read_run(request->file, saved, hc_whole_of(saved), 0,
+                                                      h5ckpt_entry_elements(saved), dtype,
+                                                      holding->allocations[0], &reading, err)
+                               : hc_nomem(err);
+    }
+    struct hc_delivery check = {saved, hc_whole_of(saved), NULL, saved->dtype};
+    holding->values = in_place;
+    return reading.verify && (piece->checksums || piece->decoder)
+               ? hc_transfer_read(request->file, &check, 1, &reading, err)
+               : H5CKPT_OK;
+}
+
+h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values, h5ckpt_error **err)
+{
+    h5ckpt_file *file = request->file;
+    uint32_t key[] = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY, dtype};
+    struct hc_holding holding = {0};
+    size_t position = 0;
+    h5ckpt_status status = H5CKPT_OK;
+    /* No callback of the program's may run under the lock. */
+    request->meter.progress = NULL;
+    pthread_mutex_lock(&file->lock);
+    if (!hc_map_find(&file->held, key, sizeof key, &position)) {
+        position = file->holdings.count;
+        status = make_holding(request, dtype, &holding, err);
+        if (!status && (!HC_RESERVE(&file->holdings, position + 1) ||
+                        !hc_map_add(&file->held, key, sizeof key, position)))
+            status = hc_nomem(err);
+        if (!status)
+            file->holdings.items[file->holdings.count++] = holding;
+    }
+    if (!status)
+        *values = file->holdings.items[position].values;
+    pthread_mutex_unlock(&file->lock);
+    for (size_t i = 0; status && i < HC_COUNT(holding.allocations); i++)
+        free(holding.allocations[i]);
+    return status;
+}

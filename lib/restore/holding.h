@@ -1,0 +1,25 @@
+/* Tensors that a file keeps in memory until it is closed: its own pages, or a copy. */
+#ifndef HC_RESTORE_HOLDING_H
+#define HC_RESTORE_HOLDING_H
+
+#include "restore/deliver.h"
+
+/* To read one tensor. */
+struct hc_request {
+    h5ckpt_file *file;
+    const h5ckpt_entry *saved;
+    uint32_t flags;
+    struct hc_meter meter;
+};
+
+static inline struct hc_box hc_whole_of(const h5ckpt_entry *saved)
+{
+    return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
+}
+
+/* Gives the values as `dtype`, which the saved type can be cast to. What was read unverified is kept apart.
+ */
+h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values,
+                      h5ckpt_error **err);
+
+#endif

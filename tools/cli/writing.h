@@ -1,0 +1,13 @@
+/* Writing OUT, for convert and merge: progress, signals, stdout and warnings. */
+#ifndef CLI_WRITING_H
+#define CLI_WRITING_H
+
+#include "output_options.h"
+
+typedef h5ckpt_status (*writer)(void *context, const char *path, const h5ckpt_save_options *save,
+                                h5ckpt_error **error);
+
+enum outcome write_output(const char *path, const struct output_options *options, const char *activity,
+                          writer write, void *context);
+
+#endif

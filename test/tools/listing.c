@@ -204,7 +204,7 @@ TEST(a_listing_is_folded_flattened_or_begun_at_an_id)
 {
     save(model_graph(), "m.h5");
     CONTAINS(command(0, "ls m.h5").out, ", 10 parameters\n");
-    CONTAINS(squeezed_listing("m.h5 --depth 1"), " 1 36 B model/ (3 tensors, 9 parameters)\n 2 empty/\n");
+    CONTAINS(squeezed_listing("m.h5 --depth 1"), " 1 36 B model/ (3 tensors, 9 parameters)\n 2 0 B empty/");
     ck_assert_str_eq(squeezed_listing("m.h5 --flat"),
                      " 0 i64[] 8 B step\n 3 f32[2,3] 24 B model/fc1/weight\n 3 f32[2] 8 B model/fc1/bias\n"
                      " 4 f32[1] 4 B model/fc10/weight\n");

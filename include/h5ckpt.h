@@ -205,6 +205,9 @@ H5CKPT_API h5ckpt_status h5ckpt_bind_mapped(h5ckpt_node *node, const char *name,
                                             const void **pointer, size_t rank, const uint64_t *shape);
 
 enum {
+    /* `shape` is this rank's, perhaps with no rows. A collective save or restore joins the ranks' rows along
+     * axis 0, in rank order; the entry then has the whole shape. Not for scalars, strings or shards. */
+    H5CKPT_TENSOR_RAGGED = 1 << 9,
     H5CKPT_TENSOR_TIED_BY_USER = 1 << 10, /* stored once with others of the same `get`, `user` and layout */
     H5CKPT_TENSOR_OPTIONAL = 1 << 12,     /* a checkpoint may lack it */
     H5CKPT_TENSOR_READ_ONLY = 1 << 13,    /* saved, and passed over by a restore */
@@ -291,6 +294,10 @@ H5CKPT_API uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry);
 /** For a file's tensor that is stored once under several names, the first of them, unless this is that one.
  *  Else NULL. */
 H5CKPT_API const h5ckpt_entry *h5ckpt_entry_tied_to(const h5ckpt_entry *entry);
+/** The rows of a file's tensor that `rank` of `n_ranks` should bind with H5CKPT_TENSOR_RAGGED: its own if as
+ *  many ranks saved it in shards, else an even share. 0 for NULL, a scalar, or a rank that is not among them.
+ */
+H5CKPT_API uint64_t h5ckpt_entry_rows_for_rank(const h5ckpt_entry *entry, uint32_t rank, uint32_t n_ranks);
 /** 0 for a tensor that was bound or saved whole. */
 H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
 /** Points *offset and *extent at the box of shard `i`; false if there is none. */
@@ -705,7 +712,11 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_gra
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err);
-/** Waits likewise, then frees the manager whatever the result. */
+/** The same without waiting for data to be written: while some is not, *done is false and the status
+ *  H5CKPT_OK. Across ranks, and for some compressed saves, this is where a save commits. `done` may be NULL.
+ */
+H5CKPT_API h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_error **err);
+/** Waits, then frees the manager whatever the result. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
 
 /** Restores the latest step, falling back to an older one on damage, never on a mismatch; if all are damaged,

@@ -3,7 +3,8 @@
  * Every call is collective. All ranks give the same path, filters and renames, and see the same folder. Each
  * rank writes and reads its own data; only metadata crosses ranks. Every rank returns the same status and
  * message, and none hangs when another returns an error. MPI is called on the calling thread alone, through a
- * duplicate of the communicator.
+ * duplicate of the communicator whose errors are H5CKPT_ERR_IO. Once a call has seen MPI_THREAD_SINGLE, the
+ * library starts no thread in this process.
  *
  * Ranks may hold different nodes, and shards of the same tensor. A tensor that is bound whole on several
  * ranks is a replica: it is stored once, and copies that differ are H5CKPT_ERR_REPLICA. A string tensor is
@@ -27,9 +28,10 @@ H5CKPT_API h5ckpt_status h5ckpt_mpi_save(MPI_Comm comm, h5ckpt_graph *graph, con
  * "unused" only if no rank takes it. A report holds its own rank's findings. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_restore(MPI_Comm comm, const char *path, h5ckpt_graph *graph,
                                             const h5ckpt_restore_options *options, h5ckpt_error **err);
-/** A manager whose calls, all but path, skipped and wait, are collective, with the same step on every rank;
- * rank 0's metric and retention rules count. Close it before MPI_Finalize(). H5CKPT_MANAGER_ASYNC is
- *  H5CKPT_ERR_UNSUPPORTED. */
+/** A manager whose calls, all but path and skipped, are collective, with the same step on every rank; poll
+ * and wait only with H5CKPT_MANAGER_ASYNC. Rank 0's metric and retention rules count. Close it before
+ * MPI_Finalize(). A background save commits in the first poll after all ranks have written, or else in the
+ * next call that waits for it. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_manager_open(MPI_Comm comm, const char *dir,
                                                  const h5ckpt_manager_options *options, h5ckpt_manager **out,
                                                  h5ckpt_error **err);

@@ -1,6 +1,7 @@
 lib_sources += files(
   'access.c',
   'box.c',
+  'cgroup.c',
   'dtype.c',
   'error.c',
   'map.c',

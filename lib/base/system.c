@@ -8,6 +8,7 @@
 
 #include "base/system.h"
 
+#include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/memory.h"
 
@@ -51,15 +52,21 @@ struct hc_label hc_errno_label(int errno_value)
     return label;
 }
 
-unsigned hc_processor_count(void)
+struct hc_processors hc_processors(void)
 {
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    struct hc_processors processors = {.online = online > 0 ? (unsigned)online : 1};
+    processors.allowed = processors.online;
 #ifdef HC_LINUX
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (unsigned)CPU_COUNT(&allowed);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        processors.allowed = (unsigned)CPU_COUNT(&allowed);
+        processors.which = (uint32_t)XXH3_64bits(&allowed, sizeof allowed);
+    }
+    processors.online = (unsigned)hc_min(processors.online, hc_own_cpu_quota());
 #endif
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (unsigned)online : 1;
+    processors.allowed = (unsigned)hc_min(processors.allowed, processors.online);
+    return processors;
 }
 
 uint64_t hc_unique_number(void)
@@ -91,8 +98,17 @@ uint64_t hc_modified_at(const struct stat *about)
     return (uint64_t)modified.tv_sec * 1000000000 + (uint64_t)modified.tv_nsec;
 }
 
+static atomic_bool threads_are_forbidden;
+
+void hc_forbid_threads(void)
+{
+    threads_are_forbidden = true;
+}
+
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+    if (threads_are_forbidden)
+        return EAGAIN;
     sigset_t blocked, before;
     sigfillset(&blocked);
     /* A fault in bound memory must still reach the host's crash handler. */

@@ -9,8 +9,16 @@
 #include <sys/stat.h>
 
 struct hc_label hc_errno_label(int errno_value);
-/* The processors that this process may run on. */
-unsigned hc_processor_count(void);
+
+/* Both counts are 1 or more, and within the process's cgroup quota. */
+struct hc_processors {
+    unsigned online, allowed; /* of the machine, and of those the ones that this process may run on */
+    uint32_t which;           /* a hash of the latter */
+};
+struct hc_processors hc_processors(void);
+/* A few threads fill the bandwidth of memory or of a disk. */
+enum { HC_MOST_DEFAULT_THREADS = 8 };
+
 /* Different in every call, process and machine, though not secret. */
 uint64_t hc_unique_number(void);
 /* A hash of this machine's name. */
@@ -20,6 +28,8 @@ uint64_t hc_modified_at(const struct stat *about);
 
 /* Starts a thread with the host's signals blocked, so that they keep going to the host's own threads. */
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+/* From now on that fails, which each of its callers is prepared for. */
+void hc_forbid_threads(void);
 
 /* Opens `path`, which counts from `folder` (or AT_FDCWD). It waits for the holder of a lease, as a file
  * server is, but not for the writer of a FIFO. */

@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT_FLAGS = H5CKPT_TENSOR_TIED_BY_USER | H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY };
+enum {
+    KEPT_FLAGS =
+        H5CKPT_TENSOR_RAGGED | H5CKPT_TENSOR_TIED_BY_USER | H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY
+};
 
 /* A view with its strides and, for a shard, its offset and extent. */
 struct owned_view {
@@ -20,6 +23,22 @@ static struct hc_box box_of(const h5ckpt_tensor *tensor)
 {
     return tensor->extent ? (struct hc_box){tensor->offset, tensor->extent}
                           : (struct hc_box){hc_origin, tensor->shape};
+}
+
+static bool is_shard(const h5ckpt_tensor *tensor)
+{
+    return tensor->extent && !(tensor->flags & H5CKPT_TENSOR_RAGGED);
+}
+
+/* A ragged tensor has a box of its own, so that a team can move it within a longer shape. */
+static h5ckpt_status box_rows(h5ckpt_graph *graph, h5ckpt_tensor *tensor, h5ckpt_error **err)
+{
+    if (!tensor->rank || tensor->dtype == H5CKPT_STRING || tensor->offset || tensor->extent)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "a scalar, a string or a shard cannot be ragged");
+    tensor->offset = hc_origin;
+    tensor->extent = tensor->shape;
+    graph->has_ragged = true;
+    return H5CKPT_OK;
 }
 
 static h5ckpt_status check_shape(const h5ckpt_tensor *tensor, h5ckpt_error **err)
@@ -126,7 +145,7 @@ static struct hc_binding *binding_new(h5ckpt_node *node, const char *name, const
                        .size = hc_shape_elements(tensor->rank, binding->shape) * item_size,
                        .dtype = tensor->dtype,
                        .rank = (uint16_t)tensor->rank,
-                       .flags = (tensor->flags & KEPT_FLAGS) | (tensor->extent ? HC_SHARDED : 0)};
+                       .flags = (tensor->flags & KEPT_FLAGS) | (is_shard(tensor) ? HC_SHARDED : 0)};
     if (add_piece(binding, tensor))
         return binding;
     hc_binding_free(binding);
@@ -177,7 +196,7 @@ static bool install(h5ckpt_node *node, struct hc_item *item, const char *name, c
 static h5ckpt_status add_shard(struct hc_binding *binding, const h5ckpt_tensor *tensor, h5ckpt_error **err)
 {
     const h5ckpt_entry *entry = &binding->entry;
-    if (!tensor->extent || !(entry->flags & HC_SHARDED))
+    if (!is_shard(tensor) || (entry->flags & (HC_SHARDED | H5CKPT_TENSOR_RAGGED)) != HC_SHARDED)
         return hc_fail(err, H5CKPT_ERR_DUPLICATE, "the name is bound already");
     bool same_shape = hc_shape_equal(entry->rank, entry->shape, tensor->rank, tensor->shape);
     if (!same_shape || entry->dtype != tensor->dtype)
@@ -201,6 +220,8 @@ static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tens
         HC_OPTIONS_COPY(h5ckpt_tensor, user, &tensor, given, KEPT_FLAGS | H5CKPT_TENSOR_REPLACE, err);
     if (!status)
         status = hc_check_name(name, err);
+    if (!status && tensor.flags & H5CKPT_TENSOR_RAGGED)
+        status = box_rows(hc_graph_of(node), &tensor, err);
     if (!status)
         status = check_shape(&tensor, err);
     if (!status)

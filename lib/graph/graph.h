@@ -34,8 +34,8 @@ struct h5ckpt_graph {
     struct hc_catalog catalog; /* first, so that a node leads to its graph */
     h5ckpt_status status;      /* the first building error */
     h5ckpt_error *error;
-    uint64_t revision; /* changes whenever a file of this graph would be laid out differently */
-    bool has_mapped;   /* bindings, or has had */
+    uint64_t revision;           /* changes whenever a file of this graph would be laid out differently */
+    bool has_mapped, has_ragged; /* bindings, or has had */
     HC_VECTOR(h5ckpt_node *) hooked;
     HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
     HC_VECTOR(void *) owned;           /* freed with the graph */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "save/saver.h"
 #include "team/team.h"
 
 #include <stdlib.h>
@@ -70,8 +71,8 @@ static h5ckpt_status keep_save_options(h5ckpt_manager *manager, const h5ckpt_sav
     return is_copied ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status configure(h5ckpt_manager *manager, bool has_team, const char *dir,
-                               const h5ckpt_manager_options *given, h5ckpt_error **err)
+static h5ckpt_status configure(h5ckpt_manager *manager, const char *dir, const h5ckpt_manager_options *given,
+                               h5ckpt_error **err)
 {
     const uint32_t flags = H5CKPT_MANAGER_ASYNC | H5CKPT_MANAGER_HIGHER_IS_BETTER;
     h5ckpt_manager_options options;
@@ -83,12 +84,8 @@ static h5ckpt_status configure(h5ckpt_manager *manager, bool has_team, const cha
     manager->retention = (struct hc_retention){options.keep_last, options.keep_best, options.keep_every,
                                                options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER, !given};
     manager->full_every = options.full_every;
-    if (options.flags & H5CKPT_MANAGER_ASYNC) {
-        if (has_team)
-            return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "a manager of several ranks cannot be asynchronous");
-        if (!(manager->saver = h5ckpt_saver_new()))
-            return hc_nomem(err);
-    }
+    if (options.flags & H5CKPT_MANAGER_ASYNC && !(manager->saver = h5ckpt_saver_new()))
+        return hc_nomem(err);
     return keep_save_options(manager, options.save, err);
 }
 
@@ -97,11 +94,12 @@ static h5ckpt_status open_for(const h5ckpt_team *team, const char *dir, const h5
 {
     h5ckpt_error *error = NULL;
     h5ckpt_manager *manager = hc_array(1, sizeof *manager);
-    h5ckpt_status status =
-        manager ? configure(manager, team != NULL, dir, options, &error) : hc_nomem(&error);
+    h5ckpt_status status = manager ? configure(manager, dir, options, &error) : hc_nomem(&error);
     if (!status && !out)
         status = hc_fail(&error, H5CKPT_ERR_INVALID, "opening a manager needs a place for the result");
     status = hc_team_agree(team, status, &error);
+    if (!status)
+        status = hc_team_require_equal(team, manager->saver != NULL, "H5CKPT_MANAGER_ASYNC", &error);
     hc_error_move(err, error);
     if (status) {
         (void)h5ckpt_manager_close(manager, NULL);
@@ -151,6 +149,16 @@ h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err)
     manager->unreported = H5CKPT_OK;
     manager->unreported_error = NULL;
     return status;
+}
+
+h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_error **err)
+{
+    bool is_ready = true;
+    h5ckpt_status status =
+        manager && manager->saver ? hc_saver_poll(manager->saver, &is_ready, err) : H5CKPT_OK;
+    if (done)
+        *done = is_ready;
+    return is_ready ? h5ckpt_manager_wait(manager, err) : status;
 }
 
 void hc_manager_forget_skipped(h5ckpt_manager *manager)

@@ -115,7 +115,7 @@ static h5ckpt_status run_step(struct run *run, int *signal, h5ckpt_error **err)
     run->completed = step;
     *signal = (int)news[SIGNAL];
     if (!news[SAVE_IS_DUE] && !*signal)
-        return H5CKPT_OK;
+        return h5ckpt_manager_poll(run->manager, NULL, err);
     status = h5ckpt_manager_save(run->manager, run->graph, step, is_set(metric) ? &metric : NULL, err);
     /* Counted from the end, so that a slow disk cannot make every step a save. */
     run->saved_at = seconds_now();
@@ -144,7 +144,7 @@ static h5ckpt_status run_steps(struct run *run, h5ckpt_error **err)
 
 static h5ckpt_status start(struct run *run, const h5ckpt_run_options *options, h5ckpt_error **err)
 {
-    h5ckpt_status status = copy_options(&run->options, options, err);
+    h5ckpt_status status = hc_team_agree(run->manager->team, copy_options(&run->options, options, err), err);
     if (!status)
         status = h5ckpt_manager_wait(run->manager, err);
     status = hc_manager_agree_on_step(run->manager, status, run->options.last_step, err);

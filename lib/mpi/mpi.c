@@ -90,6 +90,17 @@ static void release(void *user)
     MPI_Comm_free(&comm);
 }
 
+/* A duplicate inherits the program's error handler, which by default ends the job. */
+static bool duplicate(MPI_Comm comm, MPI_Comm *own)
+{
+    if (MPI_Comm_dup(comm, own) != MPI_SUCCESS)
+        return false;
+    if (MPI_Comm_set_errhandler(*own, MPI_ERRORS_RETURN) == MPI_SUCCESS)
+        return true;
+    MPI_Comm_free(own);
+    return false;
+}
+
 /* Without a usable communicator the team has no ranks, which the core refuses. */
 static h5ckpt_team team_of(MPI_Comm comm)
 {
@@ -98,12 +109,13 @@ static h5ckpt_team team_of(MPI_Comm comm)
                         .maximum = maximum,
                         .gather = gather,
                         .release = release};
-    int rank, n_ranks, between_groups;
+    int rank, n_ranks, between_groups, threading;
     MPI_Comm own;
     if (mpi_is_running() && comm != MPI_COMM_NULL &&
         MPI_Comm_test_inter(comm, &between_groups) == MPI_SUCCESS && !between_groups &&
         MPI_Comm_rank(comm, &rank) == MPI_SUCCESS && MPI_Comm_size(comm, &n_ranks) == MPI_SUCCESS &&
-        MPI_Comm_dup(comm, &own) == MPI_SUCCESS) {
+        MPI_Query_thread(&threading) == MPI_SUCCESS && duplicate(comm, &own)) {
+        team.flags = threading == MPI_THREAD_SINGLE ? H5CKPT_TEAM_NO_THREADS : 0;
         team.rank = (uint32_t)rank;
         team.size = (uint32_t)n_ranks;
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced */

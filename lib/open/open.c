@@ -92,7 +92,7 @@ static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *
 }
 
 /* *out is set even on failure, if there is a file to close. */
-static h5ckpt_status open_once(const struct request *request, h5ckpt_file **out, bool *is_step,
+static h5ckpt_status open_main(const struct request *request, h5ckpt_file **out, bool *is_step,
                                h5ckpt_error **err)
 {
     char *main_path = NULL;
@@ -103,7 +103,7 @@ static h5ckpt_status open_once(const struct request *request, h5ckpt_file **out,
     if (!status && !*is_step && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
         status = hc_nomem(err);
     free(main_path);
-    return status ? status : read_catalog(*out, &request->options, err);
+    return status;
 }
 
 static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_open_options *given,
@@ -132,7 +132,9 @@ static h5ckpt_status open_alone(struct request request, const h5ckpt_open_option
     for (int attempt = 1; !status; attempt++) {
         h5ckpt_error *error = NULL;
         bool is_step = false;
-        status = open_once(&request, out, &is_step, &error);
+        status = open_main(&request, out, &is_step, &error);
+        if (!status)
+            status = read_catalog(*out, &request.options, &error);
         /* A writer may have pruned the step since the listing. */
         bool again = (is_step && attempt < ATTEMPTS &&
                       (status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(error) == ESTALE)) ||
@@ -164,13 +166,49 @@ static h5ckpt_status check_same_file(const h5ckpt_team *team, const h5ckpt_file 
                                  err);
 }
 
+/* Leaves *is_settled false if the ranks must each try for themselves: it is not one sealed file that all
+ * could open, or a writer has replaced it meanwhile. */
+static h5ckpt_status open_shared(const h5ckpt_team *team, struct request request,
+                                 const h5ckpt_open_options *given, h5ckpt_file **out, bool *is_settled,
+                                 h5ckpt_error **err)
+{
+    bool is_step = false, is_sealed;
+    bool is_open = request.path && !copy_options(&request.options, given, NULL) &&
+                   !open_main(&request, out, &is_step, NULL);
+    h5ckpt_status status = hc_read_sealed_together(team, is_open ? *out : NULL, &is_sealed, err);
+    if (!status && is_open && is_sealed) {
+        (*out)->max_bytes = request.options.max_bytes;
+        status = hc_check_catalog(*out, err);
+    }
+    if (status && is_open)
+        hc_error_prefix(err, "%s", (*out)->path);
+    uint64_t is_outdated = status && is_open && may_be_outdated(*out, status, *err);
+    status = hc_team_agree(team, status, err);
+    h5ckpt_status transport = status ? hc_team_maximum(team, &is_outdated, 1, err) : H5CKPT_OK;
+    *is_settled = status ? transport || !is_outdated : is_sealed;
+    return status;
+}
+
+static h5ckpt_status open_each(const h5ckpt_team *team, struct request request,
+                               const h5ckpt_open_options *options, h5ckpt_file **out, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_team_agree(team, open_alone(request, options, out, err), err);
+    return status || !team ? status : check_same_file(team, *out, err);
+}
+
 static h5ckpt_status open_together(const h5ckpt_team *team, struct request request,
                                    const h5ckpt_open_options *options, h5ckpt_file **out, h5ckpt_error **err)
 {
     *out = NULL;
-    h5ckpt_status status = hc_team_agree(team, open_alone(request, options, out, err), err);
-    if (!status && team)
-        status = check_same_file(team, *out, err);
+    bool is_settled = false;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = team ? open_shared(team, request, options, out, &is_settled, &error) : H5CKPT_OK;
+    hc_error_move(is_settled ? err : NULL, error);
+    if (!is_settled) {
+        h5ckpt_close(*out);
+        *out = NULL;
+        status = open_each(team, request, options, out, err);
+    }
     if (status) {
         h5ckpt_close(*out);
         *out = NULL;

@@ -13,7 +13,9 @@
 #include "restore/pairing.h"
 #include "restore/targets.h"
 #include "restore/unused.h"
+#include "team/ragged.h"
 #include "team/team.h"
+#include "transfer/read_plan.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
@@ -123,6 +125,8 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
             return status;
     }
     h5ckpt_status status = hc_mappings_stage(&work->mappings, work->file, flags, &work->meter, err);
+    if (!status)
+        status = hc_open_sources(work->file, work->deliveries.list.items, work->deliveries.list.count, err);
     return status ? status
                   : hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
                                 &work->meter, err);
@@ -201,6 +205,10 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
     if (!status)
         status = refused(&work, hc_pair_nodes(&work.matcher, h5ckpt_root(graph), 0, &range, err), err);
     status = hc_team_agree(team, status, err);
+    if (!status)
+        status = hc_team_choose_threads(team, &work.meter.threads, err);
+    if (!status)
+        status = refused(&work, hc_join_rows(team, graph, err), err);
     if (!status) {
         hc_match_tensors(&work.matcher, range);
         status = pool_matches(team, &work.matcher, err);
@@ -246,6 +254,8 @@ h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targe
     for (size_t i = 0; targets && i < n_targets; i++)
         has_roots = has_roots && add_root(&work, hc_graph_of(targets[i].node));
     h5ckpt_status status = begin(&work, true, has_roots, options, err);
+    for (size_t i = 0; !status && i < work.roots.count; i++)
+        status = hc_join_rows(NULL, hc_graph_of(work.roots.items[i]), err);
     if (!status)
         status = refused(&work, hc_match_targets(&work.matcher, targets, n_targets, err), err);
     if (!status)

@@ -119,7 +119,7 @@ static h5ckpt_status convert(const struct hc_save_request *request, h5ckpt_repor
     if (!status && report && save.plan->shared.count)
         status = count_shared_overflows(&save, err);
     if (!status)
-        status = hc_save_carry_out(&save, err);
+        status = hc_save_publish(&save, hc_save_write(&save, err), err);
     if (!status && report)
         status = report_losses(&save, request->choice.left_out, report, err);
     free(save.source.overflows);

@@ -8,6 +8,7 @@
 #include "format/registry.h"
 #include "format/replace.h"
 #include "save/source.h"
+#include "team/ragged.h"
 #include "team/team.h"
 #include "transfer/inflate.h"
 
@@ -191,6 +192,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .meter = hc_meter_of_save(request->options),
                              .publication = HC_NO_PUBLICATION};
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
+    save->stamp.n_ranks = save->team ? save->team->size : 0;
     const struct hc_writer *writer = NULL;
     h5ckpt_status status = request->source.file ? H5CKPT_OK : h5ckpt_graph_status(request->graph, err);
     if (!status)
@@ -202,6 +204,10 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
     if (!status && request->graph)
         status = hc_graph_refresh(request->graph, err);
     status = agree_on_target(save, status, err);
+    if (!status)
+        status = hc_team_choose_threads(save->team, &save->meter.threads, err);
+    if (!status && request->graph)
+        status = hc_join_rows(save->team, request->graph, err);
     if (!status)
         status = find_plan(save, request, writer, err);
     if (!status)
@@ -223,12 +229,16 @@ static h5ckpt_status commit(struct hc_save *save, h5ckpt_error **err)
     return transport ? transport : hc_team_agree(save->team, status, err);
 }
 
-h5ckpt_status hc_save_carry_out(struct hc_save *save, h5ckpt_error **err)
+h5ckpt_status hc_save_write(struct hc_save *save, h5ckpt_error **err)
 {
-    const struct hc_writer *writer = save->plan->writer;
-    h5ckpt_status status = hc_team_agree(save->team, writer->write(save, err), err);
+    return save->plan->writer->write(save, err);
+}
+
+h5ckpt_status hc_save_publish(struct hc_save *save, h5ckpt_status written, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_team_agree(save->team, written, err);
     if (!status)
-        status = hc_team_agree(save->team, writer->describe(save, err), err);
+        status = hc_team_agree(save->team, save->plan->writer->describe(save, err), err);
     return status ? status : commit(save, err);
 }
 
@@ -242,7 +252,9 @@ h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_err
     free(save->checksums);
     if (status)
         hc_error_prefix(err, "saving %s", save->path ? save->path : "to memory");
-    return status;
+    /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
+     */
+    return status ? hc_team_agree(save->team, status, err) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_save(const struct hc_save_request *request, h5ckpt_error **err)
@@ -250,9 +262,6 @@ h5ckpt_status hc_save(const struct hc_save_request *request, h5ckpt_error **err)
     struct hc_save save;
     h5ckpt_status status = hc_save_plan(&save, request, err);
     if (!status)
-        status = hc_save_carry_out(&save, err);
-    /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
-     */
-    status = hc_save_end(&save, status, err);
-    return status ? hc_team_agree(request->team, status, err) : H5CKPT_OK;
+        status = hc_save_publish(&save, hc_save_write(&save, err), err);
+    return hc_save_end(&save, status, err);
 }

@@ -27,12 +27,15 @@ struct hc_save_request {
 
 /* The phase that needs the source and the calling thread. hc_save_end is due whatever it returns. */
 h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *request, h5ckpt_error **err);
-/* The other three. They need neither once save->writes point at a snapshot. */
-h5ckpt_status hc_save_carry_out(struct hc_save *save, h5ckpt_error **err);
-/* Puts the path before a failure's message, and returns the status. Not collective. */
+/* The second. It alone is not collective. From here on, neither is needed if save->writes point at a
+ * snapshot. */
+h5ckpt_status hc_save_write(struct hc_save *save, h5ckpt_error **err);
+/* The last two, unless some rank's writing failed. */
+h5ckpt_status hc_save_publish(struct hc_save *save, h5ckpt_status written, h5ckpt_error **err);
+/* Puts the path before a failure's message, and returns the status. */
 h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_error **err);
 
-/* All three in turn. */
+/* All in turn. */
 h5ckpt_status hc_save(const struct hc_save_request *request, h5ckpt_error **err);
 
 #endif

@@ -30,7 +30,7 @@ h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options 
     status = hc_save_plan(
         &save, &(struct hc_save_request){.graph = graph, .to_memory = true, .options = &checked}, err);
     if (!status)
-        status = hc_save_carry_out(&save, err);
+        status = hc_save_publish(&save, hc_save_write(&save, err), err);
     if (!status) {
         *data = save.publication.main.bytes;
         *size = save.publication.main.size;

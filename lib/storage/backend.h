@@ -15,6 +15,7 @@ struct hc_stored_file {
     void *handle;        /* behind callbacks */
     const char *mapping; /* all of its bytes, or NULL */
     bool is_only_listed; /* it has nothing but its name, as the main file spells it, and counts as empty */
+    _Atomic bool is_deferred; /* it is listed, but has its size, and is opened by the first read */
 };
 
 enum { HC_CACHED_START = 1024 };
@@ -24,7 +25,8 @@ struct hc_store {
     HC_VECTOR(struct hc_stored_file) files;
     uint64_t total_size; /* of those */
     struct hc_arena names;
-    pthread_mutex_t callback_lock, cache_lock;
+    pthread_mutex_t callback_lock, cache_lock, opening_lock;
+    bool has_deferred;
     struct hc_cache cache;
     struct {
         bool is_set;

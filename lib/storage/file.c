@@ -22,7 +22,8 @@ static h5ckpt_file *file_new(struct hc_storage storage)
         return NULL;
     *both = (struct file_with_store){.file = {.store = &both->store, .lock = PTHREAD_MUTEX_INITIALIZER},
                                      .store = {storage, .callback_lock = PTHREAD_MUTEX_INITIALIZER,
-                                               .cache_lock = PTHREAD_MUTEX_INITIALIZER}};
+                                               .cache_lock = PTHREAD_MUTEX_INITIALIZER,
+                                               .opening_lock = PTHREAD_MUTEX_INITIALIZER}};
     if (!hc_catalog_init(&both->file.catalog, HC_OF_FILE, NULL))
         return &both->file;
     free(both);
@@ -44,6 +45,7 @@ void h5ckpt_close(h5ckpt_file *file)
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
     pthread_mutex_destroy(&store->cache_lock);
+    pthread_mutex_destroy(&store->opening_lock);
     free(store->cache.bytes);
     free(store->window.unpacked);
     for (size_t i = 0; i < file->holdings.count; i++) {
@@ -73,21 +75,29 @@ static h5ckpt_status refuse_lfs_pointer(struct hc_store *store, const struct hc_
                    stored->name);
 }
 
-static h5ckpt_status add_file(struct hc_store *store, const char *name, h5ckpt_error **err)
+static void close_stored(struct hc_store *store, struct hc_stored_file *stored)
 {
-    struct hc_stored_file stored = {name ? hc_arena_string(&store->names, name) : NULL};
-    if (!stored.name || !HC_RESERVE(&store->files, store->files.count + 1))
+    if (store->storage.backend->close)
+        store->storage.backend->close(store, stored);
+}
+
+static h5ckpt_status open_stored(struct hc_store *store, const char *name, struct hc_stored_file *stored,
+                                 h5ckpt_error **err)
+{
+    *stored = (struct hc_stored_file){name ? hc_arena_string(&store->names, name) : NULL};
+    h5ckpt_status status = stored->name ? store->storage.backend->open(store, stored, err) : hc_nomem(err);
+    if (!status && (status = refuse_lfs_pointer(store, stored, err)))
+        close_stored(store, stored);
+    return status;
+}
+
+static h5ckpt_status add_opened(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
+{
+    if (!HC_APPEND(&store->files, *stored)) {
+        close_stored(store, stored);
         return hc_nomem(err);
-    h5ckpt_status status = store->storage.backend->open(store, &stored, err);
-    if (status)
-        return status;
-    status = refuse_lfs_pointer(store, &stored, err);
-    if (status && store->storage.backend->close)
-        store->storage.backend->close(store, &stored);
-    if (status)
-        return status;
-    store->files.items[store->files.count++] = stored;
-    store->total_size += stored.size;
+    }
+    store->total_size += stored->size;
     return H5CKPT_OK;
 }
 
@@ -96,7 +106,9 @@ h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_f
     *out = file_new(storage);
     if (!*out || !((*out)->path = hc_arena_string(&(*out)->store->names, name)))
         return hc_nomem(err);
-    return add_file((*out)->store, name, err);
+    struct hc_stored_file stored;
+    h5ckpt_status status = open_stored((*out)->store, name, &stored, err);
+    return status ? status : add_opened((*out)->store, &stored, err);
 }
 
 /* How another file's path follows from the main one's. */
@@ -105,30 +117,29 @@ struct relation {
     const char *main_ending; /* NULL for a name */
 };
 
-static h5ckpt_status add_related_to(struct hc_store *store, const char *main_path, struct relation relation,
-                                    h5ckpt_error **err)
+static h5ckpt_status open_related_to(struct hc_store *store, const char *main_path, struct relation relation,
+                                     struct hc_stored_file *stored, h5ckpt_error **err)
 {
     size_t kept = relation.main_ending ? strlen(main_path) : hc_folder_length(main_path);
     if (relation.main_ending && hc_ends_with(main_path, relation.main_ending))
         kept -= strlen(relation.main_ending);
     char *path = hc_format("%.*s%s", (int)kept, main_path, relation.name);
-    h5ckpt_status status = add_file(store, path, err);
+    h5ckpt_status status = open_stored(store, path, stored, err);
     free(path);
     return status;
 }
 
 /* Hugging Face's cache links each file into a flat store, so siblings are beside the link; a link such as
  * "latest.h5" has them beside its target. */
-static h5ckpt_status add_related(struct hc_store *store, struct relation relation, uint32_t *number,
-                                 h5ckpt_error **err)
+static h5ckpt_status open_related(struct hc_store *store, struct relation relation,
+                                  struct hc_stored_file *stored, h5ckpt_error **err)
 {
     const struct hc_backend *backend = store->storage.backend;
-    *number = (uint32_t)store->files.count;
     h5ckpt_error *near_link = NULL, *near_target = NULL;
-    h5ckpt_status status = add_related_to(store, store->files.items->name, relation, &near_link);
+    h5ckpt_status status = open_related_to(store, store->files.items->name, relation, stored, &near_link);
     char target[PATH_MAX];
     if (status == H5CKPT_ERR_NOT_FOUND && backend->resolve && backend->resolve(store->files.items, target))
-        status = add_related_to(store, target, relation, &near_target);
+        status = open_related_to(store, target, relation, stored, &near_target);
     bool is_missing = status == H5CKPT_ERR_NOT_FOUND;
     hc_error_move(is_missing ? NULL : err, near_target);
     hc_error_move(status ? err : NULL, near_link);
@@ -136,6 +147,15 @@ static h5ckpt_status add_related(struct hc_store *store, struct relation relatio
     if (is_missing)
         hc_error_prefix(err, "a part is missing");
     return is_missing ? H5CKPT_ERR_CHECKSUM : status;
+}
+
+static h5ckpt_status add_related(struct hc_store *store, struct relation relation, uint32_t *number,
+                                 h5ckpt_error **err)
+{
+    struct hc_stored_file stored;
+    *number = (uint32_t)store->files.count;
+    h5ckpt_status status = open_related(store, relation, &stored, err);
+    return status ? status : add_opened(store, &stored, err);
 }
 
 h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t *number, h5ckpt_error **err)
@@ -173,6 +193,51 @@ h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_err
     return status;
 }
 
+void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size)
+{
+    struct hc_store *store = file->store;
+    store->files.items[number].size = size;
+    store->files.items[number].is_deferred = store->has_deferred = true;
+    store->total_size += size;
+}
+
+/* Other threads may be looking at its size. */
+static h5ckpt_status open_deferred(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
+{
+    struct hc_stored_file opened;
+    h5ckpt_status status = open_related(store, (struct relation){stored->name}, &opened, err);
+    if (status)
+        return status;
+    if (opened.size != stored->size) {
+        close_stored(store, &opened);
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
+                       stored->name, stored->size, opened.size);
+    }
+    stored->name = opened.name;
+    stored->identity = opened.identity;
+    stored->fd = opened.fd;
+    stored->handle = opened.handle;
+    stored->is_only_listed = false;
+    stored->is_deferred = false;
+    return H5CKPT_OK;
+}
+
+bool hc_file_has_deferred(const h5ckpt_file *file)
+{
+    return file->store->has_deferred;
+}
+
+h5ckpt_status hc_file_need(const h5ckpt_file *file, uint32_t number, h5ckpt_error **err)
+{
+    struct hc_stored_file *stored = &file->store->files.items[number];
+    if (!stored->is_deferred)
+        return H5CKPT_OK;
+    pthread_mutex_lock(&file->store->opening_lock);
+    h5ckpt_status status = stored->is_deferred ? open_deferred(file->store, stored, err) : H5CKPT_OK;
+    pthread_mutex_unlock(&file->store->opening_lock);
+    return status;
+}
+
 h5ckpt_status hc_file_add_namesake(h5ckpt_file *file, const char *main_ending, const char *ending,
                                    uint32_t *number, h5ckpt_error **err)
 {
@@ -189,8 +254,7 @@ h5ckpt_status hc_file_peek_at_sibling(h5ckpt_file *file, const char *name, void 
         return status;
     memset(start, 0, size);
     status = hc_file_read(file, number, 0, start, hc_min(size, hc_stored_size(file, number)), err);
-    if (store->storage.backend->close)
-        store->storage.backend->close(store, &store->files.items[number]);
+    close_stored(store, &store->files.items[number]);
     store->total_size -= store->files.items[--store->files.count].size;
     return status;
 }
@@ -267,6 +331,9 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
 {
     struct hc_store *store = file->store;
     const struct hc_stored_file *stored = &store->files.items[number];
+    h5ckpt_status status = hc_file_need(file, number, err);
+    if (status)
+        return status;
     uint64_t end = hc_stored_size(file, number), available = end - hc_min(offset, end);
     if (size > available)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
@@ -316,7 +383,9 @@ h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes
 {
     const struct hc_backend *backend = file->store->storage.backend;
     struct hc_stored_file *stored = &file->store->files.items[number];
-    h5ckpt_status status = stored->mapping || !backend->map ? H5CKPT_OK : backend->map(stored, err);
+    h5ckpt_status status = hc_file_need(file, number, err);
+    if (!status && !stored->mapping && backend->map)
+        status = backend->map(stored, err);
     *bytes = stored->mapping;
     if (!number && *bytes)
         *bytes =

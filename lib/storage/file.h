@@ -14,6 +14,7 @@ struct hc_stamp {
     double metric;
     bool higher_is_better;
     uint64_t generation; /* of a checkpoint that shares parts: the saves since one that shared none */
+    uint64_t n_ranks;    /* that saved it, if several did; else 0 */
 };
 
 /* A tensor that was handed out until close: mapped or copied values, or an array of h5ckpt_bytes. */
@@ -57,6 +58,11 @@ h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t 
 /* The same in two steps, for siblings that may not be needed. The first gives it the next number. */
 h5ckpt_status hc_file_list_sibling(h5ckpt_file *file, const char *name, h5ckpt_error **err);
 h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_error **err);
+/* In place of the second step, for a plain name: the first read opens it, and refuses another size. */
+void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size);
+bool hc_file_has_deferred(const h5ckpt_file *file);
+/* Opens a deferred file now. Any thread may. */
+h5ckpt_status hc_file_need(const h5ckpt_file *file, uint32_t number, h5ckpt_error **err);
 /* As hc_file_add_sibling, for the file whose name is the main one's, with `ending` in place of `main_ending`
  * if it has that.
  */

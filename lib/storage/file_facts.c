@@ -34,6 +34,9 @@ uint64_t h5ckpt_file_size(const h5ckpt_file *file)
 const char *h5ckpt_file_part(const h5ckpt_file *file, size_t i, uint64_t *size)
 {
     bool exists = file && i < hc_stored_count(file) - 1;
+    /* Until it is opened, it has only its name within the folder. */
+    if (exists)
+        (void)hc_file_need(file, (uint32_t)i + 1, NULL);
     if (size)
         *size = exists ? hc_stored_size(file, (uint32_t)i + 1) : 0;
     return exists ? hc_stored_name(file, (uint32_t)i + 1) : NULL;

@@ -66,6 +66,14 @@ bool hc_is_linked_part_name(const char *name, uint32_t *identity)
     return digits > name && digits < end && digits[-1] == '.';
 }
 
+uint32_t hc_rank_in_part_name(const char *name)
+{
+    const char *dash = strrchr(name, '-'), *digits = dash;
+    while (dash && digits > name && digits[-1] >= '0' && digits[-1] <= '9')
+        digits--;
+    return dash ? (uint32_t)strtoull(digits, NULL, 10) : 0;
+}
+
 struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token)
 {
     return name_with(".", target_name, token, "tmp");

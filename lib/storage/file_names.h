@@ -25,6 +25,8 @@ struct hc_file_name hc_linked_part_name(const char *target_name, uint64_t token,
                                         uint32_t identity);
 /* Whether it is such a name, of any target. `identity` may be NULL. */
 bool hc_is_linked_part_name(const char *name, uint32_t *identity);
+/* Of either kind of part. Any other name gives some number. */
+uint32_t hc_rank_in_part_name(const char *name);
 struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token);
 struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, size_t number,
                                     const char *ending);

@@ -1,3 +1,4 @@
 lib_sources += files(
+  'ragged.c',
   'team.c',
 )

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,9 @@ static h5ckpt_status transported(bool succeeded, h5ckpt_error **err)
 
 h5ckpt_status hc_team_copy(h5ckpt_team *copy, const h5ckpt_team *given, h5ckpt_error **err)
 {
-    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_team, user, copy, given, 0, err);
+    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_team, user, copy, given, H5CKPT_TEAM_NO_THREADS, err);
+    if (!status && copy->flags & H5CKPT_TEAM_NO_THREADS)
+        hc_forbid_threads();
     if (!status && (copy->rank >= copy->size || !copy->broadcast || !copy->maximum || !copy->gather))
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "a team needs a rank below its size and all three operations; on MPI, a valid "
@@ -119,4 +122,27 @@ h5ckpt_status hc_team_gather(const h5ckpt_team *team, const void *mine, size_t s
     *all = hc_aligned(total);
     status = hc_team_agree(team, *all ? H5CKPT_OK : hc_nomem(err), err);
     return status ? status : transported(team->gather(team->user, mine, *all, *sizes), err);
+}
+
+h5ckpt_status hc_team_choose_threads(const h5ckpt_team *team, uint64_t *threads, h5ckpt_error **err)
+{
+    if (!team)
+        return H5CKPT_OK;
+    struct hc_processors processors = hc_processors();
+    uint64_t own = hc_host_number() << 32 | processors.which, places[2048], on_machine = 0, on_processors = 0;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t first = 0; !status && first < team->size; first += HC_COUNT(places)) {
+        size_t n = hc_min(team->size - first, HC_COUNT(places));
+        for (size_t i = 0; i < n; i++)
+            places[i] = first + i == team->rank ? own : 0;
+        status = hc_team_maximum(team, places, n, err);
+        for (size_t i = 0; i < n; i++) {
+            on_machine += places[i] >> 32 == own >> 32;
+            on_processors += places[i] == own;
+        }
+    }
+    uint64_t share =
+        hc_min(processors.online / hc_max(on_machine, 1), processors.allowed / hc_max(on_processors, 1));
+    *threads = *threads ? *threads : hc_min(hc_max(share, 1), HC_MOST_DEFAULT_THREADS);
+    return status;
 }

@@ -37,5 +37,7 @@ h5ckpt_status hc_team_share(const h5ckpt_team *team, void **bytes, uint64_t *siz
 /* Rank 0 gets every rank's bytes, joined; all get the sizes. Both are for free(). Needs a team. */
 h5ckpt_status hc_team_gather(const h5ckpt_team *team, const void *mine, size_t size, char **all,
                              uint64_t **sizes, h5ckpt_error **err);
+/* Replaces a 0 with this rank's share of its machine's processors. */
+h5ckpt_status hc_team_choose_threads(const h5ckpt_team *team, uint64_t *threads, h5ckpt_error **err);
 
 #endif

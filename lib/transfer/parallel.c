@@ -6,13 +6,7 @@
 
 #include <stdlib.h>
 
-/* A few threads fill the bandwidth of memory or of a disk. */
-enum {
-    MOST_DEFAULT_THREADS = 8,
-    MAX_THREADS = 64,
-    SCRATCH_BUDGET = 16 << 20,
-    HEAVY_SCRATCH_BUDGET = 44 << 20
-};
+enum { MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20, HEAVY_SCRATCH_BUDGET = 44 << 20 };
 
 /* A task that has started, with its scratch memory. */
 struct slot {
@@ -205,7 +199,7 @@ static size_t thread_count(const struct hc_work *work, const struct hc_meter *me
     if (work->single_thread || work->n_tasks <= 1)
         return 1;
     return meter->threads ? hc_min(meter->threads, MAX_THREADS)
-                          : hc_min(hc_processor_count(), MOST_DEFAULT_THREADS);
+                          : hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS);
 }
 
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err)

@@ -203,6 +203,21 @@ h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delive
     return H5CKPT_OK;
 }
 
+h5ckpt_status hc_open_sources(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
+                              h5ckpt_error **err)
+{
+    struct hc_reading reading = {file};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && hc_file_has_deferred(file) && i < count; i++) {
+        reading.links.count = 0;
+        status = link_delivery(&reading, &deliveries[i], deliveries[i].from) ? H5CKPT_OK : hc_nomem(err);
+        for (size_t k = 0; !status && k < reading.links.count; k++)
+            status = hc_file_need(file, reading.links.items[k].piece->file, err);
+    }
+    hc_reading_free(&reading);
+    return status;
+}
+
 void hc_reading_free(struct hc_reading *reading)
 {
     free(reading->summed.items);

@@ -42,6 +42,9 @@ enum { HC_FETCH, HC_CHECK, HC_DELIVER };
 h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delivery *deliveries, size_t count,
                               h5ckpt_error **err);
 void hc_reading_free(struct hc_reading *reading);
+/* Opens the deferred files that these will be read from, so that none can fail to open halfway. */
+h5ckpt_status hc_open_sources(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
+                              h5ckpt_error **err);
 
 size_t hc_links_of_piece(const struct hc_reading *reading, size_t first);
 struct hc_window hc_delivery_window(const struct hc_reading *reading, const struct hc_delivery *delivery);

@@ -1,1 +1,1 @@
-suites += {'base': files('options.c', 'text.c')}
+suites += {'base': files('cgroup.c', 'options.c', 'text.c')}

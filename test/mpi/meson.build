@@ -11,9 +11,10 @@ test(
       '-DMPIRUN="@0@"'.format(find_program('mpirun').full_path()),
       '-DRANKS="@0@"'.format(ranks.full_path()),
       '-DHEAT="@0@"'.format(heat.full_path()),
+      '-DPARTICLES="@0@"'.format(particles.full_path()),
     ],
     dependencies: test_dep,
   ),
-  depends: [ranks, heat],
+  depends: [ranks, heat, particles],
   timeout: 600,
 )

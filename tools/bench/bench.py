@@ -1,6 +1,7 @@
 """Runs h5ckpt beside safetensors, h5py, torch.save and the machine's limits; prints Markdown tables."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from trials import Results, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "native"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "native", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -83,11 +84,10 @@ def draw(everything: dict[str, Results], path: Path) -> None:
     chart.savefig(path, dpi=110, metadata={"Software": None} if path.suffix == ".png" else None)
 
 
-def print_native_cases(build: Path, folder: Path) -> None:
-    output = subprocess.run(
-        [build / "tools" / "bench" / "cases"], cwd=folder, check=True, stdout=subprocess.PIPE, text=True
-    )
-    print_heading("h5ckpt alone", "case", "ms", "MB")
+def print_native(title: str, command: list[str | Path], folder: Path, library: Path | None = None) -> None:
+    environment = os.environ | ({"LD_PRELOAD": str(library.resolve())} if library else {})
+    output = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True)
+    print_heading(title, "case", "ms", "MB")
     for line in output.stdout.splitlines():
         name, milliseconds, megabytes = line.split("\t")
         print_row(name, figure(float(milliseconds)), f"{float(megabytes):,.0f}")
@@ -123,7 +123,13 @@ def main() -> None:
         if "compression" in arguments.only:
             print_compression(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
-            print_native_cases(build, Path(folder))
+            print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
+        if "ranks" in arguments.only:
+            ranks = build / "tools/bench/ranks"
+            print_native("background saves across ranks", [ranks, "pause"], Path(folder))
+            print_native("commits", [ranks, "commits"], Path(folder))
+            if arguments.against:
+                print_native("the earlier build's commits", [ranks, "commits"], Path(folder), arguments.against)
     if everything.keys() & {"gpt2", "many"}:
         draw(everything, arguments.chart or build / "performance.png")
 

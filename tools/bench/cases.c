@@ -1,5 +1,4 @@
-/* The measurements that have no peer: casts, transposes, callbacks, resharding, scaling, and a commit of many
- * ranks.
+/* The measurements that have no peer: casts, transposes, callbacks, resharding and scaling.
  *
  *     cases [CASE...]      in an empty folder, where it leaves its files */
 #include "measure.h"
@@ -251,56 +250,6 @@ static void huge(void)
     }
 }
 
-struct commit {
-    uint32_t n_ranks, n_tensors;
-    double leader_ms, other_ms;
-};
-
-/* The shards are tiny and not synced, so a rank's processor time is what the protocol costs it. */
-static void save_rank(const h5ckpt_team *team, void *context)
-{
-    struct commit *commit = context;
-    float *values = filled(commit->n_tensors * sizeof(float[4]), team->rank);
-    h5ckpt_graph *graph = h5ckpt_graph_new();
-    for (uint32_t i = 0; i < commit->n_tensors; i++) {
-        h5ckpt_tensor row = {.struct_size = sizeof row,
-                             .dtype = H5CKPT_F32,
-                             .rank = 2,
-                             .shape = (uint64_t[]){team->size, 4},
-                             .offset = (uint64_t[]){team->rank, 0},
-                             .extent = (uint64_t[]){1, 4},
-                             .data = values + 4 * i};
-        h5ckpt_bind_tensor(h5ckpt_at(h5ckpt_root(graph), "layer/%u", i), "weight", &row);
-    }
-    h5ckpt_save_options options = {.struct_size = sizeof options, .flags = H5CKPT_SAVE_NO_SYNC, .threads = 1};
-    double start = milliseconds(CLOCK_THREAD_CPUTIME_ID);
-    MUST(h5ckpt_team_save(team, graph, "ranks.h5", &options, team->rank ? NULL : &error));
-    if (team->rank < 2)
-        *(team->rank ? &commit->other_ms : &commit->leader_ms) =
-            milliseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-    h5ckpt_graph_free(graph);
-    free(values);
-}
-
-static void save_on_ranks(void *commit)
-{
-    run_team(((struct commit *)commit)->n_ranks, save_rank, commit);
-}
-
-static void commits(void)
-{
-    struct commit sizes[] = {{128, 1}, {1024, 1}, {128, 100}, {1024, 100}};
-    for (struct commit *commit = sizes; commit < sizes + 4; commit++) {
-        char label[80];
-        snprintf(label, sizeof label, "%u ranks, %u sharded tensors: all ranks together", commit->n_ranks,
-                 commit->n_tensors);
-        compare(&(struct trial){label, save_on_ranks, commit}, 1, 1);
-        print_result("  processor time of rank 0", commit->leader_ms, 0);
-        print_result("  processor time of rank 1", commit->other_ms, 0);
-        remove("ranks.h5");
-    }
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
@@ -312,8 +261,7 @@ int main(int argc, char **argv)
                  {"resharding", resharding},
                  {"width", width},
                  {"shards", shards},
-                 {"huge", huge},
-                 {"commits", commits}};
+                 {"huge", huge}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         bool wanted = argc == 1;
         for (int k = 1; k < argc; k++)

@@ -70,7 +70,9 @@ threads_under_sanitizer() {
     TSAN_OPTIONS=halt_on_error=1 run_suite threads "${wrapper[@]}" threads
 }
 
+# suite_on_posix_path [TEST...]
 suite_on_posix_path() {
     configure posix clang "${TEST_OPTIONS[@]}" -Doptimization=1 -Ddebug=false -Dposix_only=true
-    run_suite posix
+    quietly ninja -C "$build/posix"
+    run_suite posix "$@"
 }

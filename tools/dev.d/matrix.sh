@@ -2,7 +2,7 @@
 # The suite on every HDF5 in use, and each one's files under the others; and the other platforms.
 
 : "${root:?}" "${build:?}"
-MATRIX_PARTS=(hdf5 aarch64 macos)
+MATRIX_PARTS=(hdf5 posix network aarch64 macos)
 CONDA_HDF5_VERSIONS=(1.14 2)
 
 # Sets `prefixes` to the installations of HDF5 that are not Debian's.
@@ -93,6 +93,24 @@ read_all_files_with() {
     for writer in "${builds[@]}"; do
         read_files_with "$1" "$writer"
     done
+}
+
+matrix_posix() {
+    install_packages "${TEST_PACKAGES[@]}" clang
+    check "the suite, with clang on the POSIX path" suite_on_posix_path
+}
+
+heat_over_tcp() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    configure network gcc -Dbuildtype=debug -Dtests=disabled -Dmpi=enabled
+    quietly ninja -C "$build/network"
+    "${as_root[@]}" "$root/test/mpi/network.sh" "$build/network/tools/examples/mpi/heat" "$build/network/tools/h5ckpt"
+}
+
+matrix_network() {
+    install_packages "${TEST_PACKAGES[@]}" iproute2
+    check "ranks over TCP, in network namespaces" heat_over_tcp
 }
 
 command_matrix() {

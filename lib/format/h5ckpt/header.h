@@ -17,8 +17,8 @@ struct hc_header {
     uint64_t data_end, file_size;
     uint64_t seal;
     uint64_t counts[HC_TABLE_COUNT];
-    uint64_t generation; /* see struct hc_stamp */
-    uint64_t reserved[42];
+    uint64_t generation, n_ranks; /* see struct hc_stamp */
+    uint64_t reserved[41];
     uint64_t checksum;
 };
 

@@ -11,6 +11,9 @@
 /* A message is the tables' counts, padded to this size, then the tables. */
 enum { COUNTS_BYTES = 2 * HC_ALIGNMENT };
 
+/* Every rank opens each part that has a replica, so these are spread only by this many bytes at a time. */
+enum { LOAD_STEP = 16 << 20 };
+
 struct hc_loose_piece {
     h5ckpt_entry *entry;
     struct hc_piece piece;
@@ -205,7 +208,9 @@ static void assign_whole(struct hc_merge *merge, h5ckpt_entry *entry, uint64_t *
     bool is_replica = holders[first].next;
     for (size_t next = first + 1; next; next = holders[next - 1].next) {
         *role_of(merge, next - 1) = is_replica ? HC_ROLE_COMPARE : 0;
-        writer = loads[holders[next - 1].rank] < loads[holders[writer].rank] ? next - 1 : writer;
+        writer = loads[holders[next - 1].rank] / LOAD_STEP < loads[holders[writer].rank] / LOAD_STEP
+                     ? next - 1
+                     : writer;
         tie = holders[next - 1].tied_to == tie ? tie : NULL;
     }
     merge->roles->has_replicas |= is_replica;

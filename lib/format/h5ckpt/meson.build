@@ -19,6 +19,7 @@ lib_sources += files(
   'ranks.c',
   'reader.c',
   'roles.c',
+  'rows.c',
   'seal.c',
   'sharing.c',
   'verify.c',

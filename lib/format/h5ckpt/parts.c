@@ -75,10 +75,16 @@ h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint
     return status;
 }
 
-h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
+h5ckpt_status hc_parts_open(const h5ckpt_team *team, h5ckpt_file *file, const struct hc_index *index,
+                            h5ckpt_error **err)
 {
     h5ckpt_status status = hc_parts_list(file, index, err);
-    for (uint32_t number = 1; !status && number <= index->counts[HC_TABLE_PARTS]; number++)
-        status = hc_part_open(file, index, number, &(struct hc_header){0}, err);
+    for (uint32_t number = 1; !status && number <= index->counts[HC_TABLE_PARTS]; number++) {
+        const struct hc_part_row *row = row_of(index, number);
+        if (team && hc_rank_in_part_name(row->name) % team->size != team->rank)
+            hc_file_defer_listed(file, number, row->size);
+        else
+            status = hc_part_open(file, index, number, &(struct hc_header){0}, err);
+    }
     return status;
 }

@@ -3,6 +3,7 @@
 #define HC_FORMAT_H5CKPT_PARTS_H
 
 #include "format/h5ckpt/header.h"
+#include "h5ckpt_team.h"
 
 uint64_t hc_part_identity(const char *name);
 /* Whether file `number` was written for another checkpoint, and so may hold data that this one does not use.
@@ -10,8 +11,10 @@ uint64_t hc_part_identity(const char *name);
 bool hc_part_is_linked(const struct hc_index *index, uint32_t number);
 
 /* Adds the index's parts to the file, as numbers 1 and up. One that is missing, short or foreign is
- * H5CKPT_ERR_CHECKSUM. */
-h5ckpt_status hc_parts_open(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err);
+ * H5CKPT_ERR_CHECKSUM. In a team, each part is opened and checked by one rank, if possible the one that wrote
+ * it, and deferred by the others. Not collective. */
+h5ckpt_status hc_parts_open(const h5ckpt_team *team, h5ckpt_file *file, const struct hc_index *index,
+                            h5ckpt_error **err);
 /* The same in two steps, for a caller that needs only some. */
 h5ckpt_status hc_parts_list(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err);
 h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint32_t number,

@@ -7,6 +7,7 @@
 #include "team/team.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static h5ckpt_status gather(struct hc_ranks *ranks, const h5ckpt_team *team, h5ckpt_status status,
                             h5ckpt_bytes mine, h5ckpt_error **err)
@@ -86,7 +87,8 @@ static h5ckpt_status untie(const struct hc_catalog *selection, h5ckpt_error **er
     return status;
 }
 
-static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint64_t *digest,
+/* Sets *kept to the checksums, if there is such a place and a second look is sure to find the same bytes. */
+static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint64_t *digest, uint64_t **kept,
                                h5ckpt_error **err)
 {
     uint64_t n_blocks = hc_ceil_div(entry->size, HC_BLOCK_BYTES),
@@ -97,7 +99,10 @@ static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint
     h5ckpt_status status = hc_transfer_write(&(struct hc_source){0}, &write, 1, NULL,
                                              &(struct hc_meter){.threads = threads}, err);
     *digest = XXH3_64bits(checksums, n_blocks * sizeof *checksums);
-    free(checksums);
+    if (kept && write.bytes)
+        *kept = checksums;
+    else
+        free(checksums);
     return status;
 }
 
@@ -106,11 +111,15 @@ static h5ckpt_status compare_replicas(struct hc_ranks *ranks, const struct hc_sa
 {
     const struct hc_catalog *selection = &save->plan->selection;
     uint64_t *digests = hc_array(selection->entries.count, sizeof *digests);
-    if (!status && !digests)
+    ranks->replica_checksums = hc_array(selection->entries.count, sizeof(uint64_t *));
+    ranks->n_entries = ranks->replica_checksums ? selection->entries.count : 0;
+    if (!status && (!digests || !ranks->replica_checksums))
         status = hc_nomem(err);
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
-        if (role_of(ranks, save, i) & HC_ROLE_COMPARE)
-            status = digest_of(selection->entries.items[i], save->meter.threads, &digests[i], err);
+        uint8_t role = role_of(ranks, save, i);
+        if (role & HC_ROLE_COMPARE)
+            status = digest_of(selection->entries.items[i], save->meter.threads, &digests[i],
+                               role & HC_ROLE_WRITE ? &ranks->replica_checksums[i] : NULL, err);
     }
     status = gather(ranks, save->team, status,
                     (h5ckpt_bytes){digests, selection->entries.count * sizeof *digests}, err);
@@ -137,6 +146,18 @@ h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, h5ck
     return hc_team_agree(save->team, status, err);
 }
 
+void hc_ranks_reuse_checksums(const struct hc_ranks *ranks, struct hc_save *save)
+{
+    for (size_t i = 0; ranks->n_entries && i < save->plan->placed.count; i++) {
+        struct hc_write *write = &save->writes[i];
+        const uint64_t *known = ranks->replica_checksums[write->entry->index];
+        if (!known || write->piece->size != write->entry->size)
+            continue;
+        memcpy(write->checksums, known, hc_ceil_div(write->piece->size, HC_BLOCK_BYTES) * sizeof *known);
+        write->checksums = NULL;
+    }
+}
+
 h5ckpt_status hc_ranks_join(struct hc_ranks *ranks, const struct hc_save *save, const struct hc_index *index,
                             h5ckpt_error **err)
 {
@@ -151,4 +172,7 @@ void hc_ranks_free(struct hc_ranks *ranks)
     hc_merge_free(&ranks->merge);
     free(ranks->gathered);
     free(ranks->sizes);
+    for (size_t i = 0; i < ranks->n_entries; i++)
+        free(ranks->replica_checksums[i]);
+    free(ranks->replica_checksums);
 }

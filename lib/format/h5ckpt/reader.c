@@ -6,6 +6,7 @@
 #include "format/h5ckpt/header.h"
 #include "format/h5ckpt/parts.h"
 #include "format/hdf5/scan.h"
+#include "team/team.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,19 +29,32 @@ static void free_index(void *index)
 
 enum reach { SEALED_INDEX, SEALED_WITH_PARTS, SEALED_OR_NOT };
 
+/* Only rank 0 reads. `tables` is NULL where memory ran out. */
+static h5ckpt_status fetch_tables(const h5ckpt_team *team, const h5ckpt_file *file,
+                                  const struct hc_header *header, char *tables, bool *holds,
+                                  h5ckpt_error **err)
+{
+    uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
+    h5ckpt_status status = tables ? H5CKPT_OK : hc_nomem(err);
+    if (!status && hc_team_leads(team))
+        status = hc_seal_check(file, 0, header, tables, size, holds, err);
+    status = hc_team_agree(team, status, err);
+    if (!status)
+        status = hc_team_broadcast(team, holds, sizeof *holds, err);
+    return status || !*holds ? status : hc_team_broadcast(team, tables, size, err);
+}
+
 /* Leaves *holds false, and the file as it was, if the seal is broken. */
-static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *header, enum reach reach,
-                                 bool *holds, h5ckpt_error **err)
+static h5ckpt_status read_sealed(const h5ckpt_team *team, h5ckpt_file *file, const struct hc_header *header,
+                                 enum reach reach, bool *holds, h5ckpt_error **err)
 {
     if (hc_max(header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS]) > H5CKPT_MAX_COUNT)
         return hc_fail(err, H5CKPT_ERR_LIMIT,
                        "it has %" PRIu64 " nodes and %" PRIu64 " tensors; the limit is %d of each",
                        header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
-    uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
-    char *tables = hc_aligned(size);
     struct hc_index *index = hc_array(1, sizeof *index);
-    h5ckpt_status status =
-        tables && index ? hc_seal_check(file, 0, header, tables, size, holds, err) : hc_nomem(err);
+    char *tables = index ? hc_aligned(hc_table_offset(header->counts, HC_TABLE_COUNT)) : NULL;
+    h5ckpt_status status = fetch_tables(team, file, header, tables, holds, err);
     if (status || !*holds) {
         free(tables);
         free(index);
@@ -50,12 +64,13 @@ static h5ckpt_status read_sealed(h5ckpt_file *file, const struct hc_header *head
     hc_index_attach(index, tables);
     file->format = H5CKPT_FORMAT_H5CKPT;
     file->stamp = hc_stamp_of(&header->summary);
+    file->stamp.n_ranks = header->n_ranks;
     file->format_state = index;
     file->free_format_state = free_index;
     status = hc_index_decode(index, &file->catalog, err);
     if (status)
         return status;
-    return reach == SEALED_INDEX ? hc_parts_list(file, index, err) : hc_parts_open(file, index, err);
+    return reach == SEALED_INDEX ? hc_parts_list(file, index, err) : hc_parts_open(team, file, index, err);
 }
 
 static h5ckpt_status read_file(h5ckpt_file *file, enum reach reach, h5ckpt_error **err)
@@ -77,7 +92,7 @@ static h5ckpt_status read_file(h5ckpt_file *file, enum reach reach, h5ckpt_error
                  header.file_size, size);
     } else if (state == HC_HEADER_INTACT) {
         bool holds = false;
-        status = read_sealed(file, &header, reach, &holds, err);
+        status = read_sealed(NULL, file, &header, reach, &holds, err);
         if (status || holds)
             return status;
         snprintf(reason, sizeof reason, "the metadata was changed or damaged");
@@ -95,6 +110,22 @@ h5ckpt_status hc_read_sealed_only(h5ckpt_file *file, h5ckpt_error **err)
 h5ckpt_status hc_read_sealed_index(h5ckpt_file *file, h5ckpt_error **err)
 {
     return read_file(file, SEALED_INDEX, err);
+}
+
+h5ckpt_status hc_read_sealed_together(const h5ckpt_team *team, h5ckpt_file *file, bool *is_sealed,
+                                      h5ckpt_error **err)
+{
+    struct hc_header header = {0};
+    enum hc_header_state state;
+    bool suits = file && !hc_header_read(file, 0, &header, &state, NULL) && state == HC_HEADER_INTACT &&
+                 header.kind == HC_MAIN_FILE && header.file_size == hc_stored_size(file, 0);
+    /* The header has the seal, so ranks that have one header have one index. */
+    uint64_t extremes[] = {!suits, header.checksum, ~header.checksum};
+    h5ckpt_status status = hc_team_maximum(team, extremes, HC_COUNT(extremes), err);
+    *is_sealed = false;
+    if (status || !suits || extremes[0] || extremes[1] != ~extremes[2])
+        return status;
+    return read_sealed(team, file, &header, SEALED_WITH_PARTS, is_sealed, err);
 }
 
 static h5ckpt_status read_any(const struct hc_probe *probe, h5ckpt_error **err)

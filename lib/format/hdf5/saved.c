@@ -151,7 +151,7 @@ h5ckpt_status hc_saved_identify(struct hc_saved *saved, h5ckpt_file *file,
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "a virtual dataset can be read only by the index, and %s",
                        saved->fault);
     if (!saved->parts_open) {
-        h5ckpt_status status = hc_parts_open(file, &saved->index, err);
+        h5ckpt_status status = hc_parts_open(NULL, file, &saved->index, err);
         if (!status)
             status = hc_part_datasets_list(&saved->part_datasets, file, &saved->catalog, err);
         if (status)

@@ -51,7 +51,8 @@ def read_sealed(path, wanted_kind):
     version, _, features = struct.unpack_from("<2IQ", data, 8)
     kind, identity, data_end, size, seal, *counts = struct.unpack_from("<14Q", data, 48)
     assert (version, kind, size, data_end % 64) == (1, wanted_kind, len(data), 0)
-    assert not any(data[168 if features & FEATURE_LINKED_PARTS else 160 : 504])
+    assert features & FEATURE_LINKED_PARTS or not any(data[160:168])
+    assert not any(data[176:504])
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(

@@ -4,6 +4,7 @@
  *     mpirun -n 3 heat DIR 200      goes on from there, with the grid cut differently
  *
  * Each rank binds the interior of its block as a shard of the whole field; the strides skip the ghost cells.
+ * Saves are written in the background, while the solver goes on.
  */
 #include <h5ckpt_mpi.h>
 
@@ -107,7 +108,7 @@ static h5ckpt_status solve(struct block *block, const char *dir, int64_t last_st
     H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "time", &block->time);
 
     h5ckpt_manager *manager = NULL;
-    h5ckpt_manager_options keep = {.struct_size = sizeof keep, .keep_last = 2};
+    h5ckpt_manager_options keep = {.struct_size = sizeof keep, .flags = H5CKPT_MANAGER_ASYNC, .keep_last = 2};
     h5ckpt_run_options run = {
         .struct_size = sizeof run, .step = diffuse, .user = block, .last_step = last_step, .every_steps = 50};
     h5ckpt_status status = h5ckpt_mpi_manager_open(block->grid, dir, &keep, &manager, err);

@@ -37,7 +37,7 @@ h5ckpt_saver *h5ckpt_saver_new(void)
 static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
 {
     size_t count = saver->save.plan->placed.count;
-    uint64_t needed = saver->save.written_bytes + count * 64;
+    uint64_t needed = hc_snapshot_size(saver->save.written_bytes, count);
     /* The first of a row of incremental saves copies everything, and the later ones little. */
     if (saver->buffer && saver->capacity / 2 > needed + SPARE_BYTES) {
         saver->oversized = saver->buffer;

@@ -55,13 +55,38 @@ size_t hc_axes_by_stride(size_t rank, const uint64_t *extent, const int64_t *str
 
 #ifdef __SSE2__
 
+enum { LINE = 64, AHEAD = 4 * LINE, PAGE = 4096, PAGES_AT_ONCE = 4 };
+
 /* An ordinary store first reads its cache line from memory, only to overwrite it. These do not. */
+static inline void stream_line(char *to, const char *from)
+{
+    __m128i a = _mm_loadu_si128((const __m128i_u *)from), b = _mm_loadu_si128((const __m128i_u *)from + 1),
+            c = _mm_loadu_si128((const __m128i_u *)from + 2),
+            d = _mm_loadu_si128((const __m128i_u *)from + 3);
+    _mm_stream_si128((__m128i *)to, a);
+    _mm_stream_si128((__m128i *)to + 1, b);
+    _mm_stream_si128((__m128i *)to + 2, c);
+    _mm_stream_si128((__m128i *)to + 3, d);
+}
+
+/* The processor fetches ahead only within a page, so several are read side by side. */
 static void stream(char *to, const char *from, size_t size)
 {
-    size_t done = hc_min(size, -(uintptr_t)to % sizeof(__m128i));
+    const size_t block = (size_t)PAGES_AT_ONCE * PAGE;
+    size_t done = hc_min(size, -(uintptr_t)to % LINE);
     memcpy(to, from, done);
-    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i))
-        _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
+    for (; done + block + PAGE <= size; done += block) {
+        for (size_t first = done; first < done + PAGE; first += 2 * (size_t)LINE) {
+            for (size_t at = first; at < first + block; at += PAGE) {
+                __builtin_prefetch(from + at + AHEAD);
+                __builtin_prefetch(from + at + AHEAD + LINE);
+                stream_line(to + at, from + at);
+                stream_line(to + at + LINE, from + at + LINE);
+            }
+        }
+    }
+    for (; done + LINE <= size; done += LINE)
+        stream_line(to + done, from + done);
     memcpy(to + done, from + done, size - done);
 }
 

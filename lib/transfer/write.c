@@ -114,6 +114,22 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
     return status;
 }
 
+enum { PAGE = 4096, LEAST_PADDED_BYTES = 256 * PAGE };
+
+/* A load waits for any earlier store to the same place in another page. A copy that lies just ahead of its
+ * source in that sense, as ours would of malloc's large blocks, takes a quarter longer. */
+static size_t padding_before(const struct hc_write *write, const char *copy)
+{
+    return write->piece->size < LEAST_PADDED_BYTES
+               ? 0
+               : ((uintptr_t)write->bytes - (uintptr_t)copy) % PAGE / 64 * 64;
+}
+
+uint64_t hc_snapshot_size(uint64_t bytes, size_t count)
+{
+    return bytes + count * 64 + bytes / LEAST_PADDED_BYTES * PAGE;
+}
+
 h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
                                    struct hc_meter *meter, h5ckpt_error **err)
 {
@@ -122,7 +138,7 @@ h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *
     if (!snapshot.copies)
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
-        snapshot.copies[i] = buffer;
+        snapshot.copies[i] = buffer += padding_before(&writes[i], buffer);
     snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
         run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, meter, err);

@@ -11,8 +11,9 @@
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
                                 const struct hc_sink *sink, struct hc_meter *meter, h5ckpt_error **err);
 
-/* Copies the pieces into `buffer`, which has room for the sum of their sizes each rounded up to 64, and
- * points the writes at the copies. */
+/* The room for a snapshot of `count` pieces that have `bytes` together. */
+uint64_t hc_snapshot_size(uint64_t bytes, size_t count);
+/* Copies the pieces into `buffer`, which is aligned to 64 bytes, and points the writes at the copies. */
 h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
                                    struct hc_meter *meter, h5ckpt_error **err);
 

@@ -199,8 +199,8 @@ H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt
 H5CKPT_API h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value);
 /** Binds a tensor that is served from the file: a restore checks it as any other, then sets *pointer as
  *  h5ckpt_map() would, or to a converted copy with H5CKPT_ALLOW_CAST. With H5CKPT_NO_VERIFY it touches no
- * page. The memory lives until this binding is next restored or removed, or the graph is freed; from a file
- * in memory or behind callbacks, only until h5ckpt_close(). A save reads through *pointer. */
+ *  page. The memory lives until this binding is next restored or removed, or the graph is freed; from a file
+ *  in memory or behind callbacks, only until h5ckpt_close(). A save reads through *pointer. */
 H5CKPT_API h5ckpt_status h5ckpt_bind_mapped(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype,
                                             const void **pointer, size_t rank, const uint64_t *shape);
 
@@ -295,8 +295,8 @@ H5CKPT_API uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry);
  *  Else NULL. */
 H5CKPT_API const h5ckpt_entry *h5ckpt_entry_tied_to(const h5ckpt_entry *entry);
 /** The rows of a file's tensor that `rank` of `n_ranks` should bind with H5CKPT_TENSOR_RAGGED: its own if as
- *  many ranks saved it in shards, else an even share. 0 for NULL, a scalar, or a rank that is not among them.
- */
+ *  many ranks saved it in shards, else an even share. 0 for NULL, a scalar, or a rank that is not among
+ *  them. */
 H5CKPT_API uint64_t h5ckpt_entry_rows_for_rank(const h5ckpt_entry *entry, uint32_t rank, uint32_t n_ranks);
 /** 0 for a tensor that was bound or saved whole. */
 H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
@@ -439,13 +439,13 @@ typedef struct {
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
  *  TensorFlow prefix, a model's folder, or a manager's for its latest step; docs/formats.md has the rules.
- * Replacing or deleting the checkpoint does not disturb an open file, unless its parts outnumber half the
- * limit on descriptors: then a read fails. On failure *out is NULL. */
+ *  Replacing or deleting the checkpoint does not disturb an open file, unless its parts outnumber half the
+ *  limit on descriptors: then a read fails. On failure *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 /** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
  *  closed, and may lie at any address; at a multiple of 64, as h5ckpt_save_memory() gives, h5ckpt_map()
- * points into them. One that needs further files is H5CKPT_ERR_UNSUPPORTED. */
+ *  points into them. One that needs further files is H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_open_memory(const void *data, size_t size, const h5ckpt_open_options *options,
                                             h5ckpt_file **out, h5ckpt_error **err);
 
@@ -473,9 +473,9 @@ typedef struct {
 } h5ckpt_storage;
 
 /** `name` is the main file itself, not a model's folder or a TensorFlow prefix. Its parts or shards are
- * opened too, under `name` with what follows its last slash replaced by raw bytes from the file, which never
- * climb out of that folder. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
- * blocks that are asked for are read, and h5ckpt_map() gives copies. */
+ *  opened too, under `name` with what follows its last slash replaced by raw bytes from the file, which never
+ *  climb out of that folder. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
+ *  blocks that are asked for are read, and h5ckpt_map() gives copies. */
 H5CKPT_API h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
                                              const h5ckpt_open_options *options, h5ckpt_file **out,
                                              h5ckpt_error **err);
@@ -492,7 +492,7 @@ H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
 /** Bytes on disk, with all parts. */
 H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);
 /** The path of the checkpoint's `i`th part or shard, or NULL past the last. It lives as long as `file`.
- * `size` may be NULL. */
+ *  `size` may be NULL. */
 H5CKPT_API const char *h5ckpt_file_part(const h5ckpt_file *file, size_t i, uint64_t *size);
 /** Ids run from 0 to this count less one. */
 H5CKPT_API size_t h5ckpt_file_node_count(const h5ckpt_file *file);
@@ -550,8 +550,8 @@ H5CKPT_API h5ckpt_status h5ckpt_restore(h5ckpt_file *file, h5ckpt_graph *graph,
 /** As a target's id: whichever node its `path` leads to, or else H5CKPT_ERR_NO_SUCH_NODE. */
 #define H5CKPT_ID_OF_PATH (-2)
 
-/** Ids shift when a model changes, so give a `path`: it must lead to `id` in the file. NULL is not checked.
- */
+/** Ids shift when a model changes, so give a `path`: it must lead to `id` in the file. NULL is not
+ *  checked. */
 typedef struct {
     h5ckpt_id id;
     h5ckpt_node *node;
@@ -561,7 +561,7 @@ typedef struct {
 /** Restores the tensors of each target's node from the saved node `id`, with the same promises. Children are
  *  left alone without H5CKPT_RECURSIVE, and other saved nodes are not "unused". Each target is checked for,
  *  in order: INVALID (a NULL list or node), NO_SUCH_NODE, WRONG_NODE, NO_TENSORS, TENSOR_COUNT, MISSING, then
- * SHAPE and DTYPE. Targets that have tensors only below them are INVALID without H5CKPT_RECURSIVE. */
+ *  SHAPE and DTYPE. Targets that have tensors only below them are INVALID without H5CKPT_RECURSIVE. */
 H5CKPT_API h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets,
                                               size_t n_targets, const h5ckpt_restore_options *options,
                                               h5ckpt_error **err);
@@ -590,9 +590,7 @@ H5CKPT_API void h5ckpt_report_free(h5ckpt_report *report);
 /** Reads one whole tensor, after checking its dtype and shape. */
 H5CKPT_API h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,
                                      size_t rank, const uint64_t *shape, h5ckpt_error **err);
-/** Reads into any binding but a read-only one, such as a box of the tensor, touching only the blocks it
- * needs.
- */
+/** Reads into any binding but a read-only one, such as a box, touching only the blocks that it needs. */
 H5CKPT_API h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,
                                             const h5ckpt_restore_options *options, h5ckpt_error **err);
 /** Reads `count` elements from number `first` on, in C order: a way to stream a tensor of any shape. */
@@ -611,11 +609,11 @@ H5CKPT_API h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_d
 H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
                                      const h5ckpt_restore_options *options, h5ckpt_graph **out,
                                      h5ckpt_error **err);
-/** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change
- *  to any byte, except those that a shared part holds only for other checkpoints, and checks that the index
- * agrees with the HDF5 tree. The error, and `report`, list each damaged tensor, and whatever could not be
- * read (it needs a filter plugin, has an unknown type or is past a limit); that alone is
- * H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
+/** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change to
+ *  any byte, except those that a shared part holds only for other checkpoints, and checks that the index
+ *  agrees with the HDF5 tree. The error, and `report`, list each damaged tensor, and whatever could not be
+ *  read (it needs a filter plugin, has an unknown type or is past a limit); that alone is
+ *  H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
 H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
                                        h5ckpt_error **err);
 
@@ -704,8 +702,8 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manag
                                              h5ckpt_manager **out, h5ckpt_error **err);
 /** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
  *  Saving the latest step again replaces it, and keeps its metric unless given one. If its file was edited,
- * or refused by a resume, that is renamed to "<name>.<token>.bak". An earlier step is H5CKPT_ERR_INVALID
- * until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the last resume. If an
+ *  or refused by a resume, that is renamed to "<name>.<token>.bak". An earlier step is H5CKPT_ERR_INVALID
+ *  until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the last resume. If an
  *  asynchronous save has failed since the last call, returns that error and saves nothing. If only pruning or
  *  sweeping fails, the error says that the step is saved. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
@@ -713,8 +711,8 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_gra
 /** Waits for the save in flight, if any, and returns its result, once. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err);
 /** The same without waiting for data to be written: while some is not, *done is false and the status
- *  H5CKPT_OK. Across ranks, and for some compressed saves, this is where a save commits. `done` may be NULL.
- */
+ *  H5CKPT_OK. Across ranks, and for some compressed saves, this is where a save commits. `done` may be
+ *  NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_error **err);
 /** Waits, then frees the manager whatever the result. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
@@ -736,11 +734,11 @@ typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, i
 H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback,
                                                void *user, int64_t *step, h5ckpt_error **err);
 /** The damaged, edited or refused steps that the last restore_latest or resume passed over, latest first:
- * sets *step and returns the reason, which lives until the next such call, or returns NULL past the last. */
+ *  sets *step and returns the reason, which lives until the next such call, or returns NULL past the last. */
 H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step);
 
-/** Lists the folder's steps in rising order, by name alone, so damaged ones too. Release *steps with free().
- */
+/** Lists the folder's steps in rising order, by name alone, so damaged ones too. Release *steps with
+ *  free(). */
 H5CKPT_API h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
                                               h5ckpt_error **err);
 /** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. A

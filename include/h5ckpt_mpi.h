@@ -21,17 +21,17 @@ extern "C" {
 #endif
 
 /** As h5ckpt_save(), in h5ckpt's own format. The shards of all ranks together must tile each tensor. Nothing
- * is written before that and the replicas have been checked. */
+ *  is written before that and the replicas have been checked. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_save(MPI_Comm comm, h5ckpt_graph *graph, const char *path,
                                          const h5ckpt_save_options *options, h5ckpt_error **err);
 /** As h5ckpt_open() and h5ckpt_restore(). A mismatch on any rank changes nothing on any. A saved tensor is
- * "unused" only if no rank takes it. A report holds its own rank's findings. */
+ *  "unused" only if no rank takes it. A report holds its own rank's findings. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_restore(MPI_Comm comm, const char *path, h5ckpt_graph *graph,
                                             const h5ckpt_restore_options *options, h5ckpt_error **err);
 /** A manager whose calls, all but path and skipped, are collective, with the same step on every rank; poll
- * and wait only with H5CKPT_MANAGER_ASYNC. Rank 0's metric and retention rules count. Close it before
- * MPI_Finalize(). A background save commits in the first poll after all ranks have written, or else in the
- * next call that waits for it. */
+ *  and wait only with H5CKPT_MANAGER_ASYNC. Rank 0's metric and retention rules count. Close it before
+ *  MPI_Finalize(). A background save commits in the first poll after all ranks have written, or else in the
+ *  next call that waits for it. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_manager_open(MPI_Comm comm, const char *dir,
                                                  const h5ckpt_manager_options *options, h5ckpt_manager **out,
                                                  h5ckpt_error **err);

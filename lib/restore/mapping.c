@@ -67,8 +67,9 @@ void hc_mappings_store(const hc_mappings *mappings, h5ckpt_file *file)
         struct hc_binding *binding = hc_binding_of(mappings->items[i].pair.bound);
         *binding->entry.pieces->view->mapped = mappings->items[i].values;
         h5ckpt_close(binding->mapped_file);
-        binding->mapped_file = hc_file_is_on_disk(file) ? file : NULL;
+        bool keeps_file = hc_file_is_on_disk(file);
+        file->more_references += keeps_file;
+        binding->mapped_file = keeps_file ? file : NULL;
         binding->release_file = h5ckpt_close;
-        file->more_references += binding->mapped_file != NULL;
     }
 }

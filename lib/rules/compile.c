@@ -42,8 +42,10 @@ static const char *spelled_by_words(struct hc_automaton *automaton, const char *
     const char *rest = copy;
     for (struct hc_segment segment; copy && hc_path_next(&rest, &segment);) {
         bool is_special = hc_segment_is(segment, HC_ATTRIBUTES) || hc_segment_is(segment, ".E");
-        for (char *at = copy + (segment.text - copy); !is_special && at < rest; at++)
-            *at = *at == '.' ? '/' : *at;
+        for (char *at = copy + (segment.text - copy); !is_special && at < rest; at++) {
+            if (*at == '.')
+                *at = '/';
+        }
     }
     return copy;
 }

@@ -134,7 +134,7 @@ static struct hc_batching batching_of(const struct hc_source *source, const stru
                           *pieces = only ? only : from->pieces;
     /* Few chunks of the source then lie in two batches, and are inflated twice. */
     bool is_wide = !only || only->chunk, is_pinned = false;
-    size_t count = only || pieces->chunk ? 1 : from->n_pieces;
+    size_t count = only || (pieces && pieces->chunk) ? 1 : from->n_pieces;
     for (const struct hc_piece *piece = pieces; piece < pieces + count; piece++) {
         if (source->file) {
             is_pinned |= hc_piece_needs_calling_thread(source->file, piece);

@@ -71,7 +71,8 @@ static h5ckpt_graph *graph_of(const struct scenario *scenario, struct state *sta
         bind_extras(h5ckpt_child(h5ckpt_root(state->graph), "extras"));
     if (scenario->victim)
         bind_shares(scenario->team, state->graph, version);
-    if (is_incremental(scenario)) {
+    /* In a team it is a follower's, so that a rank other than the one that commits makes a link. */
+    if (is_incremental(scenario) && (!scenario->team || scenario->team->rank == 1)) {
         memset(frozen, version < 0 ? 0 : FROZEN_VALUE, sizeof frozen);
         H5CKPT_BIND(h5ckpt_child(h5ckpt_root(state->graph), "model"), "frozen", frozen, FROZEN);
     }

@@ -102,10 +102,12 @@ TEST(heat_killed_at_random_on_4_ranks_and_resumed_on_3_ends_as_an_unbroken_run)
         OK(h5ckpt_verify(open_file("broken"), NULL, ERR));
         release_test_resources();
     }
+    /* A kill before the first part leaves an empty temporary, which a sweep spares for a minute. */
+    run("find broken -name '*.tmp' -exec touch -d '2 minutes ago' {} +", NULL);
     mpirun(3, format("'%s' broken %lld", HEAT, (long long)step + 77), NULL);
     mpirun(2, format("'%s' unbroken %lld", HEAT, (long long)step + 77), NULL);
     ck_assert_mem_eq(temperature("broken"), temperature("unbroken"), sizeof(double[90][70]));
-    ck_assert_str_eq(run("ls -A broken | wc -l", NULL), "8\n");
+    ck_assert_msg(!strcmp(run("ls -A broken | wc -l", NULL), "8\n"), "%s", list_folder("broken"));
 }
 
 static const char *particles(int n_ranks, const char *folder, int last_step)

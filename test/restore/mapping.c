@@ -98,7 +98,7 @@ TEST(a_manager_leaves_its_step_mapped_and_its_folder_opens)
     pointers[0] = NULL;
     OK(h5ckpt_manager_restore_latest(manager, graph, NULL, &step, ERR));
     OK(h5ckpt_manager_close(manager, ERR));
-    ck_assert(step == 10 && ((const float *)pointers[0])[7] == 7);
+    ck_assert(step == 10 && pointers[0] && ((const float *)pointers[0])[7] == 7);
     ck_assert(h5ckpt_file_step(open_file("run"), &step) && step == 10);
 }
 END_TEST

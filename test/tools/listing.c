@@ -207,7 +207,8 @@ TEST(a_listing_is_folded_flattened_or_begun_at_an_id)
     CONTAINS(squeezed_listing("m.h5 --depth 1"), " 1 36 B model/ (3 tensors, 9 parameters)\n 2 0 B empty/");
     ck_assert_str_eq(squeezed_listing("m.h5 --flat"),
                      " 0 i64[] 8 B step\n 3 f32[2,3] 24 B model/fc1/weight\n 3 f32[2] 8 B model/fc1/bias\n"
-                     " 4 f32[1] 4 B model/fc10/weight\n");
+                     " 1 model/fc1/owner -> model/\n 4 f32[1] 4 B model/fc10/weight\n"
+                     " 3 model/tied -> model/fc1/\n");
     ck_assert_str_eq(squeezed_listing("m.h5 --id 4"), " 4 model/fc10/\n f32[1] 4 B weight\n");
     check_json(0, "m.h5 --id 4",
                "assert [t['key'] for t in listing['tensors']] == ['model/fc10/.ATTRIBUTES/weight']");

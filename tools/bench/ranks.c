@@ -86,10 +86,10 @@ static void print_median(const h5ckpt_team *team, const char *what, uint64_t *ti
 static void pause_rank(const h5ckpt_team *team, void *context)
 {
     (void)context;
-    float *values = filled(STATE_BYTES, team->rank), *copy = filled(STATE_BYTES, 0);
+    void *values = filled(STATE_BYTES, team->rank), *copy = filled(STATE_BYTES, 0);
     h5ckpt_graph *graph = h5ckpt_graph_new();
-    H5CKPT_BIND(h5ckpt_at(h5ckpt_root(graph), "%u", team->rank), "values", values,
-                STATE_BYTES / sizeof(float));
+    H5CKPT_BIND_AS(h5ckpt_at(h5ckpt_root(graph), "%u", team->rank), "values", H5CKPT_F32, values,
+                   STATE_BYTES / sizeof(float));
     h5ckpt_manager *manager;
     h5ckpt_error **err = team->rank ? NULL : &error;
     h5ckpt_manager_options options = {sizeof options, H5CKPT_MANAGER_ASYNC, .keep_last = 1};

@@ -175,7 +175,7 @@ void input_close(struct input *input)
 {
     h5ckpt_close(input->file);
     free(input->path);
-    *input = (struct input){0};
+    memset(input, 0, sizeof *input);
 }
 
 struct totals input_totals(const struct input *input)

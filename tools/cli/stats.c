@@ -85,7 +85,7 @@ static void print_json_row(const struct cursor *cursor, const struct row *row, b
     printf(", \"shape\": %s", strchr(type_label(cursor->entry).text, '['));
     for (size_t i = 0; i < COLUMNS; i++)
         printf(", \"%s\": %s", names[i],
-               *row->cells[i] && strcmp(row->cells[i], "inf") ? row->cells[i] : "null");
+               *row->cells[i] && strcmp(row->cells[i], "inf") != 0 ? row->cells[i] : "null");
     for (size_t i = 0; row->bins && i < BINS; i++)
         printf("%s%" PRIu64 "%s", i ? ", " : ", \"histogram\": [", row->bins[i], i + 1 < BINS ? "" : "]");
     putchar('}');

@@ -112,7 +112,10 @@ static h5ckpt_node *follow(const struct visits *visits, size_t input, struct vis
 static void add_input(struct merge *merge, size_t input)
 {
     const h5ckpt_file *file = merge->inputs[input].file;
-    struct visits visits = {.first = allocate(h5ckpt_file_node_count(file), sizeof(size_t))};
+    size_t n_nodes = h5ckpt_file_node_count(file);
+    struct visits visits = {.items = allocate(n_nodes, sizeof(struct visit)),
+                            .capacity = n_nodes,
+                            .first = allocate(n_nodes, sizeof(size_t))};
     bool is_bounded = add_visit(&visits, h5ckpt_file_node(file, 0), h5ckpt_root(merge->graph));
     for (size_t i = 0; is_bounded && i < visits.count; i++) {
         struct visit visit = visits.items[i];

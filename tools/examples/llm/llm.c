@@ -33,10 +33,12 @@ static h5ckpt_status train(void *user, int64_t step, double *loss)
     const float *state = tuning->states + position * width;
     float low[RANK] = {0}, low_gradient[RANK] = {0};
     memcpy(tuning->adapted, state, width * sizeof *state);
-    for (size_t i = 0; i < RANK * width; i++)
-        low[i / width] += tuning->a[i] * state[i % width];
-    for (size_t i = 0; i < RANK * width; i++)
-        tuning->adapted[i % width] += tuning->b[i] * low[i / width];
+    for (size_t row = 0; row < RANK; row++) {
+        for (size_t i = 0; i < width; i++)
+            low[row] += tuning->a[row * width + i] * state[i];
+        for (size_t i = 0; i < width; i++)
+            tuning->adapted[i] += tuning->b[row * width + i] * low[row];
+    }
     multiply(tuning->logits, head_of(&tuning->model), tuning->adapted, tuning->model.vocabulary, width);
     softmax(tuning->logits, tuning->model.vocabulary);
     *loss = -logf(tuning->logits[tuning->tokens[position + 1]]--);
@@ -45,11 +47,13 @@ static h5ckpt_status train(void *user, int64_t step, double *loss)
         for (size_t i = 0; i < width; i++)
             tuning->gradient[i] += tuning->logits[token] * widen(head_of(&tuning->model), token * width + i);
     }
-    for (size_t i = 0; i < RANK * width; i++)
-        low_gradient[i / width] += tuning->b[i] * tuning->gradient[i % width];
-    for (size_t i = 0; i < RANK * width; i++) {
-        tuning->a[i] -= rate * low_gradient[i / width] * state[i % width];
-        tuning->b[i] -= rate * low[i / width] * tuning->gradient[i % width];
+    for (size_t row = 0; row < RANK; row++) {
+        for (size_t i = 0; i < width; i++)
+            low_gradient[row] += tuning->b[row * width + i] * tuning->gradient[i];
+        for (size_t i = 0; i < width; i++) {
+            tuning->a[row * width + i] -= rate * low_gradient[row] * state[i];
+            tuning->b[row * width + i] -= rate * low[row] * tuning->gradient[i];
+        }
     }
     printf("step %lld: loss %.4f\n", (long long)step, *loss);
     return fflush(stdout) == 0 ? H5CKPT_OK : H5CKPT_ERR_IO;

@@ -166,13 +166,16 @@ static void attend(const struct model *model, float *out, const float *query, co
     for (size_t head = 0; head < model->heads; head++, query += size, out += size) {
         const float *keys = cache + head / (model->heads / model->kv_heads) * size;
         memset(scores, 0, count * sizeof *scores);
-        for (size_t i = 0; i < count * size; i++)
-            scores[i / size] +=
-                query[i % size] * keys[i / size * 2 * kv_width + i % size] / sqrtf((float)size);
+        for (size_t at = 0; at < count; at++) {
+            for (size_t i = 0; i < size; i++)
+                scores[at] += query[i] * keys[2 * at * kv_width + i] / sqrtf((float)size);
+        }
         softmax(scores, count);
         memset(out, 0, size * sizeof *out);
-        for (size_t i = 0; i < count * size; i++)
-            out[i % size] += scores[i / size] * keys[(i / size * 2 + 1) * kv_width + i % size];
+        for (size_t at = 0; at < count; at++) {
+            for (size_t i = 0; i < size; i++)
+                out[i] += scores[at] * keys[(2 * at + 1) * kv_width + i];
+        }
     }
     free(scores);
 }

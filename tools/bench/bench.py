@@ -12,12 +12,13 @@ from pathlib import Path
 from compressed import print_compression
 from incremental import print_incremental
 from matplotlib.figure import Figure
+from package import print_package
 from tables import figure, print_heading, print_row
 from trials import Results, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "native", "ranks"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "native", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -25,17 +26,16 @@ SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 class Operation:
     title: str
     reference: str
-    targets: dict[str, float]  # our time over the reference's, by workload
 
 
 OPERATIONS = {
-    "durable": Operation("durable save, repeated", "safetensors", {"gpt2": 0.9, "many": 0.7}),
-    "save": Operation("save without sync, repeated", "safetensors", {"gpt2": 1.0, "many": 0.5}),
-    "first save": Operation("first save, without sync", "h5py", {"gpt2": 0.7, "many": 0.3}),
-    "warm": Operation("open + restore, warm", "safetensors", {"gpt2": 1.0, "many": 0.2}),
-    "cold": Operation("open + restore, cold", "machine", {"gpt2": 0.6, "many": 1.0}),
-    "node": Operation("open + restore one node", "safetensors", {"gpt2": 1.0, "many": 0.25}),
-    "pause": Operation("async pause", "machine", {"gpt2": 0.7, "many": 1.0}),
+    "durable": Operation("durable save, repeated", "safetensors"),
+    "save": Operation("save without sync, repeated", "safetensors"),
+    "first save": Operation("first save, without sync", "h5py"),
+    "warm": Operation("open + restore, warm", "safetensors"),
+    "cold": Operation("open + restore, cold", "machine"),
+    "node": Operation("open + restore one node", "safetensors"),
+    "pause": Operation("async pause", "machine"),
 }
 
 
@@ -47,17 +47,15 @@ def ratio(results: Results, name: str) -> float | None:
 def print_workload(workload: str, results: Results, base: Results | None) -> None:
     """Cells are "median ms (extra peak MB)"; the reference's is bold."""
     systems = [system for system in SYSTEMS if system in results["save"]]
-    print_heading(workload, "ms (MB)", *systems, "ratio", "growth" if base else "target")
+    print_heading(workload, "ms (MB)", *systems, "ratio", *["growth"] * bool(base))
     for name, operation in OPERATIONS.items():
         cells = []
         for system in systems:
             trial, bold = results[name].get(system), "**" if system == operation.reference else ""
             cells.append(f"{bold}{figure(trial.median)}{bold} ({trial.megabytes:,.0f})" if trial else "")
-        ours, target = ratio(results, name), operation.targets.get(workload)
-        verdict = f"{target}{', missed' if ours > target else ''}" if ours and target else ""
-        if base:
-            verdict = f"{results[name]['h5ckpt'].median / base[name]['h5ckpt'].median:.1f}x"
-        print_row(operation.title, *cells, f"{ours:.2f}" if ours else "", verdict)
+        ours = ratio(results, name)
+        growth = [f"{results[name]['h5ckpt'].median / base[name]['h5ckpt'].median:.1f}x"] if base else []
+        print_row(operation.title, *cells, f"{ours:.2f}" if ours else "", *growth)
 
 
 def draw(everything: dict[str, Results], path: Path) -> None:
@@ -68,15 +66,12 @@ def draw(everything: dict[str, Results], path: Path) -> None:
         chart.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True
     ):
         ratios = [ratio(everything[workload], name) or 0 for name in OPERATIONS]
-        targets = [operation.targets[workload] for operation in OPERATIONS.values()]
-        colours = [
-            "#d08030" if ours > target else "#4878a8" for ours, target in zip(ratios, targets, strict=True)
-        ]
+        colours = ["#d08030" if ours > 1 else "#4878a8" for ours in ratios]
         axes.bar_label(axes.barh(labels, ratios, color=colours), fmt="%.2f", padding=3, size=8)
-        axes.scatter(targets, labels, marker="|", s=300, color="black")
+        axes.axvline(1, color="black", linewidth=0.8)
         axes.set(
             title=workload,
-            xlabel="our time / the reference's; | is the target",
+            xlabel="our time / the reference's",
             ylim=(len(labels) - 0.5, -0.5),
         )
         axes.margins(x=0.1)
@@ -86,7 +81,9 @@ def draw(everything: dict[str, Results], path: Path) -> None:
 
 def print_native(title: str, command: list[str | Path], folder: Path, library: Path | None = None) -> None:
     environment = os.environ | ({"LD_PRELOAD": str(library.resolve())} if library else {})
-    output = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True)
+    output = subprocess.run(
+        command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True
+    )
     print_heading(title, "case", "ms", "MB")
     for line in output.stdout.splitlines():
         name, milliseconds, megabytes = line.split("\t")
@@ -122,6 +119,8 @@ def main() -> None:
             print_incremental(build, Path(folder), arguments.rounds)
         if "compression" in arguments.only:
             print_compression(build, Path(folder), arguments.rounds)
+        if "python" in arguments.only:
+            print_package(Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
         if "ranks" in arguments.only:
@@ -129,7 +128,9 @@ def main() -> None:
             print_native("background saves across ranks", [ranks, "pause"], Path(folder))
             print_native("commits", [ranks, "commits"], Path(folder))
             if arguments.against:
-                print_native("the earlier build's commits", [ranks, "commits"], Path(folder), arguments.against)
+                print_native(
+                    "the earlier build's commits", [ranks, "commits"], Path(folder), arguments.against
+                )
     if everything.keys() & {"gpt2", "many"}:
         draw(everything, arguments.chart or build / "performance.png")
 

@@ -53,7 +53,9 @@ class Zipnn(System):
     def __init__(self, state: State, folder: Path) -> None:
         super().__init__(state, folder)
         dtype = "bfloat16" if next(iter(state.values())).dtype == np.uint16 else "float32"
-        self.codec = import_zipnn().ZipNN(input_format="byte", bytearray_dtype=dtype, threads=min(len(os.sched_getaffinity(0)), 8))
+        self.codec = import_zipnn().ZipNN(
+            input_format="byte", bytearray_dtype=dtype, threads=min(len(os.sched_getaffinity(0)), 8)
+        )
         self.sizes: dict[str, int] = {}
 
     def save(self) -> None:
@@ -73,7 +75,9 @@ def weights(model: str) -> State:
     tensors = load_file(hf_hub_download(model, "model.safetensors"))
     # GPT-2's file also has its causal masks, which are no weights and would flatter every ratio.
     tensors = {key: tensor for key, tensor in tensors.items() if not key.endswith(".attn.bias")}
-    return copied({k: (t.view(torch.uint16) if t.dtype == torch.bfloat16 else t).numpy() for k, t in tensors.items()})
+    return copied(
+        {k: (t.view(torch.uint16) if t.dtype == torch.bfloat16 else t).numpy() for k, t in tensors.items()}
+    )
 
 
 def share_stored(system: System) -> float:
@@ -86,7 +90,9 @@ def time_all(case: str, systems: list[System], rounds: int) -> None:
         check_restores(system)
     restores = interleave([Trial(s.name, s.restore, partial(warm, s)) for s in systems], 2 * rounds + 1)
     for system in systems:
-        cells = [f"{figure(t[system.name].median)} ({t[system.name].megabytes:,.0f})" for t in (saves, restores)]
+        cells = [
+            f"{figure(t[system.name].median)} ({t[system.name].megabytes:,.0f})" for t in (saves, restores)
+        ]
         print_row(case, system.name, f"{share_stored(system):.3f}", *cells)
         remove(system)
 

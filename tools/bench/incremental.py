@@ -42,7 +42,9 @@ def print_trials(case: str, trials: dict[str, Trial], reference: str, disks: dic
         print_row(case, name, figure(trial.median), f"{ratio:.2f}", written, f"{trial.megabytes:,.0f}")
 
 
-def time_saves(case: str, systems: list[System], changing: list[npt.NDArray[np.float32]], rounds: int) -> None:
+def time_saves(
+    case: str, systems: list[System], changing: list[npt.NDArray[np.float32]], rounds: int
+) -> None:
     """Every save is durable, and replaces the one before."""
     disks = {system.name: Disk(system) for system in systems}
     for system in systems:
@@ -72,7 +74,11 @@ def fine_tune(build: Path, folder: Path, rounds: int) -> None:
 
 def ring_buffer(build: Path, folder: Path, rounds: int) -> None:
     state, library = allocate({"replay.rows": (RING_ROWS, 1000)}), build / "lib" / "libh5ckpt.so"
-    rows, ours, fresh = state["replay.rows"], Incremental(state, folder, library), H5ckpt(state, folder, library)
+    rows, ours, fresh = (
+        state["replay.rows"],
+        Incremental(state, folder, library),
+        H5ckpt(state, folder, library),
+    )
     disk, saving, most_parts, most_bytes = Disk(ours), Trial(ours.name, ours.save_durably), 0, 0
     for step in range(RING_SAVES):
         change([rows[step * RING_ROWS // 50 % RING_ROWS :][: RING_ROWS // 50]])

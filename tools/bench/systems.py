@@ -1,18 +1,18 @@
 """Each system's fastest documented way to save a state, and to restore it into existing tensors."""
 
-import ctypes
 import os
-from ctypes import byref, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import byref, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import h5py
+import ml_dtypes
+import numpy as np
 import torch
+from h5ckpt import _native
+from h5ckpt._graph import StateGraph
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from workloads import State
-
-DTYPES = {"float32": 14, "float64": 15, "uint16": 13, "int32": 4, "uint8": 6}
-SAVE_NO_SYNC, SAVE_INCREMENTAL, SAVE_COMPRESS = 1 << 16, 1 << 26, 1 << 27
 
 
 def read_through(path: str) -> None:
@@ -110,84 +110,69 @@ class H5py(System):
                 file[key.replace(".", "/")].read_direct(self.state[key])
 
 
-class SaveOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_uint32), ("flags", c_uint32), ("defaults", c_uint64 * 10))
-
-
-class Target(ctypes.Structure):
-    _fields_ = (("id", c_int64), ("node", c_void_p), ("path", c_char_p))
-
-
 class H5ckpt(System):
-    """Through the public API, with default options: every byte is checksummed."""
+    """As a C program, which keeps its graph between saves, so through the inner layer of the Python package.
+
+    The options are the defaults: every byte is checksummed.
+    """
 
     name = "h5ckpt"
     flags = 0
 
     def __init__(self, state: State, folder: Path, library: Path) -> None:
         super().__init__(state, folder)
-        self.library = ctypes.CDLL(str(library))
-        self.no_sync = SaveOptions(ctypes.sizeof(SaveOptions), self.flags | SAVE_NO_SYNC)
-        self.durable = SaveOptions(ctypes.sizeof(SaveOptions), self.flags)
-        self.graph = c_void_p()
+        self.library = _native.Library(str(library))
+        self.no_sync = _native.SaveOptions(flags=self.flags | _native.SAVE_NO_SYNC)
+        self.durable = _native.SaveOptions(flags=self.flags)
         self.saver = c_void_p()
         self.describe()
 
-    def pointer(self, function: str, *arguments: object) -> c_void_p:
-        entry = getattr(self.library, "h5ckpt_" + function)
-        entry.restype = c_void_p
-        return c_void_p(entry(*arguments))
-
-    def call(self, function: str, *arguments: object) -> None:
-        error = c_void_p()
-        if getattr(self.library, "h5ckpt_" + function)(*arguments, byref(error)):
-            raise RuntimeError(ctypes.string_at(self.pointer("error_message", error)).decode())
-
     def describe(self) -> None:
         """Makes a new graph, which has no layout yet."""
-        self.library.h5ckpt_graph_free(self.graph)
-        self.graph = self.pointer("graph_new")
-        root = self.pointer("root", self.graph)
-        for key, array in self.state.items():
-            path, name = key.replace(".", "/").encode().rsplit(b"/", 1)
-            self.node_path, self.node = path, self.pointer("at", root, path)
-            shape = (c_uint64 * array.ndim)(*array.shape)
-            self.library.h5ckpt_bind(
-                self.node, name, DTYPES[array.dtype.name], c_void_p(array.ctypes.data), c_size_t(array.ndim), shape
-            )
+        self.graph = StateGraph(to_restore=False, native=self.library)
+        typed = {
+            key: a.view(ml_dtypes.bfloat16) if a.dtype == np.uint16 else a for key, a in self.state.items()
+        }
+        self.graph.add(self.graph.root, typed)
+        names = self.last_node[-1].encode().split(b".")[:-1]
+        self.node_path, self.node = b"/".join(names), self.graph.root
+        for name in names:
+            self.node = self.library.child(self.node, name)
 
     def save(self) -> None:
-        self.call("save", self.graph, self.path.encode(), byref(self.no_sync))
+        self.library.call("save", self.graph.pointer, self.path.encode(), byref(self.no_sync))
 
     def save_durably(self) -> None:
-        self.call("save", self.graph, self.path.encode(), byref(self.durable))
+        self.library.call("save", self.graph.pointer, self.path.encode(), byref(self.durable))
 
     def start_save(self) -> None:
-        self.saver = self.saver or self.pointer("saver_new")
-        self.call("saver_save", self.saver, self.graph, self.path.encode(), byref(self.no_sync))
+        self.saver = self.saver or c_void_p(self.library.saver_new())
+        self.library.call(
+            "saver_save", self.saver, self.graph.pointer, self.path.encode(), byref(self.no_sync)
+        )
 
     def finish_save(self) -> None:
-        self.call("saver_wait", self.saver)
+        self.library.call("saver_wait", self.saver)
 
     def close_saver(self) -> None:
-        self.call("saver_close", self.saver)
+        self.library.call("saver_close", self.saver)
         self.saver = c_void_p()
 
     def open(self) -> c_void_p:
         file = c_void_p()
-        self.call("open", self.path.encode(), None, byref(file))
+        self.library.call("open", self.path.encode(), None, byref(file))
         return file
 
     def restore(self) -> None:
         file = self.open()
-        self.call("restore", file, self.graph, None)
-        self.library.h5ckpt_close(file)
+        self.library.call("restore", file, self.graph.pointer, None)
+        self.library.close(file)
 
     def restore_node(self) -> None:
         file, node_id = self.open(), c_int64()
-        self.call("find_node", file, self.node_path, byref(node_id))
-        self.call("restore_nodes", file, byref(Target(node_id, self.node, None)), c_size_t(1), None)
-        self.library.h5ckpt_close(file)
+        self.library.call("find_node", file, self.node_path, byref(node_id))
+        self.library.call("restore_nodes", file, byref(_native.Target(node_id, self.node)), c_size_t(1), None)
+        self.library.close(file)
 
 
 class Earlier(H5ckpt):
@@ -200,9 +185,9 @@ class Incremental(H5ckpt):
     """Each save replaces the one before, and shares with it."""
 
     name = "incremental"
-    flags = SAVE_INCREMENTAL
+    flags = _native.SAVE_INCREMENTAL
 
 
 class Compressed(H5ckpt):
     name = "compressed"
-    flags = SAVE_COMPRESS
+    flags = _native.SAVE_COMPRESS

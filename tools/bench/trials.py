@@ -166,7 +166,5 @@ def run_workload(
     record("node", [Trial(s.name, s.restore_node, partial(warm, s)) for s in formats], 2 * rounds + 1)
     for system in [*formats, machine]:
         remove(system)
-    for each in builds:
-        each.library.h5ckpt_graph_free(each.graph)
     release(state)
     return results

@@ -69,7 +69,10 @@ def from_malloc(shape: tuple[int, ...], dtype: npt.DTypeLike) -> npt.NDArray[Any
 
 def allocate(shapes: Shapes) -> State:
     random = np.random.default_rng(0)
-    return {name: random.random(dtype=np.float32, out=from_malloc(shape, np.float32)) for name, shape in shapes.items()}
+    return {
+        name: random.random(dtype=np.float32, out=from_malloc(shape, np.float32))
+        for name, shape in shapes.items()
+    }
 
 
 def copied(arrays: State) -> State:

@@ -28,11 +28,11 @@ lint_c() {
 
 lint_python() {
     cd "$root" || return
-    make_venv lint "$root/tools/dev.d/lint-requirements.txt"
-    "$build/venv-lint/bin/python" -m ruff check --quiet --no-cache test tools
-    # Folder by folder, since each holds scripts and not a package.
+    make_venv checks "$root/tools/dev.d/requirements.txt"
+    "$build/venv-checks/bin/python" -m ruff check --quiet --no-cache test tools
+    # Folder by folder, since scripts import their neighbours by bare names.
     find tools -name '*.py' -printf '%h\0' | sort -zu |
-        xargs -0 -n 1 "$build/venv-lint/bin/python" -m mypy --no-error-summary
+        xargs -0 -n 1 "$build/venv-checks/bin/python" -m mypy --no-error-summary
 }
 
 lint_shell() {

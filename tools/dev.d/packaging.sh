@@ -132,6 +132,20 @@ use_as_subproject() {
     runs_main_job build/consumer
 }
 
+# The package as pip installs it from the archive, over the installed library.
+use_from_python() {
+    use_prefix archive
+    enter_scratch python
+    make_venv checks "$root/tools/dev.d/requirements.txt"
+    local python=$build/venv-checks/bin/python
+    unpack_archive source
+    "$python" -m pip install --quiet --no-deps --target packages source/tools/python
+    rm -rf source
+    test -f packages/h5ckpt/py.typed
+    PYTHONPATH=$PWD/packages PATH=$prefix/bin:$PATH \
+        "$python" -B -m pytest --quiet -p no:cacheprovider --basetemp=tests "$root/test/python"
+}
+
 # headers_are_clean COMPILER...: with no include path but ours, so also with no header of HDF5's.
 headers_are_clean() {
     use_prefix archive
@@ -221,6 +235,7 @@ check_packaging() {
         "[wrap-file]" "directory = h5ckpt-$(project_version)" "source_filename = h5ckpt.tar.gz"
     check "git: a shared Meson subproject" use_as_subproject git shared \
         "[wrap-git]" "url = file://$scratch/repository" "revision = head"
+    check "archive: the Python package, with pytest" use_from_python
     for compiler in gcc clang; do
         check "the headers as C11 with $compiler" headers_are_clean "$compiler" -x c -std=c11
     done

@@ -1,7 +1,13 @@
 """Making and comparing the arrays that the checks pass around."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
-from library import Array, Arrays
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = Mapping[str, Array]  # by short paths, such as "fc1/kernel"
 
 NUMERIC_TYPES = (
     *("bool", "float16", "float32", "float64", "complex64"),
@@ -19,7 +25,14 @@ def noise(dtype: str, *shape: int) -> Array:
 
 
 def blanks_like(arrays: Arrays) -> dict[str, Array]:
-    return {name: np.zeros(array.shape, array.dtype) for name, array in arrays.items()}
+    return {
+        name: np.full(array.shape, b"" if array.dtype == object else 0, array.dtype)
+        for name, array in arrays.items()
+    }
+
+
+def dotted(arrays: Arrays) -> dict[str, Array]:
+    return {path.replace("/", "."): array for path, array in arrays.items()}
 
 
 def content(array: Array) -> object:

@@ -3,25 +3,33 @@
 import importlib
 import importlib.util
 import json
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import h5ckpt
 import h5py
 import keras
 import numpy as np
 import safetensors.numpy
 import tensorflow as tf
-from arrays import NUMERIC_TYPES, blanks_like, noise, require_equal
-from library import Array, Arrays, Library
+from arrays import NUMERIC_TYPES, Array, Arrays, blanks_like, dotted, noise, require_equal
 
 WORDS = np.array([b"plain", b"", "größe".encode(), b"nul\0inside"], object)
 
 
-def require_restored(library: Library, path: Path, wanted: Arrays) -> int:
+def require_restored(path: Path, wanted: Arrays) -> int:
     found = blanks_like(wanted)
-    library.restore(path, found)
+    h5ckpt.restore(path, dotted(found))
+    return require_equal(found, wanted)
+
+
+def require_node_restored(path: Path, node_id: int, wanted: Arrays) -> int:
+    found = blanks_like(wanted)
+    with h5ckpt.open(path) as file:
+        file.restore_nodes({node_id: found})
     return require_equal(found, wanted)
 
 
@@ -63,34 +71,28 @@ def values_by_node_id(root: Any, prefix: str) -> dict[int, Array]:
     return values
 
 
-def tensorflow_writes_and_we_restore_each_node_by_id(library: Library, folder: Path) -> int:
+def tensorflow_writes_and_we_restore_each_node_by_id(command: Path, folder: Path) -> int:
     root, count = tensorflow_objects(), 0
     for name, policy in {"whole": None, "sliced": tf.train.experimental.MaxShardSizePolicy(2000)}.items():
         prefix = root.write(
             str(folder / name), tf.train.CheckpointOptions(experimental_sharding_callback=policy)
         )
-        library.convert(Path(prefix), folder / "copy.h5")
+        subprocess.run([command, "convert", Path(prefix), folder / "copy.h5"], check=True)
         for node_id, value in values_by_node_id(root, prefix).items():
             for path in (Path(prefix), folder / "copy.h5"):
-                wanted = {"VARIABLE_VALUE": value}
-                found = blanks_like(wanted)
-                library.restore_node(path, node_id, found)
-                count += require_equal(found, wanted)
+                count += require_node_restored(path, node_id, {"VARIABLE_VALUE": value})
     return count
 
 
-def tensorflow_writes_a_saved_model_and_we_restore_layers(library: Library, folder: Path) -> int:
+def tensorflow_writes_a_saved_model_and_we_restore_layers(command: Path, folder: Path) -> int:
     net = tf.Module()
     net.fc1 = tf.Module()
     layer = {"kernel": noise("float32", 3, 2), "bias": noise("float32", 2)}
     net.fc1.kernel, net.fc1.bias = map(tf.Variable, layer.values())
     tf.saved_model.save(net, str(folder))
     ids = tf.train.CheckpointView(str(folder / "variables" / "variables")).children(0)
-    found = blanks_like(layer)
-    library.restore_node(folder, ids["fc1"], found)
-    return require_equal(found, layer) + require_restored(
-        library, folder, {f"fc1/{k}": v for k, v in layer.items()}
-    )
+    by_path = {f"fc1/{name}": array for name, array in layer.items()}
+    return require_node_restored(folder, ids["fc1"], layer) + require_restored(folder, by_path)
 
 
 def tfjs_module(name: str) -> ModuleType:
@@ -124,21 +126,22 @@ def tfjs_read(folder: Path) -> dict[str, Array]:
     return {weight["name"]: weight["data"] for weight in weights}
 
 
-def we_export_and_tensorflowjs_reads(library: Library, folder: Path) -> int:
-    groups, ours, theirs = tfjs_groups(), folder / "ours", folder / "theirs"
-    library.export_tfjs(groups, ours, shard_bytes=50)
-    tfjs_write(groups, theirs)
+def we_export_and_tensorflowjs_reads(command: Path, folder: Path) -> int:
+    ours, theirs = folder / "ours", folder / "theirs"
+    arrays = {name: array for group in tfjs_groups() for name, array in group.items()}
+    h5ckpt.save(dotted(arrays), ours, format="tfjs", max_part_bytes=50)
+    tfjs_write([{name: arrays[name] for name in tfjs_read(ours)}], theirs)
     shards = [{path.name: path.read_bytes() for path in side.glob("*.bin")} for side in (ours, theirs)]
     if shards[0] != shards[1] or tfjs_manifest(ours) != tfjs_manifest(theirs):
         raise AssertionError("the shards or the manifest differ from those of write_weights")
-    return require_equal(tfjs_read(ours), groups[0] | groups[1])
+    return require_equal(tfjs_read(ours), arrays)
 
 
-def tensorflowjs_writes_and_we_restore(library: Library, folder: Path) -> int:
+def tensorflowjs_writes_and_we_restore(command: Path, folder: Path) -> int:
     groups = tfjs_groups()
     quantised = {dtype: noise("float32", 300) - 30 for dtype in ("uint8", "uint16", "float16")}
     tfjs_write([*groups, quantised], folder, quantization_dtype_map={dtype: dtype for dtype in quantised})
-    return require_restored(library, folder, tfjs_read(folder))
+    return require_restored(folder, tfjs_read(folder))
 
 
 def every_type() -> dict[str, Array]:
@@ -146,28 +149,24 @@ def every_type() -> dict[str, Array]:
     return arrays | {"scalar": noise("float64"), "empty": noise("int32", 0, 2)}
 
 
-def dotted(arrays: Arrays) -> dict[str, Array]:
-    return {path.replace("/", "."): array for path, array in arrays.items()}
-
-
-def safetensors_writes_and_we_restore(library: Library, folder: Path) -> int:
+def safetensors_writes_and_we_restore(command: Path, folder: Path) -> int:
     arrays = every_type()
     safetensors.numpy.save_file(dotted(arrays), folder / "model.safetensors")
-    return require_restored(library, folder / "model.safetensors", arrays)
+    return require_restored(folder / "model.safetensors", arrays)
 
 
-def we_save_and_safetensors_reads(library: Library, folder: Path) -> int:
+def we_save_and_safetensors_reads(command: Path, folder: Path) -> int:
     arrays = every_type()
-    library.save(arrays, folder / "model.safetensors")
+    h5ckpt.save(dotted(arrays), folder / "model.safetensors")
     return require_equal(safetensors.numpy.load_file(folder / "model.safetensors"), dotted(arrays))
 
 
-def h5py_writes_and_we_restore(library: Library, folder: Path) -> int:
+def h5py_writes_and_we_restore(command: Path, folder: Path) -> int:
     arrays = every_type()
     with h5py.File(folder / "plain.h5", "w") as file:
         for path, array in arrays.items():
             file.create_dataset(path, data=array, compression="gzip" if array.ndim and array.size else None)
-    return require_restored(library, folder / "plain.h5", arrays)
+    return require_restored(folder / "plain.h5", arrays)
 
 
 def read_with_h5py(path: Path, arrays: Arrays) -> dict[str, Array]:
@@ -175,9 +174,9 @@ def read_with_h5py(path: Path, arrays: Arrays) -> dict[str, Array]:
         return {name: file["/.ATTRIBUTES/".join(f"/{name}".rsplit("/", 1))][...] for name in arrays}
 
 
-def we_save_and_h5py_reads(library: Library, folder: Path) -> int:
+def we_save_and_h5py_reads(command: Path, folder: Path) -> int:
     arrays = every_type()
-    library.save(arrays, folder / "model.h5")
+    h5ckpt.save(dotted(arrays), folder / "model.h5")
     return require_equal(read_with_h5py(folder / "model.h5", arrays), arrays)
 
 
@@ -186,18 +185,18 @@ def keras_weights(model: Any) -> dict[str, Array]:
     return dict(zip(paths, model.get_weights(), strict=True))
 
 
-def keras_writes_and_we_restore(library: Library, folder: Path) -> int:
+def keras_writes_and_we_restore(command: Path, folder: Path) -> int:
     model = small_model()
     model.set_weights([noise("float32", *weight.shape) for weight in model.weights])
     model.save_weights(folder / "model.weights.h5")
-    return require_restored(library, folder / "model.weights.h5", keras_weights(model))
+    return require_restored(folder / "model.weights.h5", keras_weights(model))
 
 
-def we_convert_and_keras_predicts_the_same(library: Library, folder: Path) -> int:
+def we_convert_and_keras_predicts_the_same(command: Path, folder: Path) -> int:
     """Keras loads only its own layout, so the weights go back through h5py and set_weights."""
     model, fresh, inputs = small_model(), small_model(), noise("float32", 5, 3)
     model.save_weights(folder / "model.weights.h5")
-    library.convert(folder / "model.weights.h5", folder / "copy.h5")
+    subprocess.run([command, "convert", folder / "model.weights.h5", folder / "copy.h5"], check=True)
     fresh.set_weights(list(read_with_h5py(folder / "copy.h5", keras_weights(model)).values()))
     require_equal({"outputs": fresh(inputs).numpy()}, {"outputs": model(inputs).numpy()})
     return require_equal(keras_weights(fresh), keras_weights(model))

@@ -8,10 +8,10 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from library import Library
+import h5ckpt
 
 
-def run_checks(library: Library) -> bool:
+def run_checks(command: Path) -> bool:
     import checks
     import llm_checks
     import pytorch_checks
@@ -21,18 +21,18 @@ def run_checks(library: Library) -> bool:
         title = check.__name__.replace("_", " ")
         with tempfile.TemporaryDirectory() as folder:
             try:
-                print(f"ok      {title}: {check(library, Path(folder))} tensors")
+                print(f"ok      {title}: {check(command, Path(folder))} tensors")
                 passed += 1
-            except (AssertionError, RuntimeError):
+            except (AssertionError, h5ckpt.Error):
                 print(f"FAILED  {title}\n{traceback.format_exc()}")
     print(f"{passed} of {len(all_checks)} checks passed")
     return passed == len(all_checks)
 
 
-def run_speed(library: Library, peer: str) -> bool:
+def run_speed(command: Path, peer: str) -> bool:
     module = importlib.import_module("speed" if peer == "tensorflow" else "pytorch_speed")
     with tempfile.TemporaryDirectory() as folder:
-        return bool(module.meets_targets(library, Path(folder)))
+        return bool(module.meets_targets(command, Path(folder)))
 
 
 def main() -> int:
@@ -48,8 +48,8 @@ def main() -> int:
     arguments = parser.parse_args()
     # TensorFlow reads this when it is imported, which is why the imports above wait.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    library = Library(arguments.build.resolve())
-    return 0 if (run_speed(library, arguments.speed) if arguments.speed else run_checks(library)) else 1
+    command = arguments.build.resolve() / "tools" / "h5ckpt"
+    return 0 if (run_speed(command, arguments.speed) if arguments.speed else run_checks(command)) else 1
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ usage: llm_job.py FOLDER TOKEN...
 import sys
 from pathlib import Path
 
+import h5ckpt
 import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
@@ -20,6 +21,7 @@ def main() -> None:
         (folder / name).symlink_to(hf_hub_download(MODEL, name))
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
     torch.save(model.state_dict(), folder / "model.pt")
+    h5ckpt.save(model.state_dict(), folder / "python.h5")
     # Loaded again, since a cast would keep the rotary frequencies as bf16 had rounded them.
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     with torch.no_grad():

@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from library import Library
-
 MAX_CONVERT_MB = 64
 
 # A child's peak memory counts its parent's at the fork, so a small process has to start the command.
@@ -17,6 +15,6 @@ sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def convert_peak_mb(library: Library, source: Path, target: Path) -> float:
-    command = [str(library.command), "convert", str(source), str(target)]
-    return int(subprocess.check_output([sys.executable, "-S", "-c", PRINT_PEAK_KIB, *command])) * 1024 / 1e6
+def convert_peak_mb(command: Path, source: Path, target: Path) -> float:
+    words = [str(command), "convert", str(source), str(target)]
+    return int(subprocess.check_output([sys.executable, "-S", "-c", PRINT_PEAK_KIB, *words])) * 1024 / 1e6

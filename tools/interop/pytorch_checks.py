@@ -1,14 +1,13 @@
 """Restores what real PyTorch has saved. It runs in processes of its own, apart from TensorFlow."""
 
-import json
 import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-from arrays import blanks_like, require_equal
-from library import Arrays, Library
+import h5ckpt
+from arrays import Arrays, blanks_like, require_equal
 
 
 def run_job(folder: Path, ranks: int, kind: str) -> Arrays:
@@ -19,27 +18,23 @@ def run_job(folder: Path, ranks: int, kind: str) -> Arrays:
     return expected
 
 
-def restore_each_node(library: Library, path: Path, expected: Arrays) -> int:
-    listing = json.loads(subprocess.check_output([library.command, "ls", "--json", path]))
-    ids = {node["path"]: node["id"] for node in listing["nodes"]}
+def restore_each_node(path: Path, expected: Arrays) -> int:
     restored = blanks_like(expected)
-    for node in {name.rpartition("/")[0] for name in expected}:
-        own = {
-            name[len(node) + 1 :]: array
-            for name, array in restored.items()
-            if name.rpartition("/")[0] == node
-        }
-        library.restore_node(path, ids[node], own)
+    with h5ckpt.open(path) as file:
+        for node in file.nodes:
+            names = [name for name in expected if name.rpartition("/")[0] == node.path]
+            if names:
+                file.restore_nodes({node.id: {name.rpartition("/")[2]: restored[name] for name in names}})
     return require_equal(restored, expected)
 
 
-def pytorch_alone_with_adamw(library: Library, folder: Path) -> int:
+def pytorch_alone_with_adamw(command: Path, folder: Path) -> int:
     expected = run_job(folder, 1, "train")
-    return sum(restore_each_node(library, folder / name, expected) for name in ("whole.pt", "dcp"))
+    return sum(restore_each_node(folder / name, expected) for name in ("whole.pt", "dcp"))
 
 
-def pytorch_from_4_ranks_with_adamw(library: Library, folder: Path) -> int:
-    return restore_each_node(library, folder / "dcp", run_job(folder, 4, "train"))
+def pytorch_from_4_ranks_with_adamw(command: Path, folder: Path) -> int:
+    return restore_each_node(folder / "dcp", run_job(folder, 4, "train"))
 
 
 CHECKS = (pytorch_alone_with_adamw, pytorch_from_4_ranks_with_adamw)

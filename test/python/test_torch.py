@@ -1,0 +1,135 @@
+"""PyTorch is too large for CI; `tools/dev interop` runs these."""
+
+import json
+
+import h5ckpt
+import numpy as np
+import pytest
+from support import DATA, command
+
+torch = pytest.importorskip("torch")
+
+DTYPES = [
+    "bool",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+]
+DTYPES += ["float32", "float64", "complex64", "complex128", "float8_e8m0fnu", "float4_e2m1fn_x2"]
+DTYPES += ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]
+
+
+def content(tensor):
+    bits = tensor.detach().resolve_conj().resolve_neg().reshape(-1).contiguous().view(torch.uint8)
+    return tensor.dtype, tensor.shape, bits.tolist()
+
+
+def contents(tensors):
+    return {key: content(tensor) for key, tensor in tensors.items()}
+
+
+def new_model(seed):
+    torch.manual_seed(seed)
+    nn = torch.nn
+    model = nn.Sequential(nn.Embedding(11, 6), nn.BatchNorm1d(6), nn.Linear(6, 11)).bfloat16()
+    model[2].weight = model[0].weight
+    return model, torch.optim.AdamW(model.parameters(), lr=0.1 / seed, betas=(0.9 / seed, 0.99))
+
+
+def train(model, optimizer):
+    optimizer.zero_grad()
+    model(torch.arange(11)).square().mean().backward()
+    optimizer.step()
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 4)])
+def test_every_dtype_is_kept(shape):
+    def noise(dtype):
+        bits = torch.randint(2 if dtype == torch.bool else 256, (16 * 12,), dtype=torch.uint8)
+        return bits.view(dtype)[: int(np.prod(shape))].reshape(shape)
+
+    state = {name: noise(getattr(torch, name)) for name in DTYPES}
+    h5ckpt.save(state, "a.h5")
+    assert contents(h5ckpt.load("a.h5", framework="torch")) == contents(state)
+
+
+def test_a_model_goes_through_c_and_back_with_its_ties():
+    (model, optimizer), (fresh, _) = new_model(1), new_model(2)
+    train(model, optimizer)
+    h5ckpt.save(model.state_dict(), "a.h5")
+    command("convert", "--compress", "a.h5", "b.h5")
+    loaded = h5ckpt.load("b.h5", framework="torch", flat=True)
+    assert loaded["0.weight"] is loaded["2.weight"]
+    fresh.load_state_dict(loaded)
+    assert contents(fresh.state_dict()) == contents(model.state_dict())
+
+
+def test_a_save_holds_what_torch_save_does_and_training_resumes_from_either():
+    def state_of(model, optimizer):
+        return {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+
+    first = new_model(1)
+    train(*first)
+    h5ckpt.save(state_of(*first), "a.h5")
+    torch.save(state_of(*first), "a.pt")
+    assert command("diff", "a.pt", "a.h5") == ""
+    train(*first)
+    for path in ("a.h5", "a.pt"):
+        model, optimizer = new_model(2)
+        train(model, optimizer)
+        state = state_of(model, optimizer)
+        h5ckpt.restore(path, state)
+        optimizer.load_state_dict(state["optimizer"])
+        train(model, optimizer)
+        assert contents(model.state_dict()) == contents(first[0].state_dict())
+
+
+@pytest.mark.parametrize("case", ["views", "dtypes", "convnet"])
+def test_a_pt_file_loads_as_torch_loads_it(case):
+    path = DATA / "torch" / case / json.loads((DATA / "torch" / case / "expect.json").read_text())["open"]
+    theirs = torch.load(path)
+    h5ckpt.save(theirs, "a.h5")
+    assert command("diff", path, "a.h5") == ""
+    ours = h5ckpt.load(path, framework="torch", flat=True)
+    assert contents(ours) == contents(h5ckpt.load("a.h5", framework="torch", flat=True))
+
+
+def test_views_and_lazy_conjugates_are_saved_and_restored_by_value():
+    def views(make):
+        return {
+            "t": make(3, 4).T,
+            "cut": make(5, 5)[1:, ::2],
+            "conj": make(3).conj(),
+            "neg": make(3).conj().imag,
+        }
+
+    saved = views(lambda *shape: torch.randn(shape, dtype=torch.complex64))
+    blank = views(lambda *shape: torch.zeros(shape, dtype=torch.complex64))
+    h5ckpt.save(saved, "a.h5")
+    h5ckpt.restore("a.h5", blank)
+    assert contents(h5ckpt.load("a.h5", framework="torch")) == contents(blank) == contents(saved)
+    with h5ckpt.open("a.h5", framework="torch") as file:
+        assert content(file["t"][::-1, 1]) == content(saved["t"].flip(0)[:, 1])
+        assert content(file["t"][:1][:]) == content(file["t"][0::-1])
+
+
+def test_autograd_notices_a_restore():
+    weight = torch.nn.Parameter(torch.ones(2))
+    loss = weight.square().sum()
+    h5ckpt.save({"weight": torch.zeros(2)}, "a.h5")
+    h5ckpt.restore("a.h5", {"weight": weight})
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+
+
+def test_tensors_without_dense_values_are_refused():
+    for tensor in (torch.eye(2).to_sparse(), torch.empty(2, device="meta")):
+        with pytest.raises(TypeError, match=r"\['x'\].*no dense values"):
+            h5ckpt.save({"x": tensor}, "a.h5")

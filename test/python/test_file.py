@@ -19,7 +19,8 @@ def test_nodes_ids_and_metadata_are_listed():
             (3, 2),
             None,
         )
-        assert "net.fc.w" in file and "net" not in file
+        assert_same(np.asarray(tensor), noise("f2", 3, 2))
+        assert len(tensor) == 3 and "net.fc.w" in file and "net" not in file
         assert_same(file.load(2), {"w": noise("f2", 3, 2)})
         for absent in (3, -1, 2**64, "nett"):
             with pytest.raises(h5ckpt.NoKeyError):

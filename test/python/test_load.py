@@ -152,6 +152,8 @@ def test_damage_is_an_error_that_names_the_tensor(tmp_path):
 def test_errors_are_pythons_own_too_and_cross_processes():
     with pytest.raises(FileNotFoundError, match=r"absent\.h5") as absent:
         h5ckpt.load("absent.h5")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        h5ckpt.save({"x": 1}, "absent/a.h5")
     h5ckpt.save({"x": 1}, "a.h5")
     with pytest.raises(OSError, match="Not a directory") as failed:
         h5ckpt.save({"x": 1}, "a.h5/b.h5")

@@ -1,4 +1,5 @@
 import collections
+import http
 import types
 
 import h5ckpt
@@ -41,6 +42,30 @@ def test_numbers_and_texts_are_replaced_in_their_containers():
     h5ckpt.restore("a.h5", restored)
     assert_same(restored, state(1))
     assert params == [1, 1] and type(restored["rng"][1]) is Pair
+
+
+def test_a_value_under_two_names_is_one_though_it_goes_through_a_copy():
+    for make in (list, lambda values: np.array(values, ">i8")):
+        shared = make([0, 0])
+        h5ckpt.save({"a": [1, 2], "b": [3, 4]}, "a.h5")
+        with pytest.raises(h5ckpt.MismatchError) as caught:
+            h5ckpt.restore("a.h5", {"a": shared, "b": shared})
+        assert caught.value.status == "H5CKPT_ERR_ALIAS"
+        h5ckpt.restore("a.h5", {"a": shared, "b": shared}, exclude="b")
+        assert list(shared) == [1, 2]
+        h5ckpt.save({"a": shared, "b": shared}, "a.h5")
+        loaded = h5ckpt.load("a.h5")
+        assert loaded["a"] is loaded["b"]
+
+
+def test_what_is_left_out_is_not_touched():
+    h5ckpt.save({"a": np.ones(2), "texts": ["x", "y"]}, "a.h5")
+    array, texts = np.zeros(2), np.array(["abc", "def"])
+    others = {"status": http.HTTPStatus.OK, "numbers": (2**60 + 1, 0.5), "swapped": array.view(">f8")}
+    state = {"a": array, "texts": texts} | others
+    h5ckpt.restore("a.h5", state, allow_missing=True)
+    assert (array.tolist(), texts.tolist()) == ([1, 1], ["x", "y"])
+    assert all(state[key] is value for key, value in others.items())
 
 
 def test_one_exception_carries_every_finding_and_nothing_changes():
@@ -92,6 +117,9 @@ def test_what_cannot_be_changed_is_refused_first():
     with pytest.raises(ValueError, match=r"\['b'\].*read-only"):
         h5ckpt.restore("a.h5", {"a": array, "b": np.frombuffer(bytes(8), "i8").reshape(())})
     assert not array.any()
+    np.savez("a.npz", a=array, b=0)
+    with np.load("a.npz") as archive, pytest.raises(TypeError, match="new object each time"):
+        h5ckpt.restore("a.h5", archive)
 
 
 def test_nodes_are_restored_by_id_or_path():

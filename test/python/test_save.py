@@ -49,7 +49,13 @@ def test_every_dtype_is_kept(shape):
 def test_plain_values_follow_the_rules_of_the_pytorch_reader():
     scalars = {"flag": True, "int": 1, "big": 2**63, "float": 0.5, "half": np.float16(1), "text": "a\0b"}
     lists = {"flags": [True], "ints": (1, 2), "numbers": [1, 0.5], "texts": ["a", ""], "mixed": [True, 1]}
-    nodes = {7: {"a.b": 1}, "args": argparse.Namespace(lr=0.1), "numpy": [np.float64(1)], "gap": [None, b"x"]}
+    nodes = {
+        7: {"a.b": 1},
+        True: {None: 1},
+        "args": argparse.Namespace(lr=0.1),
+        "numpy": [np.float64(1)],
+        "gap": [None, b"x"],
+    }
     h5ckpt.save(scalars | lists | nodes | {"none": None, "nothing": [], "empty": {}}, "a.h5")
     assert listed("a.h5") == {
         "flag": ("bool", []),
@@ -65,6 +71,7 @@ def test_plain_values_follow_the_rules_of_the_pytorch_reader():
         "mixed/0": ("bool", []),
         "mixed/1": ("i64", []),
         "7/a/b": ("i64", []),
+        "True/None": ("i64", []),
         "args/lr": ("f64", []),
         "numpy/0": ("f64", []),
         "gap/1": ("string", []),
@@ -150,7 +157,7 @@ SHARED = {"w": 1}
     [
         ({"a": [{"b": {1}}]}, TypeError, r"state\['a'\]\[0\]\['b'\]: a set"),
         ({"a": 2**64}, TypeError, r"\['a'\].*64 bits"),
-        ({"a": [1, 2**64]}, TypeError, r"\['a'\]"),
+        ({"a": [1, 2**64]}, TypeError, r"\['a'\].*i64"),
         ({1.5: 1}, TypeError, "key must be"),
         ({"a\0b": 1}, ValueError, "NUL"),
         ({"a": np.zeros(1, "M8[s]")}, TypeError, "datetime64"),

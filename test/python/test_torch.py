@@ -133,3 +133,8 @@ def test_tensors_without_dense_values_are_refused():
     for tensor in (torch.eye(2).to_sparse(), torch.empty(2, device="meta")):
         with pytest.raises(TypeError, match=r"\['x'\].*no dense values"):
             h5ckpt.save({"x": tensor}, "a.h5")
+    view = torch.ones(4096)[1024:2048]
+    for size in (8188, 0):
+        view.untyped_storage().resize_(size)
+        with pytest.raises(ValueError, match="freed or shrunk"):
+            h5ckpt.save({"x": view}, "a.h5")

@@ -25,7 +25,7 @@ class SystemCallError(Error, OSError):
 
 
 class NoFileError(Error, FileNotFoundError):
-    """There is no checkpoint at the path."""
+    """There is no checkpoint at the path, or no folder to save into."""
 
 
 class NoKeyError(Error, KeyError):

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from ctypes import c_int64, c_void_p
 from typing import Any
 
+import numpy as np
+
 from ._catalog import Entry, children_of, entries_of, metadata_of
-from ._dtypes import Framework, check_framework
+from ._dtypes import Array, Framework, check_framework
 from ._errors import Error, Finding, NoKeyError
 from ._graph import StateGraph
 from ._load import Tree, load_node
@@ -45,6 +47,17 @@ class Tensor:
 
     def __getitem__(self, index: Any) -> Any:
         return read_slice(self._file._handle(), self._entry, index, self._file._framework)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a scalar has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(read_slice(self._file._handle(), self._entry, ..., "numpy"), dtype)
 
     def __repr__(self) -> str:
         return f"<h5ckpt.Tensor {self.key!r} {self.dtype}{list(self.shape)}>"
@@ -162,7 +175,8 @@ class File:
 
         A node becomes a dict; with `flat`, one dict of dotted names, as `load_state_dict` takes. Tied
         tensors are one array, and shared nodes one dict. A tensor that cannot be read is an error, unless
-        one of the `exclude` patterns takes its path from the root.
+        one of the `exclude` patterns takes its path from the root. A shared dict is filtered by the first
+        path that is not excluded.
         """
         file = self._handle()
         found = self._tensor_or_node(key) if isinstance(key, str) and key.strip("/") else self.node(key or 0)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._memory import ArrayMemory, Memory, StringMemory, TorchMemory, is_torch_tensor, torch_view
+from ._dtypes import Array
+from ._memory import Memory, StringMemory, TorchMemory, is_torch_tensor, memory_of_array, torch_view
 from ._native import Library, Owned, encode, library
 from ._values import as_array, from_array, like
 
@@ -64,12 +65,27 @@ def items_of(container: Any, place: Place) -> Iterator[tuple[Place, Any]]:
         yield Place(place, key, put), value
 
 
+def is_made_on_demand(container: object, key: object, value: object) -> bool:
+    """As by an open .npz file or a shelf."""
+    return isinstance(container, Mapping) and not isinstance(container, dict) and container[key] is not value
+
+
 def names_of(key: object) -> list[bytes]:
-    if isinstance(key, int | np.integer) and not isinstance(key, bool):
+    if key is None or isinstance(key, bool):
+        return [str(key).encode()]
+    if isinstance(key, int | np.integer):
         return [b"%d" % key]
     if not isinstance(key, str):
         raise TypeError(f"a key must be a str or an int, not {type(key).__name__}")
     return encode(key).split(b".")
+
+
+def replacer(original: object, array: Array, put: Put | None) -> Callable[[], None]:
+    if isinstance(original, list):
+        put = partial(original.__setitem__, slice(None))
+    if put is None:
+        raise TypeError(f"a {type(original).__name__} can be restored only inside a dict or list")
+    return lambda: put(from_array(array, original))
 
 
 class StateGraph(Graph):
@@ -77,8 +93,10 @@ class StateGraph(Graph):
         super().__init__(native)
         self.to_restore = to_restore
         self.has_children = False
-        self.torch_views: dict[object, TorchMemory] = {}
-        self._replacements: list[Callable[[], None]] = []
+        self.has_torch_tensors = False
+        # One Memory for each value, so that the library sees a tie where a copy is bound.
+        self._memories: dict[object, tuple[object, Memory]] = {}
+        self._arrays: dict[object, Array] = {}  # made from values that have no memory to bind
         self._containers: dict[int, tuple[object, int]] = {}  # by id(), which the reference keeps unique
         self._waiting: deque[tuple[int, object, Place]] = deque()
         self._shared: dict[int, Place] = {}
@@ -93,15 +111,15 @@ class StateGraph(Graph):
         while self._waiting:
             parent, container, container_place = self._waiting.popleft()
             for place, value in items_of(container, container_place):
+                if self.to_restore and is_made_on_demand(container, place.key, value):
+                    raise TypeError(f"{place} is a new object each time, so filling it would change nothing")
                 self._add(parent, None, value, place)
         for shared in self._shared.keys() & self._entered_by_dots:
             raise ValueError(f"{self._shared[shared]} is shared, and another key adds to it in one place")
 
     def finish_restore(self) -> None:
-        for memory in self.bound:
+        for _, memory in self._memories.values():
             memory.finish_restore()
-        for replace in self._replacements:
-            replace()
 
     def _add(self, node: int, names: list[bytes] | None, value: object, place: Place) -> None:
         if value is None or (isinstance(value, list | tuple) and not value and place.parent):
@@ -123,7 +141,7 @@ class StateGraph(Graph):
             return
         name = names[-1] if names else b"value"
         if self.to_restore:
-            memory.check_writable()
+            memory.prepare_restore()
         elif isinstance(memory, StringMemory) and memory.is_bytes:
             self.native.set_metadata(node, name + BYTES_MARK, b"true")
         self.bind(node, name, memory)
@@ -153,23 +171,24 @@ class StateGraph(Graph):
 
     def _memory_of(self, value: Any, place: Place) -> Memory | None:
         if is_torch_tensor(value):
-            view = torch_view(value)
-            if view not in self.torch_views:
-                self.torch_views[view] = TorchMemory(value)
-            return self.torch_views[view]
+            self.has_torch_tensors = True
+            return self._memory_for(torch_view(value), value, TorchMemory)
         if isinstance(value, np.ma.MaskedArray):
             raise TypeError("a masked array would lose its mask")
         array = as_array(value)
-        if array is not None and self.to_restore:
-            self._plan_replacement(array, value, place.put)
-        if array is None and not isinstance(value, np.ndarray):
+        if array is None and isinstance(value, np.ndarray):
+            return self._memory_for(id(value), value, memory_of_array)
+        if array is None:
             return None
-        array = np.asarray(value) if array is None else array
-        return StringMemory(array) if array.dtype == object else ArrayMemory(array)
+        # Equal numbers, texts and tuples may be one object without the user's knowing.
+        identity = id(value) if isinstance(value, list | np.ndarray) else object()
+        array = self._arrays.setdefault(identity, array)
+        memory = self._memory_for(identity, value, lambda _: memory_of_array(array))
+        if self.to_restore:
+            memory.write_backs.append(replacer(value, array, place.put))
+        return memory
 
-    def _plan_replacement(self, array: Any, original: object, put: Put | None) -> None:
-        if isinstance(original, list):
-            put = partial(original.__setitem__, slice(None))
-        if put is None:
-            raise TypeError(f"a {type(original).__name__} can be restored only inside a dict or list")
-        self._replacements.append(lambda: put(from_array(array, original)))
+    def _memory_for(self, identity: object, value: Any, make: Callable[[Any], Memory]) -> Memory:
+        if identity not in self._memories:
+            self._memories[identity] = value, make(value)
+        return self._memories[identity][1]

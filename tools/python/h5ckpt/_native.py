@@ -141,7 +141,7 @@ class Library:
         if status:
             message, number = decode(self.error_message(error)), self.error_errno(error)
             self.error_free(error)
-            if status == ERR_NOT_FOUND and name == "open":
+            if number == errno.ENOENT or (status == ERR_NOT_FOUND and name == "open"):
                 raise NoFileError(message, decode(self.status_name(status)), errno.ENOENT)
             kind = MismatchError if status >= FIRST_MISMATCH else SystemCallError if number else Error
             raise kind(message, decode(self.status_name(status)), number or None)

@@ -56,7 +56,9 @@ def save(
     graph = StateGraph(to_restore=False)
     graph.add(graph.root, state)
     # As the PyTorch reader does: transformers 4 refuses a safetensors file without it.
-    implied = {"format": "pt"} if graph.torch_views else {}
+    implied = {"format": "pt"} if graph.has_torch_tensors else {}
     for name, text in {**implied, **(metadata or {})}.items():
+        if not isinstance(text, str):
+            raise TypeError(f"metadata[{name!r}] must be a str, not {type(text).__name__}")
         library.set_metadata(graph.root, encode(name), encode(text))
     interruptibly(lambda: library.call("save", graph.pointer, target, ctypes.byref(options)), options)

@@ -44,6 +44,8 @@ def as_array(value: Any) -> Array | None:
         return np.array(value) if isinstance(value, np.generic) else None
     if isinstance(value, list | tuple):
         dtype = LIST_TYPES.get(frozenset(map(scalar_type, value)))
+        if dtype is np.int64 and not -(2**63) <= min(value) <= max(value) < 2**63:
+            raise OverflowError("an int of the list does not fit in i64")
         return None if dtype is None else np.array(value, dtype)
     kind = scalar_type(value)
     if kind is int and not -(2**63) <= value < 2**63:
@@ -54,9 +56,13 @@ def as_array(value: Any) -> Array | None:
 
 
 def from_array(array: Array, original: Any) -> Any:
-    """The reverse. A text array is made anew, since the restored texts may be longer."""
+    """The reverse. A text array is filled, or made anew if the restored texts are too long for it."""
     if isinstance(original, np.ndarray):
-        return array.astype(original.dtype.char)
+        texts = array.astype(original.dtype.char)
+        if texts.itemsize > original.itemsize or not original.flags.writeable:
+            return texts
+        original[...] = texts
+        return original
     if isinstance(original, np.generic):
         return array[()]
     return like(original, array.tolist()) if array.ndim else array.item()

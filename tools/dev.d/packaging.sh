@@ -137,13 +137,13 @@ use_from_python() {
     use_prefix archive
     enter_scratch python
     make_venv checks "$root/tools/dev.d/requirements.txt"
-    local python=$build/venv-checks/bin/python
+    local venv_python=$build/venv-checks/bin/python
     unpack_archive source
-    "$python" -m pip install --quiet --no-deps --target packages source/tools/python
+    "$venv_python" -m pip install --quiet --no-deps --target packages source/tools/python
     rm -rf source
     test -f packages/h5ckpt/py.typed
     PYTHONPATH=$PWD/packages PATH=$prefix/bin:$PATH \
-        "$python" -B -m pytest --quiet -p no:cacheprovider --basetemp=tests "$root/test/python"
+        "$venv_python" -B -m pytest --quiet -p no:cacheprovider --basetemp=tests "$root/test/python"
 }
 
 # headers_are_clean COMPILER...: with no include path but ours, so also with no header of HDF5's.

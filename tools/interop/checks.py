@@ -126,13 +126,21 @@ def tfjs_read(folder: Path) -> dict[str, Array]:
     return {weight["name"]: weight["data"] for weight in weights}
 
 
+def tfjs_contents(folder: Path) -> Any:
+    """The manifest with each shard's bytes, and without the ".bin" that a save leaves off their names."""
+    return [
+        group
+        | {"paths": [(name.removesuffix(".bin"), (folder / name).read_bytes()) for name in group["paths"]]}
+        for group in tfjs_manifest(folder)
+    ]
+
+
 def we_export_and_tensorflowjs_reads(command: Path, folder: Path) -> int:
     ours, theirs = folder / "ours", folder / "theirs"
     arrays = {name: array for group in tfjs_groups() for name, array in group.items()}
     h5ckpt.save(dotted(arrays), ours, format="tfjs", max_part_bytes=50)
     tfjs_write([{name: arrays[name] for name in tfjs_read(ours)}], theirs)
-    shards = [{path.name: path.read_bytes() for path in side.glob("*.bin")} for side in (ours, theirs)]
-    if shards[0] != shards[1] or tfjs_manifest(ours) != tfjs_manifest(theirs):
+    if tfjs_contents(ours) != tfjs_contents(theirs):
         raise AssertionError("the shards or the manifest differ from those of write_weights")
     return require_equal(tfjs_read(ours), arrays)
 

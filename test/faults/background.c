@@ -2,6 +2,7 @@
  * of their allocations and writes in turn, some of which are inside libhdf5, while the host acts. */
 #include "faults.h"
 #include "media.h"
+#include "save/saver.h"
 #include "scenarios.h"
 
 #include <hdf5.h>
@@ -46,10 +47,12 @@ static unsigned count_pauses(void)
     return fault_calls();
 }
 
-static void wait_for_the_pause(void)
+/* Polls, since without a thread-safe libhdf5 a compressed save waits for this thread to describe it. */
+static void wait_for_the_pause(h5ckpt_saver *saver)
 {
-    while (!fault_has_fired())
-        sched_yield();
+    for (bool is_ready; !fault_has_fired(); sched_yield())
+        if (hc_saver_poll(saver, &is_ready, NULL))
+            ck_abort_msg("a poll failed");
 }
 
 static void check_same_as_undisturbed(void)
@@ -80,7 +83,7 @@ TEST_EACH(the_host_may_close_or_use_libhdf5_during_a_background_save, 3)
     save_flags = _i == 2 ? H5CKPT_SAVE_COMPRESS : 0;
     for (unsigned call = 0, calls = count_pauses(); call < calls; call++) {
         h5ckpt_saver *saver = start_saving(call);
-        wait_for_the_pause();
+        wait_for_the_pause(saver);
         (_i == 1 ? use_libhdf5 : close_libhdf5)();
         finish_saving(saver);
         check_same_as_undisturbed();
@@ -131,8 +134,8 @@ TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 3)
         pid_t child = fork();
         if (child == 0) {
             abandoned = start_saving(call);
-            wait_for_the_pause();
-            exit(abandoned ? EXIT_SUCCESS : EXIT_FAILURE);
+            wait_for_the_pause(abandoned);
+            exit(EXIT_SUCCESS);
         }
         int ending;
         ck_assert_int_eq(waitpid(child, &ending, 0), child);

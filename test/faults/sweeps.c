@@ -107,9 +107,19 @@ static void act(struct trial *trial, struct state *state)
     require(trial, !ids_leaked_since(ids), "an HDF5 id leaked");
 }
 
+static enum outcome outcome_of(const struct trial *trial)
+{
+#ifdef HC_POSIX_ONLY
+    /* A link is POSIX's only way to take a name without replacing a file. */
+    if (trial->kind == FAULT_LINK && trial->scenario->save_flags & H5CKPT_SAVE_NO_REPLACE)
+        return MUST_FAIL;
+#endif
+    return kinds[trial->kind].outcome;
+}
+
 static void check_reported(const struct trial *trial)
 {
-    enum outcome outcome = trial->fired ? kinds[trial->kind].outcome : MUST_SUCCEED;
+    enum outcome outcome = trial->fired ? outcome_of(trial) : MUST_SUCCEED;
     require(trial, outcome != (trial->status ? MUST_SUCCEED : MUST_FAIL), "the outcome is wrong");
     require(trial, !trial->status == !trial->message[0], "the status and the error disagree");
     if (trial->status && trial->kind == FAULT_ALLOC)

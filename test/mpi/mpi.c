@@ -102,8 +102,13 @@ TEST(heat_killed_at_random_on_4_ranks_and_resumed_on_3_ends_as_an_unbroken_run)
         OK(h5ckpt_verify(open_file("broken"), NULL, ERR));
         release_test_resources();
     }
+#ifdef HC_POSIX_ONLY
+    /* Without locks, a save counts as dead after a day. */
+    run("find broken -type f -exec touch -d '25 hours ago' {} +", NULL);
+#else
     /* A kill before the first part leaves an empty temporary, which a sweep spares for a minute. */
     run("find broken -name '*.tmp' -exec touch -d '2 minutes ago' {} +", NULL);
+#endif
     mpirun(3, format("'%s' broken %lld", HEAT, (long long)step + 77), NULL);
     mpirun(2, format("'%s' unbroken %lld", HEAT, (long long)step + 77), NULL);
     ck_assert_mem_eq(temperature("broken"), temperature("unbroken"), sizeof(double[90][70]));

@@ -13,22 +13,28 @@ find_hdf5_prefixes() {
     for version in "${CONDA_HDF5_VERSIONS[@]}"; do
         prefix=$build/conda-hdf5-$version
         prefixes+=("$prefix")
-        [[ ! -f $prefix/include/hdf5.h ]] || continue
+        [[ ! -f $prefix/include/hdf5.h || ! -f $prefix/include/zip.h ]] || continue
         command -v micromamba >/dev/null || die "matrix needs micromamba, or H5CKPT_HDF5_PREFIXES"
         echo "Installing HDF5 $version from conda-forge"
         quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
-            "hdf5=$version.*=nompi*"
+            "hdf5=$version.*=nompi*" libzip
     done
 }
 
 # add_prefix PREFIX: adds a build on that HDF5 to `builds`, through a pkg-config file, which some installations lack.
+# It takes the prefix's libzip and libcurl too, if any: one process cannot hold Debian's OpenSSL and the prefix's.
 add_prefix() {
-    local prefix version
+    local prefix version folder package
     [[ -f $1/include/H5public.h ]] || die "$1 holds no HDF5"
     prefix=$(readlink -f "$1")
     version=$(sed -n 's/^#define H5_VERSION "\([0-9.]*\).*/\1/p' "$prefix/include/H5pubconf.h")
-    mkdir -p "$build/pkgconfig"
-    cat >"$build/pkgconfig/h5-$version.pc" <<EOF
+    folder=$build/pkgconfig/h5-$version
+    mkdir -p "$folder"
+    for package in libzip libcurl; do
+        [[ ! -f $prefix/lib/pkgconfig/$package.pc ]] ||
+            grep -v '^Requires' "$prefix/lib/pkgconfig/$package.pc" >"$folder/$package.pc"
+    done
+    cat >"$folder/h5-$version.pc" <<EOF
 Name: HDF5
 Description: HDF5 $version
 Version: $version
@@ -41,7 +47,7 @@ EOF
 # suite_on COMPILER-PACKAGE
 suite_on() {
     configure "$1" "${1%%-*}" "${TEST_OPTIONS[@]}" -Doptimization=1 -Ddebug=false -Dhdf5_package="${1#*-}" \
-        -Dpkg_config_path="$build/pkgconfig"
+        -Dpkg_config_path="$build/pkgconfig/${1#*-}"
     quietly ninja -C "$build/$1"
     echo "   on $(ldd "$build/$1/lib/libh5ckpt.so" | awk '/libhdf5/ { print $1 }')"
     run_suite "$1"

@@ -184,8 +184,13 @@ static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_m
     if (is_deflated ? zip->archive.range.packing != HC_STORED : about.comp_method != ZIP_CM_STORE)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                        "it is compressed by zip's method %u, which h5ckpt lacks here", about.comp_method);
+    /* Later releases of libzip read nothing of an empty member, though deflate takes two bytes for it. */
+    if (is_deflated && !about.size) {
+        is_deflated = false;
+        about.comp_size = 0;
+    }
     uint64_t offset = 0;
-    h5ckpt_status status = about.comp_size ? find_offset(zip, number, &offset, err) : H5CKPT_OK;
+    h5ckpt_status status = about.size && about.comp_size ? find_offset(zip, number, &offset, err) : H5CKPT_OK;
     if (status)
         return status;
     if (about.comp_size > zip->archive.size - offset || (!is_deflated && about.size != about.comp_size))

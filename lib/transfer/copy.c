@@ -55,7 +55,7 @@ size_t hc_axes_by_stride(size_t rank, const uint64_t *extent, const int64_t *str
 
 #ifdef __SSE2__
 
-enum { LINE = 64, AHEAD = 4 * LINE, PAGE = 4096, PAGES_AT_ONCE = 4 };
+enum { LINE = 64, AHEAD = 4 * LINE, PAGE = 4096 };
 
 /* An ordinary store first reads its cache line from memory, only to overwrite it. These do not. */
 static inline void stream_line(char *to, const char *from)
@@ -69,10 +69,10 @@ static inline void stream_line(char *to, const char *from)
     _mm_stream_si128((__m128i *)to + 3, d);
 }
 
-/* The processor fetches ahead only within a page, so several are read side by side. */
+/* Intel's processors fetch ahead only within a page, so several are read side by side. That slows AMD's. */
 static void stream(char *to, const char *from, size_t size)
 {
-    const size_t block = (size_t)PAGES_AT_ONCE * PAGE;
+    const size_t block = (__builtin_cpu_is("intel") ? 4 : 1) * (size_t)PAGE;
     size_t done = hc_min(size, -(uintptr_t)to % LINE);
     memcpy(to, from, done);
     for (; done + block + PAGE <= size; done += block) {

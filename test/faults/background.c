@@ -122,7 +122,8 @@ static void linger(void)
     nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
 }
 
-static h5ckpt_saver *abandoned;
+/* Volatile, so that the store stays and a leak check finds the saver still held at the exit. */
+static h5ckpt_saver *volatile abandoned;
 
 TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 3)
 {

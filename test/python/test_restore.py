@@ -143,3 +143,17 @@ def test_a_state_restores_from_another_format():
     state = {key: np.zeros_like(array) for key, array in saved.items()}
     h5ckpt.restore(path, state)
     assert_same(state, saved)
+
+
+def test_a_tuple_is_rebuilt_once_however_many_of_its_items_change():
+    class Counted(tuple):
+        made = 0
+
+        def __init__(self, _):
+            Counted.made += 1
+
+    h5ckpt.save({"a": [[np.float32(i), (f"{i}", i)] for i in range(1, 50)]}, "a.h5")
+    state = {"a": Counted([(np.float32(0), ("", 0))] * 49)}
+    h5ckpt.restore("a.h5", state)
+    assert state["a"] == tuple((i, (f"{i}", i)) for i in range(1, 50))
+    assert Counted.made == 2

@@ -50,19 +50,16 @@ class Place(NamedTuple):
         return "state" + "".join(reversed(keys))
 
 
-def items_of(container: Any, place: Place) -> Iterator[tuple[Place, Any]]:
-    def put_in_tuple(put_tuple: Put, index: int, value: object) -> None:
-        items[index] = value
-        put_tuple(like(container, items))
+class TupleChanges:
+    """A tuple's new items, gathered so that it is rebuilt once."""
 
-    items = list(container) if isinstance(container, tuple) else container
-    for key, value in items.items() if isinstance(items, Mapping) else enumerate(items):
-        put: Put | None = None
-        if isinstance(container, MutableMapping | list):
-            put = partial(container.__setitem__, key)
-        elif isinstance(container, tuple) and place.put:
-            put = partial(put_in_tuple, place.put, key)
-        yield Place(place, key, put), value
+    def __init__(self, original: tuple[Any, ...], put: Put) -> None:
+        self.original, self.put = original, put
+        self.items: dict[object, object] = {}
+
+    def apply(self) -> None:
+        if self.items:
+            self.put(like(self.original, [self.items.get(i, old) for i, old in enumerate(self.original)]))
 
 
 def is_made_on_demand(container: object, key: object, value: object) -> bool:
@@ -99,6 +96,7 @@ class StateGraph(Graph):
         self._arrays: dict[object, Array] = {}  # made from values that have no memory to bind
         self._containers: dict[int, tuple[object, int]] = {}  # by id(), which the reference keeps unique
         self._waiting: deque[tuple[int, object, Place]] = deque()
+        self._tuples: list[TupleChanges] = []  # an inner one comes after the one that holds it
         self._shared: dict[int, Place] = {}
         self._filled: set[int] = set()
         self._entered_by_dots: set[int] = set()
@@ -110,7 +108,7 @@ class StateGraph(Graph):
         self._add(node, [], state, Place(None, None, None))
         while self._waiting:
             parent, container, container_place = self._waiting.popleft()
-            for place, value in items_of(container, container_place):
+            for place, value in self._items_of(container, container_place):
                 if self.to_restore and is_made_on_demand(container, place.key, value):
                     raise TypeError(f"{place} is a new object each time, so filling it would change nothing")
                 self._add(parent, None, value, place)
@@ -120,6 +118,17 @@ class StateGraph(Graph):
     def finish_restore(self) -> None:
         for _, memory in self._memories.values():
             memory.finish_restore()
+        for changes in reversed(self._tuples):
+            changes.apply()
+
+    def _items_of(self, container: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+        changeable = container if isinstance(container, MutableMapping | list) else None
+        if isinstance(container, tuple) and place.put:
+            self._tuples.append(TupleChanges(container, place.put))
+            changeable = self._tuples[-1].items
+        for key, value in container.items() if isinstance(container, Mapping) else enumerate(container):
+            put = None if changeable is None else partial(changeable.__setitem__, key)
+            yield Place(place, key, put), value
 
     def _add(self, node: int, names: list[bytes] | None, value: object, place: Place) -> None:
         if value is None or (isinstance(value, list | tuple) and not value and place.parent):

@@ -69,12 +69,22 @@ static inline void stream_line(char *to, const char *from)
     _mm_stream_si128((__m128i *)to + 3, d);
 }
 
+/* For less than a line. An ordinary store would hold up all later ones until its line had been read. */
+static inline void stream_part(char *to, const char *from, size_t size)
+{
+    size_t done = hc_min(size, -(uintptr_t)to % sizeof(__m128i));
+    memcpy(to, from, done);
+    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i_u *)(from + done)));
+    memcpy(to + done, from + done, size - done);
+}
+
 /* Intel's processors fetch ahead only within a page, so several are read side by side. That slows AMD's. */
 static void stream(char *to, const char *from, size_t size)
 {
     const size_t block = (__builtin_cpu_is("intel") ? 4 : 1) * (size_t)PAGE;
     size_t done = hc_min(size, -(uintptr_t)to % LINE);
-    memcpy(to, from, done);
+    stream_part(to, from, done);
     for (; done + block + PAGE <= size; done += block) {
         for (size_t first = done; first < done + PAGE; first += 2 * (size_t)LINE) {
             for (size_t at = first; at < first + block; at += PAGE) {
@@ -87,7 +97,7 @@ static void stream(char *to, const char *from, size_t size)
     }
     for (; done + LINE <= size; done += LINE)
         stream_line(to + done, from + done);
-    memcpy(to + done, from + done, size - done);
+    stream_part(to + done, from + done, size - done);
 }
 
 void hc_copy_flush(void)

@@ -151,43 +151,64 @@ static h5ckpt_status inflate_batch(const struct hc_reading *reading, struct load
     return blame(reading, link, status, err);
 }
 
-static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status check_span(const struct hc_reading *reading, const struct load *load,
+                                const struct hc_span *span, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct hc_reading *reading = context;
-    struct load load = load_of(reading, task, scratch);
-    h5ckpt_status status = inflate_batch(reading, load, err);
-    for (size_t i = 0; !status && reading->options->verify && i < load.batch->n_spans; i++) {
-        const struct hc_read_link *link = &reading->links.items[load.spans[i].item];
-        if (link->is_summed)
-            reading->span_crcs[load.batch->first_span + i] =
-                hc_crc32(0, load.bytes + load.spans[i].position, load.spans[i].size);
-        status =
-            blame(reading, link,
-                  verify_blocks(link->piece, load.spans[i], load.bytes + load.spans[i].position, err), err);
+    if (!reading->options->verify)
+        return H5CKPT_OK;
+    const struct hc_read_link *link = &reading->links.items[span->item];
+    const char *bytes = load->bytes + span->position;
+    if (link->is_summed)
+        reading->span_crcs[span - reading->plan.spans.items] = hc_crc32(0, bytes, span->size);
+    return blame(reading, link, verify_blocks(link->piece, *span, bytes, err), err);
+}
+
+static h5ckpt_status deliver_span(const struct hc_reading *reading, const struct load *load,
+                                  const struct hc_span *span, uint64_t *bytes, h5ckpt_error **err)
+{
+    const struct hc_read_link *link = &reading->links.items[span->item],
+                              *end = link + hc_links_of_piece(reading, span->item);
+    h5ckpt_status status = H5CKPT_OK;
+    for (; !status && link < end; link++) {
+        uint64_t needed = hc_bytes_needed(link, span->offset, span->offset + span->size);
+        if (needed && !load->in_place)
+            status =
+                blame(reading, link, deliver(reading, link, *span, load->bytes + span->position, err), err);
+        *bytes += needed;
     }
     return status;
 }
 
-static h5ckpt_status deliver_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                   h5ckpt_error **err)
+static bool delivers_by_callback(const struct hc_batch *batch)
+{
+    return batch->pinned_stages >> HC_DELIVER & 1;
+}
+
+/* Also delivers, unless that is left to the calling thread. Doing both span by span lets the stores of one
+ * drain while the next is hashed. */
+static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                 h5ckpt_error **err)
+{
+    const struct hc_reading *reading = context;
+    struct load load = load_of(reading, task, scratch);
+    h5ckpt_status status = inflate_batch(reading, load, err);
+    for (size_t i = 0; !status && i < load.batch->n_spans; i++) {
+        status = check_span(reading, &load, &load.spans[i], err);
+        if (!status && !delivers_by_callback(load.batch))
+            status = deliver_span(reading, &load, &load.spans[i], bytes, err);
+    }
+    hc_copy_flush();
+    return status;
+}
+
+static h5ckpt_status deliver_pinned_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
+                                          h5ckpt_error **err)
 {
     const struct hc_reading *reading = context;
     struct load load = load_of(reading, task, scratch);
     h5ckpt_status status = H5CKPT_OK;
-    for (const struct hc_span *span = load.spans; !status && span < load.spans + load.batch->n_spans;
-         span++) {
-        const struct hc_read_link *link = &reading->links.items[span->item],
-                                  *end = link + hc_links_of_piece(reading, span->item);
-        for (; !status && link < end; link++) {
-            uint64_t needed = hc_bytes_needed(link, span->offset, span->offset + span->size);
-            if (needed && !load.in_place)
-                status = blame(reading, link, deliver(reading, link, *span, load.bytes + span->position, err),
-                               err);
-            *bytes += needed;
-        }
-    }
+    for (size_t i = 0; !status && delivers_by_callback(load.batch) && i < load.batch->n_spans; i++)
+        status = deliver_span(reading, &load, &load.spans[i], bytes, err);
     hc_copy_flush();
     return status;
 }
@@ -219,7 +240,7 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
         status = hc_run_parallel(&pieces, options->meter, err);
     struct hc_work batches = {
         .n_tasks = reading.plan.batches.count,
-        .stages = {[HC_FETCH] = fetch_batch, [HC_CHECK] = check_batch, [HC_DELIVER] = deliver_batch},
+        .stages = {[HC_FETCH] = fetch_batch, [HC_CHECK] = check_batch, [HC_DELIVER] = deliver_pinned_batch},
         .pinned_stages = reading.plan.has_pinned_stages ? pins_of_batch : NULL,
         .context = &reading,
         .scratch_bytes = reading.inflate_room + reading.plan.largest,

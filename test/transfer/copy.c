@@ -77,6 +77,26 @@ TEST_EACH(a_copy_moves_each_element_and_touches_nothing_else, COUNT(pairs))
 }
 END_TEST
 
+TEST(a_streamed_run_may_begin_and_end_anywhere_in_a_cache_line)
+{
+    enum { LINE = 64, RUN = 4096, ROOM = RUN + 3 * LINE };
+    static char source[ROOM], found[ROOM], wanted[ROOM];
+    uint64_t seed = 1;
+    random_fill(&seed, source, ROOM);
+    for (size_t start = 0; start < LINE; start++) {
+        for (size_t size = RUN; size < RUN + LINE; size++) {
+            memset(found, 0, ROOM);
+            memset(wanted, 0, ROOM);
+            memcpy(wanted + start, source, size);
+            OK(hc_copy_run(size, (struct hc_strided){found + start, NULL, H5CKPT_U8, .distant = true},
+                           (struct hc_strided){source, NULL, H5CKPT_U8}, ERR));
+            hc_copy_flush();
+            ck_assert_msg(!memcmp(found, wanted, ROOM), "%zu bytes at %zu differ", size, start);
+        }
+    }
+}
+END_TEST
+
 TEST(a_check_sees_only_the_box_and_stores_nothing)
 {
     int32_t values[2][3] = {{1, 2, 999}, {3, 4, 5}};

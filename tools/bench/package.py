@@ -44,7 +44,8 @@ def compare(workload: str, state: State, folder: Path, rounds: int) -> None:
     }
     for title, trials in operations.items():
         print(f"  {title}", file=sys.stderr, flush=True)
-        our_ms, their_ms = (trial.median for trial in interleave(trials, rounds).values())
+        repeats = rounds if title == "durable save" else 2 * rounds + 1
+        our_ms, their_ms = (trial.median for trial in interleave(trials, repeats).values())
         print_row(workload, title, figure(our_ms), figure(their_ms), f"{our_ms / their_ms:.2f}")
     for path in (ours, theirs.path):
         Path(path).unlink()

@@ -13,6 +13,15 @@ import pytest
 from support import DATA, assert_same, noise, python
 
 
+@pytest.fixture
+def ctrl_c_as_in_a_terminal():
+    """A shell's background job inherits SIGINT as ignored, and Python then installs no handler."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c_as_in_a_terminal")
 def test_ctrl_c_cancels_a_save_and_leaves_the_old_file():
     """The other thread can see the temporary only if the save runs without the GIL."""
 
@@ -33,6 +42,7 @@ def test_ctrl_c_cancels_a_save_and_leaves_the_old_file():
     assert (os.listdir(), h5ckpt.load("a.h5")) == (["a.h5"], {"old": 1})
 
 
+@pytest.mark.usefixtures("ctrl_c_as_in_a_terminal")
 def test_ctrl_c_stops_a_restore_before_it_is_raised():
     def interrupt_once_it_reads():
         while not array[:: 1 << 20].any():

@@ -489,6 +489,8 @@ H5CKPT_API const char *h5ckpt_file_changes(const h5ckpt_file *file);
 /** The step and the metric that a manager saved with the file; false if it has none. */
 H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
 H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
+/** Whether a manager found a NaN in a tensor when it saved the file. Infinities do not count. */
+H5CKPT_API bool h5ckpt_file_has_nan(const h5ckpt_file *file);
 /** Bytes on disk, with all parts. */
 H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);
 /** The path of the checkpoint's `i`th part or shard, or NULL past the last. It lives as long as `file`.

@@ -18,10 +18,10 @@
 
 typedef HC_VECTOR(struct hc_placed) hc_placed_list;
 
-/* What a manager knows of the saves before an incremental one. */
+/* A manager chooses the base of an incremental save, in place of the options and the replaced checkpoint. */
 struct hc_series {
-    const char *previous; /* the latest step's path, or NULL */
-    bool shares_nothing;
+    bool is_chosen;
+    const char *base; /* NULL to share nothing */
 };
 
 /* What depends on the structure alone, except in an incremental or a compressed save. Unless its format is

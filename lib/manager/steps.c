@@ -179,7 +179,7 @@ static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, str
         path.text,
         .options = &manager->save,
         .stamp = outlook.stamp,
-        .series = {outlook.previous_step < 0 ? NULL : previous.text, outlook.shares_nothing}};
+        .series = {true, outlook.previous_step < 0 || outlook.shares_nothing ? NULL : previous.text}};
     if (manager->saver)
         return hc_saver_start(manager->saver, request, (struct hc_follow_up){tidy_folder, manager}, err);
     status = hc_save(&request, err);

@@ -7,13 +7,19 @@
 #include "catalog/catalog.h"
 #include "storage/kinds.h"
 
+/* Only a save that has a step looks for NaNs. */
+enum hc_nans { HC_NANS_UNKNOWN, HC_NANS_NONE, HC_NANS_FOUND };
+
 /* What a manager saves beside the state. */
 struct hc_stamp {
     bool has_step, has_metric;
     int64_t step;
     double metric;
     bool higher_is_better;
-    uint64_t generation; /* of a checkpoint that shares parts: the saves since one that shared none */
+    enum hc_nans nans;
+    /* Both are 0 for a checkpoint that shares no part. */
+    uint64_t generation; /* the manager's saves since one that shared none */
+    uint64_t ancestors;  /* its base, the base of that, and so on */
     uint64_t n_ranks;    /* that saved it, if several did; else 0 */
 };
 

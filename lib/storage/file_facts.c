@@ -26,6 +26,11 @@ bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric)
     return file && file->stamp.has_metric;
 }
 
+bool h5ckpt_file_has_nan(const h5ckpt_file *file)
+{
+    return file && file->stamp.nans == HC_NANS_FOUND;
+}
+
 uint64_t h5ckpt_file_size(const h5ckpt_file *file)
 {
     return file ? file->store->total_size : 0;

@@ -61,9 +61,11 @@ static h5ckpt_status try_path(struct hc_base *base, const char *path, h5ckpt_err
 
 h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err)
 {
-    const char *const paths[] = {save->options->base, save->publication.path, save->series.previous};
+    if (save->series.is_chosen)
+        return save->series.base ? try_path(base, save->series.base, err) : H5CKPT_OK;
+    const char *const paths[] = {save->options->base, save->publication.path};
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && !base->file && !save->series.shares_nothing && i < HC_COUNT(paths); i++)
+    for (size_t i = 0; !status && !base->file && i < HC_COUNT(paths); i++)
         status = paths[i] ? try_path(base, paths[i], err) : H5CKPT_OK;
     return status;
 }

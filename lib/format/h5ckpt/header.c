@@ -64,6 +64,16 @@ h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc
     return status;
 }
 
+struct hc_stamp hc_header_stamp(const struct hc_header *header)
+{
+    struct hc_stamp stamp = hc_stamp_of(&header->summary);
+    stamp.generation = header->generation;
+    /* Release 1.1 has no count of ancestors, and each of its saves shared with the one before. */
+    stamp.ancestors = header->ancestors ? header->ancestors : header->generation;
+    stamp.n_ranks = header->n_ranks;
+    return stamp;
+}
+
 static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *token, h5ckpt_error **err)
 {
     struct hc_header header;
@@ -73,8 +83,7 @@ static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *t
         return status;
     if (state != HC_HEADER_INTACT || header.kind != HC_MAIN_FILE)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the header is missing or damaged");
-    *stamp = hc_stamp_of(&header.summary);
-    stamp->generation = header.generation;
+    *stamp = hc_header_stamp(&header);
     *token = header.identity;
     if (header.file_size != hc_stored_size(file, 0))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected %" PRIu64 " bytes, found %" PRIu64,

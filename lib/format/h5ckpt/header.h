@@ -17,8 +17,8 @@ struct hc_header {
     uint64_t data_end, file_size;
     uint64_t seal;
     uint64_t counts[HC_TABLE_COUNT];
-    uint64_t generation, n_ranks; /* see struct hc_stamp */
-    uint64_t reserved[41];
+    uint64_t generation, n_ranks, ancestors; /* see struct hc_stamp */
+    uint64_t reserved[40];
     uint64_t checksum;
 };
 
@@ -28,6 +28,8 @@ enum hc_header_state { HC_HEADER_ABSENT, HC_HEADER_DAMAGED, HC_HEADER_INTACT };
 void hc_header_finish(struct hc_header *header);
 h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
                              enum hc_header_state *state, h5ckpt_error **err);
+
+struct hc_stamp hc_header_stamp(const struct hc_header *header);
 
 /* Reads only the header of a main file: its stamp, and the token of its parts (0 if it has none). Both are
  * zero unless the header is intact. H5CKPT_ERR_CHECKSUM if it is not, or if the file's size is not the one it

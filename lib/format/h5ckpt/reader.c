@@ -63,8 +63,7 @@ static h5ckpt_status read_sealed(const h5ckpt_team *team, h5ckpt_file *file, con
     memcpy(index->counts, header->counts, sizeof index->counts);
     hc_index_attach(index, tables);
     file->format = H5CKPT_FORMAT_H5CKPT;
-    file->stamp = hc_stamp_of(&header->summary);
-    file->stamp.n_ranks = header->n_ranks;
+    file->stamp = hc_header_stamp(header);
     file->format_state = index;
     file->free_format_state = free_index;
     status = hc_index_decode(index, &file->catalog, err);

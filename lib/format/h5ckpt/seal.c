@@ -60,7 +60,10 @@ h5ckpt_status hc_seal_main(struct hc_sink *sink, const struct hc_image *image, s
                                .data_end = image->start - size};
     memcpy(header.counts, index.counts, sizeof header.counts);
     header.summary.features = hc_index_features(&index);
-    header.generation = header.summary.features & HC_FEATURE_LINKED_PARTS ? stamp->generation : 0;
+    if (header.summary.features & HC_FEATURE_LINKED_PARTS) {
+        header.generation = stamp->generation;
+        header.ancestors = stamp->ancestors;
+    }
     header.n_ranks = stamp->n_ranks;
     index.rows[HC_TABLE_SUMMARY] = &header.summary;
     header.summary.checksum = hc_index_checksum(&index);

@@ -7,5 +7,6 @@ lib_sources += files(
   'literals.c',
   'sampling.c',
   'shuffle.c',
+  'special.c',
   'swap.c',
 )

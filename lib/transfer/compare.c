@@ -12,12 +12,15 @@ struct comparison {
 
 static bool agrees(const struct comparison *comparison, struct hc_span span, const char *bytes)
 {
-    const uint64_t *expected = comparison->writes[span.item].piece->checksums + span.offset / HC_BLOCK_BYTES;
+    const struct hc_write *write = &comparison->writes[span.item];
+    const uint64_t *expected = write->piece->checksums + span.offset / HC_BLOCK_BYTES;
     for (size_t at = 0; at < span.size; at += HC_BLOCK_BYTES) {
-        if (XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES)) != *expected++) {
+        size_t size = hc_min(span.size - at, HC_BLOCK_BYTES);
+        if (XXH3_64bits(bytes + at, size) != *expected++) {
             comparison->differs[span.item] = true;
             return false;
         }
+        hc_look_for_nan(comparison->source, write, bytes + at, size);
     }
     return true;
 }

@@ -124,7 +124,7 @@ static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, ui
     const struct hc_piece *piece = write->piece;
     const char *items = write->bytes ? write->bytes : items_of(deflating, scratch);
     size_t width = h5ckpt_dtype_size(write->entry->dtype);
-    hc_hash_span(write, (struct hc_span){.size = (uint32_t)piece->size}, items);
+    hc_hash_span(deflating->source, write, (struct hc_span){.size = (uint32_t)piece->size}, items);
     piece->chunk->stored_size =
         hc_chunk_deflate((struct hc_chunk_items){items, piece->size / width,
                                                  hc_chunk_size(write->entry, piece) / width, width},

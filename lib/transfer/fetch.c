@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "catalog/lookup.h"
-#include "codec/cast.h"
+#include "codec/special.h"
 #include "graph/graph.h"
 #include "transfer/read.h"
 #include "transfer/view.h"
@@ -66,7 +66,8 @@ h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_wr
 {
     struct hc_grid grid = hc_entry_grid(write->entry);
     size_t count = size / grid.item_size;
-    size_t bad = source->require_finite ? hc_first_not_finite(bytes, grid.dtype, count) : count;
+    size_t bad =
+        source->require_finite ? hc_first_special(bytes, count, grid.dtype, HC_NAN_OR_INFINITY) : count;
     if (bad == count)
         return H5CKPT_OK;
     struct hc_box_buffer element;
@@ -94,15 +95,17 @@ static h5ckpt_status count_overflows(const struct hc_source *source, const struc
                                      uint64_t first, uint64_t count, const void *cast, h5ckpt_error **err)
 {
     h5ckpt_dtype from = write->entry->source->dtype, to = write->entry->dtype;
-    size_t after =
-        source->overflows && from != to && !write->is_repeat ? hc_count_not_finite(cast, to, count) : 0;
+    size_t after = source->overflows && from != to && !write->is_repeat
+                       ? hc_count_special(cast, count, to, HC_NAN_OR_INFINITY)
+                       : 0;
     if (!after)
         return H5CKPT_OK;
     void *before = hc_aligned(count * h5ckpt_dtype_size(from));
     h5ckpt_status status =
         before ? read_source(source, write, first, count, from, before, err) : hc_nomem(err);
     if (!status)
-        source->overflows[write->entry->index] += after - hc_count_not_finite(before, from, count);
+        source->overflows[write->entry->index] +=
+            after - hc_count_special(before, count, from, HC_NAN_OR_INFINITY);
     free(before);
     return status;
 }
@@ -161,9 +164,20 @@ bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *sour
     return planned;
 }
 
-void hc_hash_span(const struct hc_write *write, struct hc_span span, const char *bytes)
+void hc_look_for_nan(const struct hc_source *source, const struct hc_write *write, const char *block,
+                     size_t size)
 {
-    for (size_t at = 0; write->checksums && at < span.size; at += HC_BLOCK_BYTES)
-        write->checksums[(span.offset + at) / HC_BLOCK_BYTES] =
-            XXH3_64bits(bytes + at, hc_min(span.size - at, HC_BLOCK_BYTES));
+    if (source->found_nan && !*source->found_nan && hc_has_special(block, size, write->entry->dtype, HC_NAN))
+        *source->found_nan = true;
+}
+
+void hc_hash_span(const struct hc_source *source, const struct hc_write *write, struct hc_span span,
+                  const char *bytes)
+{
+    for (size_t at = 0; at < span.size; at += HC_BLOCK_BYTES) {
+        size_t size = hc_min(span.size - at, HC_BLOCK_BYTES);
+        if (write->checksums)
+            write->checksums[(span.offset + at) / HC_BLOCK_BYTES] = XXH3_64bits(bytes + at, size);
+        hc_look_for_nan(source, write, bytes + at, size);
+    }
 }

@@ -13,6 +13,7 @@ struct hc_source {
     /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
      */
     _Atomic uint64_t *overflows;
+    _Atomic bool *found_nan; /* optional: set if a block that is hashed holds a NaN */
 };
 
 /* One piece of a selected entry, due at piece->address of its file. */
@@ -41,8 +42,13 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
 /* The check of that, for bytes that lie ready. */
 h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                               const char *bytes, size_t size, h5ckpt_error **err);
-/* Stores the checksums of these bytes, if the write takes any. */
-void hc_hash_span(const struct hc_write *write, struct hc_span span, const char *bytes);
+/* Sets the source's `found_nan`, if it has one. Cheapest on a block that hashing has just put in the cache.
+ */
+void hc_look_for_nan(const struct hc_source *source, const struct hc_write *write, const char *block,
+                     size_t size);
+/* Stores the checksums of these bytes, if the write takes any, and looks for a NaN in them. */
+void hc_hash_span(const struct hc_source *source, const struct hc_write *write, struct hc_span span,
+                  const char *bytes);
 
 bool hc_fetch_needs_calling_thread(const struct hc_source *source, const struct hc_write *write);
 /* Batches whole pieces, for work whose first stage fetches them. False if memory ran out. */

@@ -71,7 +71,7 @@ static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
     const char *ready = ready_batch(writing, batch), *content = ready ? ready : scratch;
     for (size_t i = 0; i < batch->n_spans; i++) {
-        hc_hash_span(&writing->writes[spans[i].item], spans[i], content + spans[i].position);
+        hc_hash_span(writing->source, &writing->writes[spans[i].item], spans[i], content + spans[i].position);
         *bytes += spans[i].size;
     }
     if (!writing->sink)

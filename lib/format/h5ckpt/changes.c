@@ -92,7 +92,8 @@ static h5ckpt_status list_candidates(const struct hc_catalog *selection, const s
     return listed ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status drop_changed(struct hc_save *save, hc_candidates *candidates, h5ckpt_error **err)
+static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *base, hc_candidates *candidates,
+                                  h5ckpt_error **err)
 {
     /* A save that does not ask for compression gives none. */
     size_t count = 0;
@@ -110,8 +111,12 @@ static h5ckpt_status drop_changed(struct hc_save *save, hc_candidates *candidate
         pieces[i].bound_shard = candidate->whole->bound_shard;
         writes[i] = hc_write_of((struct hc_placed){candidate->entry, &pieces[i]}, NULL);
     }
+    /* Values that equal those of a base without a NaN have none either. */
+    struct hc_source source = save->source;
+    if (base->file->stamp.nans == HC_NANS_NONE)
+        source.found_nan = NULL;
     if (!status)
-        status = hc_transfer_compare(&save->source, writes, count, differs, &save->meter, err);
+        status = hc_transfer_compare(&source, writes, count, differs, &save->meter, err);
     candidates->count = 0;
     for (size_t i = 0; !status && i < count; i++) {
         if (!differs[i])
@@ -127,5 +132,5 @@ h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base
                                 h5ckpt_error **err)
 {
     h5ckpt_status status = list_candidates(&save->plan->selection, &base->file->catalog, unchanged, err);
-    return status ? status : drop_changed(save, unchanged, err);
+    return status ? status : drop_changed(save, base, unchanged, err);
 }

@@ -6,10 +6,16 @@
 
 h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err)
 {
-    if (!save->draft)
-        save->draft = hc_array(1, sizeof **draft);
     *draft = save->draft;
-    return *draft ? H5CKPT_OK : hc_nomem(err);
+    if (*draft)
+        return H5CKPT_OK;
+    *draft = save->draft = hc_array(1, sizeof **draft);
+    if (!*draft)
+        return hc_nomem(err);
+    /* A save that requires finite values fails if it meets a NaN. */
+    if (save->stamp.has_step && !save->source.require_finite)
+        save->source.found_nan = &(*draft)->found_nan;
+    return H5CKPT_OK;
 }
 
 void hc_draft_free(void *own)

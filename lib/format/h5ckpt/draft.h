@@ -12,6 +12,7 @@ struct hc_draft {
     struct hc_images *main_image; /* of a team's merged catalog */
     struct hc_errand *describing; /* which makes the images that are missing */
     bool may_send_errands;
+    _Atomic bool found_nan; /* on this rank; the save's source points here if it is to look */
     struct hc_ranks ranks;
 };
 
@@ -24,7 +25,7 @@ struct hc_image_order {
     const struct hc_image *image;
 };
 
-/* Makes it, if the save has none yet. */
+/* Makes it, if the save has none yet. Due before any value is hashed. */
 h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
 /* Takes a draft, or NULL. */
 void hc_draft_free(void *own);

@@ -82,15 +82,22 @@ struct hc_summary_row hc_summary_of(const struct hc_stamp *stamp)
     return (struct hc_summary_row){
         .version = HC_FORMAT_VERSION,
         .flags = (stamp->has_step ? HC_HAS_STEP : 0) | (stamp->has_metric ? HC_HAS_METRIC : 0) |
-                 (stamp->has_metric && stamp->higher_is_better ? HC_HIGHER_IS_BETTER : 0),
+                 (stamp->has_metric && stamp->higher_is_better ? HC_HIGHER_IS_BETTER : 0) |
+                 (stamp->nans != HC_NANS_UNKNOWN ? HC_SCANNED_FOR_NAN : 0) |
+                 (stamp->nans == HC_NANS_FOUND ? HC_HAS_NAN : 0),
         .step = stamp->has_step ? stamp->step : 0,
         .metric = stamp->has_metric ? stamp->metric : 0};
 }
 
 struct hc_stamp hc_stamp_of(const struct hc_summary_row *summary)
 {
-    return (struct hc_stamp){summary->flags & HC_HAS_STEP, summary->flags & HC_HAS_METRIC, summary->step,
-                             summary->metric, summary->flags & HC_HIGHER_IS_BETTER};
+    enum hc_nans found = summary->flags & HC_HAS_NAN ? HC_NANS_FOUND : HC_NANS_NONE;
+    return (struct hc_stamp){summary->flags & HC_HAS_STEP,
+                             summary->flags & HC_HAS_METRIC,
+                             summary->step,
+                             summary->metric,
+                             summary->flags & HC_HIGHER_IS_BETTER,
+                             summary->flags & HC_SCANNED_FOR_NAN ? found : HC_NANS_UNKNOWN};
 }
 
 h5ckpt_status hc_summary_check_version(const struct hc_summary_row *summary, h5ckpt_error **err)

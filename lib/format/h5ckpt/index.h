@@ -64,7 +64,7 @@ struct hc_part_row {
     char name[256];
 };
 
-enum { HC_HAS_STEP = 1, HC_HAS_METRIC = 2, HC_HIGHER_IS_BETTER = 4 };
+enum { HC_HAS_STEP = 1, HC_HAS_METRIC = 2, HC_HIGHER_IS_BETTER = 4, HC_SCANNED_FOR_NAN = 8, HC_HAS_NAN = 16 };
 
 struct hc_summary_row {
     uint32_t version, flags;

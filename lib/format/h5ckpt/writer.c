@@ -224,14 +224,26 @@ static h5ckpt_status check_parts_are_here(const struct hc_merge *merge, int fold
     return H5CKPT_OK;
 }
 
+/* A conversion's stamp comes with its source's finding, which a filter or a cast may have made untrue. */
+static h5ckpt_status stamp_nans(struct hc_save *save, const struct hc_draft *draft, h5ckpt_error **err)
+{
+    uint64_t found = draft->found_nan;
+    h5ckpt_status status = save->stamp.has_step ? hc_team_maximum(save->team, &found, 1, err) : H5CKPT_OK;
+    save->stamp.nans = !save->stamp.has_step ? HC_NANS_UNKNOWN : found ? HC_NANS_FOUND : HC_NANS_NONE;
+    return status;
+}
+
 static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 {
     struct hc_draft *draft = save->draft;
+    h5ckpt_status status = stamp_nans(save, draft, err);
+    if (status)
+        return status;
     struct hc_index index = hc_draft_index(save, draft);
     if (!save->team)
         return finish_main(save, &save->plan->selection, &index, err);
     const struct hc_merge *merge = &draft->ranks.merge;
-    h5ckpt_status status = hc_ranks_join(&draft->ranks, save, &index, err);
+    status = hc_ranks_join(&draft->ranks, save, &index, err);
     if (status || !hc_team_leads(save->team))
         return status;
     status = check_parts_are_here(merge, save->publication.folder, err);

@@ -52,7 +52,7 @@ def read_sealed(path, wanted_kind):
     kind, identity, data_end, size, seal, *counts = struct.unpack_from("<14Q", data, 48)
     assert (version, kind, size, data_end % 64) == (1, wanted_kind, len(data), 0)
     assert features & FEATURE_LINKED_PARTS or not any(data[160:168])
-    assert not any(data[176:504])
+    assert not any(data[184:504])
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(

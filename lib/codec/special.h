@@ -1,0 +1,16 @@
+/* Finding NaNs and infinities in runs of elements of any dtype. Pointers need no alignment. */
+#ifndef HC_CODEC_SPECIAL_H
+#define HC_CODEC_SPECIAL_H
+
+#include "h5ckpt.h"
+
+/* A complex number counts if either component does. */
+enum hc_special { HC_NAN, HC_NAN_OR_INFINITY };
+
+/* `size` is in bytes, of whole elements. */
+bool hc_has_special(const void *values, size_t size, h5ckpt_dtype dtype, enum hc_special kind);
+/* The number of the first such element, or `count`. */
+size_t hc_first_special(const void *values, size_t count, h5ckpt_dtype dtype, enum hc_special kind);
+size_t hc_count_special(const void *values, size_t count, h5ckpt_dtype dtype, enum hc_special kind);
+
+#endif

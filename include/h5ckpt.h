@@ -426,7 +426,10 @@ enum {
     H5CKPT_OPEN_SEALED_ONLY = 1 << 20,
     /* GGUF's quantised tensors are not decoded to f32, but are u8: the last axis counts their stored bytes.
      * Either way, the node's metadata "<name>.quantization" gives the type. */
-    H5CKPT_OPEN_RAW_BLOCKS = 1 << 19
+    H5CKPT_OPEN_RAW_BLOCKS = 1 << 19,
+    /* An h5ckpt file that is cut short, has a ruined header or HDF5 metadata, or lacks a part, is opened by
+     * its index, if that verifies. Each tensor whose bytes are gone has an h5ckpt_entry_problem(). */
+    H5CKPT_OPEN_SALVAGE = 1
 };
 
 typedef struct {
@@ -624,7 +627,13 @@ H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_o
 enum {
     H5CKPT_CONVERT_NO_VERIFY = 1 << 22,        /* take the values as they are, and checksum them anew */
     H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23, /* leave out tensors whose type has no name here */
-    H5CKPT_CONVERT_SKIP_IN_COPY = 1 << 21      /* likewise, unless the output replaces the input */
+    H5CKPT_CONVERT_SKIP_IN_COPY = 1 << 21,     /* likewise, unless the output replaces the input */
+    /* Leaves out every tensor that is damaged or cannot be read. If there is one, the output must not replace
+     * the input: that is H5CKPT_ERR_UNSUPPORTED. See also H5CKPT_OPEN_SALVAGE. */
+    H5CKPT_CONVERT_SALVAGE = 1,
+    /* Keeps the input's format, compression, parts and shards, whatever `save` says of them.
+     * H5CKPT_ERR_UNSUPPORTED unless the input is in h5ckpt's format or is one safetensors file. */
+    H5CKPT_CONVERT_SAME_LAYOUT = 2
 };
 
 typedef struct {
@@ -633,13 +642,18 @@ typedef struct {
     const h5ckpt_save_options *save; /* the input stands for the program in filters and renames */
     /* Optional; the caller frees it. After a success it has a tolerated finding for each loss:
      * H5CKPT_ERR_UNSUPPORTED for what was left out, and H5CKPT_ERR_NOT_FINITE for a tensor in which a cast
-     * made finite values infinite or NaN, with their number as "found". */
+     * made finite values infinite or NaN, with their number as "found". A tensor that was left out as
+     * damaged, or whose checksums H5CKPT_CONVERT_NO_VERIFY overrode, has H5CKPT_ERR_CHECKSUM. */
     h5ckpt_report **report;
     const char *const *metadata; /* NULL, or names and values in turn up to a NULL: set on the new root */
+    /* Optional. Laid over the input edge by edge, by exact names, before all else. Each of its tensors and
+     * metadata texts takes the place of the input's, which is then not read, or is added. */
+    h5ckpt_graph *overlay;
 } h5ckpt_convert_options;
 
 /** Saves an open checkpoint anew, streaming in bounded memory; `path` may be the input's own. Shards and
- *  parts are joined. Node ids are kept, unless a subtree, filter or rename changes the graph. */
+ *  parts are joined. The step and metric are kept. So are node ids, unless a subtree, filter or rename
+ *  changes the graph. */
 H5CKPT_API h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path,
                                         const h5ckpt_convert_options *options, h5ckpt_error **err);
 

@@ -119,7 +119,7 @@ TEST_EACH(a_part_that_was_changed_is_not_shared, 2)
     const char *part = part_of("a.h5", 0);
     flip_bit(part, _i ? size_of_file(part) - 9 : MIB);
     save(graph, "a.h5", NULL);
-    WROTE(ALL);
+    WROTE(sizeof table);
 }
 END_TEST
 
@@ -141,7 +141,7 @@ TEST_EACH(rot_is_found_by_a_new_process_or_once_a_read_has_met_it, 2)
     else
         hc_trust_forget_all();
     save(graph, "a.h5", NULL);
-    WROTE(ALL);
+    WROTE(sizeof table);
 }
 END_TEST
 
@@ -198,13 +198,14 @@ TEST(strings_are_shared_and_stay_strings_for_h5py)
     H5CKPT_BIND(h5ckpt_root(graph), "words", words, WORDS);
     save(graph, "a.h5", NULL);
     blob.size += 10;
-    words[WORDS - 1].data = adapter;
     save(graph, "a.h5", NULL);
-    WROTE(10 + 8 * WORDS - MIB);
+    WROTE(10);
     check_with_tools("a.h5");
+    words[WORDS - 1].data = adapter;
     text.size--;
     save(graph, "a.h5", NULL);
-    WROTE(text.size);
+    ck_assert_uint_eq(shared, sizeof table + 10);
+    check_with_tools("a.h5");
 }
 END_TEST
 
@@ -333,7 +334,7 @@ TEST(the_limit_on_parts_holds_for_those_that_are_shared)
     save(graph, "a.h5", NULL);
     for (int round = 0; round < 2; round++) {
         OK(h5ckpt_save(graph, "a.h5", INCREMENTAL(.max_part_bytes = 100000), ERR));
-        WROTE(round ? 0 : ALL);
+        WROTE(round ? 0 : sizeof table);
         h5ckpt_file *file = open_file("a.h5");
         uint64_t size;
         for (size_t i = 0; h5ckpt_file_part(file, i, &size); i++)
@@ -377,7 +378,7 @@ TEST_EACH(every_nth_save_of_a_manager_shares_nothing_across_restarts, 2)
     }
     size_t count;
     find_files("run/*", &count);
-    ck_assert_uint_eq(count, 5);
+    ck_assert_uint_eq(count, 6);
     check_holds(open_file("run/ckpt-60.h5"), graph);
 }
 END_TEST
@@ -395,7 +396,7 @@ TEST(after_a_fallback_or_a_rewind_the_step_before_is_the_base)
         if (round)
             OK(h5ckpt_manager_rewind(manager, 1, ERR));
         else
-            flip_bit(part_of("run/ckpt-2.h5", 1), 2000);
+            flip_bit(part_of("run/ckpt-2.h5", 2), 2000);
         OK(h5ckpt_manager_restore_latest(manager, graph, NULL, &step, ERR));
         ck_assert_int_eq(step, 1);
     }

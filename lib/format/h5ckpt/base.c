@@ -73,10 +73,13 @@ h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5c
 h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err)
 {
     struct hc_header header = {0};
-    h5ckpt_status status = hc_part_open(base->file, hc_sealed_index(base->file), number, &header, NULL);
-    base->parts[number].data_end = header.data_end;
-    base->parts[number].identity = (uint32_t)header.identity;
-    *is_open = !status;
+    const struct hc_index *index = hc_sealed_index(base->file);
+    h5ckpt_status status = hc_part_open(base->file, index, number, &header, NULL);
+    struct hc_base_part *part = &base->parts[number];
+    part->is_listed_in_full = !hc_part_is_linked(index, number) || header.summary.checksum == part->content;
+    part->data_end = header.data_end;
+    part->identity = (uint32_t)header.identity;
+    *is_open = !status && hc_stored_size(base->file, number) == header.file_size;
     return only_lack_of_memory(status, err);
 }
 

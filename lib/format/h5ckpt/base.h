@@ -8,7 +8,9 @@
 struct hc_base_part {
     uint64_t content; /* the sum of hc_piece_digest over the base's pieces in it */
     uint64_t used_bytes;
+    uint64_t n_forbidden; /* of those pieces: neither used by the new checkpoint nor allowed to stay stale */
     /* Once it is open: */
+    bool is_listed_in_full; /* it holds no piece but the base's */
     uint64_t data_end;
     uint32_t identity;
 };
@@ -18,6 +20,7 @@ struct hc_base {
     h5ckpt_file *file;          /* NULL if there is nothing to share with */
     struct hc_base_part *parts; /* by file number */
     uint32_t n_files;
+    uint64_t clearance; /* see leftovers.h */
 };
 
 /* A piece of the base, and its tensor there. */
@@ -28,6 +31,7 @@ struct hc_saved_piece {
 
 /* Opens the index of the first of the save's possible bases that is sealed and has parts. */
 h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err);
+/* One that has grown by an edit does not count as open. */
 h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err);
 /* Checks an open part's seal and these pieces of it, which are in the order of their addresses, unless this
  * process has done so before or has written them. */

@@ -17,7 +17,7 @@ struct chunking {
     struct hc_arena *arena;
     bool *shrinks;                     /* by write */
     struct fate *fates;                /* likewise */
-    size_t next[2];                    /* the next write of a piece that is not settled, and of one that is */
+    size_t next[HC_GROUPS];            /* the next write of each group */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     hc_placed_list placed;
     HC_VECTOR(struct hc_write) writes;
@@ -65,15 +65,15 @@ static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
     chunking->pieces.count = 0;
     for (struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
          piece++) {
-        size_t write = chunking->next[piece->is_settled], first = chunking->pieces.count;
+        size_t *next = &chunking->next[hc_layout_group(chunking->save->plan->layout, entry, piece)];
+        size_t write = *next, first = chunking->pieces.count;
         bool is_written = write < placed->count && placed->items[write].piece == piece;
         if (is_written && chunking->shrinks[write])
             status = add_chunks(chunking, entry, piece);
         else if (!HC_APPEND(&chunking->pieces, *piece))
             status = hc_nomem(chunking->err);
         if (is_written)
-            chunking->fates[chunking->next[piece->is_settled]++] =
-                (struct fate){first, chunking->pieces.count - first};
+            chunking->fates[(*next)++] = (struct fate){first, chunking->pieces.count - first};
     }
     if (status)
         return status;
@@ -86,8 +86,10 @@ static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
 static h5ckpt_status recut_entries(struct chunking *chunking)
 {
     const struct hc_plan *plan = chunking->save->plan;
-    while (chunking->next[1] < plan->placed.count && !plan->placed.items[chunking->next[1]].piece->is_settled)
-        chunking->next[1]++;
+    for (size_t i = plan->placed.count; i-- > 0;)
+        chunking
+            ->next[hc_layout_group(plan->layout, plan->placed.items[i].entry, plan->placed.items[i].piece)] =
+            i;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
         h5ckpt_entry *entry = plan->selection.entries.items[i];

@@ -64,7 +64,14 @@ struct hc_part_row {
     char name[256];
 };
 
-enum { HC_HAS_STEP = 1, HC_HAS_METRIC = 2, HC_HIGHER_IS_BETTER = 4, HC_SCANNED_FOR_NAN = 8, HC_HAS_NAN = 16 };
+enum {
+    HC_HAS_STEP = 1,
+    HC_HAS_METRIC = 2,
+    HC_HIGHER_IS_BETTER = 4,
+    HC_SCANNED_FOR_NAN = 8,
+    HC_HAS_NAN = 16,
+    HC_ONLY_STALE_RUNS = 32 /* its linked parts obey leftovers.h */
+};
 
 struct hc_summary_row {
     uint32_t version, flags;

@@ -13,7 +13,7 @@
 enum { PART_OVERHEAD = 8192, DATASET_OVERHEAD = 384, AXIS_OVERHEAD = 16 };
 /* A chunk that does not shrink after all grows a little, and each is a dataset. */
 enum { CHUNK_OVERHEAD = 512, SHARE_FOR_CHUNKS = 128 };
-enum { MAX_PARTS = 100000 };
+enum { MAX_PARTS = 100000, LEAST_LARGE_BYTES = 4 << 10 };
 
 void hc_layout_free(void *own)
 {
@@ -26,6 +26,17 @@ void hc_layout_free(void *own)
     free(layout->linked.items);
     free(layout->parts.items);
     free(layout);
+}
+
+bool hc_is_large_tensor(const h5ckpt_entry *entry)
+{
+    return entry->dtype != H5CKPT_STRING && entry->size >= LEAST_LARGE_BYTES;
+}
+
+unsigned hc_layout_group(const struct hc_layout *layout, const h5ckpt_entry *entry,
+                         const struct hc_piece *piece)
+{
+    return (layout->is_incremental && !hc_is_large_tensor(entry) ? 2 : 0) + piece->is_settled;
 }
 
 static bool is_bound_in_shards(const h5ckpt_entry *source)
@@ -91,14 +102,14 @@ static bool is_shared(const struct hc_layout *layout, const struct hc_piece *pie
     return piece->file && piece->file <= layout->linked.count;
 }
 
-static h5ckpt_status list_placed(struct hc_plan *plan, bool settled, h5ckpt_error **err)
+static h5ckpt_status list_placed(struct hc_plan *plan, unsigned group, h5ckpt_error **err)
 {
     for (size_t i = 0; i < plan->selection.entries.count; i++) {
         const h5ckpt_entry *entry = plan->selection.entries.items[i];
         for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
             struct hc_piece *piece = &entry->pieces[k];
             hc_placed_list *list = is_shared(plan->layout, piece) ? &plan->shared : &plan->placed;
-            if (piece->size && piece->is_settled == settled &&
+            if (piece->size && hc_layout_group(plan->layout, entry, piece) == group &&
                 !HC_APPEND(list, (struct hc_placed){entry, piece}))
                 return hc_nomem(err);
         }
@@ -110,7 +121,7 @@ h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err)
 {
     struct hc_layout *layout = plan->layout;
     layout->main.data_end = HC_DATA_START;
-    h5ckpt_status status = list_placed(plan, false, err);
+    h5ckpt_status status = list_placed(plan, 0, err);
     for (size_t i = 0; !status && i < plan->placed.count; i++)
         status = hc_layout_append(&layout->main, plan->placed.items[i], err);
     layout->main.data_end = hc_round_up(layout->main.data_end, HC_ALIGNMENT);
@@ -121,8 +132,8 @@ struct cutting {
     struct hc_plan *plan;
     struct hc_layout *layout;
     uint64_t max_part_bytes;
-    bool settled;                      /* which pieces are placed now: the two kinds never share a part */
-    bool has_part;                     /* for that kind */
+    unsigned group;                    /* of the pieces that are placed now */
+    bool has_part;                     /* for that group */
     uint64_t spent;                    /* of the limit, in the last part */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     h5ckpt_error **err;
@@ -202,7 +213,8 @@ static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
     bool has_placed = false;
     for (size_t i = 0; !status && i < entry->n_pieces; i++) {
         const struct hc_piece *piece = &entry->pieces[i];
-        bool is_due = !piece->file && piece->size && piece->is_settled == cutting->settled;
+        bool is_due =
+            !piece->file && piece->size && hc_layout_group(cutting->layout, entry, piece) == cutting->group;
         has_placed |= is_due;
         if (!is_due && !HC_APPEND(&cutting->pieces, *piece))
             status = hc_nomem(cutting->err);
@@ -237,10 +249,11 @@ h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_b
 {
     struct hc_layout *layout = plan->layout;
     h5ckpt_status status = H5CKPT_OK;
-    for (int settled = 0; !status && settled <= 1; settled++)
-        status = cut_entries((struct cutting){plan, layout, max_part_bytes, settled, .err = err});
-    for (int settled = 0; !status && settled <= 1; settled++)
-        status = list_placed(plan, settled, err);
+    unsigned n_groups = layout->is_incremental ? HC_GROUPS : 1;
+    for (unsigned group = 0; !status && group < n_groups; group++)
+        status = cut_entries((struct cutting){plan, layout, max_part_bytes, group, .err = err});
+    for (unsigned group = 0; !status && group < n_groups; group++)
+        status = list_placed(plan, group, err);
     layout->main.data_end = HC_DATA_START;
     for (size_t i = 0; i < layout->parts.count; i++)
         layout->parts.items[i].data_end = hc_round_up(layout->parts.items[i].data_end, HC_ALIGNMENT);

@@ -17,7 +17,7 @@ struct hc_output {
 };
 
 struct hc_layout {
-    bool may_compress;
+    bool may_compress, is_incremental;
     HC_VECTOR(struct hc_part_row) linked; /* parts of a base; they come first in the index */
     HC_VECTOR(struct hc_output) parts;    /* those to be written */
     struct hc_output main;
@@ -28,6 +28,16 @@ struct hc_layout {
     struct hc_images *part_images, *main_image;
     uint64_t name_sizes; /* a hash of those lengths */
 };
+
+/* Neither a string nor under 4 KiB. Only such a tensor may leave stale runs in a linked part. */
+bool hc_is_large_tensor(const h5ckpt_entry *entry);
+
+/* Pieces are placed group by group, and two groups never share a part. An incremental save keeps settled
+ * pieces apart from changing ones, and large tensors apart from the others, a change to which rules out
+ * linking their part. Any other save has one group. */
+enum { HC_GROUPS = 4 };
+unsigned hc_layout_group(const struct hc_layout *layout, const h5ckpt_entry *entry,
+                         const struct hc_piece *piece);
 
 /* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, or else the whole. Sets
  * *sharded if there are shards. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "format/h5ckpt/layout.h"
+#include "format/h5ckpt/leftovers.h"
 #include "storage/links.h"
 
 #include <stdlib.h>
@@ -45,7 +46,8 @@ static h5ckpt_status add_offer(struct linking *linking, struct offer offer)
 {
     bool is_usable;
     h5ckpt_status status = hc_base_open_part(linking->base, offer.number, &is_usable, linking->err);
-    if (status || !is_usable || !is_within_limit(linking, offer.number))
+    if (status || !is_usable || !is_within_limit(linking, offer.number) ||
+        !hc_leftovers_are_allowed(linking->base, offer.number))
         return status;
     status = hc_link_is_allowed(&linking->save->publication, linking->base->file, offer.number, &is_usable,
                                 linking->err);

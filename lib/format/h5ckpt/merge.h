@@ -11,6 +11,7 @@ enum { HC_ROLE_WRITE = 1, HC_ROLE_COMPARE = 2 };
 /* Sent to all ranks. Rank r's roles, a byte for each of its entries, are at bytes + starts[r]. */
 struct hc_roles {
     uint64_t has_replicas;
+    uint64_t clearance; /* see leftovers.h */
     uint64_t starts[];
 };
 

@@ -10,6 +10,7 @@ lib_sources += files(
   'index_decode.c',
   'index_encode.c',
   'layout.c',
+  'leftovers.c',
   'linking.c',
   'mappings.c',
   'memory_driver.c',

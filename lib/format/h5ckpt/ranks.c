@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "format/h5ckpt/layout.h"
+#include "format/h5ckpt/leftovers.h"
 #include "team/team.h"
 
 #include <stdlib.h>
@@ -44,8 +45,8 @@ static h5ckpt_status outline(struct hc_catalog *selection, struct hc_index *inde
     return status ? status : hc_index_encode(selection, NULL, 0, index, err);
 }
 
-static h5ckpt_status assign_roles(struct hc_ranks *ranks, struct hc_save *save, h5ckpt_status status,
-                                  h5ckpt_error **err)
+static h5ckpt_status assign_roles(struct hc_ranks *ranks, struct hc_save *save, const struct hc_base *base,
+                                  h5ckpt_status status, h5ckpt_error **err)
 {
     struct hc_index index = {0};
     if (!status)
@@ -57,6 +58,8 @@ static h5ckpt_status assign_roles(struct hc_ranks *ranks, struct hc_save *save, 
     ranks->merge.n_ranks = save->team->size;
     if (hc_team_leads(save->team)) {
         status = hc_merge_outlines(&ranks->merge, ranks->gathered, ranks->sizes, err);
+        if (!status)
+            status = hc_leftovers_clear(base, ranks->merge.catalog, &ranks->merge.roles->clearance, err);
         /* Before any part, so that a sweep can tell that they belong to a live save. */
         if (!status)
             status = hc_publish_create_main(&save->publication, err);
@@ -129,13 +132,14 @@ static h5ckpt_status compare_replicas(struct hc_ranks *ranks, const struct hc_sa
                : hc_merge_compare(&ranks->merge, (const void *)ranks->gathered, err);
 }
 
-h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, h5ckpt_status status,
-                              h5ckpt_error **err)
+h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, struct hc_base *base,
+                              h5ckpt_status status, h5ckpt_error **err)
 {
     const struct hc_catalog *selection = &save->plan->selection;
-    status = assign_roles(ranks, save, status, err);
+    status = assign_roles(ranks, save, base, status, err);
     if (status)
         return status;
+    base->clearance = ranks->merge.roles->clearance;
     status = untie(selection, err);
     if (ranks->merge.roles->has_replicas)
         status = compare_replicas(ranks, save, status, err);

@@ -3,8 +3,8 @@
 #ifndef HC_FORMAT_H5CKPT_RANKS_H
 #define HC_FORMAT_H5CKPT_RANKS_H
 
+#include "format/h5ckpt/base.h"
 #include "format/h5ckpt/merge.h"
-#include "format/writer.h"
 
 /* Starts zeroed. */
 struct hc_ranks {
@@ -16,9 +16,10 @@ struct hc_ranks {
 };
 
 /* Outlines the selection, checks the ranks' shards and replicas, and leaves pieces only to the entries that
- * this rank is to write. `status` is this rank's so far, and all ranks get the same back. */
-h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, h5ckpt_status status,
-                              h5ckpt_error **err);
+ * this rank is to write. Sets the base's clearance. `status` is this rank's so far, and all ranks get the
+ * same back. */
+h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, struct hc_base *base,
+                              h5ckpt_status status, h5ckpt_error **err);
 /* Spares the writes a second hashing of what was hashed to compare replicas. Not collective. */
 void hc_ranks_reuse_checksums(const struct hc_ranks *ranks, struct hc_save *save);
 /* Takes this rank's complete index. On rank 0, ranks->merge then has the catalog and the parts of all. */

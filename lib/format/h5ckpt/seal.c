@@ -40,12 +40,13 @@ static h5ckpt_bytes metadata_of(const struct hc_image *image)
 }
 
 h5ckpt_status hc_seal_part(struct hc_sink *sink, const struct hc_image *image, const char *name,
-                           h5ckpt_error **err)
+                           uint64_t content, h5ckpt_error **err)
 {
     struct hc_header header = {.summary = hc_summary_of(&(struct hc_stamp){0}),
                                .kind = HC_PART_FILE,
                                .identity = hc_part_identity(name),
                                .data_end = image->start};
+    header.summary.checksum = content;
     return write_sealed(sink, image, header, (h5ckpt_bytes[]){metadata_of(image)}, 1, err);
 }
 
@@ -61,6 +62,7 @@ h5ckpt_status hc_seal_main(struct hc_sink *sink, const struct hc_image *image, s
     memcpy(header.counts, index.counts, sizeof header.counts);
     header.summary.features = hc_index_features(&index);
     if (header.summary.features & HC_FEATURE_LINKED_PARTS) {
+        header.summary.flags |= HC_ONLY_STALE_RUNS;
         header.generation = stamp->generation;
         header.ancestors = stamp->ancestors;
     }

@@ -1,6 +1,7 @@
 #include "format/h5ckpt/sharing.h"
 
 #include "base/error.h"
+#include "format/h5ckpt/leftovers.h"
 #include "format/h5ckpt/linking.h"
 
 #include <stdlib.h>
@@ -130,23 +131,22 @@ static uint64_t outlined_bytes(const struct hc_catalog *selection)
     return bytes;
 }
 
-h5ckpt_status hc_share_with_base(struct hc_save *save, h5ckpt_error **err)
+h5ckpt_status hc_share_with_base(struct hc_save *save, struct hc_base *base, h5ckpt_error **err)
 {
-    struct hc_base base = {0};
+    struct hc_catalog *selection = &save->plan->selection;
     hc_candidates unchanged = {0};
-    save->meter.total = outlined_bytes(&save->plan->selection);
-    h5ckpt_status status = hc_base_open(&base, save, err);
-    uint32_t *numbers = hc_array(base.n_files, sizeof *numbers);
-    if (!status && !numbers)
-        status = hc_nomem(err);
-    if (!status && base.file)
-        status = hc_find_unchanged(save, &base, &unchanged, err);
+    save->meter.total = outlined_bytes(selection);
+    uint32_t *numbers = hc_array(base->n_files, sizeof *numbers);
+    h5ckpt_status status = numbers ? H5CKPT_OK : hc_nomem(err);
+    if (!status && base->file)
+        status = hc_find_unchanged(save, base, &unchanged, err);
     if (!status && unchanged.count)
-        status = hc_link_parts(save, &base, &unchanged, numbers, err);
+        status = hc_leftovers_count(base, selection, &unchanged, err);
+    if (!status && unchanged.count)
+        status = hc_link_parts(save, base, &unchanged, numbers, err);
     if (!status)
-        status = recut(&save->plan->selection, &unchanged, numbers, err);
+        status = recut(selection, &unchanged, numbers, err);
     free(numbers);
     free(unchanged.items);
-    hc_base_close(&base);
     return status;
 }

@@ -2,11 +2,11 @@
 #ifndef HC_FORMAT_H5CKPT_SHARING_H
 #define HC_FORMAT_H5CKPT_SHARING_H
 
-#include "format/writer.h"
+#include "format/h5ckpt/base.h"
 
-/* Cuts the outlined pieces into runs. Those that a base holds unchanged get their place, in parts that this
+/* Cuts the outlined pieces into runs. Those that the base holds unchanged get their place, in parts that this
  * links. The others are yet to be placed. Some rank must have created the main
  * file. Not collective. */
-h5ckpt_status hc_share_with_base(struct hc_save *save, h5ckpt_error **err);
+h5ckpt_status hc_share_with_base(struct hc_save *save, struct hc_base *base, h5ckpt_error **err);
 
 #endif

@@ -5,6 +5,7 @@
 #include "format/h5ckpt/base.h"
 #include "format/h5ckpt/chunking.h"
 #include "format/h5ckpt/draft.h"
+#include "format/h5ckpt/leftovers.h"
 #include "format/h5ckpt/mappings.h"
 #include "format/h5ckpt/seal.h"
 #include "format/h5ckpt/sharing.h"
@@ -42,35 +43,47 @@ static h5ckpt_status mark_text(const struct hc_source *source, h5ckpt_entry *ent
     return status;
 }
 
-/* A link is a part too, so the main file comes first: see write_files. */
-static h5ckpt_status share(struct hc_save *save, h5ckpt_error **err)
+static h5ckpt_status outline_alone(struct hc_save *save, struct hc_base *base, bool *sharded,
+                                   h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_publish_allow_several(&save->publication, err);
-    if (!status && !save->team)
-        status = hc_publish_create_main(&save->publication, err);
-    return status ? status : hc_share_with_base(save, err);
+    struct hc_catalog *selection = &save->plan->selection;
+    h5ckpt_status status = hc_layout_outline(selection, sharded, err);
+    if (!status)
+        status = hc_leftovers_clear(base, selection, &base->clearance, err);
+    /* A link is a part too, so the main file comes first: see write_files. */
+    return status || !(save->flags & H5CKPT_SAVE_INCREMENTAL)
+               ? status
+               : hc_publish_create_main(&save->publication, err);
 }
 
 static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     struct hc_catalog *selection = &save->plan->selection;
     struct hc_draft *draft = NULL;
-    save->plan->layout = hc_array(1, sizeof(struct hc_layout));
-    h5ckpt_status status = save->plan->layout ? hc_draft_find(save, &draft, err) : hc_nomem(err);
+    struct hc_base base = {0};
+    bool is_incremental = save->flags & H5CKPT_SAVE_INCREMENTAL;
+    struct hc_layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
+    h5ckpt_status status = layout ? hc_draft_find(save, &draft, err) : hc_nomem(err);
     if (!status)
-        ((struct hc_layout *)save->plan->layout)->may_compress = (save->flags & H5CKPT_SAVE_COMPRESS);
+        *layout = (struct hc_layout){.may_compress = save->flags & H5CKPT_SAVE_COMPRESS,
+                                     .is_incremental = is_incremental};
     for (size_t i = 0; !status && save->source.file && i < selection->entries.count; i++)
         status = mark_text(&save->source, selection->entries.items[i], err);
+    if (!status && is_incremental)
+        status = hc_publish_allow_several(&save->publication, err);
+    if (!status && is_incremental)
+        status = hc_base_open(&base, save, err);
     bool in_parts = save->team != NULL;
     if (save->team)
-        status = hc_ranks_divide(draft ? &draft->ranks : NULL, save, status, err);
+        status = hc_ranks_divide(draft ? &draft->ranks : NULL, save, &base, status, err);
     else if (!status)
-        status = hc_layout_outline(selection, &in_parts, err);
-    if (!status && save->flags & H5CKPT_SAVE_INCREMENTAL)
-        status = share(save, err);
+        status = outline_alone(save, &base, &in_parts, err);
+    if (!status && is_incremental)
+        status = hc_share_with_base(save, &base, err);
+    hc_base_close(&base);
     uint64_t max_part_bytes = save->options->max_part_bytes;
     if (!status)
-        status = in_parts || max_part_bytes || (save->flags & H5CKPT_SAVE_INCREMENTAL)
+        status = in_parts || max_part_bytes || is_incremental
                      ? hc_layout_place_in_parts(save->plan, max_part_bytes, err)
                      : hc_layout_place(save->plan, err);
     return status ? status : hc_layout_finish(save, earlier, err);
@@ -135,10 +148,11 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
     status = write_pieces(save, part, hc_images_at(layout->part_images, number), &sink, err);
     if (!status)
         status = hc_draft_image(&order, err);
+    uint64_t content = !status && layout->is_incremental ? digest_of(save, part) : 0;
     if (!status)
-        status = hc_seal_part(&sink, order.image, row->name, err);
-    if (!status && save->flags & H5CKPT_SAVE_INCREMENTAL)
-        hc_trust_add_written(sink.fd, digest_of(save, part));
+        status = hc_seal_part(&sink, order.image, row->name, content, err);
+    if (!status && layout->is_incremental)
+        hc_trust_add_written(sink.fd, content);
     row->size = sink.size;
     status = hc_publish_close_file(&sink, status, err);
     if (status)

@@ -131,7 +131,7 @@ static h5ckpt_status open_related_to(struct hc_store *store, const char *main_pa
 
 /* Hugging Face's cache links each file into a flat store, so siblings are beside the link; a link such as
  * "latest.h5" has them beside its target. */
-static h5ckpt_status open_related(struct hc_store *store, struct relation relation,
+static h5ckpt_status find_related(struct hc_store *store, struct relation relation,
                                   struct hc_stored_file *stored, h5ckpt_error **err)
 {
     const struct hc_backend *backend = store->storage.backend;
@@ -140,13 +140,20 @@ static h5ckpt_status open_related(struct hc_store *store, struct relation relati
     char target[PATH_MAX];
     if (status == H5CKPT_ERR_NOT_FOUND && backend->resolve && backend->resolve(store->files.items, target))
         status = open_related_to(store, target, relation, stored, &near_target);
-    bool is_missing = status == H5CKPT_ERR_NOT_FOUND;
-    hc_error_move(is_missing ? NULL : err, near_target);
+    hc_error_move(status == H5CKPT_ERR_NOT_FOUND ? NULL : err, near_target);
     hc_error_move(status ? err : NULL, near_link);
-    /* Only a main file can be "not found"; without any other, the checkpoint is damaged. */
-    if (is_missing)
-        hc_error_prefix(err, "a part is missing");
-    return is_missing ? H5CKPT_ERR_CHECKSUM : status;
+    return status;
+}
+
+/* Only a main file can be "not found"; without any other, the checkpoint is damaged. */
+static h5ckpt_status open_related(struct hc_store *store, struct relation relation,
+                                  struct hc_stored_file *stored, h5ckpt_error **err)
+{
+    h5ckpt_status status = find_related(store, relation, stored, err);
+    if (status != H5CKPT_ERR_NOT_FOUND)
+        return status;
+    hc_error_prefix(err, "a part is missing");
+    return H5CKPT_ERR_CHECKSUM;
 }
 
 static h5ckpt_status add_related(struct hc_store *store, struct relation relation, uint32_t *number,
@@ -193,6 +200,23 @@ h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_err
     return status;
 }
 
+h5ckpt_status hc_file_lacks_listed(const h5ckpt_file *file, uint32_t number, bool *is_missing,
+                                   h5ckpt_error **err)
+{
+    const struct hc_stored_file *listed = &file->store->files.items[number];
+    *is_missing = false;
+    if (!listed->is_only_listed)
+        return H5CKPT_OK;
+    struct hc_stored_file opened;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = find_related(file->store, (struct relation){listed->name}, &opened, &error);
+    if (!status)
+        close_stored(file->store, &opened);
+    *is_missing = status == H5CKPT_ERR_NOT_FOUND;
+    hc_error_move(*is_missing ? NULL : err, error);
+    return *is_missing ? H5CKPT_OK : status;
+}
+
 void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size)
 {
     struct hc_store *store = file->store;
@@ -201,14 +225,15 @@ void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size)
     store->total_size += size;
 }
 
-/* Other threads may be looking at its size. */
+/* Other threads may be looking at its size, so that stays as listed even if an edit has made the file longer.
+ */
 static h5ckpt_status open_deferred(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
     struct hc_stored_file opened;
     h5ckpt_status status = open_related(store, (struct relation){stored->name}, &opened, err);
     if (status)
         return status;
-    if (opened.size != stored->size) {
+    if (opened.size < stored->size) {
         close_stored(store, &opened);
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
                        stored->name, stored->size, opened.size);

@@ -64,7 +64,10 @@ h5ckpt_status hc_file_add_sibling(h5ckpt_file *file, const char *name, uint32_t 
 /* The same in two steps, for siblings that may not be needed. The first gives it the next number. */
 h5ckpt_status hc_file_list_sibling(h5ckpt_file *file, const char *name, h5ckpt_error **err);
 h5ckpt_status hc_file_open_listed(h5ckpt_file *file, uint32_t number, h5ckpt_error **err);
-/* In place of the second step, for a plain name: the first read opens it, and refuses another size. */
+/* Whether a listed sibling with a plain name is nowhere to be found. It stays as it is. */
+h5ckpt_status hc_file_lacks_listed(const h5ckpt_file *file, uint32_t number, bool *is_missing,
+                                   h5ckpt_error **err);
+/* In place of the second step, for a plain name: the first read opens it, and refuses a smaller size. */
 void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size);
 bool hc_file_has_deferred(const h5ckpt_file *file);
 /* Opens a deferred file now. Any thread may. */

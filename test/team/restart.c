@@ -87,7 +87,7 @@ TEST_EACH(a_lost_part_is_found_before_any_rank_changes, 3)
     if (_i == 2)
         flip_bit(part, 60);
     else
-        ck_assert((_i ? truncate(part, 2000) : unlink(part)) == 0);
+        ck_assert((_i ? truncate(part, 1100) : unlink(part)) == 0);
     bind_ranks(4, false, 1);
     run_team(4, restore_rank, NULL);
     FAILS(H5CKPT_ERR_CHECKSUM, ranks->status, part);

@@ -44,6 +44,27 @@ void hc_build_piece(struct hc_builder *builder, struct hc_placed placed)
     }
 }
 
+/* What tools show where a part is missing: a NaN, or else the least signed or the greatest unsigned integer.
+ * Gives false for a type in which no value would stand out. */
+static bool missing_value_of(const struct hc_dataset_role *role, uint64_t value[2])
+{
+    static const uint64_t nans[HC_LAST_DTYPE + 1] = {[H5CKPT_F8E4M3FNUZ] = 0x80,
+                                                     [H5CKPT_F8E5M2FNUZ] = 0x80,
+                                                     [H5CKPT_F8E5M2] = 0x7e,
+                                                     [H5CKPT_F16] = 0x7e00,
+                                                     [H5CKPT_BF16] = 0x7fc0,
+                                                     [H5CKPT_F32] = 0x7fc00000,
+                                                     [H5CKPT_C64] = 0x7fc000007fc00000,
+                                                     [H5CKPT_F64] = 0x7ff8000000000000,
+                                                     [H5CKPT_C128] = 0x7ff8000000000000};
+    h5ckpt_dtype dtype = role->entry->dtype;
+    /* The other 8-bit floats appear as u8, and its greatest value is their NaN. */
+    value[0] = value[1] = nans[dtype]                 ? nans[dtype]
+                          : hc_dtype_is_signed(dtype) ? UINT64_C(1) << (8 * h5ckpt_dtype_size(dtype) - 1)
+                                                      : UINT64_MAX;
+    return dtype != H5CKPT_BOOL && !(role->entry->flags & HC_TEXT);
+}
+
 static hid_t build_virtual(struct hc_builder *builder, hid_t parent, const char *name,
                            const struct hc_dataset_role *role, const struct hc_part_row *parts)
 {
@@ -54,6 +75,9 @@ static hid_t build_virtual(struct hc_builder *builder, hid_t parent, const char 
     hid_t creation = hc_built(builder, H5Pcreate(H5P_DATASET_CREATE), name), dataset = H5I_INVALID_HID;
     hc_built(builder, H5Pset_obj_track_times(creation, false), name);
     hc_built(builder, H5Pset_dset_no_attrs_hint(creation, true), name);
+    uint64_t missing[2];
+    if (!builder->status && missing_value_of(role, missing))
+        hc_built(builder, H5Pset_fill_value(creation, type, missing), name);
     if (!builder->status)
         hc_built(builder, H5Pset_virtual(creation, space, blank.data, "/", space), name);
     if (!builder->status)

@@ -63,7 +63,7 @@ h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint
     h5ckpt_status status = hc_file_open_listed(file, number, err);
     if (status)
         return status;
-    if (hc_stored_size(file, number) != row->size)
+    if (hc_stored_size(file, number) < row->size)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "part %s: expected %" PRIu64 " bytes, found %" PRIu64,
                        row->name, row->size, hc_stored_size(file, number));
     enum hc_header_state state;
@@ -72,6 +72,48 @@ h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint
                     header->file_size != row->size || !has_identity(index, number, header->identity)))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "part %s is damaged, or is not the file that was saved under that name", row->name);
+    return status;
+}
+
+enum { MOST_NAMED_PARTS = 3 };
+
+/* Takes the failure of part `first`. If that part is missing, the main file may have been copied alone. */
+static h5ckpt_status explain_failure(const h5ckpt_file *file, const struct hc_index *index, uint32_t first,
+                                     h5ckpt_error *failure, h5ckpt_error **err)
+{
+    uint64_t n_parts = index->counts[HC_TABLE_PARTS], n_missing = 0;
+    struct hc_text names = {0};
+    bool is_missing;
+    h5ckpt_status status = hc_file_lacks_listed(file, first, &is_missing, err);
+    bool lists_them = !status && is_missing;
+    for (uint32_t number = 1; lists_them && !status && number <= n_parts; number++) {
+        status = hc_file_lacks_listed(file, number, &is_missing, err);
+        if (is_missing && n_missing++ < MOST_NAMED_PARTS)
+            hc_text_printf(&names, "%s%s", n_missing > 1 ? ", " : "", row_of(index, number)->name);
+    }
+    if (n_missing > MOST_NAMED_PARTS)
+        hc_text_printf(&names, " and %" PRIu64 " more", n_missing - MOST_NAMED_PARTS);
+    if (!status && names.failed)
+        status = hc_nomem(err);
+    if (!status && n_missing)
+        hc_error_set(err, h5ckpt_error_errno(failure),
+                     "%s missing (%" PRIu64 " of %" PRIu64
+                     "): %s; the parts must lie beside the main file, and "
+                     "`h5ckpt convert IN OUT` copies a whole checkpoint",
+                     n_missing == 1 ? "a part is" : "parts are", n_missing, n_parts, hc_text_string(&names));
+    hc_error_move(err, failure);
+    hc_text_free(&names);
+    return status ? status : H5CKPT_ERR_CHECKSUM;
+}
+
+static h5ckpt_status open_or_explain(h5ckpt_file *file, const struct hc_index *index, uint32_t number,
+                                     h5ckpt_error **err)
+{
+    h5ckpt_error *failure = NULL;
+    h5ckpt_status status = hc_part_open(file, index, number, &(struct hc_header){0}, &failure);
+    if (status == H5CKPT_ERR_CHECKSUM)
+        return explain_failure(file, index, number, failure, err);
+    hc_error_move(err, failure);
     return status;
 }
 
@@ -84,7 +126,7 @@ h5ckpt_status hc_parts_open(const h5ckpt_team *team, h5ckpt_file *file, const st
         if (team && hc_rank_in_part_name(row->name) % team->size != team->rank)
             hc_file_defer_listed(file, number, row->size);
         else
-            status = hc_part_open(file, index, number, &(struct hc_header){0}, err);
+            status = open_or_explain(file, index, number, err);
     }
     return status;
 }

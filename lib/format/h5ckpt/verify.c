@@ -48,7 +48,7 @@ static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const 
     enum hc_header_state state;
     bool holds = false;
     h5ckpt_status status = hc_header_read(file, number, &header, &state, err);
-    if (!status && state == HC_HEADER_INTACT)
+    if (!status && state == HC_HEADER_INTACT && header.file_size == hc_stored_size(file, number))
         status = hc_seal_check(file, number, &header, NULL, 0, &holds, err);
     if (!status && !holds)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,

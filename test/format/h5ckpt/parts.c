@@ -1,4 +1,5 @@
 /* Checkpoints that max_part_bytes cuts into several files. */
+#include "../../../tools/bench/thread_team.h"
 #include "compare.h"
 #include "sample.h"
 
@@ -123,6 +124,102 @@ TEST(a_missing_short_or_foreign_part_is_named)
     FAILS(H5CKPT_ERR_CHECKSUM, try_open("a.h5", 0, ERR), parts[1], "found 1100");
     ck_assert_int_eq(unlink(parts[1]), 0);
     FAILS(H5CKPT_ERR_CHECKSUM, try_open("a.h5", 0, ERR), parts[1], "missing");
+}
+END_TEST
+
+static void annotate(const char *path)
+{
+    run(format("chmod u+w '%s' && " TEST_PYTHON
+               " -c \"import h5py; h5py.File('%s', 'r+').attrs['remark'] = 'good'\"",
+               path, path),
+        NULL);
+}
+
+TEST_EACH(a_main_file_alone_names_its_parts_and_the_command_that_copies_them, 2)
+{
+    OK(h5ckpt_save(one_tensor(1, 500), "a.h5", IN_PARTS(100), ERR));
+    char **parts = find_files("*.part", NULL);
+    if (_i)
+        annotate("a.h5");
+    run("mkdir elsewhere && cp a.h5 elsewhere", NULL);
+    FAILS(H5CKPT_ERR_CHECKSUM, try_open("elsewhere/a.h5", 0, ERR), "5 of 5", parts[0], parts[2], "and 2 more",
+          "`h5ckpt convert IN OUT`");
+    ck_assert(unlink(parts[1]) == 0 && unlink(parts[4]) == 0);
+    FAILS(H5CKPT_ERR_CHECKSUM, try_open("a.h5", 0, ERR), format("(2 of 5): %s, %s;", parts[1], parts[4]));
+}
+END_TEST
+
+TEST_EACH(a_part_that_has_grown_reads_while_its_blocks_verify_and_is_not_shared, 2)
+{
+    uint64_t shared, seed = 1;
+    uint8_t values[5000], read[sizeof values];
+    random_fill(&seed, values, sizeof values);
+    h5ckpt_graph *graph = one_tensor(1, sizeof values);
+    const h5ckpt_save_options *options =
+        SAVE_OPTIONS(.flags = H5CKPT_SAVE_INCREMENTAL, .shared_bytes = &shared);
+    OK(h5ckpt_save(graph, "old.h5", options, ERR));
+    const char *part = find_files("*.part", NULL)[0];
+    if (_i)
+        annotate(part);
+    else
+        run(format("chmod u+w %s && echo more >> %s", part, part), NULL);
+    OK(h5ckpt_read(open_file("old.h5"), "w", H5CKPT_U8, read, 1, SHAPE(sizeof read), ERR));
+    ck_assert_mem_eq(read, values, sizeof values);
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(open_file("old.h5"), NULL, ERR), part, "seal");
+    OK(h5ckpt_save(graph, "new.h5",
+                   SAVE_OPTIONS(.flags = options->flags, .base = "old.h5", .shared_bytes = &shared), ERR));
+    ck_assert_uint_eq(shared, 0);
+    flip_bit(part, 2000);
+    FAILS(H5CKPT_ERR_CHECKSUM,
+          h5ckpt_read(open_file("old.h5"), "w", H5CKPT_U8, read, 1, SHAPE(sizeof read), ERR), "checksum");
+}
+END_TEST
+
+/* Each rank checks some parts when the checkpoint is opened, and opens the others when it reads them. */
+static void restore_all(const h5ckpt_team *team, void *statuses)
+{
+    uint8_t values[300];
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    H5CKPT_BIND(h5ckpt_root(graph), "w", values, sizeof values);
+    ((h5ckpt_status *)statuses)[team->rank] = h5ckpt_team_restore(team, "a.h5", graph, NULL, NULL);
+    h5ckpt_graph_free(graph);
+}
+
+TEST(an_annotated_part_reads_on_every_rank)
+{
+    OK(h5ckpt_save(one_tensor(1, 300), "a.h5", IN_PARTS(100), ERR));
+    annotate(find_files("*.part", NULL)[1]);
+    h5ckpt_status statuses[2];
+    run_team(COUNT(statuses), restore_all, statuses);
+    ck_assert(statuses[0] == H5CKPT_OK && statuses[1] == H5CKPT_OK);
+}
+END_TEST
+
+TEST(tools_show_a_missing_part_as_nan_or_as_an_extreme_integer)
+{
+    h5ckpt_graph *graph = new_graph();
+    for (h5ckpt_dtype dtype = H5CKPT_I8; dtype <= H5CKPT_F4E2M1X2; dtype++) {
+        if (dtype != H5CKPT_STRING)
+            H5CKPT_BIND_AS(h5ckpt_root(graph), h5ckpt_dtype_name(dtype), dtype, scratch(32), 2);
+    }
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "scalar", &(float){1});
+    OK(h5ckpt_save(graph, "a.h5", IN_PARTS(1 << 20), ERR));
+    run("rm -f *.part", NULL);
+    static const char *const shown[][2] = {
+        {"i8", "-128"},     {"i16", "-32768"}, {"i32", "-2147483648"}, {"i64", "-9223372036854775808"},
+        {"u8", "255"},      {"u16", "65535"},  {"u32", "4294967295"},  {"u64", "18446744073709551615"},
+        {"f8e5m2", "nan"},  {"f16", "nan"},    {"bf16", "nan"},        {"f32", "nan"},
+        {"f64", "nan"},     {"scalar", "nan"}, {"c64", "(nan+nanj)"},  {"c128", "(nan+nanj)"},
+        {"f8e4m3", "255"},  {"f8e8m0", "255"}, {"f8e4m3fnuz", "128"},  {"f8e5m2fnuz", "128"},
+        {"f4e2m1x2", "255"}};
+    const char *listing =
+        run(TEST_PYTHON
+            " -c \"import h5py\n"
+            "for name, d in h5py.File('a.h5')['.ATTRIBUTES'].items(): print('', name, d[...].flat[-1])\"",
+            NULL);
+    for (size_t i = 0; i < COUNT(shown); i++)
+        CONTAINS(listing, format(" %s %s\n", shown[i][0], shown[i][1]));
+    CONTAINS(run("h5dump -d /.ATTRIBUTES/f32 a.h5", NULL), "(0): nan, nan");
 }
 END_TEST
 

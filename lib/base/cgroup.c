@@ -32,8 +32,10 @@ static uint64_t quota_in(const char *folder, bool is_version_2)
 }
 
 /* Every group above counts too. In a container, the mount begins somewhere along the path. */
-static uint64_t quota_along(const char *mount, const char *controllers, char *group)
+static uint64_t quota_along(const char *mount, const char *controllers, const char *own_group)
 {
+    char group[PATH_MAX];
+    snprintf(group, sizeof group, "%s", own_group);
     uint64_t least = UINT64_MAX;
     for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
         char folder[PATH_MAX];
@@ -42,6 +44,23 @@ static uint64_t quota_along(const char *mount, const char *controllers, char *gr
             least = hc_min(least, quota_in(folder, !*controllers));
     }
     return least;
+}
+
+static bool lists_cpu(const char *controllers)
+{
+    char enclosed[PATH_MAX + 2];
+    snprintf(enclosed, sizeof enclosed, ",%s,", controllers);
+    return strstr(enclosed, ",cpu,") != NULL;
+}
+
+/* The kernel lists the controllers of version 1 in its own order, which the folder's name may lack. */
+static uint64_t quota_of_version_1(const char *mount, const char *controllers, const char *group)
+{
+    const char *const folders[] = {controllers, "cpu", "cpu,cpuacct", "cpuacct,cpu"};
+    uint64_t quota = UINT64_MAX;
+    for (size_t i = 0; quota == UINT64_MAX && i < HC_COUNT(folders); i++)
+        quota = quota_along(mount, folders[i], group);
+    return quota;
 }
 
 uint64_t hc_cpu_quota(const char *membership, const char *mount)
@@ -54,8 +73,10 @@ uint64_t hc_cpu_quota(const char *membership, const char *mount)
         if (!group)
             continue;
         *group++ = '\0';
-        if (!*controllers || strstr(controllers, "cpu"))
-            least = hc_min(least, quota_along(mount, controllers, group));
+        if (!*controllers)
+            least = hc_min(least, quota_along(mount, "", group));
+        else if (lists_cpu(controllers))
+            least = hc_min(least, quota_of_version_1(mount, controllers, group));
     }
     if (stream)
         (void)fclose(stream);

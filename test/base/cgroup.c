@@ -27,3 +27,13 @@ TEST(version_1_is_read_also_where_the_mount_is_the_group_itself)
     ck_assert_uint_eq(quota(membership, "echo 200000 >cpu,cpuacct/cpu.cfs_quota_us"), 2);
 }
 END_TEST
+
+TEST(version_1_is_found_whichever_way_its_folder_is_named)
+{
+    const char *setup = "mkdir -p cpu,cpuacct/other && cd cpu,cpuacct && echo 300000 >cpu.cfs_quota_us && "
+                        "echo 100000 | tee cpu.cfs_period_us other/cpu.cfs_quota_us other/cpu.cfs_period_us";
+    ck_assert_uint_eq(quota("4:cpuacct,cpu:/a\n3:cpuset:/other\n", setup), 3);
+    ck_assert_uint_eq(quota("4:cpu,cpuacct:/a\n", "mv cpu,cpuacct cpuacct,cpu"), 3);
+    ck_assert_uint_eq(quota("4:cpuacct,cpu:/a\n", "mv cpuacct,cpu cpu"), 3);
+}
+END_TEST

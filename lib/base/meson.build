@@ -4,6 +4,7 @@ lib_sources += files(
   'cgroup.c',
   'dtype.c',
   'error.c',
+  'float_mode.c',
   'map.c',
   'memory.c',
   'options.c',

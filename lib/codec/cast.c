@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -68,7 +69,7 @@ static inline uint32_t first_special(struct small_float format)
     return format.has_infinity ? infinity : infinity | ((1U << format.mantissa_bits) - 1);
 }
 
-/* Subnormals go through arithmetic on normal f32 values, so a host that flushes them to zero does no harm. */
+/* Subnormals go through arithmetic on normal f32 values, which is faster. */
 static inline uint32_t widen(uint32_t code, struct small_float format)
 {
     unsigned width = format.exponent_bits + format.mantissa_bits;
@@ -291,10 +292,13 @@ h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype f
 {
     if (hc_dtype_family(from) == HC_INTEGER)
         return cast_integers(out, to, in, from, count, err);
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
     if (hc_dtype_family(from) == HC_COMPLEX)
         cast_floats(out, component_of(to), in, component_of(from), 2 * count);
     else
         cast_floats(out, to, in, from, count);
+    hc_float_mode_restore(&host);
     return H5CKPT_OK;
 }
 

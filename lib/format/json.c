@@ -1,6 +1,7 @@
 #include "format/json.h"
 
 #include "base/error.h"
+#include "base/float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -64,8 +65,11 @@ static h5ckpt_status bad_json(const struct source *source, const char *reason, h
 static h5ckpt_status take_value(struct source *source, size_t flags, json_t **value, h5ckpt_error **err)
 {
     json_error_t problem;
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
     *value = json_loadb(source->text + source->at, source->size - source->at, JSON_REJECT_DUPLICATES | flags,
                         &problem);
+    hc_float_mode_restore(&host);
     source->at += (size_t)problem.position;
     if (*value)
         return H5CKPT_OK;
@@ -259,7 +263,11 @@ static int append(const char *bytes, size_t size, void *text)
 
 h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err)
 {
-    return json_dump_callback(document, append, text, flags) != 0 || text->failed ? hc_nomem(err) : H5CKPT_OK;
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    int failure = json_dump_callback(document, append, text, flags);
+    hc_float_mode_restore(&host);
+    return failure || text->failed ? hc_nomem(err) : H5CKPT_OK;
 }
 
 json_t *hc_json_member(const json_t *object, const char *name)

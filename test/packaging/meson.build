@@ -1,5 +1,7 @@
 # Installation, the headers and the ABI are checked by tools/dev.d/packaging.sh, since they need builds of their own.
-suites += {'guest': files('guest_hdf5.c', 'guest_json.c', 'guest_process.c', 'workout.c')}
+suites += {'guest': files(
+  'guest_floats.c', 'guest_hdf5.c', 'guest_json.c', 'guest_process.c', 'workout.c',
+)}
 
 # The consumers are declared so that clang-tidy knows their flags.
 foreach name : ['bind', 'main']

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "format/container/array.h"
 #include "format/flat.h"
 #include "format/gguf/blocks.h"
@@ -40,6 +41,8 @@ static h5ckpt_status read_decoded(const h5ckpt_file *file, const struct hc_piece
                               stored_size, err)
                : hc_nomem(err);
     const uint8_t *block = blocks;
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
     for (size_t done = 0; !status && done < size; block += type->bytes, skipped = 0) {
         float values[HC_GGML_LARGEST_BLOCK];
         size_t step = hc_min(decoded_size - skipped, size - done);
@@ -47,6 +50,7 @@ static h5ckpt_status read_decoded(const h5ckpt_file *file, const struct hc_piece
         memcpy((char *)buffer + done, (const char *)values + skipped, step);
         done += step;
     }
+    hc_float_mode_restore(&host);
     free(blocks);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "format/hdf5/attributes.h"
 
 #include "base/dtype.h"
+#include "base/float_mode.h"
 #include "format/hdf5/element.h"
 #include "format/hdf5/types.h"
 #include "format/json.h"
@@ -60,6 +61,18 @@ static h5ckpt_status add_complex(struct hc_text *text, const char *item, bool si
     return status;
 }
 
+static h5ckpt_status add_inexact(struct hc_text *text, h5ckpt_dtype dtype, const char *item,
+                                 h5ckpt_error **err)
+{
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    h5ckpt_status status = hc_dtype_family(dtype) == HC_COMPLEX
+                               ? add_complex(text, item, dtype == H5CKPT_C64, err)
+                               : add_real(text, *(const double *)item, dtype != H5CKPT_F64, err);
+    hc_float_mode_restore(&host);
+    return status;
+}
+
 static h5ckpt_status add_string(struct hc_container *h5, const struct value *value, const char *item,
                                 struct hc_text *text, h5ckpt_error **err)
 {
@@ -90,10 +103,8 @@ static h5ckpt_status add_item(struct hc_container *h5, const struct value *value
     h5ckpt_dtype dtype = value->element.dtype;
     if (dtype == H5CKPT_STRING)
         return add_string(h5, value, item, text, err);
-    if (hc_dtype_family(dtype) == HC_FLOAT)
-        return add_real(text, *(const double *)item, dtype != H5CKPT_F64, err);
-    if (hc_dtype_family(dtype) == HC_COMPLEX)
-        return add_complex(text, item, dtype == H5CKPT_C64, err);
+    if (hc_dtype_family(dtype) == HC_FLOAT || hc_dtype_family(dtype) == HC_COMPLEX)
+        return add_inexact(text, dtype, item, err);
     /* Jansson's integers stop at 2^63. */
     if (dtype == H5CKPT_BOOL)
         hc_text_printf(text, "%s", *item ? "true" : "false");
@@ -150,7 +161,10 @@ static h5ckpt_status read_items(struct hc_container *h5, hid_t attribute, hid_t 
         return hc_nomem(err);
     if (widen) {
         hid_t integer = hc_dtype_is_signed(dtype) ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+        struct hc_float_mode host;
+        hc_float_mode_reset(&host);
         bool read = H5Aread(attribute, is_float ? H5T_NATIVE_DOUBLE : integer, value->items) >= 0;
+        hc_float_mode_restore(&host);
         return read ? H5CKPT_OK : hc_container_fail(h5, "an attribute", err);
     }
     hid_t memory_type = hc_element_begin_read(h5, &value->element, type);

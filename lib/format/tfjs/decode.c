@@ -1,6 +1,7 @@
 #include "format/tfjs/decode.h"
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "codec/cast.h"
 
 #include <math.h>
@@ -108,12 +109,15 @@ static h5ckpt_status read_quantised(const h5ckpt_file *file, const struct hc_pie
     uint8_t *bytes = buffer;
     h5ckpt_status status =
         read_straddling(file, piece, offset / sizeof(uint32_t) * code_size, bytes, count * code_size, err);
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
     /* In place and backwards, so that a value only overwrites codes that are done with. */
     for (size_t i = count; !status && i-- > 0;) {
         uint16_t code = (uint16_t)(code_size == 1 ? bytes[i] : bytes[2 * i] | bytes[2 * i + 1] << 8);
         uint32_t value = decode(weight, code);
         memcpy(bytes + i * sizeof value, &value, sizeof value);
     }
+    hc_float_mode_restore(&host);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "format/torch/values.h"
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "format/container/array.h"
 
 #include <stdio.h>
@@ -144,6 +145,8 @@ static size_t pack_items(const struct hc_python_tensor *tensor, char *out)
     size_t count = tensor->array.shape[0], item_size = h5ckpt_dtype_size(tensor->dtype);
     size_t size =
         tensor->dtype != H5CKPT_STRING ? count * item_size : tensor->array.rank * count * sizeof(uint64_t);
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
     for (size_t i = 0; i < count; i++) {
         const struct hc_py *item = tensor->items[i];
         if (tensor->dtype == H5CKPT_STRING) {
@@ -157,6 +160,7 @@ static size_t pack_items(const struct hc_python_tensor *tensor, char *out)
             memcpy(out + i * item_size, &item->integer, item_size);
         }
     }
+    hc_float_mode_restore(&host);
     return size;
 }
 

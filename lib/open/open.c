@@ -9,6 +9,7 @@
 #include "open/checks.h"
 #include "open/latest_step.h"
 #include "open/only_model.h"
+#include "storage/watch.h"
 #include "team/team.h"
 
 #include <errno.h>
@@ -241,11 +242,14 @@ static h5ckpt_status open_in(struct hc_storage storage, const char *name, const 
 {
     h5ckpt_open_options options;
     h5ckpt_file *file = NULL;
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
     h5ckpt_status status = copy_options(&options, given, err);
     if (!status)
         status = hc_file_open(storage, name, &file, err);
     if (!status)
         status = read_catalog(file, &options, err);
+    status = hc_watch_end(&watch, status, err);
     if (status)
         h5ckpt_close(file);
     else

@@ -2,14 +2,20 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "storage/backend.h"
+#include "storage/watch.h"
 
 #include <string.h>
 
-static void add_explanation(const h5ckpt_storage *callbacks, h5ckpt_error **err)
+/* Completes `error`, and hands it over. */
+static void explain(const h5ckpt_storage *callbacks, h5ckpt_status failure, h5ckpt_error *error,
+                    h5ckpt_error **err)
 {
     const char *text = callbacks->explain ? callbacks->explain(callbacks->user) : NULL;
     if (text && *text)
-        hc_error_append(err, ": %s", text);
+        hc_error_append(&error, ": %s", text);
+    if (failure)
+        hc_watch_note(failure, error);
+    hc_error_move(err, error);
 }
 
 static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
@@ -17,9 +23,11 @@ static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *st
     const h5ckpt_storage *callbacks = &store->storage.callbacks;
     h5ckpt_status status = callbacks->open(callbacks->user, stored->name, &stored->handle, &stored->size);
     if (status) {
-        hc_error_set(err, 0, "the open callback returned %s for %s", h5ckpt_status_name(status),
+        h5ckpt_error *error = NULL;
+        hc_error_set(&error, 0, "the open callback returned %s for %s", h5ckpt_status_name(status),
                      stored->name);
-        add_explanation(callbacks, err);
+        /* That there is no such file is an answer, and some formats look for files that they may lack. */
+        explain(callbacks, status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_OK : status, error, err);
         return status;
     }
     stored->identity.inode = XXH3_64bits(stored->name, strlen(stored->name));
@@ -41,9 +49,10 @@ static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_fi
         pthread_mutex_lock(&store->callback_lock);
     h5ckpt_status status = callbacks->read(callbacks->user, stored->handle, offset, buffer, size);
     if (status) {
-        hc_error_set(err, 0, "the read callback returned %s for %zu bytes at offset %" PRIu64 " of %s",
+        h5ckpt_error *error = NULL;
+        hc_error_set(&error, 0, "the read callback returned %s for %zu bytes at offset %" PRIu64 " of %s",
                      h5ckpt_status_name(status), size, offset, stored->name);
-        add_explanation(callbacks, err);
+        explain(callbacks, status, error, err);
     }
     if (takes_turns)
         pthread_mutex_unlock(&store->callback_lock);

@@ -12,4 +12,5 @@ lib_sources += files(
   'publish.c',
   'sink.c',
   'trust.c',
+  'watch.c',
 )

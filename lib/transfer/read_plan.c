@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "catalog/shards.h"
+#include "storage/watch.h"
 #include "transfer/inflate.h"
 
 #include <stdlib.h>
@@ -192,11 +193,15 @@ h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delive
         sorted = by_place(&reading->links.items[i - 1], &reading->links.items[i]) < 0;
     if (!sorted)
         qsort(reading->links.items, reading->links.count, sizeof *reading->links.items, by_place);
-    for (size_t first = 0, n; first < reading->links.count; first += n) {
+    /* A decoder may read to learn a piece's CRC-32. */
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
+    for (size_t first = 0, n; !status && first < reading->links.count; first += n) {
         n = hc_links_of_piece(reading, first);
-        if (!plan_piece(reading, first, n))
-            return hc_nomem(err);
+        status = plan_piece(reading, first, n) ? H5CKPT_OK : hc_nomem(err);
     }
+    if ((status = hc_watch_end(&watch, status, err)))
+        return status;
     if (reading->summed.count &&
         !(reading->span_crcs = hc_array(reading->plan.spans.count, sizeof(uint32_t))))
         return hc_nomem(err);

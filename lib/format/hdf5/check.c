@@ -9,6 +9,7 @@
 #include "format/hdf5/scan.h"
 #include "format/hdf5/types.h"
 #include "format/hdf5/virtual.h"
+#include "storage/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -274,14 +275,17 @@ h5ckpt_status hc_hdf5_check_tree(const h5ckpt_file *file, h5ckpt_error **err)
     h5ckpt_status status = check.groups && check.tensors
                                ? hc_part_datasets_list(&check.part_datasets, file, &file->catalog, err)
                                : hc_nomem(err);
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
     if (!status)
         status = hc_hdf5_call(check_nodes, &check, err);
     hc_part_datasets_free(&check.part_datasets);
     free(check.groups);
     free(check.tensors);
     free(check.queue.items);
-    if (!hc_is_damage(status) && status != H5CKPT_ERR_UNSUPPORTED)
-        return status;
-    hc_error_prefix(err, "the HDF5 tree and the index differ");
-    return H5CKPT_ERR_FORMAT;
+    if (hc_is_damage(status) || status == H5CKPT_ERR_UNSUPPORTED) {
+        hc_error_prefix(err, "the HDF5 tree and the index differ");
+        status = H5CKPT_ERR_FORMAT;
+    }
+    return hc_watch_end(&watch, status, err);
 }

@@ -6,6 +6,7 @@
 #include "format/hdf5/chunks.h"
 #include "format/hdf5/opening.h"
 #include "format/hdf5/string_values.h"
+#include "storage/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,7 +101,9 @@ static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piec
                             void *buffer, size_t size, h5ckpt_error **err)
 {
     struct request request = {file->format_state, piece, offset, buffer, size};
-    h5ckpt_status status = hc_hdf5_call(serve, &request, err);
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
+    h5ckpt_status status = hc_watch_end(&watch, hc_hdf5_call(serve, &request, err), err);
     return hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status;
 }
 
@@ -158,12 +161,14 @@ static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *en
         return H5CKPT_OK;
     struct listing listing = {file->format_state, entry};
     h5ckpt_error *error = NULL;
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
     h5ckpt_status status = hc_hdf5_call(find_twin, &listing, &error);
     if (listing.chunked)
         *chunked = listing.chunked;
     /* Reading the piece will meet the damage, if it matters. */
     hc_error_move(hc_is_damage(status) ? NULL : err, error);
-    return hc_is_damage(status) ? H5CKPT_OK : status;
+    return hc_watch_end(&watch, hc_is_damage(status) ? H5CKPT_OK : status, err);
 }
 
 static const struct hc_decoder decoder = {

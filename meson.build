@@ -38,7 +38,7 @@ libm = cc.find_library('m', required: false)
 cc.has_header('uthash.h', required: true)
 
 public_includes = include_directories('include')
-install_headers('include/h5ckpt.h', 'include/h5ckpt_team.h')
+install_headers('include/h5ckpt.h', 'include/h5ckpt_bind.h', 'include/h5ckpt_team.h')
 
 subdir('lib')
 if get_option('tools')

@@ -194,6 +194,11 @@ H5CKPT_API h5ckpt_status h5ckpt_set_metadata(h5ckpt_node *node, const char *name
  *  elements. Binding a name twice is H5CKPT_ERR_DUPLICATE. */
 H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
                                      size_t rank, const uint64_t *shape);
+/** The same for `data` in an array of `size` bytes, or SIZE_MAX if that is not known. A shape that needs
+ *  more, or a scalar in an array of several elements, is H5CKPT_ERR_INVALID. The macros of h5ckpt_bind.h
+ *  find the size themselves. */
+H5CKPT_API h5ckpt_status h5ckpt_bind_sized(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype,
+                                           void *data, size_t size, size_t rank, const uint64_t *shape);
 /** Binds text or bytes whose length the checkpoint decides. A restore points *value at NUL-terminated memory
  *  that lives until this binding is next restored or the graph is freed. So does any H5CKPT_STRING tensor. */
 H5CKPT_API h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value);
@@ -803,60 +808,7 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_grap
 }
 #endif
 
-/* ---- Binding by the pointer's type ----
- *
- *     H5CKPT_BIND(fc1, "weight", w, 128, 784);       w points at floats, or is a float[128][784]
- *     H5CKPT_BIND_SCALAR(root, "step", &step);
- *     H5CKPT_BIND_AS(fc1, "weight", H5CKPT_BF16, w, 128, 784);
- *
- * For an array of more axes pass its first element, &w[0][0][0]. A pointer to any other type, or to const,
- * does not compile. Plain char is i8. */
-
-#define H5CKPT_BIND(node, name, data, ...)                                                                   \
-    H5CKPT_BIND_AS(node, name, H5CKPT_DTYPE_OF(data), data, __VA_ARGS__)
-#define H5CKPT_BIND_SCALAR(node, name, data) h5ckpt_bind(node, name, H5CKPT_DTYPE_OF(data), data, 0, NULL)
-
-/* clang-format off */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define H5CKPT_EACH_TYPE_(X)                                                                \
-    X(bool, H5CKPT_BOOL) X(char, H5CKPT_I8) X(signed char, H5CKPT_I8)                       \
-    X(unsigned char, H5CKPT_U8) X(short, H5CKPT_I16) X(unsigned short, H5CKPT_U16)          \
-    X(int, H5CKPT_I32) X(unsigned, H5CKPT_U32)                                              \
-    X(long, LONG_MAX > INT_MAX ? H5CKPT_I64 : H5CKPT_I32)                                   \
-    X(unsigned long, LONG_MAX > INT_MAX ? H5CKPT_U64 : H5CKPT_U32)                          \
-    X(long long, H5CKPT_I64) X(unsigned long long, H5CKPT_U64)                              \
-    X(float, H5CKPT_F32) X(double, H5CKPT_F64) X(h5ckpt_bytes, H5CKPT_STRING)
-
-#ifdef __cplusplus
-
-#define H5CKPT_OVERLOAD_(type, dtype) constexpr h5ckpt_dtype h5ckpt_dtype_of_(type *) { return dtype; }
-H5CKPT_EACH_TYPE_(H5CKPT_OVERLOAD_)
-template <class T, size_t N> constexpr h5ckpt_dtype h5ckpt_dtype_of_(T (*)[N])
-{
-    return h5ckpt_dtype_of_(static_cast<T *>(nullptr));
-}
-template <class... Sizes>
-h5ckpt_status h5ckpt_bind_sizes_(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
-                                 Sizes... sizes)
-{
-    const uint64_t shape[] = {static_cast<uint64_t>(sizes)...};
-    return h5ckpt_bind(node, name, dtype, data, sizeof...(sizes), shape);
-}
-#define H5CKPT_DTYPE_OF(data) h5ckpt_dtype_of_(data)
-#define H5CKPT_BIND_AS(node, name, dtype, data, ...) h5ckpt_bind_sizes_(node, name, dtype, data, __VA_ARGS__)
-
-#else
-
-#define H5CKPT_CASE_(type, dtype) , type *: (dtype), type (*)[]: (dtype)
-#define H5CKPT_DTYPE_OF(data)                                                               \
-    _Generic((data) H5CKPT_EACH_TYPE_(H5CKPT_CASE_)                                         \
-             H5CKPT_CASE_(float _Complex, H5CKPT_C64) H5CKPT_CASE_(double _Complex, H5CKPT_C128))
-#define H5CKPT_BIND_AS(node, name, dtype, data, ...)                                        \
-    h5ckpt_bind(node, name, dtype, data, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), \
-                (const uint64_t[]){__VA_ARGS__})
-
-#endif
-/* NOLINTEND(bugprone-macro-parentheses) */
-/* clang-format on */
+/* H5CKPT_BIND, H5CKPT_BIND_SCALAR and H5CKPT_BIND_AS. */
+#include "h5ckpt_bind.h"
 
 #endif

@@ -89,6 +89,17 @@ static h5ckpt_status check_memory(const h5ckpt_tensor *tensor, h5ckpt_error **er
     return H5CKPT_OK;
 }
 
+static h5ckpt_status check_array(const h5ckpt_tensor *tensor, size_t array_size, h5ckpt_error **err)
+{
+    uint64_t size = hc_shape_elements(tensor->rank, tensor->shape) * h5ckpt_dtype_size(tensor->dtype);
+    if (array_size == SIZE_MAX || size == array_size || (tensor->rank && size < array_size))
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_INVALID, "%s takes %" PRIu64 " bytes, but the array has %zu; %s",
+                   hc_type_label(tensor->dtype, tensor->rank, tensor->shape).text, size, array_size,
+                   size < array_size ? "give a shape to bind all of it, or &array[0] to bind one element"
+                                     : "give a shape that fits");
+}
+
 /* The stride of an axis that is never stepped along is set to the dense one, so that equal views look equal.
  */
 static void set_strides(struct hc_view *view, int64_t *strides, const h5ckpt_tensor *tensor)
@@ -211,7 +222,8 @@ static h5ckpt_status add_shard(struct hc_binding *binding, const h5ckpt_tensor *
     return add_piece(binding, tensor) ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tensor *given, h5ckpt_error **err)
+static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tensor *given, size_t array_size,
+                          h5ckpt_error **err)
 {
     if (!name || !given)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the %s is NULL", name ? "tensor" : "name");
@@ -226,6 +238,8 @@ static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tens
         status = check_shape(&tensor, err);
     if (!status)
         status = check_memory(&tensor, err);
+    if (!status)
+        status = check_array(&tensor, array_size, err);
     if (status)
         return status;
     struct hc_item *item = hc_names_find(&node->catalog->store, &node->entries, name, SIZE_MAX);
@@ -234,13 +248,14 @@ static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tens
     return install(node, item, name, &tensor) ? H5CKPT_OK : hc_nomem(err);
 }
 
-h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
+static h5ckpt_status bind_and_note(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor,
+                                   size_t array_size)
 {
     h5ckpt_graph *graph = hc_graph_of(node);
     if (!graph)
         return H5CKPT_ERR_INVALID;
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = bind(node, name, tensor, &error);
+    h5ckpt_status status = bind(node, name, tensor, array_size, &error);
     if (status)
         hc_error_prefix(&error, "binding %s",
                         hc_key_label(&(h5ckpt_entry){.name = name ? name : "?", .node = node}).text);
@@ -248,15 +263,26 @@ h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ck
     return hc_graph_note(graph, status, error);
 }
 
-h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data, size_t rank,
-                          const uint64_t *shape)
+h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
+{
+    return bind_and_note(node, name, tensor, SIZE_MAX);
+}
+
+h5ckpt_status h5ckpt_bind_sized(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
+                                size_t size, size_t rank, const uint64_t *shape)
 {
     h5ckpt_tensor tensor = {.struct_size = sizeof tensor,
                             .dtype = dtype,
                             .rank = (uint32_t)hc_min(rank, UINT32_MAX),
                             .shape = shape,
                             .data = data};
-    return h5ckpt_bind_tensor(node, name, &tensor);
+    return bind_and_note(node, name, &tensor, size);
+}
+
+h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data, size_t rank,
+                          const uint64_t *shape)
+{
+    return h5ckpt_bind_sized(node, name, dtype, data, SIZE_MAX, rank, shape);
 }
 
 /* The pointer's own address stands in for the data, so that the view is that of a plain array. */

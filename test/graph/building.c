@@ -203,3 +203,16 @@ TEST(walking_accepts_null_and_a_files_nodes_cannot_be_changed)
     ck_assert(h5ckpt_set_metadata(saved, "a", "b") && h5ckpt_node_set_hooks(saved, NULL) &&
               h5ckpt_child_count(saved) == 1);
 }
+
+TEST_EACH(a_binding_that_does_not_suit_its_array_names_both_sizes, 2)
+{
+    float rows[4][8];
+    h5ckpt_graph *graph = new_graph();
+    if (_i)
+        H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "w", rows);
+    else
+        H5CKPT_BIND(h5ckpt_root(graph), "w", rows, 8, 8);
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_save(graph, "a.h5", NULL, ERR), "binding w",
+          _i ? "takes 4 bytes" : "f32[8,8] takes 256 bytes", "the array has 128");
+}
+END_TEST

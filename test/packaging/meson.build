@@ -8,6 +8,8 @@ foreach name : ['bind', 'main']
   executable('consumer_' + name, 'consumer' / name + '.c', dependencies: h5ckpt_dep, build_by_default: false)
 endforeach
 
+test('sizes', executable('consumer_sizes', 'consumer/sizes.c', dependencies: h5ckpt_dep))
+
 manual_libraries = [libh5ckpt.get_shared_lib()]
 if mpi.found()
   executable('consumer_mpi', 'consumer/mpi.c', dependencies: h5ckpt_mpi_dep, build_by_default: false)

@@ -152,13 +152,15 @@ headers_are_clean() {
     enter_scratch "headers-$1"
     local header mpi compile=("$@" -Wall -Wextra -Wpedantic -Wshadow -Wundef -Werror -I "$prefix/include")
     # Every public struct that can grow must be free of padding, which a caller need not have zeroed.
-    for header in h5ckpt.h h5ckpt_team.h; do
+    for header in h5ckpt.h h5ckpt_bind.h h5ckpt_team.h; do
         echo "#include <$header>" | "${compile[@]}" -Wpadded -fsyntax-only -
     done
     read -ra mpi < <(pkg-config --cflags-only-I mpi-c)
     echo "#include <h5ckpt_mpi.h>" | "${compile[@]}" "${mpi[@]/#-I/-isystem}" -fsyntax-only -
     "${compile[@]}" "$consumer/bind.c" -L "$prefix/lib" -lh5ckpt -o bind
     expect "f32[2][3] f64[4] bf16[5] i64 bool string $(project_version)" ./bind
+    "${compile[@]}" "$consumer/sizes.c" -L "$prefix/lib" -lh5ckpt -o sizes
+    ./sizes
     if "${compile[@]}" -DBIND_CONST -fsyntax-only "$consumer/bind.c" 2>/dev/null; then
         echo "a pointer to const was bound"
         return 1

@@ -17,7 +17,9 @@ static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved,
     if (!saved->size || saved->n_pieces != 1 || piece->chunk || (piece->decoder && piece->decoder->read))
         return H5CKPT_OK;
     const char *bytes;
+    pthread_mutex_lock(&file->lock);
     h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);
+    pthread_mutex_unlock(&file->lock);
     bool by_lines = file->format == H5CKPT_FORMAT_H5CKPT && saved->size >= CACHE_LINE;
     if (!status && bytes &&
         ((uintptr_t)bytes + piece->address) % (by_lines ? CACHE_LINE : h5ckpt_dtype_size(saved->dtype)) == 0)
@@ -57,29 +59,51 @@ static h5ckpt_status make_holding(struct hc_request *request, h5ckpt_dtype dtype
                : H5CKPT_OK;
 }
 
+struct key {
+    uint32_t entry, flags, dtype;
+};
+
+static bool find_held(const h5ckpt_file *file, struct key key, const void **values)
+{
+    size_t position;
+    if (!hc_map_find(&file->held, &key, sizeof key, &position))
+        return false;
+    *values = file->holdings.items[position].values;
+    return true;
+}
+
+/* Takes over the holding, unless another thread has added the same values meanwhile. */
+static h5ckpt_status keep(h5ckpt_file *file, struct key key, struct hc_holding *holding, const void **values,
+                          h5ckpt_error **err)
+{
+    if (find_held(file, key, values))
+        return H5CKPT_OK;
+    size_t position = file->holdings.count;
+    if (!HC_RESERVE(&file->holdings, position + 1) || !hc_map_add(&file->held, &key, sizeof key, position))
+        return hc_nomem(err);
+    file->holdings.items[file->holdings.count++] = *holding;
+    *values = holding->values;
+    *holding = (struct hc_holding){0};
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values, h5ckpt_error **err)
 {
     h5ckpt_file *file = request->file;
-    uint32_t key[] = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY, dtype};
-    struct hc_holding holding = {0};
-    size_t position = 0;
-    h5ckpt_status status = H5CKPT_OK;
-    /* No callback of the program's may run under the lock. */
-    request->meter.progress = NULL;
+    struct key key = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY, dtype};
     pthread_mutex_lock(&file->lock);
-    if (!hc_map_find(&file->held, key, sizeof key, &position)) {
-        position = file->holdings.count;
-        status = make_holding(request, dtype, &holding, err);
-        if (!status && (!HC_RESERVE(&file->holdings, position + 1) ||
-                        !hc_map_add(&file->held, key, sizeof key, position)))
-            status = hc_nomem(err);
-        if (!status)
-            file->holdings.items[file->holdings.count++] = holding;
-    }
-    if (!status)
-        *values = file->holdings.items[position].values;
+    bool is_held = find_held(file, key, values);
     pthread_mutex_unlock(&file->lock);
-    for (size_t i = 0; status && i < HC_COUNT(holding.allocations); i++)
+    if (is_held)
+        return H5CKPT_OK;
+    /* Without the file's lock, since reading may wait for libhdf5's. A mapping reports no progress. */
+    struct hc_holding holding = {0};
+    request->meter.progress = NULL;
+    h5ckpt_status status = make_holding(request, dtype, &holding, err);
+    pthread_mutex_lock(&file->lock);
+    status = status ? status : keep(file, key, &holding, values, err);
+    pthread_mutex_unlock(&file->lock);
+    for (size_t i = 0; i < HC_COUNT(holding.allocations); i++)
         free(holding.allocations[i]);
     return status;
 }

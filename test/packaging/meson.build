@@ -1,6 +1,6 @@
 # Installation, the headers and the ABI are checked by tools/dev.d/packaging.sh, since they need builds of their own.
 suites += {'guest': files(
-  'guest_floats.c', 'guest_hdf5.c', 'guest_json.c', 'guest_process.c', 'workout.c',
+  'guest_callback.c', 'guest_floats.c', 'guest_hdf5.c', 'guest_json.c', 'guest_process.c', 'workout.c',
 )}
 
 # The consumers are declared so that clang-tidy knows their flags.

@@ -19,17 +19,12 @@ struct hc_errand {
     pthread_cond_t changed;
     enum state state;
     pthread_t thread;
-    bool has_entered;
     h5ckpt_status status;
     h5ckpt_error *error;
 };
 
 /* Threads that were given up, and still wait for libhdf5's lock. Another would fare no better. */
 static atomic_int n_abandoned;
-
-/* Once libhdf5's exit handler has run, an errand would start it anew in a process that is being torn down. */
-static atomic_bool is_exiting;
-static atomic_int n_starting;
 
 /* The first to decide wins. Returns the decision. */
 static enum state decide(struct hc_errand *errand, enum state state)
@@ -48,26 +43,19 @@ static void free_errand(struct hc_errand *errand)
     free(errand);
 }
 
-/* Others take our mutex before libhdf5's lock, so here it can only be tried. */
-static int run_under_lock(hid_t list, const char *property, void *context)
+static h5ckpt_status run_unless_abandoned(void *context, h5ckpt_error **err)
 {
-    (void)list, (void)property;
+    (void)err;
     struct hc_errand *errand = context;
-    errand->has_entered = hc_hdf5_try_to_enter();
-    if (errand->has_entered && decide(errand, RUNNING) == RUNNING)
+    if (decide(errand, RUNNING) == RUNNING)
         errand->status = errand->work(errand->context, &errand->error);
-    return 1;
+    return H5CKPT_OK;
 }
 
-/* libhdf5 has no call to take its lock, but holds it while a callback runs. The thread's error handler ends
- * with it. */
 static void *run(void *context)
 {
     struct hc_errand *errand = context;
-    if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0)
-        (void)H5Piterate(H5P_GROUP_CREATE, NULL, run_under_lock, errand);
-    if (errand->has_entered)
-        hc_hdf5_leave();
+    (void)hc_hdf5_last_call(run_unless_abandoned, errand, NULL);
     if (decide(errand, DECLINED) == ABANDONED) {
         free_errand(errand);
         n_abandoned--;
@@ -97,31 +85,15 @@ static h5ckpt_status ask_thread_safety(void *answer, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-/* The wait is bounded, since a forked child has the count but not the threads. */
-static void stop_errands(void)
-{
-    is_exiting = true;
-    for (int naps = 0; n_starting > 0 && naps < 200; naps++)
-        nanosleep(&(struct timespec){.tv_nsec = PATIENCE_NANOSECONDS / 100}, NULL);
-}
-
-/* After libhdf5's handler, so that it runs before. */
-static void watch_for_exit(void)
-{
-    is_exiting = atexit(stop_errands) != 0;
-}
-
 bool hc_errands_are_possible(void)
 {
     bool is_thread_safe = false;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    return !n_abandoned && !hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) && is_thread_safe &&
-           pthread_once(&once, watch_for_exit) == 0;
+    return !n_abandoned && !hc_hdf5_call(ask_thread_safety, &is_thread_safe, NULL) && is_thread_safe;
 }
 
-static struct hc_errand *start(hc_hdf5_work work, void *context)
+struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
 {
-    struct hc_errand *errand = hc_array(1, sizeof *errand);
+    struct hc_errand *errand = n_abandoned > 0 ? NULL : hc_array(1, sizeof *errand);
     if (!errand)
         return NULL;
     *errand = (struct hc_errand){work, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
@@ -140,14 +112,6 @@ static struct hc_errand *start(hc_hdf5_work work, void *context)
     if (state == DECLINED)
         hc_errand_finish(errand, NULL);
     return state == RUNNING ? errand : NULL;
-}
-
-struct hc_errand *hc_errand_start(hc_hdf5_work work, void *context)
-{
-    n_starting++;
-    struct hc_errand *errand = is_exiting || n_abandoned > 0 ? NULL : start(work, context);
-    n_starting--;
-    return errand;
 }
 
 h5ckpt_status hc_errand_finish(struct hc_errand *errand, h5ckpt_error **err)

@@ -12,6 +12,7 @@ lib_sources += files(
   'heap.c',
   'library.c',
   'links.c',
+  'lock.c',
   'lookup3.c',
   'object.c',
   'opening.c',

@@ -29,14 +29,23 @@ static bool broadcast(void *user, void *buffer, size_t size, uint32_t root)
     return true;
 }
 
+/* Turns the order of unsigned values into that of signed ones, and back. */
+static void flip_top_bits(uint64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] ^= UINT64_C(1) << 63;
+}
+
+/* MPICH compares unsigned values as if they were signed. */
 static bool maximum(void *user, uint64_t *values, size_t count)
 {
-    for (size_t done = 0; done < count; done += MOST_AT_ONCE) {
-        if (MPI_Allreduce(MPI_IN_PLACE, values + done, next_count(count, done), MPI_UINT64_T, MPI_MAX,
-                          comm_of(user)) != MPI_SUCCESS)
-            return false;
-    }
-    return true;
+    bool succeeded = true;
+    flip_top_bits(values, count);
+    for (size_t done = 0; succeeded && done < count; done += MOST_AT_ONCE)
+        succeeded = MPI_Allreduce(MPI_IN_PLACE, values + done, next_count(count, done), MPI_INT64_T, MPI_MAX,
+                                  comm_of(user)) == MPI_SUCCESS;
+    flip_top_bits(values, count);
+    return succeeded;
 }
 
 static bool send_to_leader(MPI_Comm comm, const char *bytes, uint64_t size)

@@ -2,7 +2,8 @@
  *
  * Errors. A call that can fail returns a status; the numbers never change. Its `err` is NULL or points to
  * NULL, is set only on failure, and is released with h5ckpt_error_free(). An error that is already there is
- * kept, so set the pointer back to NULL before using it again. The library never prints, exits or aborts.
+ * kept, so set the pointer back to NULL before using it again. The library never exits or aborts. It prints
+ * only when a background save fails as the program ends, and no call is left to return the error.
  *
  * Options. NULL means defaults. A struct that begins with `struct_size` needs it set to its sizeof; zero is
  * the default of every other field. Each family of flags has its own bits, and a foreign bit is refused.
@@ -411,7 +412,8 @@ H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_sa
                                             void **data, size_t *size, h5ckpt_error **err);
 
 /** A saver writes h5ckpt files in the background, one at a time, from a copy of the state in a buffer that it
- *  reuses. NULL if memory runs out. */
+ *  reuses. NULL if memory runs out. exit(), or a return from main(), waits for a save in flight, also a
+ *  manager's. A failure that no call has returned by then is written to stderr, as one line. */
 H5CKPT_API h5ckpt_saver *h5ckpt_saver_new(void);
 /** Waits for the previous save; if that failed, returns its error and starts nothing. Otherwise copies the
  *  state and returns: the graph may then be changed or freed. Progress covers the copy; `threads` also holds

@@ -29,9 +29,9 @@ H5CKPT_API h5ckpt_status h5ckpt_mpi_save(MPI_Comm comm, h5ckpt_graph *graph, con
 H5CKPT_API h5ckpt_status h5ckpt_mpi_restore(MPI_Comm comm, const char *path, h5ckpt_graph *graph,
                                             const h5ckpt_restore_options *options, h5ckpt_error **err);
 /** A manager whose calls, all but path and skipped, are collective, with the same step on every rank; poll
- *  and wait only with H5CKPT_MANAGER_ASYNC. Rank 0's metric and retention rules count. Close it before
- *  MPI_Finalize(). A background save commits in the first poll after all ranks have written, or else in the
- *  next call that waits for it. */
+ *  and wait only with H5CKPT_MANAGER_ASYNC. Rank 0's metric and retention rules count. A background save
+ *  commits in the first poll after all ranks have written, or else in the next call that waits for it, or at
+ *  the latest in MPI_Finalize(). The manager may be closed after that. */
 H5CKPT_API h5ckpt_status h5ckpt_mpi_manager_open(MPI_Comm comm, const char *dir,
                                                  const h5ckpt_manager_options *options, h5ckpt_manager **out,
                                                  h5ckpt_error **err);

@@ -41,6 +41,11 @@ H5CKPT_API h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char
 H5CKPT_API h5ckpt_status h5ckpt_team_manager_open(const h5ckpt_team *team, const char *dir,
                                                   const h5ckpt_manager_options *options, h5ckpt_manager **out,
                                                   h5ckpt_error **err);
+/** For a transport that is about to end. Commits, collectively, the background save of every manager whose
+ *  team has the `maximum` operation of `transport`; no other field is read. No other thread may be using
+ *  those managers, and afterwards they can be closed without the transport. If a save fails, rank 0 writes a
+ *  line to stderr, and the next wait or close returns the error on every rank. */
+H5CKPT_API void h5ckpt_team_finalize(const h5ckpt_team *transport);
 /** h5ckpt_signals_take() for all ranks at once: *signal is the same on each, 0 if none had a signal. */
 H5CKPT_API h5ckpt_status h5ckpt_team_signals_take(const h5ckpt_team *team, int *signal, h5ckpt_error **err);
 

@@ -134,21 +134,15 @@ h5ckpt_status h5ckpt_team_manager_open(const h5ckpt_team *team, const char *dir,
 
 void hc_manager_settle(h5ckpt_manager *manager)
 {
-    /* No save starts while a failure is unreported, so there is never a second one. */
-    if (manager->saver && !manager->unreported)
-        manager->unreported = h5ckpt_saver_wait(manager->saver, &manager->unreported_error);
+    if (manager->saver)
+        hc_saver_settle(manager->saver);
 }
 
 h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err)
 {
     if (!manager)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the manager is NULL");
-    hc_manager_settle(manager);
-    h5ckpt_status status = manager->unreported;
-    hc_error_move(err, manager->unreported_error);
-    manager->unreported = H5CKPT_OK;
-    manager->unreported_error = NULL;
-    return status;
+    return manager->saver ? h5ckpt_saver_wait(manager->saver, err) : H5CKPT_OK;
 }
 
 h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_error **err)

@@ -27,9 +27,6 @@ struct h5ckpt_manager {
     /* The saver's thread uses these two, so hc_manager_settle comes before any other use. */
     int64_t saved_step;
     hc_passed_steps passed;
-    /* A background save's failure, until a save, wait or close reports it. */
-    h5ckpt_status unreported;
-    h5ckpt_error *unreported_error;
 };
 
 /* Waits for the save in flight, and keeps its failure for h5ckpt_manager_wait. */

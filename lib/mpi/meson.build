@@ -7,7 +7,8 @@ libh5ckpt_mpi = both_libraries(
   'h5ckpt-mpi', 'mpi.c',
   dependencies: [h5ckpt_dep, mpi],
   gnu_symbol_visibility: 'hidden',
-  link_args: cc.get_supported_link_arguments('-Wl,--version-script=' + version_script),
+  # MPI_Finalize calls back into this library, so a dlclose must leave it loaded.
+  link_args: cc.get_supported_link_arguments('-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'),
   link_depends: version_script,
   version: meson.project_version(),
   install: true,

@@ -3,6 +3,7 @@
 
 #include "h5ckpt_team.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 /* MPI counts are ints. */
@@ -110,6 +111,28 @@ static bool duplicate(MPI_Comm comm, MPI_Comm *own)
     return false;
 }
 
+static int commit_saves(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self, (void)key, (void)value, (void)state;
+    h5ckpt_team_finalize(&(h5ckpt_team){.struct_size = sizeof(h5ckpt_team), .maximum = maximum});
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while all of MPI still works. A second
+ * attribute, from threads that race here, does no harm. */
+static bool watch_for_finalize(void)
+{
+    static atomic_bool is_watched;
+    int key;
+    if (!is_watched &&
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, commit_saves, &key, NULL) == MPI_SUCCESS) {
+        if (MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL) == MPI_SUCCESS)
+            is_watched = true;
+        MPI_Comm_free_keyval(&key);
+    }
+    return is_watched;
+}
+
 /* Without a usable communicator the team has no ranks, which the core refuses. */
 static h5ckpt_team team_of(MPI_Comm comm)
 {
@@ -120,7 +143,7 @@ static h5ckpt_team team_of(MPI_Comm comm)
                         .release = release};
     int rank, n_ranks, between_groups, threading;
     MPI_Comm own;
-    if (mpi_is_running() && comm != MPI_COMM_NULL &&
+    if (mpi_is_running() && watch_for_finalize() && comm != MPI_COMM_NULL &&
         MPI_Comm_test_inter(comm, &between_groups) == MPI_SUCCESS && !between_groups &&
         MPI_Comm_rank(comm, &rank) == MPI_SUCCESS && MPI_Comm_size(comm, &n_ranks) == MPI_SUCCESS &&
         MPI_Query_thread(&threading) == MPI_SUCCESS && duplicate(comm, &own)) {

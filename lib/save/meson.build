@@ -1,5 +1,6 @@
 lib_sources += files(
   'convert.c',
+  'job.c',
   'pipeline.c',
   'relay.c',
   'save.c',

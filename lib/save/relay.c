@@ -5,6 +5,7 @@ struct hc_posted_work {
     void *context;
     h5ckpt_error **err;
     h5ckpt_status status;
+    bool is_done;
 };
 
 static h5ckpt_status post(void *owner, hc_save_work work, void *context, h5ckpt_error **err)
@@ -14,15 +15,16 @@ static h5ckpt_status post(void *owner, hc_save_work work, void *context, h5ckpt_
     pthread_mutex_lock(&mailbox->lock);
     mailbox->posted = &posted;
     pthread_cond_broadcast(&mailbox->changed);
-    while (mailbox->posted)
-        pthread_cond_wait(&mailbox->changed, &mailbox->lock);
+    while (!posted.is_done)
+        pthread_cond_wait(&mailbox->served, &mailbox->lock);
     pthread_mutex_unlock(&mailbox->lock);
     return posted.status;
 }
 
 struct hc_relay hc_mailbox_open(struct hc_mailbox *mailbox)
 {
-    *mailbox = (struct hc_mailbox){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *mailbox =
+        (struct hc_mailbox){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
     return (struct hc_relay){post, mailbox};
 }
 
@@ -43,9 +45,14 @@ bool hc_mailbox_serve(struct hc_mailbox *mailbox, bool waits)
             pthread_cond_wait(&mailbox->changed, &mailbox->lock);
             continue;
         }
-        posted->status = posted->work(posted->context, posted->err);
+        /* An exit may serve the mailbox too, and the work waits for libhdf5's lock. */
         mailbox->posted = NULL;
-        pthread_cond_broadcast(&mailbox->changed);
+        pthread_mutex_unlock(&mailbox->lock);
+        h5ckpt_status status = posted->work(posted->context, posted->err);
+        pthread_mutex_lock(&mailbox->lock);
+        posted->status = status;
+        posted->is_done = true;
+        pthread_cond_signal(&mailbox->served);
     }
     bool has_ended = mailbox->has_ended;
     pthread_mutex_unlock(&mailbox->lock);

@@ -6,8 +6,8 @@
 #include "format/writer.h"
 
 struct hc_mailbox {
-    pthread_mutex_t lock; /* guards what follows */
-    pthread_cond_t changed;
+    pthread_mutex_t lock;           /* guards what follows */
+    pthread_cond_t changed, served; /* the program waits for the first, and the thread for the second */
     struct hc_posted_work *posted;
     bool has_ended;
 };

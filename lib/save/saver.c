@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "save/relay.h"
+#include "save/job.h"
 #include "team/team.h"
 
 #include <stdlib.h>
@@ -13,20 +13,15 @@
 enum { SPARE_BYTES = 8 << 20 };
 
 struct h5ckpt_saver {
+    struct hc_job job; /* first, so that a job leads to its saver */
     char *buffer;
     char *oversized; /* the buffer before it, which the thread frees since that takes time */
     uint64_t capacity;
     bool in_flight;
-    const h5ckpt_team *team; /* of a save that is yet to be published, which only the calling thread may do */
-    pid_t owner;             /* a forked child has the saver, but not its thread */
-    pthread_t thread;
-    struct hc_mailbox mailbox;
+    pid_t owner; /* a forked child has the saver, but not its thread */
     /* From the start of a save until it is waited for, these are the thread's. */
     struct hc_save save;
-    char *path;
     struct hc_follow_up follow_up;
-    h5ckpt_status status;
-    h5ckpt_error *error;
 };
 
 h5ckpt_saver *h5ckpt_saver_new(void)
@@ -71,11 +66,11 @@ static void free_oversized(h5ckpt_saver *saver)
 
 static void publish(h5ckpt_saver *saver)
 {
-    h5ckpt_error **err = &saver->error;
+    h5ckpt_error **err = &saver->job.error;
     const h5ckpt_team *team = saver->save.team;
-    saver->status = hc_save_end(&saver->save, hc_save_publish(&saver->save, saver->status, err), err);
-    if (!saver->status && saver->follow_up.run)
-        saver->status = hc_team_agree(
+    saver->job.status = hc_save_end(&saver->save, hc_save_publish(&saver->save, saver->job.status, err), err);
+    if (!saver->job.status && saver->follow_up.run)
+        saver->job.status = hc_team_agree(
             team, hc_team_leads(team) ? saver->follow_up.run(saver->follow_up.context, err) : H5CKPT_OK, err);
 }
 
@@ -85,11 +80,30 @@ static void *finish_save(void *argument)
     free_oversized(saver);
     /* The progress callback belongs to the calling thread. */
     saver->save.meter.progress = NULL;
-    saver->status = hc_save_write(&saver->save, &saver->error);
+    saver->job.status = hc_save_write(&saver->save, &saver->job.error);
     if (!saver->save.team)
         publish(saver);
-    hc_mailbox_end(&saver->mailbox);
+    hc_mailbox_end(&saver->job.mailbox);
     return NULL;
+}
+
+static void launch(h5ckpt_saver *saver, const h5ckpt_team *team)
+{
+    struct hc_job *job = &saver->job;
+    *job = (struct hc_job){.path = job->path,
+                           .team = team,
+                           .awaits_commit = saver->save.team != NULL,
+                           .token = saver->save.publication.token};
+    saver->in_flight = true;
+    saver->owner = getpid();
+    saver->save.relay = hc_mailbox_open(&job->mailbox);
+    job->has_thread = hc_jobs_are_awaited() && hc_thread_start(&job->thread, finish_save, saver) == 0;
+    /* Better a pause than no checkpoint. The result is still told by the next wait. */
+    if (!job->has_thread) {
+        saver->save.relay = (struct hc_relay){0};
+        finish_save(saver);
+    }
+    hc_job_list(job);
 }
 
 h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request,
@@ -98,12 +112,12 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
     h5ckpt_status status = h5ckpt_saver_wait(saver, err);
     if (status)
         return status;
-    free(saver->path);
-    saver->path = request.path ? hc_format("%s", request.path) : NULL;
-    status = hc_team_agree(request.team, request.path && !saver->path ? hc_nomem(err) : H5CKPT_OK, err);
+    free(saver->job.path);
+    saver->job.path = request.path ? hc_format("%s", request.path) : NULL;
+    status = hc_team_agree(request.team, request.path && !saver->job.path ? hc_nomem(err) : H5CKPT_OK, err);
     if (status)
         return status;
-    request.path = saver->path;
+    request.path = saver->job.path;
     request.in_background = true;
     status = hc_save_plan(&saver->save, &request, err);
     if (!status)
@@ -113,15 +127,7 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
         return hc_save_end(&saver->save, status, err);
     }
     saver->follow_up = follow_up;
-    saver->owner = getpid();
-    saver->team = saver->save.team;
-    saver->save.relay = hc_mailbox_open(&saver->mailbox);
-    saver->in_flight = hc_thread_start(&saver->thread, finish_save, saver) == 0;
-    /* Better a pause than no checkpoint. The result is still told by the next wait. */
-    if (!saver->in_flight) {
-        saver->save.relay = (struct hc_relay){0};
-        finish_save(saver);
-    }
+    launch(saver, request.team);
     return H5CKPT_OK;
 }
 
@@ -139,11 +145,41 @@ h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const 
 
 h5ckpt_status hc_saver_poll(h5ckpt_saver *saver, bool *is_ready, h5ckpt_error **err)
 {
-    bool is_own = saver->owner == getpid();
-    uint64_t is_busy = is_own && saver->in_flight && !hc_mailbox_serve(&saver->mailbox, false);
-    h5ckpt_status status = hc_team_maximum(is_own ? saver->team : NULL, &is_busy, 1, err);
+    bool is_own = saver->in_flight && saver->owner == getpid();
+    uint64_t is_busy = is_own && !hc_mailbox_serve(&saver->job.mailbox, false);
+    h5ckpt_status status =
+        hc_team_maximum(is_own && saver->job.awaits_commit ? saver->job.team : NULL, &is_busy, 1, err);
     *is_ready = !status && !is_busy;
     return status;
+}
+
+/* Leaves the result in the job, and the job unlisted. */
+static void conclude(h5ckpt_saver *saver)
+{
+    struct hc_job *job = &saver->job;
+    if (!saver->in_flight && !job->status)
+        return;
+    if (saver->in_flight && saver->owner != getpid()) {
+        /* The save is the parent's, and so is its result. */
+        *job = (struct hc_job){.path = job->path};
+    } else if (saver->in_flight) {
+        hc_mailbox_serve(&job->mailbox, true);
+    }
+    hc_job_unlist(job);
+    hc_job_join(job);
+    if (job->awaits_commit) {
+        saver->save.relay = (struct hc_relay){0};
+        publish(saver);
+    }
+    saver->in_flight = job->awaits_commit = false;
+    job->team = NULL;
+}
+
+void hc_saver_settle(h5ckpt_saver *saver)
+{
+    conclude(saver);
+    if (saver->job.status)
+        hc_job_list(&saver->job);
 }
 
 h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err)
@@ -151,25 +187,24 @@ h5ckpt_status h5ckpt_saver_wait(h5ckpt_saver *saver, h5ckpt_error **err)
     if (!saver)
         return hc_fail(err, H5CKPT_ERR_INVALID,
                        "the saver is NULL, as h5ckpt_saver_new gives when memory runs out");
-    if (saver->in_flight && saver->owner == getpid()) {
-        hc_mailbox_serve(&saver->mailbox, true);
-        pthread_join(saver->thread, NULL);
-    } else if (saver->in_flight) {
-        /* The save is the parent's, and so is its result. */
-        saver->status = H5CKPT_OK;
-        saver->error = NULL;
-    }
-    if (saver->team && saver->owner == getpid()) {
-        saver->save.relay = (struct hc_relay){0};
-        publish(saver);
-    }
-    saver->team = NULL;
-    h5ckpt_status status = saver->status;
-    hc_error_move(err, saver->error);
-    saver->in_flight = false;
-    saver->status = H5CKPT_OK;
-    saver->error = NULL;
+    conclude(saver);
+    h5ckpt_status status = saver->job.status;
+    hc_error_move(err, saver->job.error);
+    saver->job.status = H5CKPT_OK;
+    saver->job.error = NULL;
     return status;
+}
+
+/* The order of the tokens is the same on all ranks, even if the saves were started by several threads. */
+void h5ckpt_team_finalize(const h5ckpt_team *transport)
+{
+    for (struct hc_job *job; transport && (job = hc_job_first_over(transport));) {
+        bool leads = hc_team_leads(job->team);
+        conclude((h5ckpt_saver *)job);
+        /* All ranks have the same failure, so one line is enough. */
+        job->is_printed |= !leads;
+        hc_job_print(job);
+    }
 }
 
 h5ckpt_status h5ckpt_saver_close(h5ckpt_saver *saver, h5ckpt_error **err)
@@ -178,7 +213,7 @@ h5ckpt_status h5ckpt_saver_close(h5ckpt_saver *saver, h5ckpt_error **err)
         return H5CKPT_OK;
     h5ckpt_status status = h5ckpt_saver_wait(saver, err);
     free(saver->buffer);
-    free(saver->path);
+    free(saver->job.path);
     free(saver);
     return status;
 }

@@ -17,5 +17,7 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
                              struct hc_follow_up follow_up, h5ckpt_error **err);
 /* Whether all ranks' threads have ended, so that a wait would not be for them. Collective likewise. */
 h5ckpt_status hc_saver_poll(h5ckpt_saver *saver, bool *is_ready, h5ckpt_error **err);
+/* Waits as h5ckpt_saver_wait does, but leaves a failure for that call, or the exit, to report. */
+void hc_saver_settle(h5ckpt_saver *saver);
 
 #endif

@@ -116,7 +116,7 @@ TEST_EACH(the_host_may_save_and_wait_inside_a_callback_of_libhdf5, 2)
 }
 END_TEST
 
-/* Runs after libhdf5's own exit handler, as a slow destructor would, while the saver's thread goes on. */
+/* Runs after libhdf5's own exit handler, as a slow destructor would. */
 static void linger(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
@@ -125,7 +125,7 @@ static void linger(void)
 /* Volatile, so that the store stays and a leak check finds the saver still held at the exit. */
 static h5ckpt_saver *volatile abandoned;
 
-TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 3)
+TEST_EACH(an_exit_during_a_background_save_finishes_it, 3)
 {
     save_flags = _i == 2 ? H5CKPT_SAVE_COMPRESS : 0;
     if (_i)
@@ -141,9 +141,7 @@ TEST_EACH(an_exit_during_a_background_save_leaves_the_old_or_the_new, 3)
         int ending;
         ck_assert_int_eq(waitpid(child, &ending, 0), child);
         ck_assert_msg(!ending, "an exit at call %u ended with %#x", call, ending);
-        int64_t version = saved_version("a.h5");
-        if (version != OLD)
-            check_same_as_undisturbed();
+        check_same_as_undisturbed();
     }
 }
 END_TEST

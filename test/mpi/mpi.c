@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 /* Ranks talk through shared memory and the loopback interface only. Open MPI leaks at exit; test/team runs
  * the same code with the leak check on. */
@@ -147,4 +148,29 @@ TEST(no_thread_starts_under_mpi_thread_single)
 {
     CONTAINS(save_and_restore(1, "workers"), "value 1 signal 0 errno 0 with threads");
     CONTAINS(save_and_restore(2, "single"), "value 2 signal 0 errno 0 alone");
+}
+
+TEST_EACH(mpi_finalize_commits_background_saves, 4)
+{
+    ck_assert_str_eq(
+        mpirun(_i < 2 ? 3 : 1, format("'%s' %s 2>&1", FINALIZE, _i % 2 ? "kill" : "close"), NULL), "");
+    ck_assert(latest_step("a") == 5 && latest_step("b") == 5);
+    OK(h5ckpt_verify(open_file("a"), NULL, ERR));
+    OK(h5ckpt_verify(open_file("b"), NULL, ERR));
+}
+END_TEST
+
+TEST(a_failure_in_mpi_finalize_is_one_line_and_the_result_of_the_close)
+{
+    const char *printed = mpirun(3, format("'%s' fail 2>&1", FINALIZE), NULL);
+    CONTAINS(printed, "ckpt-5.h5");
+    ck_assert_str_eq(strchr(printed, '\n'), "\n");
+    ck_assert_int_eq(latest_step("b"), 5);
+}
+
+TEST(an_exit_without_mpi_finalize_waits_for_no_rank_and_says_so)
+{
+    int exit_status;
+    CONTAINS(mpirun(3, format("'%s' exit 2>&1", FINALIZE), &exit_status), "ckpt-5.h5 is lost");
+    ck_assert_int_ne(access("a/ckpt-5.h5", F_OK), 0);
 }

@@ -6,3 +6,17 @@ suites += {'incremental': files('incremental.c', 'incremental_random.c', '../../
 suites += {'compressed': files('compressed.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'leftovers': files('incremental_leftovers.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'nans': files('nans.c', '../../tools/bench/thread_team.c') + on_disk_support}
+
+# It holds the library's threads back through --wrap, which Apple's linker lacks.
+if cc.has_link_argument('-Wl,--wrap=hc_thread_start')
+  test(
+    'exit', executable('test_exit', 'exit.c', dependencies: test_dep, link_args: '-Wl,--wrap=hc_thread_start'),
+    timeout: 600,
+  )
+endif
+
+test(
+  'unload',
+  executable('test_unload', 'unload.c', include_directories: public_includes, dependencies: dependency('dl')),
+  args: [libh5ckpt.get_shared_lib(), meson.current_build_dir() / 'unload.h5'],
+)

@@ -638,9 +638,13 @@ enum {
     /* Leaves out every tensor that is damaged or cannot be read. If there is one, the output must not replace
      * the input: that is H5CKPT_ERR_UNSUPPORTED. See also H5CKPT_OPEN_SALVAGE. */
     H5CKPT_CONVERT_SALVAGE = 1,
-    /* Keeps the input's format, compression, parts and shards, whatever `save` says of them.
-     * H5CKPT_ERR_UNSUPPORTED unless the input is in h5ckpt's format or is one safetensors file. */
-    H5CKPT_CONVERT_SAME_LAYOUT = 2
+    /* Keeps the input's format, compression, parts and shards, whatever `save` says of them. Unchanged parts
+     * are linked, as with the input for a base. H5CKPT_ERR_UNSUPPORTED unless the input is in h5ckpt's format
+     * or is one safetensors file. */
+    H5CKPT_CONVERT_SAME_LAYOUT = 2,
+    /* Saves `overlay` as h5ckpt_save() would, with only the step and metric of the input. It goes with
+     * `save`, and with no other option or flag. */
+    H5CKPT_CONVERT_OVERLAY_ALONE = 4
 };
 
 typedef struct {

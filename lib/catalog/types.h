@@ -69,7 +69,7 @@ struct hc_piece {
     void *context;              /* the decoder's */
     const struct hc_view *view; /* in a graph; else NULL */
     /* In a selection: */
-    uint32_t bound_shard; /* 1 + the number of the graph's shard that contains it, or 0 */
+    uint32_t bound_shard; /* 1 + the number of the source's shard that contains it, or 0 */
     bool is_settled;      /* it is written although it has not changed, and so is likely to stay as it is */
 };
 

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "format/h5ckpt/header.h"
 #include "format/h5ckpt/reader.h"
+#include "format/h5ckpt/salvage.h"
 #include "format/registry.h"
 #include "open/checks.h"
 #include "open/latest_step.h"
@@ -92,6 +93,67 @@ static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *
     return status;
 }
 
+static bool is_damage(h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
+}
+
+/* Of a file that has opened: whether it is ours, and the index may give more than its HDF5 tree did. */
+static bool has_damaged_tree(const h5ckpt_file *file)
+{
+    bool is_damaged = file->catalog.checksums_lost;
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const struct hc_problem *problem = file->catalog.entries.items[i]->problem;
+        is_damaged |= problem && is_damage(problem->status);
+    }
+    for (const struct hc_problem *problem = file->left_out; problem && problem->status; problem++)
+        is_damaged |= is_damage(problem->status);
+    return is_damaged && file->changes;
+}
+
+/* Puts a file that was read by its index in place of *file, if an index is found. */
+static h5ckpt_status reopen_by_index(h5ckpt_file **file, bool *is_found, h5ckpt_error **err)
+{
+    h5ckpt_file *second = NULL;
+    h5ckpt_status status = hc_file_open_apart(*file, 0, &second, err);
+    if (!status && !(second->path = hc_arena_string(hc_catalog_arena(&second->catalog), (*file)->path)))
+        status = hc_nomem(err);
+    if (!status) {
+        second->max_bytes = (*file)->max_bytes;
+        status = hc_read_by_index(second, is_found, err);
+    }
+    if (!status && *is_found)
+        status = hc_check_catalog(second, err);
+    if (status)
+        hc_error_prefix(err, "%s", (*file)->path);
+    bool is_better = !status && *is_found;
+    h5ckpt_close(is_better ? *file : second);
+    if (is_better)
+        *file = second;
+    return status;
+}
+
+/* The usual reading comes first, since only the HDF5 tree has what a user has added to a checkpoint. */
+static h5ckpt_status read_or_salvage(h5ckpt_file **file, const h5ckpt_open_options *options,
+                                     h5ckpt_error **err)
+{
+    if (!(options->flags & H5CKPT_OPEN_SALVAGE))
+        return read_catalog(*file, options, err);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = read_catalog(*file, options, &error), second_status = H5CKPT_OK;
+    bool is_found = false;
+    if (status ? is_damage(status) || h5ckpt_error_errno(error) == EIO : has_damaged_tree(*file))
+        second_status = reopen_by_index(file, &is_found, err);
+    if (second_status || is_found) {
+        h5ckpt_error_free(error);
+        return second_status;
+    }
+    if (status == H5CKPT_ERR_CHECKSUM)
+        hc_error_append(&error, "; nothing can be salvaged without an index that verifies");
+    hc_error_move(err, error);
+    return status;
+}
+
 /* *out is set even on failure, if there is a file to close. */
 static h5ckpt_status open_main(const struct request *request, h5ckpt_file **out, bool *is_step,
                                h5ckpt_error **err)
@@ -111,7 +173,7 @@ static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_ope
                                   h5ckpt_error **err)
 {
     return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given,
-                           H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS, err);
+                           H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS | H5CKPT_OPEN_SALVAGE, err);
 }
 
 /* Shards have no identity of their own, so those that were opened are the head's only if it is still in
@@ -135,7 +197,7 @@ static h5ckpt_status open_alone(struct request request, const h5ckpt_open_option
         bool is_step = false;
         status = open_main(&request, out, &is_step, &error);
         if (!status)
-            status = read_catalog(*out, &request.options, &error);
+            status = read_or_salvage(out, &request.options, &error);
         /* A writer may have pruned the step since the listing. */
         bool again = (is_step && attempt < ATTEMPTS &&
                       (status == H5CKPT_ERR_NOT_FOUND || h5ckpt_error_errno(error) == ESTALE)) ||
@@ -175,6 +237,7 @@ static h5ckpt_status open_shared(const h5ckpt_team *team, struct request request
 {
     bool is_step = false, is_sealed;
     bool is_open = request.path && !copy_options(&request.options, given, NULL) &&
+                   !(request.options.flags & H5CKPT_OPEN_SALVAGE) &&
                    !open_main(&request, out, &is_step, NULL);
     h5ckpt_status status = hc_read_sealed_together(team, is_open ? *out : NULL, &is_sealed, err);
     if (!status && is_open && is_sealed) {
@@ -248,7 +311,7 @@ static h5ckpt_status open_in(struct hc_storage storage, const char *name, const 
     if (!status)
         status = hc_file_open(storage, name, &file, err);
     if (!status)
-        status = read_catalog(file, &options, err);
+        status = read_or_salvage(&file, &options, err);
     status = hc_watch_end(&watch, status, err);
     if (status)
         h5ckpt_close(file);

@@ -60,8 +60,10 @@ static h5ckpt_status copy_entry(struct selecting *work, h5ckpt_node *node, const
                        hc_key_label(existing).text);
     if (existing)
         return H5CKPT_OK;
-    if (work->choice->left_out && !source->dtype)
-        return HC_APPEND(work->choice->left_out, source) ? H5CKPT_OK : hc_nomem(work->err);
+    const h5ckpt_entry *damaged = hc_damaged_twin(work->choice->damage, source);
+    if (work->choice->left_out && (damaged || !source->dtype))
+        return HC_APPEND(work->choice->left_out, damaged ? damaged : source) ? H5CKPT_OK
+                                                                             : hc_nomem(work->err);
     h5ckpt_entry *entry;
     h5ckpt_status status = hc_entry_check_readable(source, work->err);
     if (!status && work->choice->verify)
@@ -74,7 +76,7 @@ static h5ckpt_status copy_entry(struct selecting *work, h5ckpt_node *node, const
     entry->source = source;
     if (entry->dtype == H5CKPT_STRING)
         entry->size = source->size;
-    entry->flags = source->flags & HC_TEXT;
+    entry->flags = source->flags & (HC_TEXT | (work->choice->keeps_shards ? HC_SHARDED : 0));
     return H5CKPT_OK;
 }
 
@@ -160,6 +162,15 @@ static h5ckpt_status expand(struct selecting *work, uint32_t number)
     return status;
 }
 
+h5ckpt_status hc_put_metadata(h5ckpt_node *node, const char *name, const char *value, h5ckpt_error **err)
+{
+    struct hc_item *own = hc_names_find(&node->catalog->store, &node->metadata, name, SIZE_MAX);
+    if (!own)
+        return hc_node_add_metadata(node, name, value, err);
+    own->value = hc_arena_string(hc_catalog_arena(node->catalog), value);
+    return own->value ? H5CKPT_OK : hc_nomem(err);
+}
+
 /* Of two with one name, the later counts. */
 static h5ckpt_status set_root_metadata(struct selecting *work)
 {
@@ -168,11 +179,7 @@ static h5ckpt_status set_root_metadata(struct selecting *work)
     for (const char *const *item = work->choice->root_metadata; !status && item && *item; item += 2) {
         if (!item[1])
             return hc_fail(work->err, H5CKPT_ERR_INVALID, "the metadata '%.200s' has no value", *item);
-        struct hc_item *own = hc_names_find(&work->selection->store, &root->metadata, *item, SIZE_MAX);
-        if (!own)
-            status = hc_node_add_metadata(root, item[0], item[1], work->err);
-        else if (!(own->value = hc_arena_string(hc_catalog_arena(work->selection), item[1])))
-            status = hc_nomem(work->err);
+        status = hc_put_metadata(root, item[0], item[1], work->err);
     }
     return status;
 }

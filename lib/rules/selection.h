@@ -6,6 +6,19 @@
 
 typedef HC_VECTOR(const h5ckpt_entry *) hc_entry_list;
 
+/* The tensors of a file that cannot be had. */
+struct hc_damage {
+    const struct hc_catalog *catalog;
+    const h5ckpt_entry **twins; /* by entry index: NULL, or a copy of the entry that has the problem */
+    struct hc_arena arena;
+};
+
+/* The twin of an entry, which may be any catalog's, or NULL. So may `damage` be. */
+static inline const h5ckpt_entry *hc_damaged_twin(const struct hc_damage *damage, const h5ckpt_entry *entry)
+{
+    return damage && entry->node->catalog == damage->catalog ? damage->twins[entry->index] : NULL;
+}
+
 struct hc_choice {
     const h5ckpt_node *root;
     const h5ckpt_entry *only; /* just this tensor, in place of `root` */
@@ -14,6 +27,9 @@ struct hc_choice {
     h5ckpt_dtype cast_floats, cast_integers;
     /* If not NULL, tensors whose type has no name here are left out and listed here, perhaps repeatedly. */
     hc_entry_list *left_out;
+    const struct hc_damage
+        *damage;       /* optional, with `left_out`: these are left out too, and their twins listed */
+    bool keeps_shards; /* of a file's tensors, which are otherwise joined */
     /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,
      * and nodes with nothing in or below them go. */
     bool is_flat;
@@ -24,5 +40,8 @@ struct hc_choice {
  * out makes those. A whole file that is neither filtered nor renamed keeps its ids: see hc_saved_id. Whether
  * every rule matched is left to the caller. */
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err);
+
+/* Sets or replaces a text of a node that is no graph's. Both strings are copied. */
+h5ckpt_status hc_put_metadata(h5ckpt_node *node, const char *name, const char *value, h5ckpt_error **err);
 
 #endif

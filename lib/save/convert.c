@@ -4,11 +4,24 @@
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
 #include "codec/cast.h"
+#include "format/replace.h"
 #include "restore/findings.h"
+#include "save/damage.h"
+#include "save/overlay.h"
 #include "save/pipeline.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+struct conversion {
+    h5ckpt_convert_options options;
+    h5ckpt_save_options save;
+    struct hc_save_request request;
+    struct hc_overlay overlay;
+    hc_entry_list left_out;
+    struct hc_damage lost;       /* what a salvage leaves out */
+    struct hc_damage overridden; /* what is taken although its checksums fail */
+};
 
 static int by_index(const void *a, const void *b)
 {
@@ -24,9 +37,10 @@ static void report_left_out(h5ckpt_report *report, const hc_entry_list *left_out
         const h5ckpt_entry *entry = left_out->items[i];
         hc_text_clear(&key);
         hc_text_add_key(&key, entry);
+        h5ckpt_status status = entry->dtype ? entry->problem->status : H5CKPT_ERR_UNSUPPORTED;
         if (!i || entry != left_out->items[i - 1])
-            hc_report_tensor(report, (struct hc_finding){H5CKPT_ERR_UNSUPPORTED, true, entry->node->id},
-                             entry, "left out %s: %s", hc_text_string(&key), entry->problem->message);
+            hc_report_tensor(report, (struct hc_finding){status, true, entry->node->id}, entry,
+                             "left out %s: %s", hc_text_string(&key), entry->problem->message);
     }
     report->out_of_memory |= key.failed;
     hc_text_free(&key);
@@ -65,13 +79,25 @@ static void report_overflows(h5ckpt_report *report, const struct hc_catalog *sel
     }
 }
 
-static h5ckpt_status report_losses(const struct hc_save *save, const hc_entry_list *left_out,
+static void report_overridden(h5ckpt_report *report, const struct hc_catalog *selection,
+                              const struct hc_damage *overridden)
+{
+    for (size_t i = 0; i < selection->entries.count; i++) {
+        const h5ckpt_entry *entry = hc_damaged_twin(overridden, selection->entries.items[i]->source);
+        if (entry)
+            hc_report_tensor(report, (struct hc_finding){H5CKPT_ERR_CHECKSUM, true, entry->node->id}, entry,
+                             "%s did not verify; its values were taken as they are",
+                             hc_key_label(entry).text);
+    }
+}
+
+static h5ckpt_status report_losses(const struct hc_save *save, const struct conversion *conversion,
                                    h5ckpt_report **out, h5ckpt_error **err)
 {
     h5ckpt_report *report = hc_array(1, sizeof *report);
     if (report) {
-        if (left_out)
-            report_left_out(report, left_out);
+        report_left_out(report, &conversion->left_out);
+        report_overridden(report, &save->plan->selection, &conversion->overridden);
         for (const struct hc_problem *unread = save->source.file->left_out; unread && unread->status;
              unread++)
             hc_report_add(report, (struct hc_finding){H5CKPT_ERR_UNSUPPORTED, true, -1}, "left out: %s",
@@ -107,11 +133,25 @@ static h5ckpt_status count_shared_overflows(const struct hc_save *save, h5ckpt_e
     return status;
 }
 
-static h5ckpt_status convert(const struct hc_save_request *request, h5ckpt_report **report,
-                             h5ckpt_error **err)
+/* The pipeline spares the input of a conversion that leaves out a tensor. This does the same for what the
+ * reader could not even list. */
+static h5ckpt_status spare_unlisted(struct hc_save *save, h5ckpt_error **err)
 {
+    const h5ckpt_file *file = save->source.file;
+    if (!file->left_out || !file->left_out->status)
+        return H5CKPT_OK;
+    h5ckpt_entry unlisted = {
+        .name = "some data", .node = hc_catalog_root(&file->catalog), .problem = file->left_out};
+    return hc_spare_input(&save->publication, file, &unlisted, err);
+}
+
+static h5ckpt_status convert(const struct conversion *conversion, h5ckpt_error **err)
+{
+    h5ckpt_report **report = conversion->options.report;
     struct hc_save save;
-    h5ckpt_status status = hc_save_plan(&save, request, err);
+    h5ckpt_status status = hc_save_plan(&save, &conversion->request, err);
+    if (!status && conversion->options.flags & (H5CKPT_CONVERT_SALVAGE | H5CKPT_CONVERT_SAME_LAYOUT))
+        status = spare_unlisted(&save, err);
     if (!status && report &&
         !(save.source.overflows =
               hc_array(save.plan->selection.entries.count, sizeof *save.source.overflows)))
@@ -121,40 +161,136 @@ static h5ckpt_status convert(const struct hc_save_request *request, h5ckpt_repor
     if (!status)
         status = hc_save_publish(&save, hc_save_write(&save, err), err);
     if (!status && report)
-        status = report_losses(&save, request->choice.left_out, report, err);
+        status = report_losses(&save, conversion, report, err);
     free(save.source.overflows);
     return hc_save_end(&save, status, err);
+}
+
+/* The limit that the parts were cut to is not stored, so the largest of them stands for it. As a limit does,
+ * this counts the bytes before compression. */
+static h5ckpt_status guess_part_limit(const h5ckpt_file *file, uint64_t *limit, h5ckpt_error **err)
+{
+    uint64_t *spared = hc_array(hc_stored_count(file), sizeof *spared);
+    if (!spared)
+        return hc_nomem(err);
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
+            const struct hc_piece *piece = &entry->pieces[k];
+            spared[piece->file] += piece->size - hc_min(piece->size, hc_piece_stored_size(piece));
+        }
+    }
+    for (uint32_t number = 1; number < hc_stored_count(file); number++)
+        *limit = hc_max(*limit, hc_stored_size(file, number) + spared[number]);
+    free(spared);
+    return H5CKPT_OK;
+}
+
+/* An incremental save keeps the parts that have not changed, and so also what other steps share. */
+static h5ckpt_status take_layout(const h5ckpt_file *file, h5ckpt_save_options *save, h5ckpt_error **err)
+{
+    uint32_t n_parts = hc_stored_count(file) - 1;
+    if (file->format != H5CKPT_FORMAT_H5CKPT && (file->format != H5CKPT_FORMAT_SAFETENSORS || n_parts))
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "%s: %s%s cannot be written back as it is; convert it to h5ckpt's format first",
+                       file->path, h5ckpt_format_about(file->format)->title,
+                       n_parts ? " in several files" : "");
+    save->format = file->format;
+    save->flags &= ~(uint32_t)(H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS);
+    save->flags |= n_parts ? H5CKPT_SAVE_INCREMENTAL : 0;
+    save->base = n_parts && hc_file_is_on_disk(file) ? file->path : NULL;
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (h5ckpt_entry_stored_size(entry) != entry->size)
+            save->flags |= H5CKPT_SAVE_COMPRESS;
+    }
+    save->max_part_bytes = 0;
+    return n_parts > 1 ? guess_part_limit(file, &save->max_part_bytes, err) : H5CKPT_OK;
+}
+
+static struct hc_save_request request_of(struct conversion *conversion, const h5ckpt_file *file,
+                                         const h5ckpt_node *root, const char *path)
+{
+    uint32_t flags = conversion->options.flags;
+    bool verify = !(flags & H5CKPT_CONVERT_NO_VERIFY);
+    bool spares_input = flags & H5CKPT_CONVERT_SALVAGE ||
+                        (flags & H5CKPT_CONVERT_SKIP_IN_COPY && !(flags & H5CKPT_CONVERT_SKIP_UNSUPPORTED));
+    bool skips = spares_input || flags & H5CKPT_CONVERT_SKIP_UNSUPPORTED;
+    return (struct hc_save_request){.path = path,
+                                    .options = &conversion->save,
+                                    .stamp = file->stamp,
+                                    .source = {file, verify},
+                                    .choice = {.root = root,
+                                               .root_metadata = conversion->options.metadata,
+                                               .left_out = skips ? &conversion->left_out : NULL,
+                                               .damage = &conversion->lost,
+                                               .keeps_shards = flags & H5CKPT_CONVERT_SAME_LAYOUT,
+                                               .verify = verify},
+                                    .spares_input = spares_input};
+}
+
+static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *file, const char *path,
+                             h5ckpt_error **err)
+{
+    const h5ckpt_convert_options *options = &conversion->options;
+    h5ckpt_id root;
+    h5ckpt_status status = hc_save_options_copy(&conversion->save, options->save, err);
+    if (!status)
+        status = h5ckpt_find_node(file, options->node ? options->node : "", &root, err);
+    if (!status && options->flags & H5CKPT_CONVERT_SAME_LAYOUT)
+        status = take_layout(file, &conversion->save, err);
+    if (!status && options->overlay)
+        status = hc_overlay_make(&conversion->overlay, file, options->overlay, err);
+    if (status)
+        return status;
+    const struct hc_catalog *input = options->overlay ? &conversion->overlay.combined : &file->catalog;
+    conversion->request = request_of(conversion, file, input->nodes.items[root], path);
+    bool verify = conversion->request.source.verify;
+    if (options->flags & H5CKPT_CONVERT_SALVAGE)
+        status = hc_damage_find(&conversion->lost, &conversion->request, verify, err);
+    if (!status && !verify && options->report)
+        status = hc_damage_find(&conversion->overridden, &conversion->request, true, err);
+    return status;
+}
+
+static h5ckpt_status save_overlay_alone(struct conversion *conversion, const h5ckpt_file *file,
+                                        const char *path, h5ckpt_error **err)
+{
+    const h5ckpt_convert_options *options = &conversion->options;
+    if (!file || !options->overlay || options->flags != H5CKPT_CONVERT_OVERLAY_ALONE || options->node ||
+        options->report || options->metadata)
+        return hc_fail(err, H5CKPT_ERR_INVALID,
+                       "H5CKPT_CONVERT_OVERLAY_ALONE needs a file and an overlay, and takes no other flag, "
+                       "node, report or metadata");
+    h5ckpt_status status = hc_save_options_copy(&conversion->save, options->save, err);
+    return status ? status
+                  : hc_save(&(struct hc_save_request){.graph = options->overlay,
+                                                      .path = path,
+                                                      .options = &conversion->save,
+                                                      .stamp = file->stamp},
+                            err);
 }
 
 h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_convert_options *options,
                              h5ckpt_error **err)
 {
-    const uint32_t skips = H5CKPT_CONVERT_SKIP_UNSUPPORTED | H5CKPT_CONVERT_SKIP_IN_COPY;
-    h5ckpt_convert_options checked;
-    h5ckpt_save_options save;
-    h5ckpt_id root;
-    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_convert_options, save, &checked, options,
-                                           H5CKPT_CONVERT_NO_VERIFY | skips, err);
-    if (checked.report)
-        *checked.report = NULL;
+    const uint32_t flags = H5CKPT_CONVERT_NO_VERIFY | H5CKPT_CONVERT_SKIP_UNSUPPORTED |
+                           H5CKPT_CONVERT_SKIP_IN_COPY | H5CKPT_CONVERT_SALVAGE | H5CKPT_CONVERT_SAME_LAYOUT |
+                           H5CKPT_CONVERT_OVERLAY_ALONE;
+    struct conversion conversion = {0};
+    h5ckpt_status status =
+        HC_OPTIONS_COPY(h5ckpt_convert_options, save, &conversion.options, options, flags, err);
+    if (conversion.options.report)
+        *conversion.options.report = NULL;
+    if (!status && conversion.options.flags & H5CKPT_CONVERT_OVERLAY_ALONE)
+        return save_overlay_alone(&conversion, file, path, err);
     if (!status)
-        status = hc_save_options_copy(&save, checked.save, err);
+        status = prepare(&conversion, file, path, err);
     if (!status)
-        status = h5ckpt_find_node(file, checked.node ? checked.node : "", &root, err);
-    if (status)
-        return status;
-    hc_entry_list left_out = {0};
-    bool verify = !(checked.flags & H5CKPT_CONVERT_NO_VERIFY);
-    struct hc_save_request request = {.path = path,
-                                      .options = &save,
-                                      .stamp = file->stamp,
-                                      .source = {file, verify},
-                                      .choice = {.root = h5ckpt_file_node(file, root),
-                                                 .root_metadata = checked.metadata,
-                                                 .left_out = checked.flags & skips ? &left_out : NULL,
-                                                 .verify = verify},
-                                      .spares_input = (checked.flags & skips) == H5CKPT_CONVERT_SKIP_IN_COPY};
-    status = convert(&request, checked.report, err);
-    free(left_out.items);
+        status = convert(&conversion, err);
+    hc_damage_free(&conversion.overridden);
+    hc_damage_free(&conversion.lost);
+    free(conversion.left_out.items);
+    hc_overlay_free(&conversion.overlay);
     return status;
 }

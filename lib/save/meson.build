@@ -1,6 +1,8 @@
 lib_sources += files(
   'convert.c',
+  'damage.c',
   'job.c',
+  'overlay.c',
   'pipeline.c',
   'relay.c',
   'save.c',

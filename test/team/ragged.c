@@ -76,6 +76,31 @@ TEST_EACH(rows_go_back_to_their_ranks_or_are_shared_evenly, 3)
 }
 END_TEST
 
+TEST_EACH(a_conversion_in_the_same_layout_keeps_the_rows_of_each_rank, 8)
+{
+    save_options =
+        SAVE_OPTIONS(.flags = _i & 1 ? H5CKPT_SAVE_COMPRESS : 0, .max_part_bytes = _i & 2 ? 17000 : 0);
+    save_table();
+    h5ckpt_graph *overlay = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(overlay), "added", &(float){1});
+    for (size_t row = 0; _i & 4 && row < ROWS; row++)
+        table[row][0] = -1;
+    if (_i & 4)
+        H5CKPT_BIND(h5ckpt_root(overlay), "t", &table[0][0], ROWS, COLUMNS);
+    h5ckpt_convert_options options = {sizeof options, H5CKPT_CONVERT_SAME_LAYOUT, .overlay = overlay};
+    OK(h5ckpt_convert(open_file("a.h5"), "a.h5", &options, ERR));
+    h5ckpt_file *file = open_file("a.h5");
+    OK(h5ckpt_verify(file, NULL, ERR));
+    for (uint32_t rank = 0; rank < 4; rank++)
+        ck_assert_uint_eq(
+            h5ckpt_entry_rows_for_rank(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "t"), rank, 4),
+            saved_rows[rank]);
+    void *found = scratch(sizeof table);
+    OK(h5ckpt_read(file, "t", H5CKPT_F32, found, 2, SHAPE(ROWS, COLUMNS), ERR));
+    ck_assert(!memcmp(found, (const void *)table, sizeof table));
+}
+END_TEST
+
 TEST(rows_that_do_not_add_up_or_fit_together_are_refused)
 {
     save_table();

@@ -17,7 +17,7 @@ struct chunking {
     struct hc_arena *arena;
     bool *shrinks;                     /* by write */
     struct fate *fates;                /* likewise */
-    size_t next[HC_GROUPS];            /* the next write of each group */
+    size_t *next;                      /* by file: its next write */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     hc_placed_list placed;
     HC_VECTOR(struct hc_write) writes;
@@ -65,7 +65,7 @@ static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
     chunking->pieces.count = 0;
     for (struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
          piece++) {
-        size_t *next = &chunking->next[hc_layout_group(chunking->save->plan->layout, entry, piece)];
+        size_t *next = &chunking->next[piece->file];
         size_t write = *next, first = chunking->pieces.count;
         bool is_written = write < placed->count && placed->items[write].piece == piece;
         if (is_written && chunking->shrinks[write])
@@ -87,9 +87,7 @@ static h5ckpt_status recut_entries(struct chunking *chunking)
 {
     const struct hc_plan *plan = chunking->save->plan;
     for (size_t i = plan->placed.count; i-- > 0;)
-        chunking
-            ->next[hc_layout_group(plan->layout, plan->placed.items[i].entry, plan->placed.items[i].piece)] =
-            i;
+        chunking->next[plan->placed.items[i].piece->file] = i;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
         h5ckpt_entry *entry = plan->selection.entries.items[i];
@@ -122,7 +120,8 @@ static h5ckpt_status add_writes(struct chunking *chunking, size_t old, struct hc
 static h5ckpt_status refill(struct chunking *chunking, struct hc_output *output)
 {
     struct hc_output old = *output;
-    *output = (struct hc_output){.first = chunking->placed.count, .data_end = HC_DATA_START};
+    *output = (struct hc_output){
+        .first = chunking->placed.count, .data_end = HC_DATA_START, .saved_rank = old.saved_rank};
     h5ckpt_status status = H5CKPT_OK;
     for (int shrinks = 0; shrinks <= 1; shrinks++) {
         for (size_t i = old.first; !status && i < old.first + old.count; i++)
@@ -137,12 +136,17 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
     struct hc_plan *plan = save->plan;
     struct hc_layout *layout = plan->layout;
     size_t count = plan->placed.count;
-    struct chunking chunking = {save, hc_catalog_arena(&plan->selection), hc_array(count, sizeof(bool)),
-                                hc_array(count, sizeof(struct fate)), .err = err};
-    h5ckpt_status status = chunking.shrinks && chunking.fates && HC_RESERVE(&chunking.writes, count + 1)
-                               ? hc_transfer_sample(&save->source, save->writes, count, save->meter.threads,
-                                                    chunking.shrinks, err)
-                               : hc_nomem(err);
+    struct chunking chunking = {save,
+                                hc_catalog_arena(&plan->selection),
+                                hc_array(count, sizeof(bool)),
+                                hc_array(count, sizeof(struct fate)),
+                                hc_array(1 + layout->linked.count + layout->parts.count, sizeof(size_t)),
+                                .err = err};
+    h5ckpt_status status =
+        chunking.shrinks && chunking.fates && chunking.next && HC_RESERVE(&chunking.writes, count + 1)
+            ? hc_transfer_sample(&save->source, save->writes, count, save->meter.threads, chunking.shrinks,
+                                 err)
+            : hc_nomem(err);
     if (!status)
         status = recut_entries(&chunking);
     if (!status)
@@ -156,5 +160,6 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
     free(chunking.pieces.items);
     free(chunking.shrinks);
     free(chunking.fates);
+    free(chunking.next);
     return status;
 }

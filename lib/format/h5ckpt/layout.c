@@ -33,10 +33,26 @@ bool hc_is_large_tensor(const h5ckpt_entry *entry)
     return entry->dtype != H5CKPT_STRING && entry->size >= LEAST_LARGE_BYTES;
 }
 
-unsigned hc_layout_group(const struct hc_layout *layout, const h5ckpt_entry *entry,
+/* Pieces are placed group by group, and two groups never share a part. An incremental save keeps settled
+ * pieces apart from changing ones, and large tensors apart from the others, a change to which rules out
+ * linking their part. Any other save has one group. */
+enum { N_GROUPS = 4 };
+
+static unsigned group_of(const struct hc_layout *layout, const h5ckpt_entry *entry,
                          const struct hc_piece *piece)
 {
     return (layout->is_incremental && !hc_is_large_tensor(entry) ? 2 : 0) + piece->is_settled;
+}
+
+static uint32_t count_saved_ranks(const struct hc_layout *layout)
+{
+    return layout->saved_by_ranks ? (uint32_t)hc_min(layout->saved_by_ranks->stamp.n_ranks, MAX_PARTS) : 1;
+}
+
+uint32_t hc_layout_saved_rank(const struct hc_layout *layout, const h5ckpt_file *file, uint32_t number)
+{
+    uint32_t rank = layout->saved_by_ranks && number ? hc_rank_in_part_name(hc_stored_name(file, number)) : 0;
+    return rank < count_saved_ranks(layout) ? rank : 0;
 }
 
 static bool is_bound_in_shards(const h5ckpt_entry *source)
@@ -66,10 +82,9 @@ h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5c
     *sharded = false;
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         h5ckpt_entry *entry = selection->entries.items[i];
-        if (is_bound_in_shards(entry->source)) {
+        if (is_bound_in_shards(entry->source))
             entry->flags |= HC_SHARDED;
-            *sharded = true;
-        }
+        *sharded |= entry->flags & HC_SHARDED;
         if (!entry->same_as)
             status =
                 entry->flags & HC_SHARDED ? outline_shards(entry, err) : hc_entry_make_pieces(entry, 1, err);
@@ -109,7 +124,7 @@ static h5ckpt_status list_placed(struct hc_plan *plan, unsigned group, h5ckpt_er
         for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
             struct hc_piece *piece = &entry->pieces[k];
             hc_placed_list *list = is_shared(plan->layout, piece) ? &plan->shared : &plan->placed;
-            if (piece->size && hc_layout_group(plan->layout, entry, piece) == group &&
+            if (piece->size && group_of(plan->layout, entry, piece) == group &&
                 !HC_APPEND(list, (struct hc_placed){entry, piece}))
                 return hc_nomem(err);
         }
@@ -128,13 +143,18 @@ h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err)
     return status;
 }
 
+/* The part that takes a rank's next pieces. */
+struct filling {
+    size_t number;  /* 1 + its place among those to be written, or 0 */
+    uint64_t spent; /* of the limit */
+};
+
 struct cutting {
     struct hc_plan *plan;
     struct hc_layout *layout;
     uint64_t max_part_bytes;
     unsigned group;                    /* of the pieces that are placed now */
-    bool has_part;                     /* for that group */
-    uint64_t spent;                    /* of the limit, in the last part */
+    struct filling *fillings;          /* for that group, by saved rank */
     HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
     h5ckpt_error **err;
 };
@@ -153,14 +173,15 @@ static uint64_t overhead_of(const struct cutting *cutting, const h5ckpt_entry *e
                                       : 0;
 }
 
-static uint64_t room_for(const struct cutting *cutting, const h5ckpt_entry *entry)
+static uint64_t room_for(const struct cutting *cutting, const struct filling *filling,
+                         const h5ckpt_entry *entry)
 {
     uint64_t limit = cutting->max_part_bytes ? cutting->max_part_bytes : UINT64_MAX;
     limit -= cutting->layout->may_compress ? limit / SHARE_FOR_CHUNKS : 0;
-    return limit - hc_min(limit, cutting->spent + overhead_of(cutting, entry));
+    return limit - hc_min(limit, filling->spent + overhead_of(cutting, entry));
 }
 
-static h5ckpt_status open_part(struct cutting *cutting)
+static h5ckpt_status open_part(struct cutting *cutting, uint32_t rank)
 {
     struct hc_layout *layout = cutting->layout;
     size_t number = layout->parts.count;
@@ -168,11 +189,9 @@ static h5ckpt_status open_part(struct cutting *cutting)
         return hc_fail(cutting->err, H5CKPT_ERR_LIMIT,
                        "max_part_bytes of %" PRIu64 " would make more than %d parts", cutting->max_part_bytes,
                        MAX_PARTS);
-    struct hc_output part = {.data_end = HC_DATA_START};
-    if (number)
-        part.first = layout->parts.items[number - 1].first + layout->parts.items[number - 1].count;
-    cutting->has_part = true;
-    cutting->spent = limits_whole_file(cutting) ? HC_DATA_START + PART_OVERHEAD : 0;
+    struct hc_output part = {.data_end = HC_DATA_START, .saved_rank = rank};
+    cutting->fillings[rank] =
+        (struct filling){number + 1, limits_whole_file(cutting) ? HC_DATA_START + PART_OVERHEAD : 0};
     return HC_APPEND(&layout->parts, part) ? H5CKPT_OK : hc_nomem(cutting->err);
 }
 
@@ -185,24 +204,27 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
     struct hc_box_buffer run;
     uint64_t count =
         hc_box_next_run(grid.rank, whole->box, *done, whole->size / grid.item_size - *done, &run);
+    uint32_t saved_in = whole->bound_shard ? entry->source->pieces[whole->bound_shard - 1].file : 0;
+    uint32_t rank = hc_layout_saved_rank(layout, layout->saved_by_ranks, saved_in);
+    struct filling *filling = &cutting->fillings[rank];
     h5ckpt_status status = H5CKPT_OK;
-    if (!cutting->has_part || count * grid.item_size > room_for(cutting, entry))
-        status = open_part(cutting);
+    if (!filling->number || count * grid.item_size > room_for(cutting, filling, entry))
+        status = open_part(cutting, rank);
     if (status)
         return status;
     uint64_t least = hc_max(*done ? 0 : hc_entry_lengths_size(entry), 1);
-    uint64_t most = hc_max(room_for(cutting, entry) / grid.item_size, least);
+    uint64_t most = hc_max(room_for(cutting, filling, entry) / grid.item_size, least);
     *done += hc_box_next_run(grid.rank, whole->box, *done, hc_min(count, most), &run);
     if (!HC_APPEND(&cutting->pieces,
-                   (struct hc_piece){.file = (uint32_t)(layout->linked.count + layout->parts.count),
+                   (struct hc_piece){.file = (uint32_t)(layout->linked.count + filling->number),
                                      .bound_shard = whole->bound_shard,
                                      .is_settled = whole->is_settled}))
         return hc_nomem(cutting->err);
     struct hc_piece *piece = &cutting->pieces.items[cutting->pieces.count - 1];
     status = hc_piece_set_box(entry, piece, hc_box_of(&run), cutting->err);
-    cutting->spent += piece->size + overhead_of(cutting, entry);
+    filling->spent += piece->size + overhead_of(cutting, entry);
     return status ? status
-                  : hc_layout_append(&layout->parts.items[layout->parts.count - 1],
+                  : hc_layout_append(&layout->parts.items[filling->number - 1],
                                      (struct hc_placed){entry, piece}, cutting->err);
 }
 
@@ -214,7 +236,7 @@ static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
     for (size_t i = 0; !status && i < entry->n_pieces; i++) {
         const struct hc_piece *piece = &entry->pieces[i];
         bool is_due =
-            !piece->file && piece->size && hc_layout_group(cutting->layout, entry, piece) == cutting->group;
+            !piece->file && piece->size && group_of(cutting->layout, entry, piece) == cutting->group;
         has_placed |= is_due;
         if (!is_due && !HC_APPEND(&cutting->pieces, *piece))
             status = hc_nomem(cutting->err);
@@ -233,7 +255,8 @@ static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
 
 static h5ckpt_status cut_entries(struct cutting cutting)
 {
-    h5ckpt_status status = H5CKPT_OK;
+    cutting.fillings = hc_array(count_saved_ranks(cutting.layout), sizeof *cutting.fillings);
+    h5ckpt_status status = cutting.fillings ? H5CKPT_OK : hc_nomem(cutting.err);
     for (size_t i = 0; !status && i < cutting.plan->selection.entries.count; i++) {
         h5ckpt_entry *entry = cutting.plan->selection.entries.items[i];
         if (entry->same_as)
@@ -242,21 +265,35 @@ static h5ckpt_status cut_entries(struct cutting cutting)
             status = cut_entry(&cutting, entry);
     }
     free(cutting.pieces.items);
+    free(cutting.fillings);
     return status;
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct hc_piece *left = ((const struct hc_placed *)a)->piece,
+                          *right = ((const struct hc_placed *)b)->piece;
+    return left->file != right->file ? hc_order(left->file, right->file)
+                                     : hc_order(left->address, right->address);
 }
 
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err)
 {
     struct hc_layout *layout = plan->layout;
     h5ckpt_status status = H5CKPT_OK;
-    unsigned n_groups = layout->is_incremental ? HC_GROUPS : 1;
+    unsigned n_groups = layout->is_incremental ? N_GROUPS : 1;
     for (unsigned group = 0; !status && group < n_groups; group++)
         status = cut_entries((struct cutting){plan, layout, max_part_bytes, group, .err = err});
     for (unsigned group = 0; !status && group < n_groups; group++)
         status = list_placed(plan, group, err);
+    /* Only the parts of several ranks are filled side by side. */
+    if (!status && layout->saved_by_ranks && plan->placed.count)
+        qsort(plan->placed.items, plan->placed.count, sizeof *plan->placed.items, by_place);
     layout->main.data_end = HC_DATA_START;
-    for (size_t i = 0; i < layout->parts.count; i++)
+    for (size_t i = 0, first = 0; i < layout->parts.count; first += layout->parts.items[i++].count) {
+        layout->parts.items[i].first = first;
         layout->parts.items[i].data_end = hc_round_up(layout->parts.items[i].data_end, HC_ALIGNMENT);
+    }
     return status;
 }
 
@@ -277,8 +314,9 @@ struct hc_part_row hc_layout_part_row(const struct hc_save *save, const struct h
     if (number < layout->linked.count)
         return layout->linked.items[number];
     struct hc_part_row row = {0};
-    struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token,
-                                            save->team ? save->team->rank : 0, number - layout->linked.count);
+    number -= layout->linked.count;
+    uint32_t rank = save->team ? save->team->rank : layout->parts.items[number].saved_rank;
+    struct hc_file_name name = hc_part_name(save->publication.name, save->publication.token, rank, number);
     memcpy(row.name, name.text, strlen(name.text));
     return row;
 }

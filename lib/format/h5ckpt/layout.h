@@ -14,10 +14,14 @@ struct hc_output {
     size_t
         n_chunks; /* of those: compressed pieces, which come last and get their places as they are written */
     uint64_t data_end;
+    uint32_t saved_rank; /* see hc_layout_saved_rank */
 };
 
 struct hc_layout {
     bool may_compress, is_incremental;
+    /* NULL, or the input of a conversion that keeps each shard in a part of the rank that saved it, since
+     * h5ckpt_entry_rows_for_rank goes by the names of the parts. */
+    const h5ckpt_file *saved_by_ranks;
     HC_VECTOR(struct hc_part_row) linked; /* parts of a base; they come first in the index */
     HC_VECTOR(struct hc_output) parts;    /* those to be written */
     struct hc_output main;
@@ -32,15 +36,11 @@ struct hc_layout {
 /* Neither a string nor under 4 KiB. Only such a tensor may leave stale runs in a linked part. */
 bool hc_is_large_tensor(const h5ckpt_entry *entry);
 
-/* Pieces are placed group by group, and two groups never share a part. An incremental save keeps settled
- * pieces apart from changing ones, and large tensors apart from the others, a change to which rules out
- * linking their part. Any other save has one group. */
-enum { HC_GROUPS = 4 };
-unsigned hc_layout_group(const struct hc_layout *layout, const h5ckpt_entry *entry,
-                         const struct hc_piece *piece);
+/* The rank in the name of a stored file, if the layout keeps the ranks of its input; else 0. */
+uint32_t hc_layout_saved_rank(const struct hc_layout *layout, const h5ckpt_file *file, uint32_t number);
 
-/* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, or else the whole. Sets
- * *sharded if there are shards. */
+/* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, those that the selection
+ * has kept, or else the whole. Sets *sharded if there are shards. */
 h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5ckpt_error **err);
 /* Places the pieces in the main file, or cuts and places those in parts that have no place yet. A limit of 0
  * is none. */

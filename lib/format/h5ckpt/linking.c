@@ -124,9 +124,11 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
     if (status || !is_sound)
         return status;
     struct hc_part_row row = {hc_stored_size(linking->base->file, offer.number)};
-    struct hc_file_name name = hc_linked_part_name(save->publication.name, save->publication.token,
-                                                   save->team ? save->team->rank : 0, layout->linked.count,
-                                                   linking->base->parts[offer.number].identity);
+    uint32_t rank =
+        save->team ? save->team->rank : hc_layout_saved_rank(layout, linking->base->file, offer.number);
+    struct hc_file_name name =
+        hc_linked_part_name(save->publication.name, save->publication.token, rank, layout->linked.count,
+                            linking->base->parts[offer.number].identity);
     memcpy(row.name, name.text, strlen(name.text));
     status = hc_link_part(&save->publication, linking->base->file, offer.number, row.name, &is_linked,
                           linking->err);

@@ -27,6 +27,20 @@ static void free_index(void *index)
     free(index);
 }
 
+h5ckpt_status hc_adopt_index(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
+{
+    struct hc_index *own = hc_array(1, sizeof *own);
+    if (!own) {
+        free(index->rows[0]);
+        return hc_nomem(err);
+    }
+    *own = *index;
+    file->format = H5CKPT_FORMAT_H5CKPT;
+    file->format_state = own;
+    file->free_format_state = free_index;
+    return hc_index_decode(own, &file->catalog, err);
+}
+
 enum reach { SEALED_INDEX, SEALED_WITH_PARTS, SEALED_OR_NOT };
 
 /* Only rank 0 reads. `tables` is NULL where memory ran out. */
@@ -52,24 +66,21 @@ static h5ckpt_status read_sealed(const h5ckpt_team *team, h5ckpt_file *file, con
         return hc_fail(err, H5CKPT_ERR_LIMIT,
                        "it has %" PRIu64 " nodes and %" PRIu64 " tensors; the limit is %d of each",
                        header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
-    struct hc_index *index = hc_array(1, sizeof *index);
-    char *tables = index ? hc_aligned(hc_table_offset(header->counts, HC_TABLE_COUNT)) : NULL;
+    char *tables = hc_aligned(hc_table_offset(header->counts, HC_TABLE_COUNT));
     h5ckpt_status status = fetch_tables(team, file, header, tables, holds, err);
     if (status || !*holds) {
         free(tables);
-        free(index);
         return status;
     }
-    memcpy(index->counts, header->counts, sizeof index->counts);
-    hc_index_attach(index, tables);
-    file->format = H5CKPT_FORMAT_H5CKPT;
+    struct hc_index index;
+    memcpy(index.counts, header->counts, sizeof index.counts);
+    hc_index_attach(&index, tables);
     file->stamp = hc_header_stamp(header);
-    file->format_state = index;
-    file->free_format_state = free_index;
-    status = hc_index_decode(index, &file->catalog, err);
+    status = hc_adopt_index(file, &index, err);
     if (status)
         return status;
-    return reach == SEALED_INDEX ? hc_parts_list(file, index, err) : hc_parts_open(team, file, index, err);
+    return reach == SEALED_INDEX ? hc_parts_list(file, hc_sealed_index(file), err)
+                                 : hc_parts_open(team, file, hc_sealed_index(file), err);
 }
 
 static h5ckpt_status read_file(h5ckpt_file *file, enum reach reach, h5ckpt_error **err)

@@ -14,6 +14,10 @@ h5ckpt_status hc_read_sealed_index(h5ckpt_file *file, h5ckpt_error **err);
 h5ckpt_status hc_read_sealed_together(const h5ckpt_team *team, h5ckpt_file *file, bool *is_sealed,
                                       h5ckpt_error **err);
 
+/* Fills the catalog from an index that has been checked. The file takes over index->rows[0], the one
+ * allocation, whatever the status. */
+h5ckpt_status hc_adopt_index(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err);
+
 /* Of a file whose seal holds. */
 static inline const struct hc_index *hc_sealed_index(const h5ckpt_file *file)
 {

@@ -28,7 +28,7 @@ static h5ckpt_status begin(struct hc_save *save, h5ckpt_error **err)
 /* Other formats do not say which of their strings are text, and an edit may have changed that in ours. */
 static h5ckpt_status mark_text(const struct hc_source *source, h5ckpt_entry *entry, h5ckpt_error **err)
 {
-    entry->flags = entry->same_as ? entry->same_as->flags : 0;
+    entry->flags = entry->same_as ? entry->same_as->flags : entry->flags & HC_SHARDED;
     if (entry->dtype != H5CKPT_STRING || entry->rank || !entry->size || entry->size > HC_MAX_TEXT_BYTES ||
         entry->same_as)
         return H5CKPT_OK;
@@ -66,7 +66,8 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
     h5ckpt_status status = layout ? hc_draft_find(save, &draft, err) : hc_nomem(err);
     if (!status)
         *layout = (struct hc_layout){.may_compress = save->flags & H5CKPT_SAVE_COMPRESS,
-                                     .is_incremental = is_incremental};
+                                     .is_incremental = is_incremental,
+                                     .saved_by_ranks = save->stamp.n_ranks ? save->source.file : NULL};
     for (size_t i = 0; !status && save->source.file && i < selection->entries.count; i++)
         status = mark_text(&save->source, selection->entries.items[i], err);
     if (!status && is_incremental)

@@ -1,0 +1,130 @@
+#include "save/damage.h"
+
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "catalog/ties.h"
+#include "save/source.h"
+#include "transfer/read.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static h5ckpt_status note(struct hc_damage *damage, const h5ckpt_entry *entry, struct hc_problem problem,
+                          h5ckpt_error **err)
+{
+    h5ckpt_entry twin = *entry;
+    problem.message = hc_arena_string(&damage->arena, problem.message);
+    twin.problem = problem.message ? hc_arena_copy(&damage->arena, &problem, 1, sizeof problem) : NULL;
+    damage->twins[entry->index] = twin.problem ? hc_arena_copy(&damage->arena, &twin, 1, sizeof twin) : NULL;
+    return damage->twins[entry->index] ? H5CKPT_OK : hc_nomem(err);
+}
+
+static h5ckpt_status note_known(struct hc_damage *damage, bool verify, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
+        const h5ckpt_entry *entry = damage->catalog->entries.items[i];
+        if (entry->problem)
+            damage->twins[i] = entry;
+        else if (verify && hc_entry_check_verifiable(entry, NULL))
+            status = note(damage, entry,
+                          (struct hc_problem){H5CKPT_ERR_CHECKSUM, "it has lost its checksums"}, err);
+    }
+    return status;
+}
+
+/* A bad sector is damage too. A lack of memory or descriptors is not, since another try may succeed. */
+static bool is_damage(h5ckpt_status status, const h5ckpt_error *error)
+{
+    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || h5ckpt_error_errno(error) == EIO;
+}
+
+/* Tensors are read one by one, since a read that spans several cannot tell which of them made it fail. */
+static h5ckpt_status try_reading(struct hc_damage *damage, const h5ckpt_file *file, const h5ckpt_entry *entry,
+                                 const struct hc_read_options *options, h5ckpt_error **err)
+{
+    struct hc_grid grid = hc_entry_grid(entry);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_transfer_read(
+        file, &(struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype}, 1, options, &error);
+    if (!is_damage(status, error)) {
+        hc_error_move(err, error);
+        return status;
+    }
+    /* Whoever reports a problem puts the key before it. */
+    const char *message = h5ckpt_error_message(error);
+    struct hc_label key = hc_key_label(entry);
+    size_t length = strlen(key.text);
+    if (!strncmp(message, key.text, length) && !strncmp(message + length, ": ", 2))
+        message += length + 2;
+    status = note(damage, entry, (struct hc_problem){H5CKPT_ERR_CHECKSUM, message}, err);
+    h5ckpt_error_free(error);
+    return status;
+}
+
+static bool needs_reading(const struct hc_damage *damage, const h5ckpt_entry *selected)
+{
+    return !selected->same_as && selected->source->node->catalog == damage->catalog;
+}
+
+static h5ckpt_status read_selected(struct hc_damage *damage, const struct hc_save_request *request,
+                                   const struct hc_catalog *selection, bool verify, h5ckpt_error **err)
+{
+    struct hc_meter meter = hc_meter_of_save(request->options);
+    for (size_t i = 0; i < selection->entries.count; i++) {
+        if (needs_reading(damage, selection->entries.items[i]))
+            meter.total += selection->entries.items[i]->source->size;
+    }
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+        if (needs_reading(damage, selection->entries.items[i]))
+            status = try_reading(damage, request->source.file,
+                                 hc_entry_origin(selection->entries.items[i]->source),
+                                 &(struct hc_read_options){.meter = &meter, .verify = verify}, err);
+    }
+    for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
+        const h5ckpt_entry *entry = damage->catalog->entries.items[i];
+        const h5ckpt_entry *origin = damage->twins[hc_entry_origin(entry)->index];
+        if (origin && !damage->twins[i])
+            status = note(damage, entry, *origin->problem, err);
+    }
+    return status;
+}
+
+static h5ckpt_status select_and_read(struct hc_damage *damage, const struct hc_save_request *request,
+                                     bool verify, h5ckpt_error **err)
+{
+    struct hc_catalog selection;
+    h5ckpt_status status = hc_catalog_init(&selection, HC_OF_SELECTION, err);
+    if (status)
+        return status;
+    hc_entry_list unreadable = {0};
+    struct hc_choice choice = request->choice;
+    choice.left_out = &unreadable;
+    choice.damage = damage;
+    status = hc_select_for_save(NULL, H5CKPT_OK, choice, request->options, &selection, err);
+    if (!status)
+        status = read_selected(damage, request, &selection, verify, err);
+    free(unreadable.items);
+    hc_catalog_free(&selection);
+    return status;
+}
+
+h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_request *request, bool verify,
+                             h5ckpt_error **err)
+{
+    damage->catalog = &request->source.file->catalog;
+    damage->twins = hc_arena_array(&damage->arena, damage->catalog->entries.count, sizeof(h5ckpt_entry *));
+    h5ckpt_status status = damage->twins ? note_known(damage, verify, err) : hc_nomem(err);
+    if (!status)
+        status = select_and_read(damage, request, verify, err);
+    if (status)
+        hc_error_prefix(err, "%s", request->source.file->path);
+    return status;
+}
+
+void hc_damage_free(struct hc_damage *damage)
+{
+    hc_arena_free(&damage->arena);
+}

@@ -1,0 +1,14 @@
+/* Finding out, before a conversion, which of the tensors that it takes are damaged. */
+#ifndef HC_SAVE_DAMAGE_H
+#define HC_SAVE_DAMAGE_H
+
+#include "save/pipeline.h"
+
+/* Reads the file's tensors that the request selects, with or without their checksums. Those that fail, and
+ * those that were known to be unreadable, are noted in `damage`, which starts zeroed. hc_damage_free is due
+ * whatever this returns. */
+h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_request *request, bool verify,
+                             h5ckpt_error **err);
+void hc_damage_free(struct hc_damage *damage);
+
+#endif

@@ -116,3 +116,35 @@ TEST(convert_shares_with_a_base_and_ls_shows_what_is_shared)
     COMPLAINS(2, "convert new.h5 - --base run", "several files");
 }
 END_TEST
+
+TEST(ls_does_not_take_an_edit_for_damage)
+{
+    make_run();
+    run(TEST_PYTHON " -c \"import h5py; h5py.File('run/ckpt-9.h5', 'r+').attrs['by'] = 'me'\"", NULL);
+    run("h5repack run/ckpt-10.h5 repacked && mv repacked run/ckpt-10.h5", NULL);
+    CONTAINS(command(0, "ls run").out, "run/ckpt-9.h5  (edited)\n");
+    run(TEST_PYTHON " -c \"import h5py; del h5py.File('run/ckpt-100.h5', 'r+')['.CHECKPOINT']\"", NULL);
+    check_json(1, "run",
+               "assert [(s['state'], s.get('edited')) for s in listing['steps']] == "
+               "[('ok', True), ('ok', True), ('damaged', None)]");
+}
+END_TEST
+
+static const char *const merges[] = {"run new.h5", "new.h5 run new.h5", "run/ckpt-9.h5 run new.h5",
+                                     "--average --last 3 run", "run/ckpt-9.h5 new.h5"};
+
+TEST_EACH(a_step_that_merge_writes_over_stays_that_step, COUNT(merges))
+{
+    make_run();
+    h5ckpt_graph *graph = new_graph();
+    H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "step", &(int64_t){100});
+    save(graph, "new.h5");
+    run("cp run/ckpt-100.h5 copy.h5", NULL);
+    command(0, format("merge %s copy.h5", merges[_i]));
+    check_json(0, "copy.h5", "assert 'step' not in listing and 'metric' not in listing");
+    command(0, format("merge %s run/ckpt-100.h5", merges[_i]));
+    PRINTS(0, "diff copy.h5 run", "");
+    check_json(0, "run/ckpt-100.h5", "assert (listing['step'], listing['metric']) == (100, 0.25)");
+    PRINTS(0, "cat run step", "100\n");
+}
+END_TEST

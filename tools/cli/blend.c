@@ -4,11 +4,6 @@
 
 #include <stdlib.h>
 
-bool can_average(h5ckpt_dtype dtype)
-{
-    return (widened(dtype) == H5CKPT_F64 && dtype != H5CKPT_F8E8M0) || widened(dtype) == H5CKPT_C128;
-}
-
 static h5ckpt_status read_source(const struct blend *blend, size_t i, h5ckpt_dtype dtype, void *out,
                                  uint64_t first, uint64_t count)
 {
@@ -17,29 +12,6 @@ static h5ckpt_status read_source(const struct blend *blend, size_t i, h5ckpt_dty
     h5ckpt_status status =
         h5ckpt_read_range(blend->sources[i].file, key, dtype, out, first, count, &options, blend->error);
     free(key);
-    return status;
-}
-
-/* Through a checkpoint in memory, so that it is the library that rounds, once. */
-static h5ckpt_status narrow(void *wide, h5ckpt_dtype dtype, void *out, uint64_t count, h5ckpt_error **error)
-{
-    h5ckpt_graph *graph = h5ckpt_graph_new();
-    h5ckpt_bind(h5ckpt_root(graph), "mean", H5CKPT_F64, wide, 1, &count);
-    h5ckpt_save_options options = {.struct_size = sizeof options,
-                                   .threads = 1,
-                                   .cast_floats = dtype,
-                                   .format = H5CKPT_FORMAT_SAFETENSORS};
-    void *bytes;
-    size_t size;
-    h5ckpt_file *file = NULL;
-    h5ckpt_status status = h5ckpt_save_memory(graph, &options, &bytes, &size, error);
-    if (!status)
-        status = h5ckpt_open_memory(bytes, size, NULL, &file, error);
-    if (!status)
-        status = h5ckpt_read(file, "mean", dtype, out, 1, &count, error);
-    h5ckpt_close(file);
-    free(bytes);
-    h5ckpt_graph_free(graph);
     return status;
 }
 
@@ -58,9 +30,8 @@ static h5ckpt_status average(const struct blend *blend, h5ckpt_dtype dtype, void
     }
     for (size_t k = 0; k < reals; k++)
         values[k] = (double)(sums[k] / (long double)blend->count);
-    h5ckpt_dtype real_type = !is_complex ? dtype : dtype == H5CKPT_C64 ? H5CKPT_F32 : H5CKPT_F64;
     if (!status)
-        status = narrow(values, real_type, out, reals, blend->error);
+        status = round_values(values, count, dtype, out, NULL, blend->error);
     free(values);
     free(sums);
     return status;

@@ -11,9 +11,6 @@ struct blend {
     struct tensor sources[]; /* of one type and shape */
 };
 
-/* Whether tensors of the type have a mean of that type. */
-bool can_average(h5ckpt_dtype dtype);
-
 /* Blends that are bound with the same `blend` are stored once. Strings are read at once. */
 h5ckpt_status blend_bind(struct blend *blend, h5ckpt_node *node, const char *name);
 

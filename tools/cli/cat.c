@@ -1,9 +1,9 @@
 /* h5ckpt cat: a tensor's values, as text or as bytes. */
 #include "commands.h"
 #include "input.h"
+#include "keys.h"
 #include "slice.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,33 +82,6 @@ static enum outcome print_tensor(h5ckpt_file *file, const h5ckpt_entry *entry, c
     return outcome;
 }
 
-/* Turns each \xNN, as listings spell a byte that they cannot print, back into that byte. */
-static char *unprintable(const char *key)
-{
-    char *raw = allocate(strlen(key) + 1, 1);
-    for (char *end = raw; *key;) {
-        if (!strncmp(key, "\\x", 2) && isxdigit((unsigned char)key[2]) && isxdigit((unsigned char)key[3]) &&
-            strncmp(key + 2, "00", 2) != 0) {
-            *end++ = (char)strtol((char[]){key[2], key[3], '\0'}, NULL, 16);
-            key += 4;
-        } else {
-            *end++ = *key++;
-        }
-    }
-    return raw;
-}
-
-static h5ckpt_status find_tensor(const h5ckpt_file *file, const char *key, const h5ckpt_entry **entry,
-                                 h5ckpt_error **error)
-{
-    if (!h5ckpt_find_tensor(file, key, entry, NULL))
-        return H5CKPT_OK;
-    char *raw = unprintable(key);
-    h5ckpt_status status = h5ckpt_find_tensor(file, raw, entry, error);
-    free(raw);
-    return status;
-}
-
 /* A terminal gets the lines, and nothing else that could steer it. */
 static void print_text(const char *text)
 {
@@ -122,21 +95,17 @@ static void print_text(const char *text)
     }
 }
 
-/* `at` is the @ of "@NAME" or "PATH/@NAME". */
-static enum outcome print_metadata(const struct input *input, const char *key, const char *at)
+static enum outcome print_metadata(const struct input *input, const char *key)
 {
-    char *path = text_format("%.*s", (int)(at - key), key), *raw = unprintable(at + 1);
-    h5ckpt_id id;
-    h5ckpt_error *error = NULL;
-    enum outcome outcome = outcome_of(h5ckpt_find_node(input->file, path, &id, &error), &error);
-    const h5ckpt_node *node = h5ckpt_file_node(input->file, id);
-    const char *text = h5ckpt_metadata(node, h5ckpt_metadata(node, at + 1) ? at + 1 : raw);
+    const h5ckpt_node *node;
+    char *name;
+    enum outcome outcome = find_metadata(input->file, key, &node, &name);
+    const char *text = outcome ? NULL : h5ckpt_metadata(node, name);
     if (text)
         print_text(text);
     else if (!outcome)
         complain("%s: no metadata '%s'; `h5ckpt ls` shows what there is", input->path, key);
-    free(path);
-    free(raw);
+    free(name);
     return text ? FINE : TROUBLE;
 }
 
@@ -164,15 +133,14 @@ static enum outcome print_key(const struct input *input, const char *key, bool r
     const h5ckpt_entry *entry;
     h5ckpt_error *error = NULL;
     h5ckpt_status status = find_tensor(input->file, key, &entry, &error);
-    const char *below = strstr(key, "/@"), *at = *key == '@' ? key : below ? below + 1 : NULL;
-    const char *bracket = strrchr(key, '[');
+    const char *at = metadata_mark(key), *bracket = strrchr(key, '[');
     bool is_slice = bracket && key[strlen(key) - 1] == ']';
     if (status != H5CKPT_ERR_NOT_FOUND || (!at && !is_slice))
         return status ? outcome_of(status, &error) : print_tensor(input->file, entry, NULL, raw);
     h5ckpt_error_free(error);
     return is_slice && (!at || !h5ckpt_metadata(h5ckpt_file_node(input->file, 0), key + 1))
                ? print_slice(input, key, bracket, raw)
-               : print_metadata(input, key, at);
+               : print_metadata(input, key);
 }
 
 enum outcome command_cat(const struct arguments *arguments)

@@ -27,6 +27,7 @@ enum option_id {
     OPTION_ATTACH,
     OPTION_META,
     OPTION_NO_VERIFY,
+    OPTION_SALVAGE,
     OPTION_STEP,
     OPTION_BLOCKS,
     OPTION_HELP,
@@ -47,6 +48,7 @@ struct arguments {
 
 enum outcome command_ls(const struct arguments *arguments);
 enum outcome command_cat(const struct arguments *arguments);
+enum outcome command_set(const struct arguments *arguments);
 enum outcome command_verify(const struct arguments *arguments);
 enum outcome command_diff(const struct arguments *arguments);
 enum outcome command_stats(const struct arguments *arguments);

@@ -87,6 +87,18 @@ static void mention_left_behind(const struct conversion *conversion)
     free(entries);
 }
 
+/* A salvage that misses a tensor has not given the whole checkpoint. */
+static enum outcome report_losses(const struct conversion *conversion)
+{
+    bool is_incomplete = false;
+    for (size_t i = 0; i < h5ckpt_report_count(conversion->losses); i++) {
+        complain("warning: %s: %s", conversion->input.path, h5ckpt_report_message(conversion->losses, i));
+        is_incomplete |= *h5ckpt_report_key(conversion->losses, i) &&
+                         h5ckpt_report_status(conversion->losses, i) != H5CKPT_ERR_NOT_FINITE;
+    }
+    return is_incomplete && conversion->options.flags & H5CKPT_CONVERT_SALVAGE ? DAMAGED_OR_DIFFERENT : FINE;
+}
+
 static enum outcome convert_input(struct conversion *conversion, const struct arguments *arguments,
                                   const struct output_options *output)
 {
@@ -98,18 +110,18 @@ static enum outcome convert_input(struct conversion *conversion, const struct ar
     conversion->options =
         (h5ckpt_convert_options){.struct_size = sizeof conversion->options,
                                  .flags = H5CKPT_CONVERT_SKIP_IN_COPY |
-                                          (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0),
+                                          (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0) |
+                                          (options[OPTION_SALVAGE].count ? H5CKPT_CONVERT_SALVAGE : 0),
                                  .node = options[OPTION_NODE].count ? options[OPTION_NODE].items[0] : path,
                                  .metadata = (const char *const *)output->metadata};
     enum outcome outcome =
         write_output(arguments->operands.items[1], output, "converting", convert, conversion);
-    for (size_t i = 0; i < h5ckpt_report_count(conversion->losses); i++)
-        complain("warning: %s: %s", conversion->input.path, h5ckpt_report_message(conversion->losses, i));
+    enum outcome losses = report_losses(conversion);
     if (!outcome)
         mention_left_behind(conversion);
     h5ckpt_report_free(conversion->losses);
     free(path);
-    return outcome;
+    return worse(outcome, losses);
 }
 
 enum outcome command_convert(const struct arguments *arguments)

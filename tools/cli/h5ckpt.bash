@@ -19,7 +19,7 @@ _h5ckpt() {
     # With no reply, "-o default" completes file names.
     COMPREPLY=()
     if [[ -z $command ]]; then
-        choices='ls cat verify diff stats graph convert merge --step --blocks --help --version'
+        choices='ls cat set verify diff stats graph convert merge --step --blocks --help --version'
     elif [[ -n $options_ended ]]; then
         return
     elif [[ $previous == --to ]]; then
@@ -35,7 +35,7 @@ _h5ckpt() {
             cat) choices='--raw' ;;
             diff) choices='--atol --rtol --id' ;;
             stats) choices='--json --histogram --id' ;;
-            convert) choices="$writing --id --node --no-verify" ;;
+            convert) choices="$writing --id --node --no-verify --salvage" ;;
             merge) choices="$writing --average --last" ;;
         esac
         choices+=' --step --blocks --help'

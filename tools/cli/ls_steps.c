@@ -53,9 +53,10 @@ static void print_as_text(const struct step *step)
         h5ckpt_file_part(step->file, 0, NULL)
             ? text_format("  (%s own, %s shared)", size_label(size - shared).text, size_label(shared).text)
             : NULL;
-    print_line("%10" PRId64 "  %-22s  %10s  %s%s", step->number,
+    print_line("%10" PRId64 "  %-22s  %10s  %s%s%s%s", step->number,
                has_metric ? real_label(metric, H5CKPT_F64).text : "-", size_label(size).text, step->path,
-               division ? division : "");
+               division ? division : "", h5ckpt_file_changes(step->file) ? "  (edited)" : "",
+               h5ckpt_file_has_nan(step->file) ? "  (has NaN)" : "");
     free(division);
 }
 
@@ -73,16 +74,49 @@ static void print_as_json(const struct step *step, bool first)
         json_add(row, "size", json_integer((json_int_t)size));
         json_add(row, "own", json_integer((json_int_t)(size - shared)));
         json_add(row, "shared", json_integer((json_int_t)shared));
+        json_add(row, "edited", json_boolean(h5ckpt_file_changes(step->file)));
+        json_add(row, "has_nan", json_boolean(h5ckpt_file_has_nan(step->file)));
     } else {
         json_add(row, "problem", json_from_text(h5ckpt_error_message(step->error)));
     }
     json_print(first ? "\n  " : ",\n  ", row);
 }
 
+/* Once a seal is broken, a tensor may have lost its place or its checksums. Reading none of its elements
+ * finds that out. */
+static h5ckpt_status check_edited(h5ckpt_file *file)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t id = 0; !status && id < h5ckpt_file_node_count(file); id++) {
+        const h5ckpt_node *node = h5ckpt_file_node(file, (h5ckpt_id)id);
+        for (size_t i = 0; !status && i < h5ckpt_entry_count(node); i++) {
+            h5ckpt_dtype dtype = h5ckpt_entry_dtype(h5ckpt_entry_at(node, i));
+            char *key = key_of(h5ckpt_entry_at(node, i));
+            status =
+                dtype ? h5ckpt_read_range(file, key, dtype, &(h5ckpt_bytes){0}, 0, 0, NULL, NULL) : H5CKPT_OK;
+            free(key);
+        }
+    }
+    return status;
+}
+
+/* "Damaged" means that a resume would pass the step over, which it does not for an edit alone. */
+static void open_step(struct step *step)
+{
+    h5ckpt_open_options sealed = {.struct_size = sizeof sealed, .flags = H5CKPT_OPEN_SEALED_ONLY};
+    step->status = h5ckpt_open(step->path, &sealed, &step->file, &step->error);
+    h5ckpt_file *edited = NULL;
+    if (!is_damaged(step) || h5ckpt_open(step->path, NULL, &edited, NULL) || !h5ckpt_file_changes(edited) ||
+        check_edited(edited)) {
+        h5ckpt_close(edited);
+        return;
+    }
+    h5ckpt_error_free(step->error);
+    *step = (struct step){step->number, step->path, edited};
+}
+
 enum outcome list_steps(const struct steps *steps, bool as_json)
 {
-    /* As a manager opens them, so that "damaged" means that a resume would pass the step over. */
-    h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
     enum outcome outcome = FINE;
     if (as_json)
         fputs("{\"steps\": [", stdout);
@@ -90,7 +124,7 @@ enum outcome list_steps(const struct steps *steps, bool as_json)
         print_line("%10s  %-22s  %10s  %s", "STEP", "METRIC", "SIZE", "FILE");
     for (size_t i = 0, listed = 0; i < steps->count; i++) {
         struct step step = {.number = steps->numbers[i], .path = steps_path(steps, i)};
-        step.status = h5ckpt_open(step.path, &options, &step.file, &step.error);
+        open_step(&step);
         if (!is_pruned(&step)) {
             if (as_json)
                 print_as_json(&step, !listed++);

@@ -15,6 +15,7 @@ static const struct command {
 } commands[] = {
     {"ls", "FILE [PATTERN]", 1, 2, command_ls, "list nodes and tensors, or a folder's steps"},
     {"cat", "FILE KEY", 2, 2, command_cat, "print a tensor, KEY[1:3,5] a slice, @NAME a text"},
+    {"set", "FILE KEY VALUE", 3, 3, command_set, "replace a tensor's values, or set the text @NAME"},
     {"verify", "FILE", 1, 1, command_verify, "read everything and check every checksum"},
     {"diff", "A B [PATTERN]", 2, 3, command_diff, "compare structure, metadata and values"},
     {"stats", "FILE [PATTERN]", 1, 2, command_stats, "print min, max, mean, deviation, norm, NaNs and Infs"},
@@ -54,7 +55,9 @@ static const struct option_rule {
     [OPTION_BASE] = {WRITERS, "base", "OLD", "share what is unchanged with this checkpoint"},
     [OPTION_ATTACH] = {WRITERS, "attach", "FILE", "keep a text file as metadata (repeatable)", true},
     [OPTION_META] = {WRITERS, "meta", "NAME=VALUE", "set metadata on the root (repeatable)", true},
-    [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL, "ignore IN's checksums"},
+    [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL,
+                          "take values that fail their checksums, and name them"},
+    [OPTION_SALVAGE] = {"convert", "salvage", NULL, "take what verifies of a damaged IN, and name the rest"},
     [OPTION_STEP] = {NULL, "step", "STEP", "a folder's step: a number, best or latest", true},
     [OPTION_BLOCKS] = {NULL, "blocks", NULL, "take GGUF's quantised tensors as their bytes"},
     [OPTION_HELP] = {NULL, "help", NULL, "print help, also for one command"},
@@ -103,6 +106,7 @@ static void print_help(const struct command *command)
     puts("\nA checkpoint is a file or a model's folder, a manager's folder for its latest step,\n"
          "or - for one file on stdin or stdout (a pipe or stdout goes through a file in TMPDIR).\n"
          "A KEY is a path such as model/fc1/weight, or model.fc1.weight.\n"
+         "A VALUE is all of a tensor's values as cat prints them, or - for stdin.\n"
          "In a PATTERN, * matches within a name and ** across names.\n"
          "Exit status: 0 fine, 1 damaged or different, 2 any other failure.");
     fputs("Formats:", stdout);
@@ -129,6 +133,12 @@ static void complain_of_option(int code, const char *word)
         complain("unknown option '%s'", word);
 }
 
+/* The VALUE of set may begin with one dash, as -1 and -inf do. */
+static bool is_value_to_set(const struct words *operands, const char *word)
+{
+    return operands->count == 3 && !strcmp(operands->items[0], "set") && word && strncmp(word, "--", 2) != 0;
+}
+
 /* The command's name is the first operand. */
 static bool parse(int argc, char **argv, struct arguments *arguments)
 {
@@ -146,6 +156,8 @@ static bool parse(int argc, char **argv, struct arguments *arguments)
             arguments->options[OPTION_HELP].count = 1;
         else
             append(code == OPERAND ? &arguments->operands : &arguments->options[code - FIRST_OPTION], optarg);
+        if (is_value_to_set(&arguments->operands, argv[optind]))
+            append(&arguments->operands, argv[optind++]);
     }
     while (optind < argc)
         append(&arguments->operands, argv[optind++]);
@@ -211,7 +223,8 @@ static enum outcome dispatch(struct arguments arguments)
     }
     arguments.operands.items++;
     arguments.operands.count--;
-    input_options.flags = arguments.options[OPTION_BLOCKS].count ? H5CKPT_OPEN_RAW_BLOCKS : 0;
+    input_options.flags = (arguments.options[OPTION_BLOCKS].count ? H5CKPT_OPEN_RAW_BLOCKS : 0) |
+                          (arguments.options[OPTION_SALVAGE].count ? H5CKPT_OPEN_SALVAGE : 0);
     return suits(command, &arguments) ? command->run(&arguments) : refer_to_help(command);
 }
 

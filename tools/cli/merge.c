@@ -1,10 +1,13 @@
 /* h5ckpt merge */
 #include "union.h"
+#include "values.h"
 #include "writing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define STEP_PREFIX "ckpt-"
 
 /* Leaves the sources that count, each as the tensor that it is tied to, so that equal blends look equal. */
 static void settle_sources(const struct merge *merge, struct blend *blend, h5ckpt_error **error)
@@ -16,7 +19,7 @@ static void settle_sources(const struct merge *merge, struct blend *blend, h5ckp
             continue;
         source.entry = h5ckpt_entry_tied_to(source.entry) ? h5ckpt_entry_tied_to(source.entry) : source.entry;
         blend->count =
-            merge->averages && can_average(h5ckpt_entry_dtype(source.entry)) ? blend->count + 1 : 1;
+            merge->averages && can_round_to(h5ckpt_entry_dtype(source.entry)) ? blend->count + 1 : 1;
         blend->sources[blend->count - 1] = source;
     }
 }
@@ -28,6 +31,43 @@ static int by_sources(const void *a, const void *b)
     return left->count != right->count
                ? (left->count > right->count) - (left->count < right->count)
                : memcmp(left->sources, right->sources, left->count * sizeof *left->sources);
+}
+
+/* NULL unless the file at this path has the name that a manager gives to its step. The step may be damaged.
+ */
+static h5ckpt_file *open_replaced_step(const char *path)
+{
+    h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SALVAGE};
+    h5ckpt_file *file = NULL;
+    char *target = realpath(path, NULL), *wanted = NULL;
+    const char *name = target ? strrchr(target, '/') + 1 : "";
+    int64_t step;
+    if (!strncmp(name, STEP_PREFIX, strlen(STEP_PREFIX)) && !h5ckpt_open(target, &options, &file, NULL) &&
+        h5ckpt_file_step(file, &step))
+        wanted = text_format(STEP_PREFIX "%" PRId64 ".h5", step);
+    if (!wanted || strcmp(name, wanted) != 0) {
+        h5ckpt_close(file);
+        file = NULL;
+    }
+    free(wanted);
+    free(target);
+    return file;
+}
+
+/* A step that is written over must stay that step, or a resume would not take it. Any other result has no
+ * step, and no metric that was measured on other values. */
+static h5ckpt_status save_graph(h5ckpt_graph *graph, const char *path, const h5ckpt_save_options *options,
+                                h5ckpt_error **error)
+{
+    h5ckpt_file *step = open_replaced_step(path);
+    h5ckpt_convert_options converting = {.struct_size = sizeof converting,
+                                         .flags = H5CKPT_CONVERT_OVERLAY_ALONE,
+                                         .save = options,
+                                         .overlay = graph};
+    h5ckpt_status status =
+        step ? h5ckpt_convert(step, path, &converting, error) : h5ckpt_save(graph, path, options, error);
+    h5ckpt_close(step);
+    return status;
 }
 
 static h5ckpt_status save(void *context, const char *path, const h5ckpt_save_options *options,
@@ -44,7 +84,7 @@ static h5ckpt_status save(void *context, const char *path, const h5ckpt_save_opt
         status = blend_bind(merge->slots[first]->blend, merge->slots[i]->node, merge->slots[i]->name);
     }
     if (!status || !merge->error)
-        status = h5ckpt_save(merge->graph, path, options, error);
+        status = save_graph(merge->graph, path, options, error);
     if (merge->error) {
         h5ckpt_error_free(*error);
         *error = merge->error;

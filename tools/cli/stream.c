@@ -43,18 +43,20 @@ static bool copy_stream(FILE *from, FILE *to)
 /* stdin can be read only once, so there is one of these. */
 static struct {
     bool is_taken, needs_sibling;
-    FILE *spool; /* NULL if stdin is a file itself */
+    size_t n_handles; /* a salvage opens it twice */
+    FILE *spool;      /* NULL if stdin is a file itself */
     int fd;
     off_t start, size;
 } input;
 
 static h5ckpt_status open_input(void *user, const char *name, void **handle, uint64_t *size)
 {
-    (void)user, (void)name, (void)handle;
-    input.needs_sibling = input.is_taken;
+    (void)user, (void)handle;
     input.is_taken = true;
+    input.needs_sibling |= !is_stream(name);
+    input.n_handles += is_stream(name);
     *size = (uint64_t)input.size;
-    return input.needs_sibling ? H5CKPT_ERR_UNSUPPORTED : H5CKPT_OK;
+    return is_stream(name) ? H5CKPT_OK : H5CKPT_ERR_UNSUPPORTED;
 }
 
 static h5ckpt_status read_input(void *user, void *handle, uint64_t offset, void *buffer, size_t size)
@@ -73,7 +75,7 @@ static h5ckpt_status read_input(void *user, void *handle, uint64_t offset, void 
 static void close_input(void *user, void *handle)
 {
     (void)user, (void)handle;
-    if (input.spool)
+    if (!--input.n_handles && input.spool)
         fclose(input.spool);
 }
 

@@ -47,11 +47,51 @@ void reader_close(struct reader *reader)
     free(reader->data);
 }
 
-double paired_value(const struct reader *reader, size_t i, unsigned which)
+bool can_round_to(h5ckpt_dtype dtype)
+{
+    return (widened(dtype) == H5CKPT_F64 && dtype != H5CKPT_F8E8M0) || widened(dtype) == H5CKPT_C128;
+}
+
+/* Through a checkpoint in memory, so that it is the library that rounds, once. */
+h5ckpt_status round_values(const double *wide, uint64_t count, h5ckpt_dtype dtype, void *out,
+                           double *widened_again, h5ckpt_error **error)
+{
+    if (widened(dtype) == H5CKPT_C128) {
+        count *= 2;
+        dtype = dtype == H5CKPT_C64 ? H5CKPT_F32 : H5CKPT_F64;
+    }
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    h5ckpt_bind(h5ckpt_root(graph), "values", H5CKPT_F64, (void *)wide, 1, &count);
+    h5ckpt_save_options saving = {.struct_size = sizeof saving,
+                                  .threads = 1,
+                                  .cast_floats = dtype,
+                                  .format = H5CKPT_FORMAT_SAFETENSORS};
+    h5ckpt_restore_options reading = {.struct_size = sizeof reading, .flags = H5CKPT_ALLOW_CAST};
+    void *bytes;
+    size_t size;
+    h5ckpt_file *file = NULL;
+    h5ckpt_status status = h5ckpt_save_memory(graph, &saving, &bytes, &size, error);
+    if (!status)
+        status = h5ckpt_open_memory(bytes, size, NULL, &file, error);
+    if (!status)
+        status = h5ckpt_read(file, "values", dtype, out, 1, &count, error);
+    if (!status && widened_again)
+        status = h5ckpt_read_range(file, "values", H5CKPT_F64, widened_again, 0, count, &reading, error);
+    h5ckpt_close(file);
+    free(bytes);
+    h5ckpt_graph_free(graph);
+    return status;
+}
+
+double f4_value(unsigned code)
 {
     static const double magnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
-    unsigned code = (unsigned)((const uint8_t *)reader->data)[i] >> 4 * which;
     return code & 8 ? -magnitudes[code & 7] : magnitudes[code & 7];
+}
+
+double paired_value(const struct reader *reader, size_t i, unsigned which)
+{
+    return f4_value((unsigned)((const uint8_t *)reader->data)[i] >> 4 * which);
 }
 
 struct label value_label(const struct reader *reader, size_t i)

@@ -30,6 +30,14 @@ struct reader reader_open(h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_d
 enum outcome reader_fill(struct reader *reader, uint64_t first);
 void reader_close(struct reader *reader);
 
+/* Whether it is a float or complex type that the library casts to. */
+bool can_round_to(h5ckpt_dtype dtype);
+/* Rounds `count` elements of the widened type to such a type. `widened_again` may be NULL. */
+h5ckpt_status round_values(const double *wide, uint64_t count, h5ckpt_dtype dtype, void *out,
+                           double *widened_again, h5ckpt_error **error);
+
+/* The value of the low four bits, as a half of f4e2m1x2. */
+double f4_value(unsigned code);
 /* Value 0 or 1 of element `i` of a chunk of f4e2m1x2. */
 double paired_value(const struct reader *reader, size_t i, unsigned which);
 /* Element `i` of the chunk of a reader that widens. Not for strings. */

@@ -76,8 +76,8 @@ static bool show_progress(void *user, uint64_t done, uint64_t total)
     return progress_update(user, done, total) && !interruption;
 }
 
-static enum outcome write_file(const char *path, h5ckpt_save_options save, const char *activity, writer write,
-                               void *context)
+enum outcome write_file(const char *path, h5ckpt_save_options save, const char *activity, writer write,
+                        void *context)
 {
     struct progress progress = progress_begin(activity);
     uint64_t shared_bytes = 0;

@@ -297,7 +297,7 @@ TEST(parts_stay_few_however_the_changes_are_spread)
     enum { TENSORS = 100, SIZE = 4096 };
     h5ckpt_graph *graph = new_graph();
     for (size_t i = 0; i < TENSORS; i++)
-        H5CKPT_BIND(h5ckpt_root(graph), format("%zu", i), table[i * SIZE / ROW], SIZE);
+        H5CKPT_BIND(h5ckpt_root(graph), format("%zu", i), (uint8_t *)table + i * SIZE, SIZE);
     uint64_t total = 0;
     for (size_t step = 0; step < TENSORS; step++) {
         table[step * SIZE / ROW][0]++;

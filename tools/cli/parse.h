@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Text, and the tensor whose type and shape it must fit. */
 struct value_text {
     FILE *stream;

@@ -231,6 +231,17 @@ static bool check_end(struct parser *parser)
     return !ferror(text->stream) && parser->found == parser->expected;
 }
 
+/* No number begins with the first byte of a byte order mark, so none has to be put back after it. */
+static bool skip_byte_order_mark(FILE *stream)
+{
+    char mark[sizeof BYTE_ORDER_MARK] = "";
+    if (ungetc(getc(stream), stream) != (unsigned char)BYTE_ORDER_MARK[0] ||
+        (fgets(mark, sizeof mark, stream) && !strcmp(mark, BYTE_ORDER_MARK)))
+        return true;
+    complain("expected a number, but the value begins with '%s'", mark);
+    return false;
+}
+
 bool parse_numbers(const struct value_text *text, void *values)
 {
     h5ckpt_dtype dtype = h5ckpt_entry_dtype(text->entry);
@@ -239,7 +250,7 @@ bool parse_numbers(const struct value_text *text, void *values)
     struct parser parser = {text, dtype, words * h5ckpt_entry_elements(text->entry),
                             rank > 1 ? words * h5ckpt_entry_shape(text->entry)[rank - 1] : 0};
     double *stage = allocate(CHUNK_ELEMENTS, 2 * sizeof *stage);
-    bool is_valid = true;
+    bool is_valid = skip_byte_order_mark(text->stream);
     while (is_valid && parser.found < parser.expected && next_word(&parser))
         is_valid = take_word(&parser, values, stage);
     free(stage);

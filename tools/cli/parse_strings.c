@@ -56,6 +56,13 @@ bool parse_strings(const struct value_text *text, h5ckpt_bytes *strings)
     size_t capacity = 0;
     bool is_valid = true;
     for (ssize_t got; is_valid && (got = getline(&line, &capacity, text->stream)) > 0;) {
+        /* It may be an editor's, or belong to a string that cat printed. */
+        if (!found && !strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK))) {
+            complain("%s: %s: the value begins with a byte order mark; remove it, or write \\xef\\xbb\\xbf",
+                     text->input->path, text->key);
+            free(line);
+            return false;
+        }
         size_t length = (size_t)got - (line[got - 1] == '\n');
         length -= length && line[length - 1] == '\r';
         is_valid = unescape(line, &length);

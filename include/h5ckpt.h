@@ -642,6 +642,8 @@ enum {
      * are linked, as with the input for a base. H5CKPT_ERR_UNSUPPORTED unless the input is in h5ckpt's format
      * or is one safetensors file. */
     H5CKPT_CONVERT_SAME_LAYOUT = 2,
+    /* Accepts every loss but damage, even if the output replaces the input. */
+    H5CKPT_CONVERT_LOSSY = 8,
     /* Saves `overlay` as h5ckpt_save() would, with only the step and metric of the input. It goes with
      * `save`, and with no other option or flag. */
     H5CKPT_CONVERT_OVERLAY_ALONE = 4

@@ -212,6 +212,7 @@ static struct hc_save_request request_of(struct conversion *conversion, const h5
                                          const h5ckpt_node *root, const char *path)
 {
     uint32_t flags = conversion->options.flags;
+    flags |= flags & H5CKPT_CONVERT_LOSSY ? H5CKPT_CONVERT_SKIP_UNSUPPORTED : 0;
     bool verify = !(flags & H5CKPT_CONVERT_NO_VERIFY);
     bool spares_input = flags & H5CKPT_CONVERT_SALVAGE ||
                         (flags & H5CKPT_CONVERT_SKIP_IN_COPY && !(flags & H5CKPT_CONVERT_SKIP_UNSUPPORTED));
@@ -276,7 +277,7 @@ h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_c
 {
     const uint32_t flags = H5CKPT_CONVERT_NO_VERIFY | H5CKPT_CONVERT_SKIP_UNSUPPORTED |
                            H5CKPT_CONVERT_SKIP_IN_COPY | H5CKPT_CONVERT_SALVAGE | H5CKPT_CONVERT_SAME_LAYOUT |
-                           H5CKPT_CONVERT_OVERLAY_ALONE;
+                           H5CKPT_CONVERT_OVERLAY_ALONE | H5CKPT_CONVERT_LOSSY;
     struct conversion conversion = {0};
     h5ckpt_status status =
         HC_OPTIONS_COPY(h5ckpt_convert_options, save, &conversion.options, options, flags, err);

@@ -21,12 +21,12 @@ TEST(unsupported_types_are_listed_and_left_out)
     CONTAINS(command(0, "stats m.h5").out, "-  a/odd\n");
     COMPLAINS(2, "cat m.h5 a/odd", "odd");
     COMPLAINS(2, "diff m.h5 m.h5", "odd");
-    COMPLAINS(0, "convert m.h5 out.h5", "left out a/.ATTRIBUTES/odd: ");
+    COMPLAINS(0, "convert m.h5 out.h5 --lossy", "left out a/.ATTRIBUTES/odd: ");
     CONTAINS(command(1, "diff m.h5 out.h5").out, "a/odd: only in m.h5");
-    COMPLAINS(2, "convert m.h5 m.h5", "would replace its input without a/odd");
-    COMPLAINS(2, "convert - m.h5 < m.h5", "would replace what may be its input without a/odd");
-    COMPLAINS(0, "convert - new.h5 < m.h5", "left out");
-    COMPLAINS(0, "convert m.h5 out.h5 --node a --include '*'", "left out");
+    COMPLAINS(2, "convert m.h5 m.h5", "a/odd");
+    COMPLAINS(2, "convert - m.h5 < m.h5", "a/odd");
+    COMPLAINS(0, "convert - new.h5 --lossy < m.h5", "left out");
+    COMPLAINS(0, "convert m.h5 out.h5 --node a --lossy --include '*'", "left out");
     ck_assert_str_eq(command(0, "convert m.h5 out.h5 --node b").err, "");
     ck_assert_str_eq(command(0, "convert m.h5 out.h5 --node a --exclude odd").err, "");
 }

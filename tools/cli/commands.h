@@ -26,6 +26,7 @@ enum option_id {
     OPTION_BASE,
     OPTION_ATTACH,
     OPTION_META,
+    OPTION_LOSSY,
     OPTION_NO_VERIFY,
     OPTION_SALVAGE,
     OPTION_STEP,

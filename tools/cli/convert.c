@@ -109,7 +109,7 @@ static enum outcome convert_input(struct conversion *conversion, const struct ar
     char *path = path_of(node);
     conversion->options =
         (h5ckpt_convert_options){.struct_size = sizeof conversion->options,
-                                 .flags = H5CKPT_CONVERT_SKIP_IN_COPY |
+                                 .flags = (options[OPTION_LOSSY].count ? H5CKPT_CONVERT_LOSSY : 0) |
                                           (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0) |
                                           (options[OPTION_SALVAGE].count ? H5CKPT_CONVERT_SALVAGE : 0),
                                  .node = options[OPTION_NODE].count ? options[OPTION_NODE].items[0] : path,

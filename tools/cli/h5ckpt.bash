@@ -29,7 +29,7 @@ _h5ckpt() {
     elif [[ $previous == --cast ]]; then
         choices='f64 f32 f16 bf16 f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz i8 i16 i32 i64 u8 u16 u32 u64'
     elif [[ $current == -* ]]; then
-        local writing='--to --include --exclude --rename --cast --max-part-bytes --compress --base --attach --meta'
+        local writing='--to --include --exclude --rename --cast --max-part-bytes --compress --base --attach --meta --lossy'
         case $command in
             ls) choices='--json --depth --flat --id' ;;
             cat) choices='--raw' ;;

@@ -55,6 +55,7 @@ static const struct option_rule {
     [OPTION_BASE] = {WRITERS, "base", "OLD", "share what is unchanged with this checkpoint"},
     [OPTION_ATTACH] = {WRITERS, "attach", "FILE", "keep a text file as metadata (repeatable)", true},
     [OPTION_META] = {WRITERS, "meta", "NAME=VALUE", "set metadata on the root (repeatable)", true},
+    [OPTION_LOSSY] = {WRITERS, "lossy", NULL, "accept what would be lost, and name it"},
     [OPTION_NO_VERIFY] = {"convert", "no-verify", NULL,
                           "take values that fail their checksums, and name them"},
     [OPTION_SALVAGE] = {"convert", "salvage", NULL, "take what verifies of a damaged IN, and name the rest"},

@@ -360,7 +360,7 @@ enum {
     H5CKPT_SAVE_NO_REPLACE = 1 << 17,     /* H5CKPT_ERR_DUPLICATE if the path exists */
     H5CKPT_SAVE_REQUIRE_FINITE = 1 << 18, /* H5CKPT_ERR_NOT_FINITE for a NaN or an infinity */
     /* Writes only what changed, which it finds by hashing. The rest is shared, by hard links to parts, with
-     * `base`, else with the checkpoint that is replaced, else with a manager's latest step. What cannot be
+     * `base`, else with the checkpoint that is replaced; a manager chooses among its steps. What cannot be
      * shared is written. The result is a whole checkpoint in parts, which outlives any other. Release 1.0
      * refuses one that shares a part, with H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format in a folder. */
     H5CKPT_SAVE_INCREMENTAL = 1 << 26,
@@ -703,8 +703,8 @@ H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, siz
 /* ---- A folder of numbered checkpoints ----
  *
  * The manager keeps DIR/ckpt-<step>.h5. The folder is its only state, so its rules hold across restarts. It
- * deletes only after a new checkpoint is durable, and only files that it can tell are its own;
- * docs/guarantees.md gives the rules for damaged and foreign files. Every call but path and skipped first
+ * deletes only after a new checkpoint is durable, and only files that are as it wrote them;
+ * docs/guarantees.md gives the rules for edited and damaged files. Every call but path and skipped first
  * waits for a save in flight. */
 
 enum {
@@ -714,11 +714,12 @@ enum {
 
 typedef struct {
     uint32_t struct_size, flags;
-    /* The last N, the best K by metric, and steps that are multiples of M. The union is kept, and the latest
-     * always; all zero keeps everything. */
+    /* The last N, the best K by metric, and steps that are multiples of M. The union is kept, and always the
+     * latest step and the newest without a NaN; all zero keeps everything. */
     uint64_t keep_last, keep_best, keep_every;
     /* Copied, with its lists; each save sets `written_bytes` and `shared_bytes`. The format must be h5ckpt.
-     * With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored. */
+     * With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored. The manager chooses the base of an incremental
+     * save so that no part belongs to all kept steps; `base` only starts the series. */
     const h5ckpt_save_options *save;
     /* With H5CKPT_SAVE_INCREMENTAL, at least every Nth save shares nothing, so that damage to one part cannot
      * reach more than N steps. 0: no such save is forced. */
@@ -730,11 +731,11 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
                                              h5ckpt_manager **out, h5ckpt_error **err);
 /** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
- *  Saving the latest step again replaces it, and keeps its metric unless given one. If its file was edited,
- *  or refused by a resume, that is renamed to "<name>.<token>.bak". An earlier step is H5CKPT_ERR_INVALID
- *  until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the last resume. If an
- *  asynchronous save has failed since the last call, returns that error and saves nothing. If only pruning or
- *  sweeping fails, the error says that the step is saved. */
+ *  Saving the latest step again replaces it, and keeps its metric unless given one. If its file is edited,
+ *  damaged or was refused by a resume, that is kept as "<name>.<token>.bak". An earlier step is
+ * H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the
+ * last resume. If an asynchronous save has failed since the last call, returns that error and saves nothing.
+ * If only pruning or sweeping fails, the error says that the step is saved. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
@@ -746,10 +747,11 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done
 /** Waits, then frees the manager whatever the result. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err);
 
-/** Restores the latest step, falling back to an older one on damage, never on a mismatch; if all are damaged,
- *  fails with H5CKPT_ERR_CHECKSUM. Only sealed files are read, and H5CKPT_VERIFY_FIRST is implied (unless
- *  NO_VERIFY or DRY_RUN is given), so a damaged step changes nothing. *step is -1 on failure and, with
- *  H5CKPT_OK, when the folder holds no checkpoint yet. `step` may be NULL. */
+/** Restores the latest step whose values verify, falling back on damage but never on a mismatch; if all are
+ *  damaged, fails with H5CKPT_ERR_CHECKSUM. H5CKPT_VERIFY_FIRST is implied (unless NO_VERIFY or DRY_RUN is
+ *  given), so a damaged step changes nothing. *step is -1 on failure and, with H5CKPT_OK, for a new run. A
+ *  folder that has no step but shows an earlier run, as by "ckpt-007.h5", is H5CKPT_ERR_FORMAT. `step` may be
+ *  NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                                        const h5ckpt_restore_options *options, int64_t *step,
                                                        h5ckpt_error **err);
@@ -762,7 +764,7 @@ typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, i
 /** The same fallback around a callback, which can read a configuration before it allocates and restores. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback,
                                                void *user, int64_t *step, h5ckpt_error **err);
-/** The damaged, edited or refused steps that the last restore_latest or resume passed over, latest first:
+/** The damaged or refused steps that the last restore_latest or resume passed over, latest first:
  *  sets *step and returns the reason, which lives until the next such call, or returns NULL past the last. */
 H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step);
 
@@ -777,7 +779,8 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *s
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,
                                       size_t capacity);
 /** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there.
- *  One that was edited, or is not the manager's, is renamed to "<name>.<token>.bak". */
+ *  Each is read first, and renamed to "<name>.<token>.bak" if it is edited, damaged or not the manager's.
+ * After a rewind to -1 the folder is that of a new run, whatever else it holds. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 
 /** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is

@@ -44,16 +44,23 @@ static int read_acl(const char *path, struct hc_access *access)
     return 0;
 }
 
-static void limit_owning_group(const struct hc_access *access)
+/* Entries that have one of the tags keep the permissions `kept`, and gain `added`. */
+static void change_acl(const struct hc_access *access, unsigned tags, unsigned kept, unsigned added)
 {
     struct posix_acl_xattr_entry entry;
-    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof entry <= access->acl_size;
-         at += sizeof entry) {
+    for (size_t at = sizeof(struct posix_acl_xattr_header);
+         access->acl_name == posix_acl && at + sizeof entry <= access->acl_size; at += sizeof entry) {
         memcpy(&entry, access->acl + at, sizeof entry);
-        if (entry.e_tag == ACL_GROUP_OBJ)
-            entry.e_perm &= (uint16_t)(access->mode & S_IRWXO);
+        if (entry.e_tag & tags)
+            entry.e_perm = (uint16_t)((entry.e_perm & kept) | added);
         memcpy(access->acl + at, &entry, sizeof entry);
     }
+}
+
+static void limit_writers_in_acl(const struct hc_access *access)
+{
+    change_acl(access, ~0U, ~(unsigned)ACL_WRITE, 0);
+    change_acl(access, ACL_USER_OBJ, ~0U, access->mode & S_IWUSR ? ACL_WRITE : 0);
 }
 
 /* Setting an ACL sets the mode too. Without one, what the file has inherited from its folder must go. */
@@ -64,7 +71,7 @@ static int write_acl(int fd, const struct hc_access *access, bool has_group)
     if (!has_group && access->acl_name == nfs_acl)
         return EPERM;
     if (!has_group)
-        limit_owning_group(access);
+        change_acl(access, ACL_GROUP_OBJ, access->mode & S_IRWXO, 0);
     return fsetxattr(fd, access->acl_name, access->acl, access->acl_size, 0) == 0 ? 0 : errno;
 }
 
@@ -82,12 +89,32 @@ static int write_acl(int fd, const struct hc_access *access, bool has_group)
     return 0;
 }
 
+static void limit_writers_in_acl(const struct hc_access *access)
+{
+    (void)access;
+}
+
 #endif
 
 int hc_access_read(const char *path, const struct stat *about, struct hc_access *access)
 {
     *access = (struct hc_access){about->st_uid, about->st_gid, about->st_mode & 0777};
     return read_acl(path, access);
+}
+
+void hc_access_limit_writers(struct hc_access *access, bool owner_may_write)
+{
+    access->mode = (access->mode & ~(mode_t)HC_WRITE_BITS) | (owner_may_write ? S_IWUSR : 0);
+    limit_writers_in_acl(access);
+}
+
+int hc_access_copy(struct hc_access *copy, const struct hc_access *access)
+{
+    *copy = *access;
+    copy->acl = hc_array(access->acl_size, 1);
+    if (copy->acl && access->acl_size)
+        memcpy(copy->acl, access->acl, access->acl_size);
+    return copy->acl ? 0 : ENOMEM;
 }
 
 int hc_access_apply(int fd, const struct hc_access *access)

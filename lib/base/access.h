@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
+enum { HC_WRITE_BITS = S_IWUSR | S_IWGRP | S_IWOTH };
+
 struct hc_access {
     uid_t owner;
     gid_t group;
@@ -18,8 +20,12 @@ struct hc_access {
 
 /* `about` describes the file at `path`. */
 int hc_access_read(const char *path, const struct stat *about, struct hc_access *access);
-/* Sets what this process may set. Nobody gains by what it may not: a group that stands in for the wanted one
- * gets no more than all others. */
+/* copy->acl is for free(), whatever the result. */
+int hc_access_copy(struct hc_access *copy, const struct hc_access *access);
+/* Takes the permission to write from everyone, or from everyone but the owner. */
+void hc_access_limit_writers(struct hc_access *access, bool owner_may_write);
+/* Sets what this process may set. If the group cannot be set, the file's group gets only the permissions that
+ * everyone has. */
 int hc_access_apply(int fd, const struct hc_access *access);
 /* Whether the same people may read a file with `access` as one with `wanted`, and no others may do more. */
 bool hc_access_stands_in(const struct hc_access *access, const struct hc_access *wanted);

@@ -27,12 +27,11 @@
 #include <sched.h>
 #include <sys/mman.h>
 #endif
-#if defined(HC_LINUX) || defined(HC_MACOS)
-#include <sys/file.h>
-#endif
 
 /* macOS refuses a read or write of more than INT_MAX bytes, where others move fewer. */
 enum { MOST_BYTES_AT_ONCE = 1 << 30 };
+
+enum { SECOND = 1000000000 };
 
 struct hc_label hc_errno_label(int errno_value)
 {
@@ -88,14 +87,33 @@ uint64_t hc_host_number(void)
     return XXH3_64bits(host.nodename, strlen(host.nodename));
 }
 
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+#ifdef HC_MACOS
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 uint64_t hc_modified_at(const struct stat *about)
 {
-#ifdef HC_MACOS
-    struct timespec modified = about->st_mtimespec;
-#else
-    struct timespec modified = about->st_mtim;
-#endif
-    return (uint64_t)modified.tv_sec * 1000000000 + (uint64_t)modified.tv_nsec;
+    return nanoseconds(about->st_mtim);
+}
+
+uint64_t hc_changed_at(const struct stat *about)
+{
+    return nanoseconds(about->st_ctim);
+}
+
+/* The kernel dates files by a clock that ticks at least 100 times a second. A file system that keeps no
+ * fractions may count in twos of seconds. */
+bool hc_time_has_settled(uint64_t file_time)
+{
+    struct timespec now;
+    uint64_t tick = file_time % SECOND ? SECOND / 100 : 2 * (uint64_t)SECOND;
+    return clock_gettime(CLOCK_REALTIME, &now) == 0 && file_time + tick < nanoseconds(now);
 }
 
 static atomic_bool threads_are_forbidden;
@@ -162,8 +180,7 @@ int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size)
     return 0;
 }
 
-/* Whether an errno says that the file system has no such operation. */
-static bool is_unsupported(int failure)
+bool hc_is_unsupported(int failure)
 {
     static const int unsupported[] = {EINVAL, ENOTSUP, EOPNOTSUPP, ENOSYS};
     for (size_t i = 0; i < HC_COUNT(unsupported); i++) {
@@ -182,7 +199,7 @@ int hc_sync(int fd)
     do
         failure = fcntl(fd, F_FULLFSYNC) == -1 ? errno : 0;
     while (failure == EINTR);
-    if (!is_unsupported(failure) && failure != ENOTTY)
+    if (!hc_is_unsupported(failure) && failure != ENOTTY)
         return failure;
 #endif
     while (fsync(fd) != 0) {
@@ -195,7 +212,7 @@ int hc_sync(int fd)
 int hc_sync_folder(int fd)
 {
     int failure = hc_sync(fd);
-    return is_unsupported(failure) ? 0 : failure;
+    return hc_is_unsupported(failure) ? 0 : failure;
 }
 
 static int link_and_unlink(int folder, const char *from, const char *to)
@@ -216,19 +233,47 @@ int hc_rename_no_replace(int folder, const char *from, const char *to)
 #else
     int failure = ENOSYS;
 #endif
-    return is_unsupported(failure) ? link_and_unlink(folder, from, to) : failure;
+    return hc_is_unsupported(failure) ? link_and_unlink(folder, from, to) : failure;
 }
 
-int hc_try_lock(int fd)
+#ifdef F_OFD_SETLK
+
+static struct flock one_byte(short type, uint64_t number)
 {
-#if defined(HC_LINUX) || defined(HC_MACOS)
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-#else
-    /* POSIX record locks belong to the process, so they cannot tell two writers in one process apart. */
-    (void)fd;
-    return ENOLCK;
-#endif
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(number >> 2), .l_len = 1};
 }
+
+/* A folder opens only for reading, and so takes only shared locks. */
+int hc_lock_in_folder(int folder, uint64_t number)
+{
+    struct flock lock = one_byte(F_RDLCK, number);
+    return fcntl(folder, F_OFD_SETLK, &lock) == 0 ? 0 : errno;
+}
+
+int hc_test_lock_in_folder(int folder, uint64_t number)
+{
+    struct flock lock = one_byte(F_WRLCK, number);
+    if (fcntl(folder, F_OFD_GETLK, &lock) != 0)
+        return errno;
+    return lock.l_type == F_UNLCK ? 0 : EWOULDBLOCK;
+}
+
+#else
+
+/* POSIX record locks belong to the process, so they cannot tell two writers in one process apart. */
+int hc_lock_in_folder(int folder, uint64_t number)
+{
+    (void)folder, (void)number;
+    return ENOLCK;
+}
+
+int hc_test_lock_in_folder(int folder, uint64_t number)
+{
+    (void)folder, (void)number;
+    return ENOLCK;
+}
+
+#endif
 
 #ifdef HC_LINUX
 

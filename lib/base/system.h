@@ -25,6 +25,10 @@ uint64_t hc_unique_number(void);
 uint64_t hc_host_number(void);
 /* When the file was last written, in nanoseconds. */
 uint64_t hc_modified_at(const struct stat *about);
+/* When it was last written, renamed, linked or given other permissions. */
+uint64_t hc_changed_at(const struct stat *about);
+/* Whether a file's time is so long ago that any change from now on gives it another. */
+bool hc_time_has_settled(uint64_t file_time);
 
 /* Starts a thread with the host's signals blocked, so that they keep going to the host's own threads. */
 int hc_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
@@ -43,13 +47,18 @@ int hc_reserve_space(int fd, uint64_t size);
 /* Starts writing a range to disk without waiting, so that a later hc_sync has less to do. */
 void hc_start_writeback(int fd, uint64_t offset, uint64_t size);
 int hc_sync(int fd);
+/* Whether an errno says that the file system has no such operation. */
+bool hc_is_unsupported(int failure);
 /* A file system that has no such thing as syncing a folder is no error. */
 int hc_sync_folder(int fd);
 /* Renames within a folder; EEXIST if `to` exists. */
 int hc_rename_no_replace(int folder, const char *from, const char *to);
-/* Takes an exclusive lock, without waiting, that lasts until `fd` is closed. EWOULDBLOCK if another has it;
- * any other errno means that locks do not work here. */
-int hc_try_lock(int fd);
+/* Takes lock `number` of an open folder, which lasts until that descriptor is closed. Others on this machine
+ * see it; other machines may not. */
+int hc_lock_in_folder(int folder, uint64_t number);
+/* 0 if no other descriptor has that lock, and EWOULDBLOCK if one has. Any other errno means that locks do not
+ * work here. */
+int hc_test_lock_in_folder(int folder, uint64_t number);
 /* Asks for large pages, where there are any, for a big buffer that is about to be filled. */
 void hc_prefer_huge_pages(void *buffer, size_t size);
 

@@ -1,6 +1,8 @@
 lib_sources += files(
   'flat.c',
+  'garbage.c',
   'json.c',
+  'known_files.c',
   'registry.c',
   'replace.c',
   'weight_map.c',

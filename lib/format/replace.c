@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "catalog/lookup.h"
+#include "format/garbage.h"
 #include "format/registry.h"
 
 #include <errno.h>
@@ -105,6 +106,9 @@ h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *p
     char *target = NULL;
     *publication = HC_NO_PUBLICATION;
     h5ckpt_status status = hc_follow_links(path, &target, err);
+    /* The caller sweeps its own folder, and a link may lead to another. */
+    if (!status && strcmp(path, target) != 0)
+        flags &= ~HC_SAVE_CALLER_SWEEPS;
     if (!status)
         status = hc_publish_begin(publication, target, flags, err);
     free(target);
@@ -152,10 +156,8 @@ struct survey {
     struct hc_publication *publication;
     struct hc_old_files old;
     struct hc_map superseded;
-    /* Of the old parts. Going by name spares those of a checkpoint that the old head is merely a copy of. */
-    const char *parts_head;
-    uint64_t token;
-    bool parts_in_use;
+    uint64_t token; /* of the old head's parts */
+    bool has_unreadable_index;
 };
 
 static bool add_once(struct hc_map *set, const char *name)
@@ -189,14 +191,13 @@ static bool shares_stem(const char *own, const char *name)
     return !strncmp(name, own, length) && name[length] == '.';
 }
 
-/* Reading every file would make a save cost what the folder holds, so a head is looked for only under the
- * names that copies of checkpoints are given. */
+/* Only an index or a manifest has shards. Parsing every file would make a save cost what the folder holds, so
+ * those are looked for under the names that their copies are given. */
 static bool may_be_head(const struct hc_publication *publication, const char *name)
 {
     const char *own = publication->name, *ending = strrchr(own, '.');
     return !hc_ends_with(name, ".part") && !hc_ends_with(name, ".tmp") &&
-           (strstr(name, ".json") || strstr(name, ".h5") || strstr(name, ending ? ending : own) ||
-            shares_stem(own, name));
+           (strstr(name, ".json") || strstr(name, ending ? ending : own) || shares_stem(own, name));
 }
 
 /* A symbolic link to a head is no other checkpoint, but a hard link keeps the old one. */
@@ -220,9 +221,6 @@ static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_e
     if (publication->spared && fstatat(publication->folder, name, &about, 0) == 0 &&
         is_file_of(publication->spared, about.st_dev, about.st_ino))
         return note_in_use(survey, name, err);
-    uint64_t token;
-    if (survey->token && hc_is_part_name(survey->parts_head, name, &token) && token == survey->token)
-        return note_superseded(survey, name, err);
     if (!may_be_head(publication, name) || hc_publish_has_head(publication, name) ||
         (fstatat(publication->folder, name, &about, 0) == 0 &&
          (!S_ISREG(about.st_mode) || is_link_to_head(publication, name, &about))))
@@ -230,9 +228,8 @@ static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_e
     struct sighting seen;
     struct hc_references references = {note_in_use, survey};
     h5ckpt_status status = look_at(publication->folder, name, &references, &seen, err);
-    /* One that we may not read, but that is named like a copy, gets the benefit of the doubt. */
-    survey->parts_in_use |= (survey->token && references.token == survey->token) ||
-                            (seen.is_out_of_reach && shares_stem(publication->name, name));
+    survey->has_unreadable_index |=
+        seen.is_out_of_reach && (shares_stem(publication->name, name) || strstr(name, HC_INDEX_SUFFIX));
     return status;
 }
 
@@ -241,11 +238,23 @@ static h5ckpt_status look_at_head(struct survey *survey, const char *name, h5ckp
     struct sighting seen;
     struct hc_references references = {note_superseded, survey};
     h5ckpt_status status = look_at(survey->publication->folder, name, &references, &seen, err);
-    if (references.token) {
+    if (references.token)
         survey->token = references.token;
-        survey->parts_head = name;
-    }
     return status;
+}
+
+/* The checkpoint is whole without this, so what cannot be deleted stays for the next save. Without parts
+ * there is garbage only after a kill, and the search for it may cost no more than the save did. */
+static void sweep_after(const struct hc_publication *publication, uint64_t old_token)
+{
+    enum { LEAST_NAMES = 256, BYTES_PER_NAME = 16 << 10 };
+    struct hc_sweep_scope scope = {.target = publication->name, .token = old_token};
+    if (!old_token && !publication->parts.count)
+        scope.max_names = LEAST_NAMES + publication->main.size / BYTES_PER_NAME;
+    struct hc_known_files known = {0};
+    /* The commit has just synced the folder. */
+    (void)hc_sweep(publication->folder, scope, H5CKPT_SAVE_NO_SYNC, &known, NULL);
+    hc_known_files_free(&known);
 }
 
 h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error **err)
@@ -254,12 +263,15 @@ h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < publication->n_heads; i++)
         status = look_at_head(&survey, publication->heads[i].name, err);
-    if (!status && (survey.token || survey.old.superseded.count || publication->overwrites_shards))
+    if (!status && (survey.old.superseded.count || publication->overwrites_shards))
         status = hc_list_folder(publication->folder, ".", look_at_neighbour, &survey, err);
-    if (survey.parts_in_use)
+    if (survey.has_unreadable_index)
         survey.old.superseded.count = 0;
     if (!status)
         status = hc_publish_commit(publication, &survey.old, err);
+    if (!status && publication->place == HC_IN_FOLDER && !publication->spared &&
+        !(publication->flags & HC_SAVE_CALLER_SWEEPS))
+        sweep_after(publication, survey.token);
     free(survey.old.superseded.items);
     hc_map_free(&survey.old.in_use);
     hc_map_free(&survey.superseded);

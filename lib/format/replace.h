@@ -5,6 +5,9 @@
 #include "format/format.h"
 #include "storage/publish.h"
 
+/* Beside the public flags of a save: its caller runs hc_sweep afterwards, so the commit need not. */
+#define HC_SAVE_CALLER_SWEEPS (UINT32_C(1) << 31)
+
 /* hc_publish_begin for a checkpoint whose head is the file at `path`, with symbolic links followed. It also
  * supersedes an index that stood in for that path. */
 h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
@@ -18,7 +21,8 @@ h5ckpt_status hc_spare_input(struct hc_publication *publication, const h5ckpt_fi
 /* The format of a file in the publication's folder; H5CKPT_FORMAT_AUTO if it is absent or of none. */
 h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,
                                h5ckpt_format *format, h5ckpt_error **err);
-/* hc_publish_commit, after asking the formats what the old heads and their neighbours refer to. */
+/* hc_publish_commit, after asking the formats what the old heads and their neighbours refer to. Then it
+ * sweeps the garbage of this target. */
 h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error **err);
 
 #endif

@@ -2,141 +2,234 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "format/h5ckpt/header.h"
-#include "manager/evidence.h"
+#include "base/system.h"
+#include "format/h5ckpt/parts.h"
 #include "open/open.h"
-#include "team/team.h"
+#include "restore/deliver.h"
+#include "storage/folder.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-struct hc_full_path hc_checkpoint_path(const char *folder, const struct hc_checkpoint *checkpoint)
+h5ckpt_status hc_require_step(const h5ckpt_file *file, int64_t step, h5ckpt_error **err)
 {
-    const char *prefix = checkpoint->is_failure ? HC_FAILURE_PREFIX : HC_CHECKPOINT_PREFIX;
-    return hc_folder_path(folder, hc_numbered_name(prefix, checkpoint->step).text);
-}
-
-static h5ckpt_status check_step(const h5ckpt_file *file, int64_t step, h5ckpt_error **err)
-{
-    if (!file->stamp.has_step)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "%s holds no step, so no manager saved it", file->path);
-    if (file->stamp.step != step)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "%s holds step %" PRId64 ", but is named for step %" PRId64,
-                       file->path, file->stamp.step, step);
+    if (file->format != H5CKPT_FORMAT_H5CKPT)
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "%s is named for step %" PRId64
+                       ", but is of another format; convert it or move it away",
+                       file->path, step);
+    if (file->stamp.has_step && file->stamp.step != step)
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "%s holds step %" PRId64 ", but is named for step %" PRId64 "; rename it", file->path,
+                       file->stamp.step, step);
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *path, int64_t step, h5ckpt_file **out,
-                           h5ckpt_error **err)
+void hc_record_forget(struct hc_record *record)
 {
-    h5ckpt_status status = hc_open_sealed_file(team, path, out, err);
-    /* All ranks have the same file, so they come to the same result. */
-    if (!status)
-        status = check_step(*out, step, err);
-    if (status) {
-        h5ckpt_close(*out);
-        *out = NULL;
+    for (size_t i = 0; i < record->n_parts; i++)
+        free(record->parts[i].path);
+    free(record->parts);
+    *record = (struct hc_record){record->step, .is_kept = record->is_kept};
+}
+
+/* 0 unless any change from now on would give another. */
+static uint64_t fingerprint_main(const char *path)
+{
+    struct stat about;
+    if (stat(path, &about) != 0 || !hc_time_has_settled(hc_changed_at(&about)))
+        return 0;
+    const uint64_t traits[] = {about.st_ino, about.st_size, hc_modified_at(&about), hc_changed_at(&about)};
+    return XXH3_64bits(traits, sizeof traits) | 1;
+}
+
+/* Without the time of change, which moves with each step that links the part. */
+static uint64_t fingerprint_part(uint64_t inode, uint64_t size, uint64_t modified)
+{
+    const uint64_t traits[] = {inode, size, modified};
+    return XXH3_64bits(traits, sizeof traits);
+}
+
+static bool parts_are_unchanged(const struct hc_record *record)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < record->n_parts; i++) {
+        struct stat about;
+        if (stat(record->parts[i].path, &about) != 0)
+            return false;
+        sum += fingerprint_part(about.st_ino, about.st_size, hc_modified_at(&about));
     }
+    return sum == record->parts_fingerprint;
+}
+
+static int compare_parts(const void *a, const void *b)
+{
+    return hc_order(((const struct hc_part_record *)a)->identity,
+                    ((const struct hc_part_record *)b)->identity);
+}
+
+static h5ckpt_status note_parts(const h5ckpt_file *file, struct hc_record *record, h5ckpt_error **err)
+{
+    if (!(record->parts = hc_array(hc_stored_count(file), sizeof *record->parts)))
+        return hc_nomem(err);
+    for (uint32_t number = 1; number < hc_stored_count(file); number++) {
+        struct hc_part_record *part = &record->parts[record->n_parts++];
+        if (!(part->path = hc_format("%s", hc_stored_name(file, number))))
+            return hc_nomem(err);
+        const char *name = part->path + hc_folder_length(part->path);
+        if (!hc_is_linked_part_name(name, &part->identity))
+            part->identity = (uint32_t)hc_part_identity(name);
+        struct hc_identity stored = hc_stored_identity(file, number);
+        record->parts_fingerprint +=
+            fingerprint_part(stored.inode, hc_stored_size(file, number), stored.modified);
+        if (!hc_time_has_settled(stored.modified))
+            record->main_fingerprint = 0;
+    }
+    qsort(record->parts, record->n_parts, sizeof *record->parts, compare_parts);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status check_seals_of_parts(const h5ckpt_file *file, bool *all_hold, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    *all_hold = true;
+    for (uint32_t number = 1; !status && *all_hold && number < hc_stored_count(file); number++)
+        status = hc_stored_is_sealed(file, number, all_hold, err);
     return status;
 }
 
-static struct hc_passed_step *find_passed(const hc_passed_steps *passed,
-                                          const struct hc_checkpoint *checkpoint)
+static bool has_all_checksums(const h5ckpt_file *file)
 {
-    for (size_t i = 0; i < passed->count; i++) {
-        if (passed->items[i].step == checkpoint->step &&
-            !memcmp(&passed->items[i].identity, &checkpoint->identity, sizeof checkpoint->identity))
-            return &passed->items[i];
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if ((entry->problem && entry->problem->status == H5CKPT_ERR_CHECKSUM) ||
+            hc_entry_check_verifiable(entry, NULL))
+            return false;
     }
-    return NULL;
+    return !file->catalog.checksums_lost;
 }
 
-/* It changes when a part is put back from a copy, which leaves the main file as it was. */
-static uint64_t hash_identities(const h5ckpt_file *file)
+static h5ckpt_status find_bad_block(const h5ckpt_file *file, bool *is_found, h5ckpt_error **err)
 {
-    uint64_t hash = 0;
-    for (uint32_t i = 0; i < hc_stored_count(file); i++) {
-        struct hc_identity stored = hc_stored_identity(file, i);
-        const uint64_t identity[] = {stored.inode, hc_stored_size(file, i), stored.modified};
-        hash = XXH3_64bits_withSeed(identity, sizeof identity, hash);
+    size_t count = 0;
+    struct hc_delivery *deliveries = hc_array(file->catalog.entries.count, sizeof *deliveries);
+    if (!deliveries)
+        return hc_nomem(err);
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        struct hc_grid grid = hc_entry_grid(entry);
+        if (!entry->problem && !entry->same_as)
+            deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
     }
-    return hash | 1;
+    struct hc_meter meter = {0};
+    struct hc_read_options options = hc_read_options_of(0, &meter);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, &error);
+    free(deliveries);
+    /* With an errno, it is a part that could not be opened again. */
+    *is_found = hc_falls_back(status) && !h5ckpt_error_errno(error);
+    hc_error_move(*is_found ? NULL : err, error);
+    return *is_found ? H5CKPT_OK : status;
 }
 
-static h5ckpt_status judge_data(const h5ckpt_file *file, struct hc_passed_step *memory,
-                                struct hc_checkpoint *checkpoint, h5ckpt_error **err)
+static h5ckpt_status judge_content(const h5ckpt_file *file, struct hc_record *record, h5ckpt_error **err)
 {
-    uint64_t files = hash_identities(file);
-    if (memory->files_read != files) {
-        h5ckpt_status status = hc_find_bad_block(file, &memory->has_bad_block, err);
-        memory->files_read = status ? 0 : files;
-        if (status)
-            return status;
+    record->condition = HC_UNUSABLE;
+    if (hc_require_step(file, record->step, NULL))
+        return H5CKPT_OK;
+    if (!record->stamp.has_step)
+        record->stamp = file->stamp;
+    bool is_sealed = !file->changes && file->stamp.has_step, has_bad_block = false;
+    h5ckpt_status status = note_parts(file, record, err);
+    if (status || (file->changes && !has_all_checksums(file))) {
+        record->main_fingerprint = 0; /* a part may come back */
+        return status;
     }
-    /* An edit may have moved the blocks of a part. */
-    if (memory->has_bad_block)
-        checkpoint->standing = checkpoint->has_edited_part ? HC_DOUBTFUL : HC_BROKEN;
-    return H5CKPT_OK;
+    if (is_sealed)
+        status = check_seals_of_parts(file, &is_sealed, err);
+    if (!status && record->depth == HC_TO_VALUES)
+        status = find_bad_block(file, &has_bad_block, err);
+    record->hides_damage = is_sealed && has_bad_block;
+    record->condition = has_bad_block ? HC_UNUSABLE : is_sealed ? HC_SEALED : HC_EDITED;
+    return status;
 }
 
-static h5ckpt_status read_content(const char *path, struct hc_passed_step *passed,
-                                  struct hc_checkpoint *checkpoint, h5ckpt_error **err)
+/* A link that leads nowhere is H5CKPT_ERR_NOT_FOUND. */
+static bool shows_damage(h5ckpt_status status)
 {
-    if (passed)
-        checkpoint->depth = HC_TO_DATA;
+    return hc_falls_back(status) || status == H5CKPT_ERR_NOT_FOUND;
+}
+
+static h5ckpt_status judge(const char *path, struct hc_record *record, bool may_use_hdf5, h5ckpt_error **err)
+{
+    struct hc_stamp stamp;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_header_peek(path, &stamp, &(uint64_t){0}, &error);
+    hc_error_move(shows_damage(status) ? NULL : err, error);
+    if (status && !shows_damage(status))
+        return status;
+    if (stamp.has_step && stamp.step == record->step)
+        record->stamp = stamp;
+    record->condition = HC_SEALED;
+    if (!status && record->stamp.has_step && record->depth == HC_TO_HEADER)
+        return H5CKPT_OK;
+    record->depth = hc_max(record->depth, HC_TO_SEALS);
     h5ckpt_file *file;
-    h5ckpt_status status = hc_open_step(NULL, path, checkpoint->step, &file, err);
-    if (!status && checkpoint->depth >= HC_TO_SEALS_OF_PARTS)
-        status = hc_find_edited_part(file, &checkpoint->has_edited_part, err);
-    if (!status && checkpoint->depth == HC_TO_DATA)
-        status = judge_data(file, passed ? passed : &(struct hc_passed_step){0}, checkpoint, err);
+    error = NULL;
+    status = hc_open_step(NULL, path, may_use_hdf5 ? 0 : H5CKPT_OPEN_SEALED_ONLY, &file, &error);
+    hc_error_move(shows_damage(status) ? NULL : err, error);
+    if (status) {
+        record->condition = may_use_hdf5 ? HC_UNUSABLE : HC_UNKNOWN;
+        record->main_fingerprint = 0; /* a part may come back */
+        return shows_damage(status) ? H5CKPT_OK : status;
+    }
+    status = judge_content(file, record, err);
     h5ckpt_close(file);
     return status;
 }
 
-static h5ckpt_status judge(const char *path, hc_passed_steps *passed, struct hc_checkpoint *checkpoint,
-                           h5ckpt_error **err)
+/* A file that another writer prunes or replaces meanwhile only seems damaged or unreadable. */
+static h5ckpt_status judge_if_steady(const char *path, struct hc_record *record, bool may_use_hdf5,
+                                     h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_identify(path, &checkpoint->identity, err);
+    struct hc_file_identity identity;
+    h5ckpt_status status = hc_identify(path, &identity, err);
     if (status)
         return status;
-    struct hc_passed_step *as_passed = find_passed(passed, checkpoint);
-    checkpoint->was_passed_over = as_passed != NULL;
-    uint64_t token;
     h5ckpt_error *error = NULL;
-    status = hc_header_peek(path, &checkpoint->stamp, &token, &error);
-    bool is_ours = checkpoint->stamp.has_step && checkpoint->stamp.step == checkpoint->step;
-    checkpoint->standing = is_ours ? HC_SOUND : HC_FOREIGN;
-    if (!status && is_ours && checkpoint->depth > HC_TO_HEADER)
-        status = read_content(path, as_passed, checkpoint, &error);
-    if (status != H5CKPT_ERR_NOT_FOUND && !hc_falls_back(status)) {
-        hc_error_move(err, error);
-        return status;
+    if (identity.exists)
+        status = judge(path, record, may_use_hdf5, &error);
+    bool is_gone =
+        !identity.exists || ((status || record->condition != HC_SEALED) && hc_has_changed(path, &identity));
+    if (is_gone) {
+        hc_record_forget(record);
+        record->condition = HC_GONE;
     }
-    h5ckpt_error_free(error);
-    return is_ours ? hc_find_loss(path, &checkpoint->standing, err) : H5CKPT_OK;
+    hc_error_move(is_gone ? NULL : err, error);
+    return is_gone ? H5CKPT_OK : status;
 }
 
-h5ckpt_status hc_examine(const char *folder, hc_passed_steps *passed, struct hc_checkpoint *checkpoint,
-                         enum hc_depth depth, h5ckpt_error **err)
+h5ckpt_status hc_examine(const char *path, struct hc_record *record, enum hc_depth depth, bool may_use_hdf5,
+                         h5ckpt_error **err)
 {
-    if (checkpoint->depth >= depth || (checkpoint->depth && checkpoint->standing != HC_SOUND))
+    uint64_t fingerprint = fingerprint_main(path);
+    if (fingerprint && fingerprint == record->main_fingerprint && record->depth >= depth &&
+        (depth == HC_TO_HEADER || parts_are_unchanged(record)))
         return H5CKPT_OK;
-    struct hc_full_path path = hc_checkpoint_path(folder, checkpoint);
-    checkpoint->depth = depth;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = judge(path.text, passed, checkpoint, &error);
-    for (int retries = 0; h5ckpt_error_errno(error) == ESTALE && retries < HC_STALE_RETRIES; retries++) {
-        h5ckpt_error_free(error);
-        error = NULL;
-        status = judge(path.text, passed, checkpoint, &error);
+    if (record->hides_damage)
+        depth = HC_TO_VALUES;
+    for (int retries = 0;; retries++) {
+        hc_record_forget(record);
+        record->depth = depth;
+        record->main_fingerprint = fingerprint;
+        h5ckpt_error *error = NULL;
+        h5ckpt_status status = judge_if_steady(path, record, may_use_hdf5, &error);
+        if (status)
+            hc_record_forget(record);
+        bool again = h5ckpt_error_errno(error) == ESTALE && retries < HC_STALE_RETRIES;
+        hc_error_move(again ? NULL : err, error);
+        if (!again)
+            return status;
     }
-    /* A file that another writer prunes or replaces meanwhile only seems damaged or unreadable. */
-    bool is_suspect = status ? checkpoint->identity.exists || h5ckpt_error_errno(error) == ESTALE
-                             : checkpoint->standing != HC_SOUND;
-    bool has_changed = is_suspect && hc_has_changed(path.text, &checkpoint->identity);
-    if (status || has_changed)
-        checkpoint->standing = HC_UNKNOWN;
-    hc_error_move(has_changed ? NULL : err, error);
-    return has_changed ? H5CKPT_OK : status;
 }

@@ -1,56 +1,60 @@
-/* Judging a file that has a checkpoint's name. Only what is read here counts as evidence: a status that came
- * through a restore or a callback may be the program's own. */
+/* Judging a file that has a step's name. Only what is read here counts: a status that came through a restore
+ * or a callback may be the program's own. */
 #ifndef HC_MANAGER_EXAMINE_H
 #define HC_MANAGER_EXAMINE_H
 
-#include "h5ckpt_team.h"
-#include "manager/evidence.h"
 #include "manager/folder.h"
 #include "storage/file.h"
 
-/* Each depth includes those before it. The catalog is the seal, the index and the presence of all parts. */
-enum hc_depth { HC_TO_HEADER = 1, HC_TO_CATALOG, HC_TO_SEALS_OF_PARTS, HC_TO_DATA };
+/* Each depth includes those before it. The seals are those of the main file and its parts. */
+enum hc_depth { HC_TO_HEADER = 1, HC_TO_SEALS, HC_TO_VALUES };
 
-/* Starts zeroed but for the first two. */
-struct hc_checkpoint {
+/* As far as the file was examined. */
+enum hc_condition {
+    HC_UNKNOWN,  /* not examined, unreadable, or too new */
+    HC_GONE,     /* absent, or changed while it was read */
+    HC_UNUSABLE, /* damaged, or not that step's checkpoint */
+    HC_EDITED,   /* it can be resumed, but may hold someone's work */
+    HC_SEALED    /* as the manager wrote it, and the only kind that is ever deleted or replaced */
+};
+
+struct hc_part_record {
+    char *path;
+    uint32_t identity; /* the same for all links to one part */
+};
+
+/* Starts zeroed but for the step. */
+struct hc_record {
     int64_t step;
-    bool is_failure; /* it is the state of a step that failed */
     enum hc_depth depth;
-    enum hc_standing standing;
-    bool has_edited_part;
-    bool was_passed_over;
-    bool is_kept;
+    enum hc_condition condition;
     struct hc_stamp stamp;
-    struct hc_file_identity identity;
+    bool hides_damage;            /* its seals hold, so only its values show it */
+    bool is_kept;                 /* by the retention rules, when they were last applied */
+    struct hc_part_record *parts; /* by identity; known from HC_TO_SEALS on */
+    size_t n_parts;
+    uint64_t main_fingerprint, parts_fingerprint; /* the first is 0 if the file must be read again */
 };
 
-/* A checkpoint that a resume or a save has passed over, for whatever reason. Damage to data shows only to a
- * full read, so such a one gets that when its standing first matters, and the result is remembered. */
-struct hc_passed_step {
-    int64_t step;
-    struct hc_file_identity identity;
-    uint64_t files_read; /* a hash of the identities of the main file and parts that were read; 0 before */
-    bool has_bad_block;
-};
-typedef HC_VECTOR(struct hc_passed_step) hc_passed_steps;
-
-/* Whether it may be deleted or replaced once it is no longer wanted. */
-static inline bool hc_is_disposable(const struct hc_checkpoint *checkpoint)
+/* Whether a resume goes on to an older step. */
+static inline bool hc_falls_back(h5ckpt_status status)
 {
-    return checkpoint->standing == HC_BROKEN ||
-           (checkpoint->standing == HC_SOUND && checkpoint->depth >= HC_TO_SEALS_OF_PARTS &&
-            !checkpoint->has_edited_part);
+    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
 }
 
-struct hc_full_path hc_checkpoint_path(const char *folder, const struct hc_checkpoint *checkpoint);
+static inline bool hc_is_usable(const struct hc_record *record)
+{
+    return record->condition == HC_EDITED || record->condition == HC_SEALED;
+}
 
-/* Opens a step's file if it is sealed and holds that step. Collective with a team. */
-h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *path, int64_t step, h5ckpt_file **out,
-                           h5ckpt_error **err);
+/* H5CKPT_ERR_FORMAT for a file of another format, or one that holds another step. */
+h5ckpt_status hc_require_step(const h5ckpt_file *file, int64_t step, h5ckpt_error **err);
 
-/* Sets the standing, unless an earlier call has gone as deep. Fails if the file cannot be judged. It never
- * runs libhdf5, whose failures cannot be told from damage. */
-h5ckpt_status hc_examine(const char *folder, hc_passed_steps *passed, struct hc_checkpoint *checkpoint,
-                         enum hc_depth depth, h5ckpt_error **err);
+/* Brings the record up to date, reading the file only if it has changed or was not read as deeply. Fails if
+ * it cannot be judged. Without `may_use_hdf5`, a file that does not open sealed stays HC_UNKNOWN. */
+h5ckpt_status hc_examine(const char *path, struct hc_record *record, enum hc_depth depth, bool may_use_hdf5,
+                         h5ckpt_error **err);
+/* Leaves only the step. */
+void hc_record_forget(struct hc_record *record);
 
 #endif

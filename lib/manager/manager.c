@@ -1,13 +1,17 @@
-/* A manager's life: open, wait and close. */
+/* A manager's life: open, wait, sweep and close. */
 #include "manager/manager.h"
 
 #include "base/error.h"
 #include "base/options.h"
+#include "format/garbage.h"
+#include "format/replace.h"
 #include "save/saver.h"
+#include "storage/folder.h"
 #include "team/team.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Each of these replaces its argument with a copy in the arena; false if memory ran out. */
 static bool keep_text(struct hc_arena *arena, const char **text)
@@ -55,6 +59,7 @@ static h5ckpt_status keep_save_options(h5ckpt_manager *manager, const h5ckpt_sav
         return hc_fail(err, H5CKPT_ERR_INVALID, "n_renames is %zu, but renames is NULL", save->n_renames);
     save->struct_size = sizeof *save;
     save->format = H5CKPT_FORMAT_H5CKPT;
+    save->flags |= HC_SAVE_CALLER_SWEEPS;
     /* Nothing may be deleted for the sake of a checkpoint that a power loss could take. */
     if (hc_retention_prunes(&manager->retention))
         save->flags &= ~(uint32_t)H5CKPT_SAVE_NO_SYNC;
@@ -83,6 +88,7 @@ static h5ckpt_status configure(h5ckpt_manager *manager, const char *dir, const h
         return status;
     manager->retention = (struct hc_retention){options.keep_last, options.keep_best, options.keep_every,
                                                options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER, !given};
+    manager->records.folder = manager->folder.text;
     manager->full_every = options.full_every;
     if (options.flags & H5CKPT_MANAGER_ASYNC && !(manager->saver = h5ckpt_saver_new()))
         return hc_nomem(err);
@@ -155,11 +161,19 @@ h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_er
     return is_ready ? h5ckpt_manager_wait(manager, err) : status;
 }
 
-void hc_manager_forget_skipped(h5ckpt_manager *manager)
+h5ckpt_status hc_manager_sweep(h5ckpt_manager *manager, h5ckpt_error **err)
 {
-    while (manager->skipped.count)
-        h5ckpt_error_free(manager->skipped.items[--manager->skipped.count].reason);
-    manager->passed.count = 0;
+    int folder;
+    h5ckpt_status status = hc_open_folder_of(hc_folder_path(manager->folder.text, "").text, &folder, err);
+    if (status)
+        return status;
+    struct hc_file_name saved = hc_numbered_name(HC_CHECKPOINT_PREFIX, manager->saved_step);
+    status = hc_sweep(folder, (struct hc_sweep_scope){saved.text, .of_manager = true}, manager->save.flags,
+                      &manager->known_files, err);
+    close(folder);
+    if (status)
+        hc_error_prefix(err, "%s", manager->folder.text);
+    return status;
 }
 
 h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err)
@@ -170,9 +184,8 @@ h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_error **err)
     (void)h5ckpt_saver_close(manager->saver, NULL);
     if (manager->own_team.release)
         manager->own_team.release(manager->own_team.user);
-    hc_manager_forget_skipped(manager);
-    free(manager->skipped.items);
-    free(manager->passed.items);
+    hc_records_free(&manager->records);
+    hc_known_files_free(&manager->known_files);
     hc_arena_free(&manager->arena);
     free(manager);
     return status;

@@ -3,14 +3,9 @@
 #ifndef HC_MANAGER_MANAGER_H
 #define HC_MANAGER_MANAGER_H
 
+#include "format/known_files.h"
 #include "h5ckpt_team.h"
-#include "manager/examine.h"
 #include "manager/retention.h"
-
-struct hc_skipped_step {
-    int64_t step;
-    h5ckpt_error *reason;
-};
 
 struct h5ckpt_manager {
     struct hc_full_path folder;
@@ -21,17 +16,18 @@ struct h5ckpt_manager {
     uint64_t full_every;
     struct hc_arena arena; /* the lists of `save` */
     bool has_swept;
-    HC_VECTOR(struct hc_skipped_step) skipped;
 
     h5ckpt_saver *saver; /* NULL unless saves are asynchronous */
-    /* The saver's thread uses these two, so hc_manager_settle comes before any other use. */
+    /* The saver's thread uses these three, so hc_manager_settle comes before any other use. */
     int64_t saved_step;
-    hc_passed_steps passed;
+    struct hc_records records;
+    struct hc_known_files known_files;
 };
 
 /* Waits for the save in flight, and keeps its failure for h5ckpt_manager_wait. */
 void hc_manager_settle(h5ckpt_manager *manager);
-void hc_manager_forget_skipped(h5ckpt_manager *manager);
+/* Deletes the garbage of all steps. */
+h5ckpt_status hc_manager_sweep(h5ckpt_manager *manager, h5ckpt_error **err);
 /* Makes the folder, and frees the name of a failed step's state unless a save may replace what has it. */
 h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 /* Collective: agrees on `status`, and then requires that all ranks gave the same `step`. */

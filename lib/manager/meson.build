@@ -1,4 +1,16 @@
 lib_sources += files(
-  'evidence.c', 'examine.c', 'folder.c', 'manager.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c',
-  'sweep.c',
+  'aside.c',
+  'base.c',
+  'earlier_run.c',
+  'examine.c',
+  'folder.c',
+  'manager.c',
+  'records.c',
+  'resume.c',
+  'retention.c',
+  'rewind.c',
+  'run.c',
+  'save.c',
+  'signals.c',
+  'steps.c',
 )

@@ -1,7 +1,9 @@
 /* Going back from the latest step until one can be read. */
 #include "base/error.h"
 #include "base/options.h"
+#include "manager/earlier_run.h"
 #include "manager/manager.h"
+#include "open/open.h"
 #include "restore/restore.h"
 #include "team/team.h"
 
@@ -14,8 +16,9 @@ struct search {
     h5ckpt_manager *manager;
     h5ckpt_resume_callback callback;
     void *user;
-    int64_t step;  /* the one being tried; -1 once none is left */
-    bool is_stale; /* a writer pruned or replaced it, so the listing is out of date */
+    int64_t step;     /* the one being tried; -1 once none is left */
+    bool is_stale;    /* a writer pruned or replaced it, so the listing is out of date */
+    bool is_misnamed; /* it opens but is not that step, which is for the user to sort out */
     /* On rank 0 alone. */
     hc_steps untried;
     struct hc_file_identity identity;
@@ -55,16 +58,20 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
     const h5ckpt_manager *manager = search->manager;
     struct hc_full_path path = hc_step_path(manager->folder.text, search->step);
     h5ckpt_file *file;
-    h5ckpt_status status = hc_open_step(manager->team, path.text, search->step, &file, err);
+    h5ckpt_status status = hc_open_step(manager->team, path.text, 0, &file, err);
     /* Unless the name has gone too, which shows below, it is a link that leads nowhere. */
     if (status == H5CKPT_ERR_NOT_FOUND)
         status = H5CKPT_ERR_FORMAT;
+    /* All ranks have the same file, so they come to the same result. */
+    search->is_misnamed = !status && (status = hc_require_step(file, search->step, err));
     if (!status)
         status = call_back(search, file, err);
+    bool was_replaced = status && file && hc_file_was_replaced(file);
     h5ckpt_close(file);
     if (status != H5CKPT_ERR_NOT_FOUND && status != H5CKPT_ERR_IO && !hc_falls_back(status))
         return status;
-    search->is_stale = hc_team_leads(manager->team) && was_taken_away(search, path.text, *err);
+    search->is_stale =
+        hc_team_leads(manager->team) && (was_replaced || was_taken_away(search, path.text, *err));
     h5ckpt_status shared = hc_team_broadcast(manager->team, &search->is_stale, sizeof search->is_stale, err);
     return shared ? shared : status;
 }
@@ -73,8 +80,8 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
 static h5ckpt_status note_skipped(const struct search *search, h5ckpt_error *reason, h5ckpt_error **err)
 {
     h5ckpt_manager *manager = search->manager;
-    bool is_noted = HC_APPEND(&manager->passed, (struct hc_passed_step){search->step, search->identity}) &&
-                    HC_APPEND(&manager->skipped, (struct hc_skipped_step){search->step, reason});
+    bool is_noted = HC_APPEND(&manager->records.skipped,
+                              (struct hc_skipped_step){search->step, search->identity, reason});
     if (!is_noted)
         h5ckpt_error_free(reason);
     return hc_team_agree(manager->team, is_noted ? H5CKPT_OK : hc_nomem(err), err);
@@ -83,11 +90,10 @@ static h5ckpt_status note_skipped(const struct search *search, h5ckpt_error *rea
 static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
 {
     h5ckpt_manager *manager = search->manager;
-    hc_manager_forget_skipped(manager);
+    hc_records_forget_skipped(&manager->records);
     search->is_stale = false;
-    h5ckpt_status status = hc_team_leads(manager->team)
-                               ? hc_folder_steps(manager->folder.text, &search->untried, err)
-                               : H5CKPT_OK;
+    h5ckpt_status status =
+        hc_team_leads(manager->team) ? hc_list_steps(manager->folder.text, &search->untried, err) : H5CKPT_OK;
     status = hc_team_agree(manager->team, status, err);
     while (!status && !(status = choose_next(search, err)) && search->step >= 0) {
         h5ckpt_error *error = NULL;
@@ -96,7 +102,7 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
             h5ckpt_error_free(error);
             return H5CKPT_OK;
         }
-        if (!hc_falls_back(status)) {
+        if (!hc_falls_back(status) || search->is_misnamed) {
             hc_error_move(err, error);
             return status;
         }
@@ -108,9 +114,9 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
 static h5ckpt_status refuse_all_damaged(const h5ckpt_manager *manager, h5ckpt_error **err)
 {
     struct hc_text text = {0};
-    hc_text_printable(&text, "%s: every checkpoint is damaged (%zu in all), edited or refused; the latest: ",
-                      manager->folder.text, manager->skipped.count);
-    hc_text_printf(&text, "%s", h5ckpt_error_message(manager->skipped.items[0].reason));
+    hc_text_printable(&text, "%s: every checkpoint is damaged (%zu in all) or refused; the latest: ",
+                      manager->folder.text, manager->records.skipped.count);
+    hc_text_printf(&text, "%s", h5ckpt_error_message(manager->records.skipped.items[0].reason));
     if (text.failed)
         hc_error_set_nomem(err);
     else
@@ -119,13 +125,30 @@ static h5ckpt_status refuse_all_damaged(const h5ckpt_manager *manager, h5ckpt_er
     return H5CKPT_ERR_CHECKSUM;
 }
 
+/* What looks like an earlier run may be a writer's first step, which has come since the listing. */
+static h5ckpt_status require_new_run(struct search *search, h5ckpt_error **err)
+{
+    const h5ckpt_manager *manager = search->manager;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status =
+        hc_team_leads(manager->team) ? hc_require_new_run(manager->folder.text, &error) : H5CKPT_OK;
+    search->is_stale =
+        status && !hc_list_steps(manager->folder.text, &search->untried, NULL) && search->untried.count;
+    hc_error_move(search->is_stale ? NULL : err, error);
+    status = hc_team_agree(manager->team, search->is_stale ? H5CKPT_OK : status, err);
+    return status ? status
+                  : hc_team_broadcast(manager->team, &search->is_stale, sizeof search->is_stale, err);
+}
+
 static h5ckpt_status search_folder(struct search *search, h5ckpt_error **err)
 {
     const h5ckpt_manager *manager = search->manager;
     for (int passes = 0; passes < MAX_PASSES; passes++) {
         h5ckpt_status status = search_listing(search, err);
-        if (!status && search->step < 0 && manager->skipped.count)
+        if (!status && search->step < 0 && manager->records.skipped.count)
             return refuse_all_damaged(manager, err);
+        if (!status && search->step < 0)
+            status = require_new_run(search, err);
         if (status || !search->is_stale)
             return status;
     }
@@ -195,9 +218,9 @@ h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_grap
 
 const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, size_t i, int64_t *step)
 {
-    if (!manager || i >= manager->skipped.count)
+    if (!manager || i >= manager->records.skipped.count)
         return NULL;
     if (step)
-        *step = manager->skipped.items[i].step;
-    return h5ckpt_error_message(manager->skipped.items[i].reason);
+        *step = manager->records.skipped.items[i].step;
+    return h5ckpt_error_message(manager->records.skipped.items[i].reason);
 }

@@ -1,54 +1,61 @@
 #include "manager/retention.h"
 
 #include "base/error.h"
+#include "manager/aside.h"
+#include "storage/folder.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum { MAX_SURVEYS = 100 };
 
 struct survey {
-    const char *folder;
+    const struct hc_records *records;
     const struct hc_retention *retention;
-    hc_passed_steps *passed;
+    enum hc_depth depth; /* to which a step is examined before it fills a place */
     /* Pruning carries on past a file that it cannot judge, which then neither counts nor goes. */
     bool is_lenient;
-    struct hc_checkpoint *checkpoints;
+    struct hc_record *unsaved; /* NULL, or a step that has no file yet */
+    struct hc_record **order;  /* latest first, until it is ranked */
     size_t count;
 };
 
-static h5ckpt_status list_latest_first(struct survey *survey, int64_t up_to, h5ckpt_error **err)
+/* Takes in the first `count` records. survey->order is for free(). */
+static h5ckpt_status begin(struct survey *survey, size_t count, h5ckpt_error **err)
 {
-    hc_steps steps = {0};
-    h5ckpt_status status = hc_folder_steps(survey->folder, &steps, err);
-    if (!status && !(survey->checkpoints = hc_array(steps.count, sizeof *survey->checkpoints)))
-        status = hc_nomem(err);
-    for (size_t i = steps.count; !status && i-- > 0;) {
-        if (steps.items[i] <= up_to)
-            survey->checkpoints[survey->count++].step = steps.items[i];
+    if (!(survey->order = hc_array(count + 1, sizeof(struct hc_record *))))
+        return hc_nomem(err);
+    if (survey->unsaved)
+        survey->order[survey->count++] = survey->unsaved;
+    while (count--) {
+        survey->records->items[count].is_kept = false;
+        survey->order[survey->count++] = &survey->records->items[count];
     }
-    free(steps.items);
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status examine(const struct survey *survey, struct hc_record *record, enum hc_depth depth,
+                             h5ckpt_error **err)
+{
+    if (record == survey->unsaved)
+        return H5CKPT_OK;
+    h5ckpt_status status =
+        (survey->is_lenient ? hc_records_try : hc_records_examine)(survey->records, record, depth, err);
+    /* It was not ranked, so a later look that finds it sound must not delete it. */
+    record->is_kept = record->is_kept || !hc_is_usable(record);
     return status;
 }
 
-static h5ckpt_status examine(const struct survey *survey, struct hc_checkpoint *checkpoint,
-                             enum hc_depth depth, h5ckpt_error **err)
-{
-    h5ckpt_status status =
-        hc_examine(survey->folder, survey->passed, checkpoint, depth, survey->is_lenient ? NULL : err);
-    if (!survey->is_lenient)
-        return status;
-    return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
-}
-
 /* Numbers come first, then NaN, then no metric. */
-static int metric_class(const struct hc_checkpoint *checkpoint)
+static int metric_class(const struct hc_record *record)
 {
-    return !checkpoint->stamp.has_metric ? 2 : isnan(checkpoint->stamp.metric) ? 1 : 0;
+    return !record->stamp.has_metric ? 2 : isnan(record->stamp.metric) ? 1 : 0;
 }
 
-static int compare_metrics(const struct hc_checkpoint *a, const struct hc_checkpoint *b, int direction)
+static int compare_metrics(const void *first, const void *second, int direction)
 {
+    const struct hc_record *a = *(struct hc_record *const *)first, *b = *(struct hc_record *const *)second;
     int order = metric_class(a) - metric_class(b);
     if (!order && !metric_class(a))
         order = direction * ((a->stamp.metric > b->stamp.metric) - (a->stamp.metric < b->stamp.metric));
@@ -65,23 +72,31 @@ static int highest_first(const void *a, const void *b)
     return compare_metrics(a, b, -1);
 }
 
-static int earliest_first(const void *a, const void *b)
-{
-    return hc_order(((const struct hc_checkpoint *)a)->step, ((const struct hc_checkpoint *)b)->step);
-}
-
-/* Keeps checkpoints, of the first `count`, until `wanted` of them are sound. A broken one among them may yet
- * get its part back, so it stays too; but one that was passed over could look sound after a restart. */
+/* Keeps steps, of the first `count`, until `wanted` of them are usable. */
 static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint64_t wanted,
                                 h5ckpt_error **err)
 {
-    for (size_t i = 0; i < count && wanted; i++) {
-        struct hc_checkpoint *checkpoint = &survey->checkpoints[i];
-        h5ckpt_status status = examine(survey, checkpoint, HC_TO_CATALOG, err);
-        if (status)
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < count && wanted; i++) {
+        status = examine(survey, survey->order[i], survey->depth, err);
+        survey->order[i]->is_kept = true;
+        wanted -= hc_is_usable(survey->order[i]);
+    }
+    return status;
+}
+
+/* A step of which it is not known, such as one of release 1.1, may be the one without a NaN. */
+static h5ckpt_status keep_newest_without_nan(const struct survey *survey, h5ckpt_error **err)
+{
+    for (size_t i = 0; i < survey->count; i++) {
+        struct hc_record *record = survey->order[i];
+        h5ckpt_status status = examine(survey, record, HC_TO_HEADER, err);
+        if (!status && record->stamp.nans != HC_NANS_FOUND) {
+            status = examine(survey, record, survey->depth, err);
+            record->is_kept = true;
+        }
+        if (status || (record->stamp.nans == HC_NANS_NONE && hc_is_usable(record)))
             return status;
-        checkpoint->is_kept = !checkpoint->was_passed_over || checkpoint->standing != HC_BROKEN;
-        wanted -= checkpoint->standing == HC_SOUND;
     }
     return H5CKPT_OK;
 }
@@ -91,51 +106,75 @@ static h5ckpt_status keep_best(const struct survey *survey, uint64_t wanted, h5c
     size_t with_metric = 0;
     bool higher_is_better = survey->retention->higher_is_better;
     for (size_t i = 0; i < survey->count; i++) {
-        h5ckpt_status status = examine(survey, &survey->checkpoints[i], HC_TO_HEADER, err);
+        h5ckpt_status status = examine(survey, survey->order[i], HC_TO_HEADER, err);
         if (status)
             return status;
         if (!with_metric && survey->retention->ranks_as_saved)
-            higher_is_better = survey->checkpoints[i].stamp.higher_is_better;
-        with_metric += survey->checkpoints[i].stamp.has_metric;
+            higher_is_better = survey->order[i]->stamp.higher_is_better;
+        with_metric += survey->order[i]->stamp.has_metric;
     }
-    qsort(survey->checkpoints, survey->count, sizeof *survey->checkpoints,
+    qsort(survey->order, survey->count, sizeof(struct hc_record *),
           higher_is_better ? highest_first : lowest_first);
     return keep_first(survey, with_metric, wanted, err);
 }
 
-static h5ckpt_status delete_unless_kept(const struct survey *survey, struct hc_checkpoint *checkpoint,
-                                        h5ckpt_error **err)
+/* Sets is_kept in the first `count` records. */
+static h5ckpt_status apply_rules(struct survey survey, size_t count, h5ckpt_error **err)
 {
-    uint64_t every = survey->retention->every;
-    if (checkpoint->is_kept || (every && (uint64_t)checkpoint->step % every == 0))
-        return H5CKPT_OK;
-    h5ckpt_status status = examine(survey, checkpoint, HC_TO_SEALS_OF_PARTS, err);
-    if (status || !hc_is_disposable(checkpoint))
-        return status;
-    return hc_delete(hc_step_path(survey->folder, checkpoint->step).text, err);
-}
-
-static h5ckpt_status prune_listed(const struct survey *survey, int64_t saved_step, h5ckpt_error **err)
-{
-    h5ckpt_status status = keep_first(survey, survey->count, hc_max(survey->retention->last, 1), err);
-    if (!status && survey->retention->best)
-        status = keep_best(survey, survey->retention->best, err);
-    qsort(survey->checkpoints, survey->count, sizeof *survey->checkpoints, earliest_first);
-    for (size_t i = 0; !status && i < survey->count && survey->checkpoints[i].step < saved_step; i++)
-        status = delete_unless_kept(survey, &survey->checkpoints[i], err);
+    const struct hc_retention *retention = survey.retention;
+    h5ckpt_status status = begin(&survey, count, err);
+    bool keeps_all = !hc_retention_prunes(retention) || survey.count <= retention->last;
+    for (size_t i = 0; !status && i < survey.count; i++)
+        survey.order[i]->is_kept =
+            keeps_all || (retention->every && (uint64_t)survey.order[i]->step % retention->every == 0);
+    if (!status && !keeps_all)
+        status = keep_first(&survey, survey.count, hc_max(retention->last, 1), err);
+    if (!status && !keeps_all)
+        status = keep_newest_without_nan(&survey, err);
+    if (!status && !keeps_all && retention->best)
+        status = keep_best(&survey, retention->best, err);
+    free(survey.order);
     return status;
 }
 
-h5ckpt_status hc_prune(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
-                       int64_t saved_step, h5ckpt_error **err)
+h5ckpt_status hc_foresee_kept(struct hc_records *records, const struct hc_retention *retention,
+                              struct hc_stamp stamp, h5ckpt_error **err)
+{
+    struct hc_record unsaved = {stamp.step, HC_TO_VALUES, HC_SEALED, stamp};
+    return apply_rules(
+        (struct survey){records, retention, HC_TO_HEADER, .is_lenient = true, .unsaved = &unsaved},
+        hc_records_before(records, stamp.step), err);
+}
+
+/* Damage that only this process has seen would pass for a sealed step after a restart, and be deleted. */
+static h5ckpt_status dispose_of(const struct hc_records *records, struct hc_record *record,
+                                h5ckpt_error **err)
+{
+    if (record->is_kept && !record->hides_damage && !hc_records_find_skipped(records, record->step))
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_records_try(records, record, HC_TO_SEALS, err);
+    if (status)
+        return status;
+    struct hc_full_path path = hc_step_path(records->folder, record->step);
+    if (record->hides_damage)
+        return hc_set_aside(path.text, err);
+    return !record->is_kept && record->condition == HC_SEALED ? hc_delete_in(AT_FDCWD, path.text, err)
+                                                              : H5CKPT_OK;
+}
+
+h5ckpt_status hc_prune(struct hc_records *records, const struct hc_retention *retention, int64_t saved_step,
+                       h5ckpt_error **err)
 {
     if (!hc_retention_prunes(retention))
         return H5CKPT_OK;
-    struct survey survey = {folder, retention, passed, .is_lenient = true};
-    h5ckpt_status status = list_latest_first(&survey, saved_step, err);
-    if (!status && (survey.count > retention->last || passed->count))
-        status = prune_listed(&survey, saved_step, err);
-    free(survey.checkpoints);
+    h5ckpt_status status = hc_records_list(records, hc_list_steps_once, err);
+    size_t earlier = hc_records_before(records, saved_step);
+    bool is_listed = earlier < records->count && records->items[earlier].step == saved_step;
+    if (!status)
+        status = apply_rules((struct survey){records, retention, HC_TO_SEALS, .is_lenient = true},
+                             earlier + is_listed, err);
+    for (size_t i = 0; !status && i < earlier; i++)
+        status = dispose_of(records, &records->items[i], err);
     return status;
 }
 
@@ -145,26 +184,28 @@ static bool find_winner(const struct survey *survey, int64_t *step)
     bool is_current = true;
     *step = -1;
     for (size_t i = 0; i < survey->count; i++) {
-        const struct hc_checkpoint *checkpoint = &survey->checkpoints[i];
-        if (checkpoint->is_kept && checkpoint->standing == HC_SOUND)
-            *step = checkpoint->step;
-        is_current = is_current && checkpoint->standing != HC_UNKNOWN;
+        const struct hc_record *record = survey->order[i];
+        if (record->is_kept && hc_is_usable(record))
+            *step = record->step;
+        is_current = is_current && record->condition != HC_GONE;
     }
     return is_current;
 }
 
-h5ckpt_status hc_best_step(const char *folder, const struct hc_retention *retention, hc_passed_steps *passed,
-                           int64_t *step, h5ckpt_error **err)
+h5ckpt_status hc_best_step(struct hc_records *records, const struct hc_retention *retention, int64_t *step,
+                           h5ckpt_error **err)
 {
     for (int surveys = 0; surveys < MAX_SURVEYS; surveys++) {
-        struct survey survey = {folder, retention, passed, .is_lenient = false};
-        h5ckpt_status status = list_latest_first(&survey, INT64_MAX, err);
+        struct survey survey = {records, retention, HC_TO_SEALS, .is_lenient = false};
+        h5ckpt_status status = hc_records_list(records, hc_list_steps, err);
+        if (!status)
+            status = begin(&survey, records->count, err);
         if (!status)
             status = keep_best(&survey, 1, err);
         bool is_done = status || find_winner(&survey, step);
-        free(survey.checkpoints);
+        free(survey.order);
         if (is_done)
             return status;
     }
-    return hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be read", folder);
+    return hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be read", records->folder);
 }

@@ -1,6 +1,7 @@
 /* The training loop. */
 #include "base/error.h"
 #include "base/options.h"
+#include "format/replace.h"
 #include "manager/manager.h"
 #include "save/pipeline.h"
 #include "team/team.h"
@@ -63,8 +64,8 @@ static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err
     struct hc_full_path path =
         hc_folder_path(manager->folder.text, hc_numbered_name(HC_FAILURE_PREFIX, step).text);
     h5ckpt_save_options options = manager->save;
-    /* A NaN may be the very thing to study. */
-    options.flags &= ~(uint32_t)H5CKPT_SAVE_REQUIRE_FINITE;
+    /* A NaN may be the very thing to study, and no tidying follows. */
+    options.flags &= ~(H5CKPT_SAVE_REQUIRE_FINITE | HC_SAVE_CALLER_SWEEPS);
     hc_manager_settle(manager);
     h5ckpt_error *error = NULL;
     h5ckpt_status status =

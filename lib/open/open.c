@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "format/h5ckpt/header.h"
 #include "format/h5ckpt/reader.h"
+#include "format/h5ckpt/ruin.h"
 #include "format/h5ckpt/salvage.h"
 #include "format/registry.h"
 #include "open/checks.h"
@@ -24,7 +25,7 @@ enum { ATTEMPTS = 16 };
 struct request {
     const char *path;
     h5ckpt_open_options options;
-    bool is_file; /* a folder is no checkpoint, whatever it holds */
+    bool is_step_file; /* see hc_open_step */
 };
 
 /* Leaves *main_path NULL if it is the path itself. Of a folder's files, only a step can be known to be
@@ -33,8 +34,10 @@ static h5ckpt_status locate(const struct request *request, char **main_path, boo
                             h5ckpt_error **err)
 {
     struct stat about;
+    if (request->is_step_file)
+        return H5CKPT_OK;
     if (request->options.flags & H5CKPT_OPEN_SEALED_ONLY)
-        return request->is_file || stat(request->path, &about) != 0 || !S_ISDIR(about.st_mode)
+        return stat(request->path, &about) != 0 || !S_ISDIR(about.st_mode)
                    ? H5CKPT_OK
                    : hc_find_latest_step(request->path, main_path, is_step, err);
     h5ckpt_status status = hc_locate(request->path, main_path, err);
@@ -196,6 +199,9 @@ static h5ckpt_status open_alone(struct request request, const h5ckpt_open_option
         h5ckpt_error *error = NULL;
         bool is_step = false;
         status = open_main(&request, out, &is_step, &error);
+        if (!status && request.is_step_file && !request.options.flags &&
+            (status = hc_refuse_ruin(*out, &error)))
+            hc_error_prefix(&error, "%s", path);
         if (!status)
             status = read_or_salvage(out, &request.options, &error);
         /* A writer may have pruned the step since the listing. */
@@ -286,11 +292,11 @@ h5ckpt_status hc_open(const h5ckpt_team *team, const char *path, const h5ckpt_op
     return open_together(team, (struct request){path}, options, out, err);
 }
 
-h5ckpt_status hc_open_sealed_file(const h5ckpt_team *team, const char *path, h5ckpt_file **out,
-                                  h5ckpt_error **err)
+h5ckpt_status hc_open_step(const h5ckpt_team *team, const char *path, uint32_t open_flags, h5ckpt_file **out,
+                           h5ckpt_error **err)
 {
-    const h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_SEALED_ONLY};
-    return open_together(team, (struct request){path, .is_file = true}, &options, out, err);
+    const h5ckpt_open_options options = {.struct_size = sizeof options, .flags = open_flags};
+    return open_together(team, (struct request){path, .is_step_file = true}, &options, out, err);
 }
 
 h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,

@@ -52,6 +52,7 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
 
 static h5ckpt_status leave_calling_thread(h5ckpt_saver *saver, h5ckpt_error **err)
 {
+    hc_publish_fix_access(&saver->save.publication);
     h5ckpt_status status = take_snapshot(saver, err);
     /* Only now, since what this starts would take a processor from the copy. */
     return status ? status : saver->save.plan->writer->leave_calling_thread(&saver->save, err);

@@ -11,6 +11,7 @@ struct hc_stored_file {
     const char *name;
     uint64_t size;
     struct hc_identity identity;
+    uint64_t changed;    /* on disk: see hc_changed_at */
     int fd;              /* on disk; -1 past the budget of descriptors: then it is opened for each read */
     void *handle;        /* behind callbacks */
     const char *mapping; /* all of its bytes, or NULL */

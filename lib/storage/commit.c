@@ -42,7 +42,16 @@ static h5ckpt_status rename_file(const struct commit *commit, const char *from, 
         failure = renameat(publication->folder, from, publication->folder, to) == 0 ? 0 : errno;
     if (failure == EEXIST)
         return hc_refuse_existing(to, commit->err);
-    return failure ? hc_fail_errno(commit->err, failure, "cannot rename %s to %s", from, to) : H5CKPT_OK;
+    if (!failure)
+        return H5CKPT_OK;
+    hc_error_set(commit->err, failure, "cannot rename %s to %s", from, to);
+    /* EPERM is also what a sticky folder answers. */
+    if (hc_is_unsupported(failure) || failure == EXDEV || failure == EPERM)
+        hc_error_append(commit->err,
+                        "; this file system %s no rename, which an atomic save needs: save to a local disk, "
+                        "then copy the checkpoint",
+                        failure == EPERM ? "may have" : "has");
+    return H5CKPT_ERR_IO;
 }
 
 static h5ckpt_status move(struct commit *commit, const char *from, const char *to)
@@ -167,13 +176,15 @@ static h5ckpt_status put_in_place(struct commit *commit)
     return status ? status : switch_heads(commit, false);
 }
 
-/* A duplicate is closed, so that a late write error shows while the lock stays held through the rename. */
-static h5ckpt_status flush_main(struct hc_publication *publication, h5ckpt_error **err)
+/* A descriptor of the program's must stay open, to be emptied after a failure, so a duplicate is closed. */
+static h5ckpt_status close_main(struct hc_publication *publication, h5ckpt_error **err)
 {
-    int duplicate = fcntl(publication->main.fd, F_DUPFD_CLOEXEC, 0);
-    if (duplicate < 0)
+    struct hc_sink closed = publication->main;
+    if (publication->place == HC_IN_FOLDER)
+        publication->main.fd = -1;
+    else if ((closed.fd = fcntl(closed.fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return hc_fail_errno(err, errno, "cannot duplicate a descriptor");
-    return hc_publish_close_file(&(struct hc_sink){duplicate, publication->main.is_durable}, H5CKPT_OK, err);
+    return hc_publish_close_file(&closed, H5CKPT_OK, err);
 }
 
 static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *old)
@@ -223,7 +234,7 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
     struct commit commit = {.publication = publication, .err = err};
     h5ckpt_status status = prepare(&commit, old);
     if (!status && publication->main.fd >= 0)
-        status = flush_main(publication, err);
+        status = close_main(publication, err);
     if (!status && publication->place == HC_IN_FOLDER)
         status = put_in_place(&commit);
     if (status) {

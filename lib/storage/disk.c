@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -55,6 +54,7 @@ static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *st
         return status;
     stored->size = (uint64_t)about.st_size;
     stored->identity = identity_of(&about);
+    stored->changed = hc_changed_at(&about);
     if (!store->files.count || may_keep(stored->fd))
         return H5CKPT_OK;
     close(stored->fd);
@@ -64,6 +64,14 @@ static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *st
     if (resolve(stored, absolute))
         stored->name = hc_arena_string(&store->names, absolute);
     return stored->name ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* For a file that no descriptor holds. Its inode may have gone to a successor, so the time must agree. And
+ * some mounts number such a file anew, so a new number counts only with a new time of change. */
+static bool is_unchanged(const struct hc_stored_file *stored, const struct stat *about)
+{
+    return hc_modified_at(about) == stored->identity.modified && (uint64_t)about->st_size == stored->size &&
+           (about->st_ino == stored->identity.inode || hc_changed_at(about) == stored->changed);
 }
 
 static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int *fd, h5ckpt_error **err)
@@ -77,10 +85,7 @@ static h5ckpt_status borrow_descriptor(const struct hc_stored_file *stored, int 
         hc_error_prefix(err, "a part is missing");
     if (status)
         return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_CHECKSUM : status;
-    /* With no descriptor to hold it, a deleted file's inode may have gone to its successor, so the time
-     * counts. */
-    struct hc_identity now = identity_of(&about);
-    if (!memcmp(&now, &stored->identity, sizeof now))
+    if (is_unchanged(stored, &about))
         return H5CKPT_OK;
     close(*fd);
     return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s was replaced or changed after it was opened", stored->name);

@@ -16,6 +16,11 @@ uint64_t hc_token_new(void)
     return (hc_host_number() & HOST_BITS) | (hc_unique_number() & ~HOST_BITS) | 1;
 }
 
+uint64_t hc_token_without_host(uint64_t token)
+{
+    return token ^ HOST_BITS;
+}
+
 bool hc_token_is_of_this_host(uint64_t token)
 {
     return ((token ^ hc_host_number()) & HOST_BITS) == 0;
@@ -79,6 +84,11 @@ struct hc_file_name hc_temporary_name(const char *target_name, uint64_t token)
     return name_with(".", target_name, token, "tmp");
 }
 
+struct hc_file_name hc_dead_temporary_name(const char *target_name, uint64_t token)
+{
+    return name_with(".", target_name, token, "0.dead");
+}
+
 struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, size_t number,
                                     const char *ending)
 {
@@ -87,28 +97,55 @@ struct hc_file_name hc_staging_name(const char *target_name, uint64_t token, siz
     return name_with(".", target_name, token, suffix);
 }
 
-/* Matches "NAME.TOKEN.", then digits and separators, then `ending`. */
-static bool has_token(const char *target_name, const char *name, const char *ending, uint64_t *token)
+bool hc_read_token(const char *text, size_t size, uint64_t *token)
+{
+    if (size < HC_DOTTED_TOKEN_BYTES || text[0] != '.' || text[HC_DOTTED_TOKEN_BYTES - 1] != '.')
+        return false;
+    *token = strtoull(text + 1, NULL, 16);
+    return strspn(text + 1, "0123456789abcdef") == TOKEN_DIGITS;
+}
+
+/* What follows the digits that `text` begins with; NULL if it has none. */
+static const char *after_number(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    return digits ? text + digits : NULL;
+}
+
+static bool is_part_ending(const char *ending)
+{
+    const char *rest = after_number(ending);
+    rest = rest && *rest == '-' ? after_number(rest + 1) : NULL;
+    if (rest && *rest == '.' && after_number(rest + 1))
+        rest = after_number(rest + 1);
+    return rest && !strcmp(rest, ".part");
+}
+
+static bool is_temporary_ending(const char *ending)
+{
+    const char *rest = after_number(ending);
+    return rest ? !*rest || *rest == '.' : !strcmp(ending, "tmp");
+}
+
+bool hc_parse_save_file(const char *name, struct hc_save_file *file)
+{
+    size_t length = strlen(name), at = length;
+    while (at > 0 && !hc_read_token(name + at, length - at, &file->token))
+        at--;
+    if (!at || at >= sizeof file->target.text)
+        return false;
+    const char *ending = name + at + HC_DOTTED_TOKEN_BYTES;
+    file->is_part = is_part_ending(ending);
+    size_t hidden = !file->is_part;
+    memcpy(file->target.text, name + hidden, at - hidden);
+    file->target.text[at - hidden] = '\0';
+    return file->is_part || (name[0] == '.' && is_temporary_ending(ending));
+}
+
+bool hc_is_named_for(const struct hc_save_file *file, const char *target_name)
 {
     size_t length = (size_t)kept_length(target_name);
-    if (strncmp(name, target_name, length) != 0 || name[length] != '.')
-        return false;
-    const char *digits = name + length + 1;
-    if (strspn(digits, "0123456789abcdef") != TOKEN_DIGITS || digits[TOKEN_DIGITS] != '.')
-        return false;
-    *token = strtoull(digits, NULL, 16);
-    const char *rest = digits + TOKEN_DIGITS;
-    return !strcmp(rest + strspn(rest, "0123456789.-"), ending);
-}
-
-bool hc_is_part_name(const char *target_name, const char *name, uint64_t *token)
-{
-    return has_token(target_name, name, "part", token);
-}
-
-bool hc_is_temporary_name(const char *target_name, const char *name, uint64_t *token)
-{
-    return name[0] == '.' && has_token(target_name, name + 1, "tmp", token);
+    return !strncmp(file->target.text, target_name, length) && !file->target.text[length];
 }
 
 struct hc_file_name hc_numbered_name(const char *prefix, int64_t step)
@@ -122,8 +159,20 @@ int64_t hc_leading_step(const char *prefix, const char *name)
 {
     if (strncmp(name, prefix, strlen(prefix)) != 0)
         return -1;
-    /* Spelling it again rules out padding, signs, spaces and overflow. */
-    int64_t step = strtoll(name + strlen(prefix), NULL, 10);
-    struct hc_file_name ours = hc_numbered_name(prefix, step);
-    return step >= 0 && !strncmp(name, ours.text, strlen(ours.text)) ? step : -1;
+    const char *digits = name + strlen(prefix), *end = after_number(digits);
+    if (!end || strncmp(end, ".h5", 3) != 0 || (digits[0] == '0' && end > digits + 1))
+        return -1;
+    uint64_t step = strtoull(digits, NULL, 10);
+    return step <= INT64_MAX ? (int64_t)step : -1;
+}
+
+int64_t hc_step_of_name(const char *name)
+{
+    int64_t step = hc_leading_step(HC_CHECKPOINT_PREFIX, name);
+    return step >= 0 && !strcmp(strchr(name, '.'), ".h5") ? step : -1;
+}
+
+bool hc_is_named_by_manager(const char *name)
+{
+    return hc_leading_step(HC_CHECKPOINT_PREFIX, name) >= 0 || hc_leading_step(HC_FAILURE_PREFIX, name) >= 0;
 }

@@ -91,6 +91,22 @@ h5ckpt_status hc_list_folder(int base, const char *path,
     return status;
 }
 
+bool hc_was_gone(int folder, const char *name, int failure)
+{
+    struct stat about;
+    return failure == ENOENT ||
+           (failure == ESTALE && fstatat(folder, name, &about, AT_SYMLINK_NOFOLLOW) != 0 &&
+            (errno == ENOENT || errno == ESTALE));
+}
+
+h5ckpt_status hc_delete_in(int folder, const char *name, h5ckpt_error **err)
+{
+    int failure = unlinkat(folder, name, 0) == 0 ? 0 : errno;
+    return !failure || hc_was_gone(folder, name, failure)
+               ? H5CKPT_OK
+               : hc_fail_errno(err, failure, "cannot delete %s", name);
+}
+
 h5ckpt_status hc_sync_open_folder(int folder, uint32_t flags, h5ckpt_error **err)
 {
     int failure = flags & H5CKPT_SAVE_NO_SYNC ? 0 : hc_sync_folder(folder);

@@ -21,6 +21,10 @@ h5ckpt_status hc_open_folder_of(const char *path, int *folder, h5ckpt_error **er
 h5ckpt_status hc_list_folder(int base, const char *path,
                              h5ckpt_status (*visit)(void *context, const char *name, h5ckpt_error **err),
                              void *context, h5ckpt_error **err);
+/* A file that another writer has removed first is no error. `name` counts from `folder`, or AT_FDCWD. */
+h5ckpt_status hc_delete_in(int folder, const char *name, h5ckpt_error **err);
+/* Whether a call on that file failed only because it is gone. NFS answers ESTALE for that. */
+bool hc_was_gone(int folder, const char *name, int failure);
 /* These do nothing if `flags` has H5CKPT_SAVE_NO_SYNC. */
 h5ckpt_status hc_sync_open_folder(int folder, uint32_t flags, h5ckpt_error **err);
 h5ckpt_status hc_sync_folder_named(const char *path, uint32_t flags, h5ckpt_error **err);

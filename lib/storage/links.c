@@ -8,10 +8,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Who may write does not count, since a part is made read-only when it is linked. */
 static int read_access(const char *path, struct hc_access *access)
 {
     struct stat about;
-    return stat(path, &about) == 0 ? hc_access_read(path, &about, access) : EIO;
+    int failure = stat(path, &about) == 0 ? hc_access_read(path, &about, access) : EIO;
+    if (!failure)
+        hc_access_limit_writers(access, false);
+    return failure;
 }
 
 h5ckpt_status hc_link_is_allowed(const struct hc_publication *publication, const h5ckpt_file *file,
@@ -43,7 +47,9 @@ h5ckpt_status hc_link_part(struct hc_publication *publication, const h5ckpt_file
     struct hc_identity opened = hc_stored_identity(file, number);
     *is_linked = fstatat(publication->folder, name, &about, 0) == 0 &&
                  (uint64_t)about.st_dev == opened.device && about.st_ino == opened.inode &&
-                 hc_modified_at(&about) == opened.modified;
+                 hc_modified_at(&about) == opened.modified &&
+                 (!(about.st_mode & HC_WRITE_BITS) ||
+                  fchmodat(publication->folder, name, about.st_mode & 0777 & ~(mode_t)HC_WRITE_BITS, 0) == 0);
     if (*is_linked || unlinkat(publication->folder, name, 0) != 0)
         publication->parts.items[publication->parts.count++] = copy;
     return H5CKPT_OK;

@@ -11,6 +11,7 @@ lib_sources += files(
   'memory.c',
   'publish.c',
   'sink.c',
+  'steps.c',
   'trust.c',
   'watch.c',
 )

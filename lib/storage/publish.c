@@ -43,8 +43,14 @@ h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *p
     if (!publication->path)
         return hc_nomem(err);
     publication->name = publication->path + hc_folder_length(path);
-    return publication->place == HC_IN_DESCRIPTOR ? open_descriptor(publication, err)
-                                                  : hc_open_folder_of(path, &publication->folder, err);
+    if (publication->place == HC_IN_DESCRIPTOR)
+        return open_descriptor(publication, err);
+    h5ckpt_status status = hc_open_folder_of(path, &publication->folder, err);
+    /* The lock tells a sweep that this save is alive. It is not on the temporary, since some mounts rename
+     * only closed files. */
+    if (!status && hc_lock_in_folder(publication->folder, publication->token))
+        publication->token = hc_token_without_host(publication->token);
+    return status;
 }
 
 h5ckpt_status hc_publish_begin_in_new_folder(struct hc_publication *publication, const char *path,
@@ -84,11 +90,16 @@ static h5ckpt_status inherit_access(struct hc_publication *publication, const ch
                  found = about->st_mode & readers;
     if (publication->has_access && (found == known || found & ~known))
         return H5CKPT_OK;
+    /* A part is read-only, which says nothing about the main file. */
+    bool stays_writable =
+        publication->has_access && publication->access.mode & S_IWUSR && !(about->st_mode & HC_WRITE_BITS);
     publication->has_access = true;
     free(publication->access.acl);
     int failure = hc_access_read(path, about, &publication->access);
     if (failure == ENOMEM)
         return hc_nomem(err);
+    if (stays_writable)
+        hc_access_limit_writers(&publication->access, true);
     return failure ? hc_fail_errno(err, failure, "cannot read the ACL of %s", path) : H5CKPT_OK;
 }
 
@@ -153,30 +164,76 @@ bool hc_publish_has_head(const struct hc_publication *publication, const char *n
     return false;
 }
 
-/* Appends the name to `list`, so that a failure deletes the file. */
-static h5ckpt_status create(struct hc_publication *publication, const char *name, hc_name_list *list,
+/* The umask cannot be read without changing it, and a folder's default ACL overrides it. */
+static int probe_access(struct hc_publication *publication)
+{
+    struct hc_file_name name =
+        hc_staging_name(publication->name, publication->token, (uint32_t)hc_unique_number(), ".tmp");
+    char *path = hc_path_beside(publication->path, name.text);
+    if (!path)
+        return ENOMEM;
+    struct stat about;
+    int fd = openat(publication->folder, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int failure =
+        fd < 0 || fstat(fd, &about) != 0 ? errno : hc_access_read(path, &about, &publication->access);
+    if (fd >= 0) {
+        close(fd);
+        (void)unlinkat(publication->folder, name.text, 0);
+    }
+    free(path);
+    return failure;
+}
+
+void hc_publish_fix_access(struct hc_publication *publication)
+{
+    if (publication->place != HC_IN_FOLDER || publication->has_access)
+        return;
+    publication->access_failure = probe_access(publication);
+    publication->has_access = true;
+}
+
+static int apply_access(const struct hc_publication *publication, int fd, bool is_read_only)
+{
+    struct hc_access access;
+    int failure = hc_access_copy(&access, &publication->access);
+    if (!failure && is_read_only)
+        hc_access_limit_writers(&access, false);
+    if (!failure)
+        failure = hc_access_apply(fd, &access);
+    free(access.acl);
+    return failure;
+}
+
+enum file_kind { TEMPORARY, SHARD, PART };
+
+/* Notes the name, so that a failure deletes the file. A part is read-only, since an edit would reach every
+ * checkpoint that has a hard link to it. */
+static h5ckpt_status create(struct hc_publication *publication, const char *name, enum file_kind kind,
                             struct hc_sink *sink, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_publish_allow_several(publication, err);
     if (status)
         return status;
+    hc_name_list *list = kind == TEMPORARY ? &publication->temporaries : &publication->parts;
     const char *copy = hc_arena_string(&publication->arena, name);
-    if (!copy || !HC_RESERVE(list, list->count + 1))
+    if (!copy || !HC_RESERVE(list, list->count + 1) || publication->access_failure == ENOMEM)
         return hc_nomem(err);
+    if (publication->access_failure)
+        return hc_fail_errno(err, publication->access_failure, "cannot create %s", name);
     /* Private at first, since a descriptor that a stranger opens now would outlast any later mode. */
-    mode_t mode = publication->has_access ? 0600 : 0666;
+    mode_t mode = publication->has_access ? 0600 : kind == PART ? 0444 : 0666;
     *sink = (struct hc_sink){.is_durable = !(publication->flags & H5CKPT_SAVE_NO_SYNC)};
     sink->fd = openat(publication->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (sink->fd < 0)
         return hc_fail_errno(err, errno, "cannot create %s", name);
     list->items[list->count++] = copy;
-    int failure = publication->has_access ? hc_access_apply(sink->fd, &publication->access) : 0;
+    int failure = publication->has_access ? apply_access(publication, sink->fd, kind == PART) : 0;
     if (!failure)
         return H5CKPT_OK;
     close(sink->fd);
     sink->fd = -1;
-    return hc_fail_errno(err, failure, "cannot give %s the permissions of the checkpoint that it replaces",
-                         name);
+    return failure == ENOMEM ? hc_nomem(err)
+                             : hc_fail_errno(err, failure, "cannot set the permissions of %s", name);
 }
 
 static const char *last_of(const hc_name_list *list)
@@ -189,19 +246,16 @@ h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_
     if (publication->place != HC_IN_FOLDER || publication->main.fd >= 0)
         return H5CKPT_OK;
     h5ckpt_status status = create(publication, hc_temporary_name(publication->name, publication->token).text,
-                                  &publication->temporaries, &publication->main, err);
-    if (status)
-        return status;
-    publication->heads[0].successor = last_of(&publication->temporaries);
-    /* The lock tells a sweep that this save is alive. Where locks do not work, a sweep goes by age. */
-    (void)hc_try_lock(publication->main.fd);
-    return H5CKPT_OK;
+                                  TEMPORARY, &publication->main, err);
+    if (!status)
+        publication->heads[0].successor = last_of(&publication->temporaries);
+    return status;
 }
 
 h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name,
                                      struct hc_sink *sink, h5ckpt_error **err)
 {
-    return create(publication, name, &publication->parts, sink, err);
+    return create(publication, name, PART, sink, err);
 }
 
 /* An interim head refers to a shard by this name, so it keeps the ending that tells other programs its
@@ -221,7 +275,7 @@ h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const 
                                ? examine(publication, name, &about, err)
                                : hc_nomem(err);
     if (!status)
-        status = create(publication, staging_name(publication, name).text, &publication->parts, sink, err);
+        status = create(publication, staging_name(publication, name).text, SHARD, sink, err);
     if (status)
         return status;
     shard.staging_name = last_of(&publication->parts);
@@ -236,7 +290,7 @@ h5ckpt_status hc_publish_close_file(const struct hc_sink *sink, h5ckpt_status st
     int failure = status || !sink->is_durable ? 0 : hc_sync(sink->fd);
     if (failure)
         status = hc_fail_errno(err, failure, "cannot sync");
-    /* NFS reports a failed write only here. */
+    /* NFS reports a failed write only here, and a mounted bucket a failed upload. */
     if (close(sink->fd) != 0 && errno != EINTR && !status)
         status = hc_fail_errno(err, errno, "cannot close");
     return status;
@@ -249,7 +303,7 @@ static h5ckpt_status stage_text(struct hc_publication *publication, const struct
     struct hc_sink sink;
     h5ckpt_status status = create(
         publication, hc_staging_name(publication->name, publication->token, temporaries->count, ".tmp").text,
-        temporaries, &sink, err);
+        TEMPORARY, &sink, err);
     if (status)
         return status;
     *name = last_of(temporaries);

@@ -39,6 +39,7 @@ struct hc_publication {
     enum { HC_IN_FOLDER, HC_IN_DESCRIPTOR, HC_IN_MEMORY } place; /* the last two take one file, in place */
     bool has_access;
     struct hc_access access; /* of the checkpoint that is replaced */
+    int access_failure;      /* the errno of hc_publish_fix_access */
     struct hc_sink main;
     const h5ckpt_file *spared; /* if not NULL, an open checkpoint none of whose files may go */
 
@@ -73,6 +74,9 @@ h5ckpt_status hc_publish_add_head(struct hc_publication *publication, const char
 /* Makes the new files no more open than this file of the old checkpoint, if it is there. */
 h5ckpt_status hc_publish_heed_access(struct hc_publication *publication, const char *name,
                                      h5ckpt_error **err);
+/* Makes files that are created later, on any thread, get the permissions that they would get now. If that
+ * fails, so does creating them. */
+void hc_publish_fix_access(struct hc_publication *publication);
 bool hc_publish_has_head(const struct hc_publication *publication, const char *name);
 
 /* Creates publication->main, the successor of the head that the path names, unless that is done. */

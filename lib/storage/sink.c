@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,7 +48,13 @@ h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const v
         return H5CKPT_OK;
     }
     int failure = hc_write_at(sink->fd, offset, bytes, size);
-    return failure ? hc_fail_errno(err, failure, "cannot write") : H5CKPT_OK;
+    if (!failure)
+        return H5CKPT_OK;
+    hc_error_set(err, failure, "cannot write");
+    if (hc_is_unsupported(failure) || failure == ESPIPE || failure == EPERM)
+        hc_error_append(err, "; this file system seems to allow only sequential writes, as mounts of object "
+                             "stores do: save to a local disk, then copy the checkpoint");
+    return H5CKPT_ERR_IO;
 }
 
 void hc_sink_push(const struct hc_sink *sink, uint64_t offset, size_t size)

@@ -7,6 +7,7 @@
 
 #include <hdf5.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -143,5 +144,20 @@ TEST_EACH(an_exit_during_a_background_save_finishes_it, 3)
         ck_assert_msg(!ending, "an exit at call %u ended with %#x", call, ending);
         check_same_as_undisturbed();
     }
+}
+END_TEST
+
+TEST(a_background_save_has_the_umask_of_its_call)
+{
+    h5ckpt_saver *saver = h5ckpt_saver_new();
+    h5ckpt_graph *graph = new_state()->graph;
+    mode_t usual = umask(077);
+    fault_arm((struct fault){1U << FAULT_WRITE, 0, FAULT_PAUSE});
+    OK(h5ckpt_saver_save(saver, graph, "a.h5", SAVE_OPTIONS(.max_part_bytes = PART_BYTES), ERR));
+    umask(0);
+    OK(h5ckpt_saver_close(saver, ERR));
+    fault_disarm();
+    umask(usual);
+    ck_assert_str_eq(run("stat -c %a a.h5* | sort -u", NULL), "400\n600\n");
 }
 END_TEST

@@ -20,7 +20,7 @@ struct name {
     char text[256];
 };
 
-static atomic_bool is_armed, has_fired;
+static atomic_bool is_armed, has_fired, has_renamed_an_open_file;
 static atomic_uint calls;
 static struct fault armed;
 static _Thread_local bool is_thread_spared;
@@ -37,6 +37,7 @@ static size_t n_opened;
 
 void fault_arm(struct fault fault)
 {
+    has_renamed_an_open_file = false;
     armed = fault;
     calls = 0;
     n_live = n_opened = 0;
@@ -74,6 +75,11 @@ size_t fault_live_allocations(void)
 const char *fault_journal(void)
 {
     return journal;
+}
+
+bool fault_renamed_an_open_file(void)
+{
+    return has_renamed_an_open_file;
 }
 
 bool fault_hits(enum fault_kind kind)
@@ -152,7 +158,10 @@ static void note(const char *action, const char *path)
 
 WRAP(int, fstat64, int fd, struct stat *about)
 {
-    return fault_hits(FAULT_STAT) ? -1 : __real_fstat64(fd, about);
+    int result = fault_hits(FAULT_STAT) ? -1 : __real_fstat64(fd, about);
+    if (!result && is_armed && armed.mode == FAULT_NEW_INODES)
+        about->st_ino += ++calls;
+    return result;
 }
 
 static bool hits_on(enum fault_kind kind, int fd)
@@ -249,6 +258,11 @@ WRAP(DIR *, opendir, const char *path)
 WRAP(struct dirent *, readdir64, DIR *stream)
 {
     struct dirent *entry = __real_readdir64(stream);
+    if (is_armed && armed.mode == FAULT_TORN_LISTING) {
+        for (; entry && calls == armed.call && !strncmp(entry->d_name, "ckpt-", 5); has_fired = true)
+            entry = __real_readdir64(stream);
+        calls += !entry;
+    }
     return entry && !strcmp(entry->d_name, ".") && fault_hits(FAULT_LIST) ? NULL : entry;
 }
 
@@ -305,8 +319,21 @@ WRAP(int, fsync, int fd)
     return hits_on(FAULT_SYNC, fd) ? -1 : is_armed ? 0 : __real_fsync(fd);
 }
 
+static bool is_open(int folder, const char *name)
+{
+    struct stat named, held;
+    bool exists = fstatat(folder, name, &named, 0) == 0;
+    for (int fd = 0; exists && fd < 32; fd++) {
+        if (__real_fstat64(fd, &held) == 0 && held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+            return true;
+    }
+    return false;
+}
+
 WRAP(int, renameat, int from_folder, const char *from, int to_folder, const char *to)
 {
+    if (is_armed && !armed.kinds && is_open(from_folder, from))
+        has_renamed_an_open_file = true;
     note("rename to", to);
     return fault_hits(FAULT_RENAME) ? -1 : __real_renameat(from_folder, from, to_folder, to);
 }
@@ -345,8 +372,16 @@ WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, v
     return fault_hits(FAULT_THREAD) ? errno : __real_pthread_create(thread, attributes, run, argument);
 }
 
-WRAP(int, flock, int fd, int operation)
+WRAP(int, fcntl64, int fd, int command, ...)
 {
-    return fault_hits(FAULT_LOCK) ? -1 : __real_flock(fd, operation);
+    va_list more;
+    va_start(more, command);
+    void *argument = va_arg(more, void *);
+    va_end(more);
+#ifdef F_OFD_SETLK
+    if ((command == F_OFD_SETLK || command == F_OFD_GETLK) && fault_hits(FAULT_LOCK))
+        return -1;
+#endif
+    return __real_fcntl64(fd, command, argument);
 }
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */

@@ -35,7 +35,10 @@ enum fault_mode {
     FAULT_PAUSE, /* the call waits a moment, so that another thread can act just then, and succeeds */
     /* These hit every sync or read of such a descriptor, as a network file system does. */
     FAULT_ON_FOLDERS,
-    FAULT_ON_DELETED_FILES
+    FAULT_ON_DELETED_FILES,
+    /* These fail no call, and take no kinds. */
+    FAULT_TORN_LISTING, /* that listing misses all steps, as it may beside a writer that prunes */
+    FAULT_NEW_INODES    /* each look at an open file gives another inode number */
 };
 
 struct fault {
@@ -61,6 +64,9 @@ size_t fault_live_allocations(void);
 /* A line for each run of writes, sync, rename and unlink since fault_arm, as "sync a.h5". Names have no
  * folder, and their tokens are written T. */
 const char *fault_journal(void);
+
+/* Whether a file that was still open has been renamed since fault_arm. */
+bool fault_renamed_an_open_file(void);
 
 /* Check allocates even for an assertion that passes, and a fault would hit that. */
 #define ARMED_ASSERT(condition)                                                                              \

@@ -2,10 +2,10 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): the feature test macro, for leases */
 #include "faults.h"
 #include "state.h"
-#include "storage/file_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -178,22 +178,6 @@ TEST_EACH(a_step_under_a_lease_is_read_and_pruned, 2)
 }
 END_TEST
 
-#ifndef HC_POSIX_ONLY
-TEST_EACH(a_lease_does_not_hide_that_a_save_is_dead, 2)
-{
-    run("mkdir run", NULL);
-    const char *temporary = format("run/%s", hc_temporary_name("ckpt-9.h5", hc_token_new()).text);
-    write_file(temporary, "x", 1);
-    pid_t holder = lease(temporary, _i ? F_WRLCK : F_RDLCK);
-    h5ckpt_manager *manager = open_manager(NULL);
-    OK(save_step(manager, 1, NULL));
-    check_lease_was_broken(holder);
-    FOLDER_IS("ckpt-1.h5 ");
-    OK(h5ckpt_manager_close(manager, ERR));
-}
-END_TEST
-#endif
-
 TEST(a_file_under_a_lease_is_replaced_with_its_parts)
 {
     const h5ckpt_save_options *options = SAVE_OPTIONS(.max_part_bytes = PART_BYTES);
@@ -205,5 +189,45 @@ TEST(a_file_under_a_lease_is_replaced_with_its_parts)
     check_lease_was_broken(holder);
     ck_assert_int_eq(saved_version("a.h5"), 1);
     ck_assert_uint_eq(count_files(".", ".part"), parts_per_step());
+}
+END_TEST
+
+TEST_EACH(a_torn_listing_does_not_hide_the_steps, 2)
+{
+    h5ckpt_manager *manager = manager_in_parts(1);
+    OK(save_step(manager, 1, NULL));
+    struct fault torn = {.mode = FAULT_TORN_LISTING};
+    for (bool fired = true; fired; torn.call++) {
+        fault_arm(torn);
+        int64_t version = _i ? resumed_step(manager) : saved_version("run");
+        fired = fault_disarm();
+        ck_assert_int_eq(version, 1);
+    }
+    ck_assert_uint_gt(torn.call, 1);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+/* A record counts only once its file's time has settled, so the count is that of the second save. */
+static unsigned opens_beside(uint64_t kept)
+{
+    run("rm -rf run", NULL);
+    h5ckpt_manager *manager = manager_in_parts(kept);
+    int64_t step = 0;
+    while ((uint64_t)step < kept)
+        OK(save_step(manager, step++, NULL));
+    for (int saves = 0; saves < 2; saves++) {
+        run("sleep 0.03", NULL);
+        fault_arm((struct fault){1U << FAULT_OPEN, UINT_MAX});
+        OK(save_step(manager, step++, NULL));
+        fault_disarm();
+    }
+    OK(h5ckpt_manager_close(manager, ERR));
+    return fault_calls();
+}
+
+TEST(a_save_does_not_open_every_kept_step)
+{
+    ck_assert_uint_le(opens_beside(40), 2 * opens_beside(3));
 }
 END_TEST

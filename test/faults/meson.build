@@ -4,7 +4,7 @@ wrapped = [
   'open64', 'openat64', 'opendir', 'readdir64', 'close', 'stat64', 'lstat64', 'fstat64', 'mkdir', 'mmap64',
   'pread64', 'pwrite64', 'fallocate64', 'fsync',
   'rename', 'renameat', 'renameat2', 'linkat', 'unlink', 'unlinkat',
-  'pthread_create', 'flock',
+  'pthread_create', 'fcntl64',
 ]
 wrap_args = []
 foreach name : wrapped
@@ -13,8 +13,8 @@ endforeach
 
 if cc.has_header_symbol('features.h', '__GLIBC__')
   test_faults = executable(
-    'test_faults', 'background.c', 'faults.c', 'file_systems.c', 'kills.c', 'media.c', 'order.c', 'readers.c',
-    'scenarios.c', 'sweeps.c', '../../tools/bench/thread_team.c', state_sources,
+    'test_faults', 'background.c', 'faults.c', 'file_systems.c', 'kills.c', 'media.c', 'mounts.c', 'order.c',
+    'readers.c', 'scenarios.c', 'sweeps.c', '../../tools/bench/thread_team.c', state_sources,
     include_directories: '../manager',
     dependencies: test_dep,
     link_args: wrap_args,

@@ -340,7 +340,7 @@ const struct scenario scenarios[SCENARIOS] = {
      .victim = FOLLOWER, .files_gained = 2},
     {"an incremental save", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL, .files_gained = 1},
     {"a manager's incremental async save", save_managed, .save_flags = H5CKPT_SAVE_INCREMENTAL,
-     .manager_flags = H5CKPT_MANAGER_ASYNC},
+     .manager_flags = H5CKPT_MANAGER_ASYNC, .files_gained = 1},
     {"a team's incremental save, on its leader", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL,
      .victim = LEADER, .files_gained = 3},
     {"a team's incremental save, on a follower", save, "run/a.h5", .save_flags = H5CKPT_SAVE_INCREMENTAL,

@@ -83,7 +83,7 @@ TEST(a_child_forked_during_a_background_save_leaves_it_alone)
 }
 END_TEST
 
-TEST(an_empty_temporary_stays_while_its_writer_may_yet_lock_it)
+TEST(a_temporary_of_another_host_stays_for_a_day)
 {
     h5ckpt_manager *manager = open_manager(NULL);
     run("mkdir run && touch run/.ckpt-5.h5." TOKEN ".tmp run/.failed-5.h5." TOKEN ".tmp", NULL);
@@ -130,7 +130,7 @@ static void leave_save(uint64_t token, bool has_main)
 
 TEST_EACH(without_proof_of_death_a_save_goes_once_all_its_files_are_a_day_old, 2)
 {
-    leave_save(_i ? hc_token_new() ^ UINT64_C(1) << 63 : hc_token_new(), _i);
+    leave_save(hc_token_new() ^ UINT64_C(1) << 63, _i);
     h5ckpt_manager *manager = open_manager(NULL);
     const char *const newest[] = {"", ".part", ".0.tmp"};
     for (size_t i = 0; i < COUNT(newest); i++) {
@@ -157,3 +157,68 @@ TEST(a_free_lock_of_this_host_lets_all_files_of_the_save_go)
 }
 END_TEST
 #endif
+
+static const char *const copiers[] = {
+    "cp run/ckpt-1.h5 run/best",
+    "mv run/ckpt-1.h5 run/best",
+    "ln run/ckpt-1.h5 run/best",
+    "h5repack run/ckpt-1.h5 run/best",
+    "cp run/ckpt-1.h5 run/best && printf X | dd of=run/best bs=1 seek=200 conv=notrunc",
+};
+
+TEST_EACH(a_part_stays_while_a_file_of_any_name_refers_to_it, COUNT(copiers))
+{
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.keep_last = 1, .save = SAVE_OPTIONS(.max_part_bytes = PART_BYTES)));
+    OK(save_step(manager, 1, NULL));
+    run(copiers[_i], NULL);
+    OK(save_step(manager, 2, NULL));
+    OK(save_step(manager, 3, NULL));
+    struct state *state = new_state();
+    OK(state_restore(state, "run/best", ERR));
+    ck_assert_int_eq(state_version(state), 1);
+    run("rm run/best", NULL);
+    OK(save_step(manager, 4, NULL));
+    ck_assert_uint_eq(count_files("run", ""), 1 + parts_per_step());
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+TEST_EACH(a_plain_save_goes_by_the_same_rule, COUNT(copiers))
+{
+    const h5ckpt_save_options *options = SAVE_OPTIONS(.max_part_bytes = PART_BYTES);
+    struct state *state = new_state();
+    run("mkdir run", NULL);
+    state_set(state, 1);
+    OK(h5ckpt_save(state->graph, step_path(1), options, ERR));
+    run(copiers[_i], NULL);
+    for (int saves = 0; saves < 2; saves++)
+        OK(h5ckpt_save(new_state()->graph, step_path(1), options, ERR));
+    state_set(state, 0);
+    OK(state_restore(state, "run/best", ERR));
+    ck_assert_int_eq(state_version(state), 1);
+    run("rm run/best", NULL);
+    OK(h5ckpt_save(state->graph, step_path(1), options, ERR));
+    ck_assert_uint_eq(count_files("run", ""), 1 + parts_per_step());
+}
+END_TEST
+
+#ifndef HC_POSIX_ONLY
+TEST(a_plain_save_sweeps_what_a_killed_one_left)
+{
+    leave_save(hc_token_new(), true);
+    OK(h5ckpt_save(new_state()->graph, step_path(9), NULL, ERR));
+    FOLDER_IS("ckpt-9.h5 ");
+}
+END_TEST
+#endif
+
+TEST(a_killed_first_save_shows_no_earlier_run)
+{
+    interrupted_save(1, SIGKILL);
+    ck_assert_uint_gt(count_files("run", ".part"), 0);
+    h5ckpt_manager *manager = open_manager(NULL);
+    ck_assert_int_eq(resumed_step(manager), -1);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST

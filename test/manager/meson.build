@@ -2,8 +2,9 @@ state_sources = files('state.c')
 
 suites += {
   'manager': files(
-    'errors.c', 'leftovers.c', 'proof.c', 'resume.c', 'retention.c', 'run.c', 'signals.c', 'steps.c',
-  ) + state_sources,
+    'base.c', 'earlier_run.c', 'errors.c', 'leftovers.c', 'proof.c', 'random.c', 'resume.c', 'retention.c', 'run.c',
+    'signals.c', 'steps.c',
+  ) + state_sources + on_disk_support,
   'threads': files('threads.c', '../save/combinations_on_threads.c') + state_sources + random_trial,
 }
 

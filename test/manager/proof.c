@@ -1,4 +1,4 @@
-/* The manager destroys only what its own reading has proved superseded or broken. */
+/* The manager destroys only what its own reading shows to be as it wrote it. */
 #include "state.h"
 
 #include <unistd.h>
@@ -136,15 +136,36 @@ static h5ckpt_manager *manager_with_edited_step(int edit)
     return manager;
 }
 
-TEST_EACH(an_edited_step_is_never_pruned, COUNT(edits))
+TEST_EACH(an_edited_step_is_resumed_and_never_pruned, COUNT(edits))
 {
     h5ckpt_manager *manager = manager_with_edited_step(_i);
-    OK(save_step(manager, 1, NULL));
-    ck_assert_int_eq(resumed_step(manager), 1);
+    FAILS(H5CKPT_ERR_INVALID, save_step(manager, 1, NULL), "after step 2");
+    ck_assert_int_eq(resumed_step(manager), 2);
+    ck_assert_ptr_null(h5ckpt_manager_skipped(manager, 0, NULL));
     OK(save_step(manager, 3, NULL));
     OK(save_step(manager, 4, NULL));
     STEPS_ARE(manager, "2 4 ");
     ck_assert_int_eq(restored_version(step_path(2)), 2);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+TEST_EACH(an_annotated_step_fills_its_place_and_keeps_its_metric, 2)
+{
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.flags = _i ? H5CKPT_MANAGER_ASYNC : 0, .keep_last = 1, .keep_best = 1));
+    OK(save_step(manager, 1, METRIC(1)));
+    OK(h5ckpt_manager_wait(manager, ERR));
+    run("f=run/ckpt-1.h5; " ANNOTATE, NULL);
+    OK(save_step(manager, 1, NULL));
+    OK(h5ckpt_manager_wait(manager, ERR));
+    run("f=run/ckpt-1.h5; " ANNOTATE " && sleep 0.02", NULL);
+    OK(save_step(manager, 2, METRIC(2)));
+    OK(save_step(manager, 3, METRIC(3)));
+    STEPS_ARE(manager, "1 3 ");
+    int64_t best;
+    OK(h5ckpt_manager_best(manager, &best, ERR));
+    ck_assert_int_eq(best, 1);
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
@@ -195,7 +216,7 @@ TEST_EACH(a_step_with_an_edited_or_unreachable_part_survives, 3 * COUNT(part_mis
     h5ckpt_manager *manager = manager_keeping(1, 0, true);
     OK(save_step(manager, 2, NULL));
     const char *part = run("printf %s run/*-1.part", NULL);
-    run(format("f=%s; cp $f far && %s", part, part_mishaps[_i / 3]), NULL);
+    run(format("f=%s; cp $f far && chmod u+w $f && %s", part, part_mishaps[_i / 3]), NULL);
     if (_i % 3 == 0)
         OK(h5ckpt_manager_rewind(manager, 1, ERR));
     if (_i % 3 == 1)
@@ -204,16 +225,6 @@ TEST_EACH(a_step_with_an_edited_or_unreachable_part_survives, 3 * COUNT(part_mis
     ck_assert_uint_eq(count_files("run", ".part"), 2 * parts_per_step());
     run(format("mv far %s", part), NULL);
     ck_assert_int_eq(saved_version(_i % 3 == 2 ? step_path(2) : set_aside_file()), 2);
-    OK(h5ckpt_manager_close(manager, ERR));
-}
-END_TEST
-
-TEST(a_step_with_an_unreachable_part_is_not_taken_for_damaged)
-{
-    h5ckpt_manager *manager = manager_keeping(1, 0, true);
-    OK(save_step(manager, 2, NULL));
-    run("ln -sf ../unmounted/part run/*-1.part", NULL);
-    FAILS(H5CKPT_ERR_INVALID, save_step(manager, 1, NULL), "after step 2");
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
@@ -227,22 +238,30 @@ static const struct {
     {"f=run/ckpt-2.h5; " OVERWRITE(100003), false},
     {"truncate -s 1100 run/ckpt-2.h5", true},
     {"rm run/ckpt-2.h5.*-1.part", true},
-    {"truncate -s 2000 run/ckpt-2.h5.*-1.part", true},
-    {"truncate -s 0 run/ckpt-2.h5.*-1.part", true},
+    {"chmod u+w run/* && truncate -s 2000 run/ckpt-2.h5.*-1.part", true},
+    {"chmod u+w run/* && truncate -s 0 run/ckpt-2.h5.*-1.part", true},
 };
 
-TEST_EACH(a_step_that_has_lost_tensors_is_replaced_or_pruned, 2 * COUNT(losses))
+/* By the save of its step, with and without a resume before; by a rewind; and by later saves. */
+TEST_EACH(a_step_that_looks_damaged_is_never_destroyed, 4 * COUNT(losses))
 {
-    h5ckpt_manager *manager = manager_keeping(2, 0, losses[_i / 2].in_parts);
+    h5ckpt_manager *manager = manager_keeping(2, 0, losses[_i / 4].in_parts);
     OK(save_step(manager, 1, NULL));
     OK(save_step(manager, 2, NULL));
-    size_t files = count_files("run", "");
-    run(losses[_i / 2].command, NULL);
-    ck_assert_int_eq(resumed_step(manager), 1);
-    OK(save_step(manager, 2 + _i % 2, NULL));
-    STEPS_ARE(manager, _i % 2 ? "1 3 " : "1 2 ");
-    ck_assert_uint_eq(count_files("run", ""), files);
+    run(format("%s && cp run/ckpt-2.h5 damaged", losses[_i / 4].command), NULL);
+    if (_i % 2)
+        ck_assert_int_eq(resumed_step(manager), 1);
+    if (_i % 4 == 2)
+        OK(h5ckpt_manager_rewind(manager, 1, ERR));
+    OK(save_step(manager, _i % 4 == 3 ? 3 : 2, NULL));
+    ck_assert_int_eq(saved_version(step_path(1)), 1);
     OK(h5ckpt_manager_close(manager, ERR));
+
+    manager = manager_keeping(1, 0, false);
+    OK(save_step(manager, 4, NULL));
+    OK(h5ckpt_manager_close(manager, ERR));
+    ck_assert_uint_eq(count_files("run", ".h5") + count_files("run", ".bak"), 2);
+    run("cmp damaged $(ls -d run/ckpt-2.h5* | grep -v part)", NULL);
 }
 END_TEST
 

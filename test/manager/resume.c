@@ -55,7 +55,7 @@ TEST(when_all_are_damaged_nothing_changes)
     h5ckpt_manager *manager = manager_with_three_steps(NULL);
     damage_data(30);
     damage_data(20);
-    flip_bit(step_path(10), 600);
+    flip_bit(step_path(10), 520);
     struct state *state = new_state();
     int64_t step;
     FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_manager_restore_latest(manager, state->graph, NULL, &step, ERR),
@@ -118,6 +118,7 @@ TEST_EACH(a_run_goes_on_below_a_damaged_step, 3)
     STEPS_ARE(manager, "21 22 30 ");
     OK(save_step(manager, 31, NULL));
     STEPS_ARE(manager, "21 22 31 ");
+    ck_assert_uint_eq(count_files("run", ".bak"), 1);
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
@@ -131,7 +132,8 @@ TEST(a_damaged_step_that_is_saved_again_is_sound_and_loses_its_metric)
     ck_assert(!h5ckpt_file_metric(open_file(step_path(30)), NULL));
     FAILS(H5CKPT_ERR_INVALID, save_step(manager, 21, NULL), "after step 30");
     OK(save_step(manager, 40, NULL));
-    FOLDER_IS("ckpt-30.h5 ckpt-40.h5 ");
+    STEPS_ARE(manager, "30 40 ");
+    ck_assert_uint_eq(count_files("run", ".bak"), 1);
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST

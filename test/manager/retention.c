@@ -96,7 +96,7 @@ END_TEST
 static const char *const harms[] = {
     "truncate -s 1100 run/ckpt-2.h5",
     "rm run/ckpt-2.h5.*-1.part",
-    "truncate -s 2000 run/ckpt-2.h5.*-1.part",
+    "chmod u+w run/* && truncate -s 2000 run/ckpt-2.h5.*-1.part",
 };
 
 TEST_EACH(a_damaged_checkpoint_takes_no_place_from_a_sound_one, COUNT(harms))
@@ -115,23 +115,30 @@ TEST_EACH(a_damaged_checkpoint_takes_no_place_from_a_sound_one, COUNT(harms))
     OK(save_step(manager, 4, METRIC(4)));
     STEPS_ARE(manager, "1 2 4 ");
     OK(save_step(manager, 5, METRIC(0)));
-    STEPS_ARE(manager, "5 ");
+    STEPS_ARE(manager, "2 5 ");
+    run("rm run/ckpt-2.h5", NULL);
+    OK(save_step(manager, 5, NULL));
     ck_assert_uint_eq(count_files("run", ".part"), parts_per_step());
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
 
 static const char *const strangers[] = {
-    "echo notes > run/ckpt-2.h5", "touch run/ckpt-2.h5",         "mkdir run/ckpt-2.h5",
-    "mkfifo run/ckpt-2.h5",       "ln -s nowhere run/ckpt-2.h5", "cp run/ckpt-1.h5 run/ckpt-2.h5",
-    "cp plain.h5 run/ckpt-2.h5",
+    "echo notes > run/ckpt-2.h5",
+    "touch run/ckpt-2.h5",
+    "mkdir run/ckpt-2.h5",
+    "mkfifo run/ckpt-2.h5",
+    "ln -s nowhere run/ckpt-2.h5",
+    /* These two open. */
+    "cp run/ckpt-1.h5 run/ckpt-2.h5",
+    "cp plain.safetensors run/ckpt-2.h5",
 };
 
 static h5ckpt_manager *manager_with_stranger(const char *command)
 {
     h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 2));
     OK(save_step(manager, 1, NULL));
-    OK(h5ckpt_save(new_state()->graph, "plain.h5", NULL, ERR));
+    OK(h5ckpt_save(new_state()->graph, "plain.safetensors", NULL, ERR));
     run(command, NULL);
     return manager;
 }
@@ -139,8 +146,13 @@ static h5ckpt_manager *manager_with_stranger(const char *command)
 TEST_EACH(a_stranger_with_our_name_is_not_resumed_counted_or_pruned, COUNT(strangers))
 {
     h5ckpt_manager *manager = manager_with_stranger(strangers[_i]);
-    ck_assert_int_eq(resumed_step(manager), 1);
-    CONTAINS(h5ckpt_manager_skipped(manager, 0, NULL), "ckpt-2.h5");
+    if ((size_t)_i < COUNT(strangers) - 2) {
+        ck_assert_int_eq(resumed_step(manager), 1);
+        CONTAINS(h5ckpt_manager_skipped(manager, 0, NULL), "ckpt-2.h5");
+    } else {
+        FAILS(H5CKPT_ERR_FORMAT, h5ckpt_manager_restore_latest(manager, new_state()->graph, NULL, NULL, ERR),
+              "ckpt-2.h5", "named for step 2");
+    }
     OK(save_step(manager, 3, NULL));
     STEPS_ARE(manager, "1 2 3 ");
     OK(save_step(manager, 4, NULL));
@@ -174,6 +186,42 @@ TEST_EACH(a_diverged_run_evicts_nothing, 2)
     h5ckpt_status status = h5ckpt_manager_save(manager, state->graph, 2, NULL, ERR);
     FAILS(H5CKPT_ERR_NOT_FINITE, status ? status : h5ckpt_manager_wait(manager, ERR), "weight");
     FOLDER_IS("ckpt-1.h5 ");
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+static void save_with(h5ckpt_manager *manager, int64_t step, float value)
+{
+    struct state *state = new_state();
+    state->weight[STATE_WEIGHTS - 1] = value;
+    OK(h5ckpt_manager_save(manager, state->graph, step, NULL, ERR));
+}
+
+/* Each save has a new manager. The variants are in the background, and incremental. */
+TEST_EACH(the_newest_step_without_a_nan_stays, 4)
+{
+    const float values[] = {0, -INFINITY, NAN, NAN, NAN, 1, NAN};
+    const char *const kept[] = {"0 ", "1 ", "1 2 ", "1 3 ", "1 4 ", "5 ", "5 6 "};
+    for (size_t step = 0; step < COUNT(values); step++) {
+        h5ckpt_manager *manager = open_manager(
+            MANAGER_OPTIONS(.flags = _i % 2 ? H5CKPT_MANAGER_ASYNC : 0, .keep_last = 1,
+                            .save = SAVE_OPTIONS(.flags = _i / 2 ? H5CKPT_SAVE_INCREMENTAL : 0)));
+        save_with(manager, (int64_t)step, values[step]);
+        STEPS_ARE(manager, kept[step]);
+        OK(h5ckpt_manager_close(manager, ERR));
+    }
+}
+END_TEST
+
+TEST(a_damaged_step_without_a_nan_does_not_stand_in_for_a_sound_one)
+{
+    h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_last = 2));
+    save_with(manager, 1, 0);
+    save_with(manager, 2, 0);
+    run("truncate -s 2000 run/ckpt-2.h5", NULL);
+    for (int64_t step = 3; step <= 5; step++)
+        save_with(manager, step, NAN);
+    STEPS_ARE(manager, "1 2 4 5 ");
     OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST

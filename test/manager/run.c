@@ -116,13 +116,24 @@ TEST_EACH(a_failed_step_is_kept_apart_even_with_a_nan, 2)
 }
 END_TEST
 
+static h5ckpt_status lose_the_folder(void *user, int64_t step, double *metric)
+{
+    (void)user, (void)step;
+    *metric = 0;
+    run("rm -r run && ln -s nowhere run", NULL);
+    return H5CKPT_ERR_RANGE;
+}
+
 TEST(a_failure_is_returned_even_if_its_state_cannot_be_saved)
 {
     struct job job = {.fail_at = 1};
     FAILS(H5CKPT_ERR_RANGE, run_job(&job, 0, RUN_OPTIONS(.last_step = 9), 0), "its state is in");
-    run("rm -r run && ln -s nowhere run", NULL);
-    FAILS(H5CKPT_ERR_RANGE, run_job(&job, 0, RUN_OPTIONS(.last_step = 9), 0), "step 1 failed",
-          "could not be saved");
+    h5ckpt_manager *manager = open_manager(NULL);
+    FAILS(H5CKPT_ERR_RANGE,
+          h5ckpt_manager_run(manager, new_state()->graph,
+                             RUN_OPTIONS(.step = lose_the_folder, .last_step = 9), NULL, ERR),
+          "step 1 failed", "could not be saved");
+    OK(h5ckpt_manager_close(manager, ERR));
 }
 END_TEST
 

@@ -91,7 +91,7 @@ TEST_EACH(a_base_that_is_of_no_use_gives_a_full_save, 8)
     static const char *const spoilers[] = {
         "rm old.h5",          "rm old.h5.*.part",          "truncate -s 5000 old.h5.*.part",
         "echo text > old.h5", "truncate -s -1 old.h5",     "chmod 600 old.h5*",
-        "chmod 666 old.h5*",  "rm old.h5 && mkfifo old.h5"};
+        "chmod 777 old.h5*",  "rm old.h5 && mkfifo old.h5"};
     umask(022);
     h5ckpt_graph *graph = model();
     save(graph, "old.h5", NULL);
@@ -353,57 +353,6 @@ TEST(what_cannot_be_incremental_is_refused)
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(graph, "a.safetensors", INCREMENTAL(), ERR), "own format");
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save_memory(graph, INCREMENTAL(), &bytes, &size, ERR), "memory");
     ck_assert_str_eq(list_folder("."), "");
-}
-END_TEST
-
-static h5ckpt_manager *manage(uint32_t flags, uint64_t full_every)
-{
-    h5ckpt_manager *manager;
-    OK(h5ckpt_manager_open("run",
-                           &(h5ckpt_manager_options){sizeof(h5ckpt_manager_options), flags, .keep_last = 2,
-                                                     .save = INCREMENTAL(), .full_every = full_every},
-                           &manager, ERR));
-    return manager;
-}
-
-TEST_EACH(every_nth_save_of_a_manager_shares_nothing_across_restarts, 2)
-{
-    h5ckpt_graph *graph = model();
-    for (int64_t step = 0; step < 7; step++) {
-        h5ckpt_manager *manager = manage(_i ? H5CKPT_MANAGER_ASYNC : 0, 3);
-        adapter[0]++;
-        OK(h5ckpt_manager_save(manager, graph, 10 * step, NULL, ERR));
-        WROTE(step % 3 ? ADAPTER : ALL);
-        OK(h5ckpt_manager_close(manager, ERR));
-    }
-    size_t count;
-    find_files("run/*", &count);
-    ck_assert_uint_eq(count, 6);
-    check_holds(open_file("run/ckpt-60.h5"), graph);
-}
-END_TEST
-
-TEST(after_a_fallback_or_a_rewind_the_step_before_is_the_base)
-{
-    h5ckpt_graph *graph = model();
-    h5ckpt_manager *manager = manage(0, 0);
-    int64_t step;
-    OK(h5ckpt_manager_save(manager, graph, 1, NULL, ERR));
-    for (int round = 0; round < 2; round++) {
-        table[0][0]++;
-        OK(h5ckpt_manager_save(manager, graph, 2, NULL, ERR));
-        WROTE(MIB);
-        if (round)
-            OK(h5ckpt_manager_rewind(manager, 1, ERR));
-        else
-            flip_bit(part_of("run/ckpt-2.h5", 2), 2000);
-        OK(h5ckpt_manager_restore_latest(manager, graph, NULL, &step, ERR));
-        ck_assert_int_eq(step, 1);
-    }
-    OK(h5ckpt_manager_save(manager, graph, 2, NULL, ERR));
-    WROTE(0);
-    OK(h5ckpt_manager_close(manager, ERR));
-    check_holds(open_file("run/ckpt-2.h5"), graph);
 }
 END_TEST
 

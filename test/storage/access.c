@@ -40,7 +40,8 @@ static void check_all(mode_t mode, uid_t owner, gid_t group)
     for (char **path = find_files("m/*", NULL); *path; path++) {
         struct stat about;
         ck_assert_int_eq(stat(*path, &about), 0);
-        ck_assert_msg((about.st_mode & 07777) == mode && about.st_uid == owner && about.st_gid == group,
+        mode_t wanted = strstr(*path, ".part") ? mode & ~(mode_t)0222 : mode;
+        ck_assert_msg((about.st_mode & 07777) == wanted && about.st_uid == owner && about.st_gid == group,
                       "%s has mode %o, owner %u and group %u", *path, about.st_mode, about.st_uid,
                       about.st_gid);
     }
@@ -131,6 +132,9 @@ TEST_EACH(an_acl_is_kept, COUNT(kinds))
     for (char **path = find_files("m/*", NULL); *path; path++) {
         char found[sizeof acl];
         ck_assert_int_eq(getxattr(*path, acl_name, found, sizeof found), sizeof acl);
+        enum { OWNERS_PERMISSIONS_AT = 6 };
+        ck_assert_int_eq(found[OWNERS_PERMISSIONS_AT], strstr(*path, ".part") ? 4 : 6);
+        found[OWNERS_PERMISSIONS_AT] = 6;
         ck_assert_mem_eq(found, &acl, sizeof acl);
     }
 }

@@ -48,7 +48,7 @@ TEST(the_umask_applies_and_a_private_file_stays_private)
     ck_assert_int_eq(chmod("a.h5", 0600), 0);
     OK(h5ckpt_save(graph_of(2), "a.h5", SAVE_OPTIONS(.max_part_bytes = 100), ERR));
     ck_assert_uint_eq(mode_of("a.h5") & 0777, 0600);
-    ck_assert_uint_eq(mode_of(find_files("*.part", NULL)[0]) & 0777, 0600);
+    ck_assert_uint_eq(mode_of(find_files("*.part", NULL)[0]) & 0777, 0400);
 }
 END_TEST
 
@@ -117,14 +117,17 @@ END_TEST
 
 TEST(only_our_own_names_carry_a_token)
 {
-    uint64_t token = 0;
-    ck_assert(hc_is_part_name("a.h5", hc_part_name("a.h5", 0xabc, 3, 12).text, &token) && token == 0xabc);
-    ck_assert(hc_is_temporary_name("a.h5", hc_temporary_name("a.h5", 7).text, &token) && token == 7);
+    struct hc_save_file file;
+    ck_assert(hc_parse_save_file(hc_part_name("a.h5", 0xabc, 3, 12).text, &file));
+    ck_assert(file.is_part && file.token == 0xabc && hc_is_named_for(&file, "a.h5"));
+    ck_assert(hc_parse_save_file(hc_temporary_name("a.h5", 7).text, &file));
+    ck_assert(!file.is_part && file.token == 7 && hc_is_named_for(&file, "a.h5") &&
+              !hc_is_named_for(&file, "a"));
     for (const char *const *name =
-             PATTERNS("a.h5", "a.h5.abc.0-0.part", "b.h5.0000000000000abc.0-0.part",
+             PATTERNS("a.h5", "a.h5.abc.0-0.part", "a.h5.0000000000000abc.notes.part",
                       "a.h5.0000000000000abc.0-0.part.bak", "a.h5.0000000000000abc.tmp");
          *name; name++)
-        ck_assert(!hc_is_part_name("a.h5", *name, &token) && !hc_is_temporary_name("a.h5", *name, &token));
+        ck_assert_msg(!hc_parse_save_file(*name, &file), "%s", *name);
 }
 END_TEST
 

@@ -101,12 +101,13 @@ TEST(convert_shares_with_a_base_and_ls_shows_what_is_shared)
     OK(h5ckpt_manager_open("run", &options, &manager, ERR));
     OK(h5ckpt_manager_save(manager, graph, step, NULL, ERR));
     CONTAINS(command(0, "ls run").out, "KiB own, 0 B shared)");
-    OK(h5ckpt_manager_save(manager, graph, ++step, NULL, ERR));
+    while (step < 4)
+        OK(h5ckpt_manager_save(manager, graph, ++step, NULL, ERR));
     OK(h5ckpt_manager_close(manager, ERR));
     check_json(0, "run",
                "assert all(s['own'] < 20000 and s['shared'] > 120000 and s['own'] + s['shared'] == s['size'] "
                "for s in listing['steps'])");
-    step = 3;
+    step = 5;
     save(graph, "whole.h5");
     ck_assert_str_eq(command(0, "convert whole.h5 new.h5 --base run").err, "");
     PRINTS(0, "diff whole.h5 new.h5", "");

@@ -98,12 +98,8 @@ static bool lie_apart(const struct hc_saved_piece *pieces, size_t count, uint64_
 
 static h5ckpt_status check_seal(const h5ckpt_file *file, uint32_t number)
 {
-    struct hc_header header;
-    enum hc_header_state state;
-    bool holds = false;
-    h5ckpt_status status = hc_header_read(file, number, &header, &state, NULL);
-    if (!status && state == HC_HEADER_INTACT)
-        status = hc_seal_check(file, number, &header, NULL, 0, &holds, NULL);
+    bool holds;
+    h5ckpt_status status = hc_stored_is_sealed(file, number, &holds, NULL);
     return status || holds ? status : H5CKPT_ERR_CHECKSUM;
 }
 

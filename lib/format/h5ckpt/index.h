@@ -5,6 +5,7 @@
 #include "storage/file.h"
 
 #define HC_INDEX_GROUP ".CHECKPOINT"
+#define HC_NODE_ID_ATTRIBUTE "node_id"
 #define HC_NOT_TIED UINT32_MAX
 #define HC_UNUSED_ID UINT32_MAX
 

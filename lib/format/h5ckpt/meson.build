@@ -22,9 +22,11 @@ lib_sources += files(
   'reader.c',
   'roles.c',
   'rows.c',
+  'ruin.c',
   'salvage.c',
   'seal.c',
   'sharing.c',
+  'tokens.c',
   'verify.c',
   'writer.c',
 )

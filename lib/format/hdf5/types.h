@@ -5,7 +5,6 @@
 #include "format/h5ckpt/index.h"
 #include "format/hdf5/library.h"
 
-#define HC_NODE_ID_ATTRIBUTE "node_id"
 #define HC_DTYPE_ATTRIBUTE "dtype"
 #define HC_LENGTHS_DATASET "lengths"
 #define HC_BYTES_DATASET "bytes"

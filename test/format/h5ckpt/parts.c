@@ -228,7 +228,7 @@ TEST(replacing_deletes_only_the_old_parts_and_spares_a_reader)
     h5ckpt_graph *old = one_tensor(1, 300), *new = one_tensor(2, 200);
     OK(h5ckpt_save(old, "a.h5", IN_PARTS(100), ERR));
     OK(h5ckpt_save(old, "a.h5.other", IN_PARTS(100), ERR));
-    write_file("a.h5.0123456789abcdef.0-0.part", "mine", 4);
+    write_file("b.h5.0123456789abcdef.0-0.part", "mine", 4);
     h5ckpt_file *reader = open_file("a.h5");
     size_t count;
     OK(h5ckpt_save(new, "a.h5", IN_PARTS(100), ERR));

@@ -1,0 +1,187 @@
+#include "manager/earlier_run.h"
+
+#include "base/error.h"
+#include "format/h5ckpt/header.h"
+#include "manager/folder.h"
+#include "storage/publish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_NAMED = 3, MAX_REWOUND_BYTES = 64 << 20 };
+
+struct signs {
+    const char *folder;
+    struct hc_map disowned;
+    struct hc_text names; /* each followed by a newline */
+    size_t count;
+};
+
+/* Such as "ckpt-007.h5", "CKPT_7.hdf5", a step that was set aside, or a part. */
+static bool resembles_step(const char *name)
+{
+    if (strncasecmp(name, "ckpt", 4) != 0)
+        return false;
+    const char *rest = name + 4 + strspn(name + 4, "-_ .");
+    return *rest >= '0' && *rest <= '9';
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    struct stat about;
+    return lstat(hc_folder_path(folder, name).text, &about) == 0;
+}
+
+/* A save's temporary is made before its parts and deleted after them. */
+static bool is_of_unfinished_save(const char *folder, const char *name)
+{
+    struct hc_save_file file;
+    return hc_parse_save_file(name, &file) &&
+           (exists(folder, hc_temporary_name(file.target.text, file.token).text) ||
+            exists(folder, hc_dead_temporary_name(file.target.text, file.token).text) ||
+            !exists(folder, name));
+}
+
+/* The state of a failed step is never resumed. */
+static h5ckpt_status check_is_renamed_step(const char *folder, const char *name, bool *is_step,
+                                           h5ckpt_error **err)
+{
+    struct hc_stamp stamp = {0};
+    h5ckpt_status status = H5CKPT_OK;
+    if (hc_ends_with(name, ".h5") && !hc_is_named_by_manager(name))
+        status = hc_header_peek(hc_folder_path(folder, name).text, &stamp, &(uint64_t){0}, NULL);
+    *is_step = stamp.has_step;
+    return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
+}
+
+static h5ckpt_status add_if_sign(void *context, const char *name, h5ckpt_error **err)
+{
+    struct signs *signs = context;
+    size_t length = strcspn(name, "\n");
+    if (hc_map_find(&signs->disowned, name, length, NULL))
+        return H5CKPT_OK;
+    bool is_sign = resembles_step(name) && !is_of_unfinished_save(signs->folder, name);
+    h5ckpt_status status = is_sign ? H5CKPT_OK : check_is_renamed_step(signs->folder, name, &is_sign, err);
+    if (is_sign)
+        hc_text_printf(&signs->names, "%.*s\n", (int)length, name);
+    signs->count += is_sign;
+    return signs->names.failed ? hc_nomem(err) : status;
+}
+
+static h5ckpt_status find_signs(struct signs *signs, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_list_folder(AT_FDCWD, signs->folder, add_if_sign, signs, &error);
+    bool is_missing = h5ckpt_error_errno(error) == ENOENT;
+    hc_error_move(is_missing ? NULL : err, error);
+    return is_missing ? H5CKPT_OK : status;
+}
+
+static h5ckpt_status add_lines(const h5ckpt_file *file, struct hc_map *lines, h5ckpt_error **err)
+{
+    size_t size = hc_min(hc_stored_size(file, 0), MAX_REWOUND_BYTES);
+    char *text = hc_array(size, 1);
+    h5ckpt_status status = text ? hc_file_read(file, 0, 0, text, size, err) : hc_nomem(err);
+    for (const char *line = text, *end; !status && (end = memchr(line, '\n', size - (size_t)(line - text)));
+         line = end + 1) {
+        size_t length = (size_t)(end - line);
+        if (!hc_map_find(lines, line, length, NULL) && !hc_map_add(lines, line, length, 0))
+            status = hc_nomem(err);
+    }
+    free(text);
+    return status;
+}
+
+static h5ckpt_status read_disowned(struct signs *signs, h5ckpt_error **err)
+{
+    if (!exists(signs->folder, HC_REWOUND_NAME))
+        return H5CKPT_OK;
+    h5ckpt_file *file;
+    h5ckpt_status status =
+        hc_file_open(hc_on_disk(), hc_folder_path(signs->folder, HC_REWOUND_NAME).text, &file, err);
+    if (!status)
+        status = add_lines(file, &signs->disowned, err);
+    h5ckpt_close(file);
+    return status;
+}
+
+static h5ckpt_status refuse_signs(const struct signs *signs, h5ckpt_error **err)
+{
+    struct hc_text named = {0};
+    const char *line = signs->names.data;
+    for (size_t i = 0; i < hc_min(signs->count, MOST_NAMED); i++, line = strchr(line, '\n') + 1)
+        hc_text_printf(&named, "%s%.*s", i ? ", " : "", (int)strcspn(line, "\n"), line);
+    if (signs->count > MOST_NAMED)
+        hc_text_printf(&named, " and %zu more", signs->count - MOST_NAMED);
+    h5ckpt_status status =
+        named.failed
+            ? hc_nomem(err)
+            : hc_fail(err, H5CKPT_ERR_FORMAT,
+                      "%s has no ckpt-<step>.h5, but shows an earlier run: %s. To resume, give a step "
+                      "its name back; to start anew, move these away or rewind to -1",
+                      signs->folder, named.data);
+    hc_text_free(&named);
+    return status;
+}
+
+/* It may lead to a disk that is not mounted. */
+static h5ckpt_status refuse_dangling_link(const char *folder, h5ckpt_error **err)
+{
+    struct hc_full_path path;
+    struct stat about;
+    snprintf(path.text, sizeof path.text, "%s", folder);
+    while (*path.text && lstat(path.text, &about) != 0)
+        *strrchr(path.text, '/') = '\0';
+    if (!*path.text || stat(path.text, &about) == 0)
+        return H5CKPT_OK;
+    return hc_fail_errno(err, errno, "cannot look for steps in %s, since the symbolic link %s leads nowhere",
+                         folder, path.text);
+}
+
+h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
+{
+    struct signs signs = {folder};
+    h5ckpt_status status = refuse_dangling_link(folder, err);
+    if (!status)
+        status = read_disowned(&signs, err);
+    if (!status)
+        status = find_signs(&signs, err);
+    if (!status && signs.count)
+        status = refuse_signs(&signs, err);
+    hc_map_free(&signs.disowned);
+    hc_text_free(&signs.names);
+    return status;
+}
+
+static h5ckpt_status write_disowned(const struct signs *signs, h5ckpt_error **err)
+{
+    struct hc_full_path path = hc_folder_path(signs->folder, HC_REWOUND_NAME);
+    struct hc_publication publication;
+    h5ckpt_status status = hc_publish_begin(&publication, path.text, 0, err);
+    if (!status)
+        status = hc_publish_add_head(&publication, publication.name, err);
+    if (!status)
+        status = hc_publish_create_main(&publication, err);
+    if (!status)
+        status = hc_sink_write(&publication.main, 0, signs->names.data, strlen(signs->names.data), err);
+    if (!status)
+        status = hc_publish_commit(&publication, &(struct hc_old_files){0}, err);
+    hc_publish_end(&publication);
+    if (status)
+        hc_error_prefix(err, "%s", path.text);
+    return status;
+}
+
+h5ckpt_status hc_disown_earlier_run(const char *folder, h5ckpt_error **err)
+{
+    struct signs signs = {folder};
+    h5ckpt_status status = find_signs(&signs, err);
+    if (!status && signs.count)
+        status = write_disowned(&signs, err);
+    hc_text_free(&signs.names);
+    return status;
+}

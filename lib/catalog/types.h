@@ -34,7 +34,8 @@ struct hc_decoder {
      */
     h5ckpt_status (*read)(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                           void *buffer, size_t size, h5ckpt_error **err);
-    /* Optional. Checks the whole piece before its first use; a success is remembered. */
+    /* Optional. Checks the whole piece before its first use. A success is remembered, so it guards the bytes
+     * first (hc_file_guard). */
     h5ckpt_status (*verify)(const h5ckpt_file *file, const struct hc_piece *piece, h5ckpt_error **err);
     bool calling_thread_only; /* for libhdf5, and for what is best read in order */
     /* Optional. True if `verify` comes down to this, which a read of the whole piece can check as it goes. */

@@ -2,7 +2,7 @@
 #ifndef HC_STORAGE_BACKEND_H
 #define HC_STORAGE_BACKEND_H
 
-#include "base/memory.h"
+#include "storage/cache.h"
 #include "storage/kinds.h"
 
 #include <pthread.h>
@@ -17,6 +17,7 @@ struct hc_stored_file {
     const char *mapping; /* all of its bytes, or NULL */
     bool is_only_listed; /* it has nothing but its name, as the main file spells it, and counts as empty */
     _Atomic bool is_deferred; /* it is listed, but has its size, and is opened by the first read */
+    _Atomic uint32_t *_Atomic block_hashes; /* see guard.h; NULL until a range is guarded */
 };
 
 enum { HC_CACHED_START = 1024 };

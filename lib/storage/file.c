@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "storage/backend.h"
 #include "storage/folder.h"
+#include "storage/guard.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -41,12 +42,14 @@ void h5ckpt_close(h5ckpt_file *file)
         if (!store->files.items[i].is_only_listed)
             store->storage.backend->close(store, &store->files.items[i]);
     }
+    for (size_t i = 0; i < store->files.count; i++)
+        free(store->files.items[i].block_hashes);
     free(store->files.items);
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
     pthread_mutex_destroy(&store->cache_lock);
     pthread_mutex_destroy(&store->opening_lock);
-    free(store->cache.bytes);
+    hc_cache_free(&store->cache);
     free(store->window.unpacked);
     for (size_t i = 0; i < file->holdings.count; i++) {
         free(file->holdings.items[i].allocations[0]);
@@ -366,14 +369,23 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
                        size, offset, available);
     if (!size)
         return H5CKPT_OK;
-    const char *at_hand = number                               ? NULL
-                          : offset + size <= store->start_size ? store->start
-                                                               : store->window.unpacked;
+    bool is_in_start = offset + size <= store->start_size && !stored->block_hashes;
+    const char *at_hand = number ? NULL : is_in_start ? store->start : store->window.unpacked;
     if (!at_hand)
-        return store->storage.backend->read(store, stored, offset + (number ? 0 : store->window.start),
-                                            buffer, size, err);
+        return hc_guarded_read(store, stored, offset + (number ? 0 : store->window.start), buffer, size, err);
     memcpy(buffer, at_hand + offset, size);
     return H5CKPT_OK;
+}
+
+h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                            h5ckpt_error **err)
+{
+    struct hc_store *store = file->store;
+    uint64_t end = hc_stored_size(file, number);
+    if (offset >= end || (!number && store->window.unpacked))
+        return H5CKPT_OK;
+    return hc_guard_range(&store->files.items[number], offset + (number ? 0 : store->window.start),
+                          hc_min(size, end - offset), err);
 }
 
 bool hc_file_is_on_disk(const h5ckpt_file *file)

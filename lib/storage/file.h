@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "catalog/catalog.h"
+#include "storage/cache.h"
 #include "storage/kinds.h"
 
 /* Only a save that has a step looks for NaNs. */
@@ -100,6 +101,10 @@ uint64_t hc_file_budget(const h5ckpt_file *file);
 /* Reads exactly `size` bytes; a file that ends sooner is H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
                            size_t size, h5ckpt_error **err);
+/* From now on, all reads of this range give the same bytes or fail with H5CKPT_ERR_CHECKSUM. Due before a
+ * checksum is taken of bytes that will be read again. */
+h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                            h5ckpt_error **err);
 bool hc_file_is_on_disk(const h5ckpt_file *file);
 /* Whether a read runs the program's code, which may take long for each call and, unless the program has said
  * otherwise, must run on the calling thread. */

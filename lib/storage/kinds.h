@@ -22,11 +22,4 @@ struct hc_identity {
     uint64_t device, inode, modified;
 };
 
-/* One run of bytes that an open file keeps in memory for its format, which makes up the key. */
-struct hc_cache {
-    uint64_t key[5];
-    char *bytes; /* for free(); NULL if there are none */
-    uint64_t size;
-};
-
 #endif

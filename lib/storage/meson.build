@@ -1,4 +1,5 @@
 lib_sources += files(
+  'cache.c',
   'callbacks.c',
   'commit.c',
   'disk.c',
@@ -7,6 +8,7 @@ lib_sources += files(
   'file_facts.c',
   'file_names.c',
   'folder.c',
+  'guard.c',
   'links.c',
   'memory.c',
   'publish.c',

@@ -213,6 +213,7 @@ static h5ckpt_status deliver_pinned_batch(void *context, size_t task, void *scra
     return status;
 }
 
+/* A success is not remembered, since it says nothing of the bytes that a later read will get. */
 static h5ckpt_status check_sum(const struct hc_reading *reading, struct hc_summed_piece summed,
                                h5ckpt_error **err)
 {
@@ -222,8 +223,6 @@ static h5ckpt_status check_sum(const struct hc_reading *reading, struct hc_summe
         crc = hc_crc32_join(crc, reading->span_crcs[i], reading->plan.spans.items[i].size);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_crc32_compare(summed.crc.after, crc, &error);
-    if (!status)
-        link->piece->verified = true;
     status = blame(reading, link, status, &error);
     hc_error_move(err, error);
     return status;

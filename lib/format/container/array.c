@@ -43,6 +43,7 @@ struct gathering {
     const struct hc_stored_array *array;
     uint64_t first, count;
     char *out;
+    uint64_t start; /* of the array, in the bytes that it is gathered from */
 };
 
 static h5ckpt_status gather(void *context, const char *bytes, h5ckpt_error **err)
@@ -61,11 +62,26 @@ static h5ckpt_status gather(void *context, const char *bytes, h5ckpt_error **err
         char *out = wanted->out + done * item_size;
         done += hc_box_next_run(array->rank, whole, wanted->first + done, wanted->count - done, &run);
         hc_dense_strides(array->rank, run.extent, item_size, dense);
-        const char *in = bytes + array->offset + hc_distance(array->rank, strides, whole, hc_box_of(&run));
+        const char *in = bytes + wanted->start + hc_distance(array->rank, strides, whole, hc_box_of(&run));
         status = hc_copy(array->rank, run.extent, (struct hc_strided){out, dense, array->dtype},
                          (struct hc_strided){(char *)in, strides, array->dtype}, err);
     }
     return status;
+}
+
+/* A view that fills most of its own span, as a transposed one does, needs only that span in memory. Views
+ * that are spread thinly, as columns are, share the whole member. */
+static h5ckpt_status read_strided(const h5ckpt_file *file, struct gathering wanted, h5ckpt_error **err)
+{
+    const struct hc_stored_array *array = wanted.array;
+    uint64_t item_size = h5ckpt_dtype_size(array->dtype), span = item_size;
+    for (size_t axis = 0; axis < array->rank; axis++)
+        span += array->strides[axis] * (array->shape[axis] - 1) * item_size;
+    bool is_compact = span / 2 <= bytes_of(array);
+    wanted.start = is_compact ? 0 : array->offset;
+    struct hc_member source = hc_member_within(array->member, array->offset - wanted.start,
+                                               is_compact ? span : array->member->size);
+    return hc_member_use(file, &source, wanted.count * item_size, gather, &wanted, err);
 }
 
 static void flip_signs(unsigned char *bytes, size_t size, size_t first, size_t step)
@@ -82,7 +98,7 @@ h5ckpt_status hc_array_read(const h5ckpt_file *file, const struct hc_stored_arra
     size_t word_size = item_size >> is_complex;
     struct gathering wanted = {array, offset / item_size, size / item_size, buffer};
     h5ckpt_status status =
-        array->strides ? hc_member_use(file, array->member, gather, &wanted, err)
+        array->strides ? read_strided(file, wanted, err)
                        : hc_member_read(file, array->member, array->offset + offset, buffer, size, err);
     if (status)
         return status;

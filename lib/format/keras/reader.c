@@ -22,9 +22,9 @@ static h5ckpt_status verify_weights(const h5ckpt_file *file, const struct hc_pie
 }
 
 /* One CRC covers all weights, so the first read of any checks them all. Keras writes only plain datasets. */
-static h5ckpt_status guard_pieces(h5ckpt_file *file, const struct hc_member *packed, h5ckpt_error **err)
+static h5ckpt_status cover_pieces(h5ckpt_file *file, const struct hc_member *packed, h5ckpt_error **err)
 {
-    static const struct hc_decoder guarded = {NULL, verify_weights};
+    static const struct hc_decoder covered = {NULL, verify_weights};
     struct hc_member whole = hc_whole_file(file, 0);
     whole.crc = packed->crc;
     whole.has_crc = packed->has_crc;
@@ -35,7 +35,7 @@ static h5ckpt_status guard_pieces(h5ckpt_file *file, const struct hc_member *pac
              !entry->same_as && piece < entry->pieces + entry->n_pieces; piece++) {
             if (piece->decoder)
                 return hc_member_verify(file, kept, err);
-            piece->decoder = &guarded;
+            piece->decoder = &covered;
             piece->context = kept;
         }
     }
@@ -52,6 +52,8 @@ static h5ckpt_status read_archive(const struct hc_probe *probe, h5ckpt_error **e
     h5ckpt_status status = hc_zip_member(probe->zip, number, &weights, err);
     if (!status && weights.range.packing != HC_STORED)
         status = hc_unpack(file, weights.range, &unpacked, &weights.size, err);
+    else if (!status)
+        status = hc_member_guard(file, &weights, weights.size, err);
     if (status)
         return status;
     hc_file_narrow(file, weights.range.address, weights.size, unpacked);
@@ -59,7 +61,7 @@ static h5ckpt_status read_archive(const struct hc_probe *probe, h5ckpt_error **e
     file->format = H5CKPT_FORMAT_KERAS;
     if (status)
         hc_error_prefix(err, "member " WEIGHTS);
-    return status ? status : guard_pieces(file, &weights, err);
+    return status ? status : cover_pieces(file, &weights, err);
 }
 
 static h5ckpt_status read_weights(const struct hc_probe *probe, h5ckpt_error **err)

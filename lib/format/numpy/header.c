@@ -99,12 +99,19 @@ static bool parse(const char *text, struct hc_numpy_array *array)
     return keys == 7;
 }
 
+static h5ckpt_status read_start(const h5ckpt_file *file, const struct hc_member *member, void *buffer,
+                                size_t size, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_member_guard(file, member, size, err);
+    return status ? status : hc_member_read_start(file, member, buffer, size, err);
+}
+
 h5ckpt_status hc_npy_read_header(const h5ckpt_file *file, struct hc_numpy_array *array, h5ckpt_error **err)
 {
     unsigned char prefix[LONGEST_PREFIX] = {0};
     size_t magic = strlen(HC_NPY_MAGIC);
     h5ckpt_status status =
-        hc_member_read_start(file, array->member, prefix, hc_min(sizeof prefix, array->member->size), err);
+        read_start(file, array->member, prefix, hc_min(sizeof prefix, array->member->size), err);
     if (status)
         return status;
     if (memcmp(prefix, HC_NPY_MAGIC, magic) != 0)
@@ -120,7 +127,7 @@ h5ckpt_status hc_npy_read_header(const h5ckpt_file *file, struct hc_numpy_array 
                        MAX_HEADER_BYTES);
     array->offset = start + length;
     char *header = hc_array(array->offset + 1, 1);
-    status = header ? hc_member_read_start(file, array->member, header, array->offset, err) : hc_nomem(err);
+    status = header ? read_start(file, array->member, header, array->offset, err) : hc_nomem(err);
     if (!status && !parse(header + start, array))
         status = hc_fail(
             err, H5CKPT_ERR_FORMAT,

@@ -37,7 +37,7 @@ h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span
     if (!chunk)
         return hc_nomem(err);
     uint32_t crc = span->crc_before;
-    h5ckpt_status status = H5CKPT_OK;
+    h5ckpt_status status = hc_file_guard(file, span->file, span->address, span->size, err);
     for (uint64_t done = 0; !status && done < span->size; done += CHUNK_BYTES) {
         size_t size = hc_min(span->size - done, CHUNK_BYTES);
         status = hc_file_read(file, span->file, span->address + done, chunk, size, err);

@@ -20,6 +20,7 @@ struct hc_tf_span {
 /* H5CKPT_ERR_CHECKSUM if the file ends before the span does. */
 h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span,
                                    h5ckpt_error **err);
+/* Later reads give the bytes that were checked, or fail. */
 h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err);
 
 #endif

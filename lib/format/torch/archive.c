@@ -162,9 +162,13 @@ static h5ckpt_status open_zip(struct hc_torch_archive *archive, h5ckpt_error **e
     if (status)
         return status;
     archive->pickled_bytes = hc_min(pickle.size, pickle.range.stored_size);
-    status = hc_member_verify(archive->file, &pickle, err);
+    char *held;
+    status = hc_member_hold(archive->file, &pickle, &held, err);
+    if (!status)
+        status = hc_member_verify(archive->file, &pickle, err);
     if (!status)
         status = hc_unpickle(&archive->pickles, archive->file, &pickle, &(uint64_t){0}, &archive->root, err);
+    free(held);
     if (status)
         hc_error_prefix(err, "member %s", name);
     return status;

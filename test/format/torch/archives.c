@@ -141,6 +141,30 @@ TEST(a_tensor_is_read_once_with_its_crc_and_no_other_is)
 }
 END_TEST
 
+static const char *const views_in_turn[] = {
+    "view(s, 1024 * i, (32, 32), (1, 32))",
+    "view(s, 32 * i, (32, 32), (32 * 200, 1))",
+};
+
+TEST_EACH(views_that_take_turns_among_storages_read_each_a_few_times, 2 * COUNT(views_in_turn))
+{
+    craft(format("storages = [Storage(np.arange(1024 * 200) + k) for k in range(5)]\n"
+                 "save({f'l{i}.{k}': %s for i in range(200) for k, s in enumerate(storages)}, method=%d)",
+                 views_in_turn[_i / 2], _i % 2 * 8));
+    struct counted counted = {0};
+    counted.bytes = read_file("m.pt", &counted.size);
+    h5ckpt_storage storage = {sizeof storage, 0, open_counted, read_counted, .user = &counted};
+    h5ckpt_file *file;
+    OK(h5ckpt_open_storage(&storage, "m.pt", NULL, &file, ERR));
+    OK(h5ckpt_convert(file, "m.safetensors", NULL, ERR));
+    h5ckpt_close(file);
+    ck_assert_uint_lt(counted.read, 8 * counted.size);
+    float value;
+    OK(h5ckpt_read_range(open_file("m.safetensors"), "l199.3", H5CKPT_F32, &value, 33, 1, NULL, ERR));
+    ck_assert(value == (_i / 2 ? 32 * 199 + 32 * 200 + 1 + 3 : 1024 * 199 + 33 + 3));
+}
+END_TEST
+
 TEST_EACH(a_large_transposed_tensor_is_whole_across_batches, 2)
 {
     enum { ROWS = 700, COLUMNS = 1001 };

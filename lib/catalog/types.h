@@ -25,6 +25,7 @@ struct hc_piece;
 /* What a piece's logical bytes must make of a CRC-32 that stands at `before`. */
 struct hc_expected_crc32 {
     uint32_t before, after;
+    bool is_castagnoli; /* CRC-32C, and not that of zip archives */
 };
 
 /* For a piece that a file does not hold as plain bytes, or that has a checksum of its format's own. Errors

@@ -1,6 +1,7 @@
 #include "codec/crc32.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <isa-l/crc.h>
 #include <zlib.h>
@@ -13,6 +14,34 @@ uint32_t hc_crc32(uint32_t before, const void *bytes, size_t size)
 uint32_t hc_crc32_join(uint32_t first, uint32_t second, uint32_t second_size)
 {
     return (uint32_t)crc32_combine(first, second, second_size);
+}
+
+uint32_t hc_crc32c(uint32_t before, const void *bytes, size_t size)
+{
+    enum { AT_ONCE = 1 << 30 };
+    /* ISA-L takes an int length and a pointer that is not const, and leaves both inversions to its caller. */
+    for (size_t done = 0; done < size; done += AT_ONCE)
+        before = ~crc32_iscsi((unsigned char *)bytes + done, (int)hc_min(size - done, AT_ONCE), ~before);
+    return before;
+}
+
+/* The product of two polynomials modulo Castagnoli's. The top bit is the coefficient of x^0. */
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+    uint32_t product = 0;
+    for (; a; a <<= 1, b = b >> 1 ^ (b & 1) * 0x82f63b78)
+        product ^= (a >> 31) * b;
+    return product;
+}
+
+/* Each byte that follows multiplies the first CRC by x^8. */
+uint32_t hc_crc32c_join(uint32_t first, uint32_t second, uint32_t second_size)
+{
+    for (uint32_t power = 0x80000000 >> 8; first && second_size; second_size >>= 1) {
+        first = second_size & 1 ? multiply(power, first) : first;
+        power = multiply(power, power);
+    }
+    return first ^ second;
 }
 
 h5ckpt_status hc_crc32_compare(uint32_t expected, uint32_t found, h5ckpt_error **err)

@@ -159,7 +159,8 @@ static h5ckpt_status check_span(const struct hc_reading *reading, const struct l
     const struct hc_read_link *link = &reading->links.items[span->item];
     const char *bytes = load->bytes + span->position;
     if (link->is_summed)
-        reading->span_crcs[span - reading->plan.spans.items] = hc_crc32(0, bytes, span->size);
+        reading->span_crcs[span - reading->plan.spans.items] =
+            (link->is_castagnoli ? hc_crc32c : hc_crc32)(0, bytes, span->size);
     return blame(reading, link, verify_blocks(link->piece, *span, bytes, err), err);
 }
 
@@ -220,9 +221,12 @@ static h5ckpt_status check_sum(const struct hc_reading *reading, struct hc_summe
     const struct hc_read_link *link = &reading->links.items[summed.link];
     uint32_t crc = summed.crc.before;
     for (size_t i = summed.first_span; i < summed.end_span; i++)
-        crc = hc_crc32_join(crc, reading->span_crcs[i], reading->plan.spans.items[i].size);
+        crc = (link->is_castagnoli ? hc_crc32c_join : hc_crc32_join)(crc, reading->span_crcs[i],
+                                                                     reading->plan.spans.items[i].size);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_crc32_compare(summed.crc.after, crc, &error);
+    if (status && link->piece->file)
+        hc_error_prefix(&error, "%s", hc_stored_name(reading->file, link->piece->file));
     status = blame(reading, link, status, &error);
     hc_error_move(err, error);
     return status;

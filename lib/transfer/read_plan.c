@@ -151,6 +151,7 @@ static bool plan_piece(struct hc_reading *reading, size_t first, size_t count)
     links->is_summed = unverified && all_needed && !(batching.pinned_stages >> HC_DELIVER & 1) &&
                        piece->decoder->expect_crc32 &&
                        piece->decoder->expect_crc32(reading->file, piece, &summed.crc);
+    links->is_castagnoli = summed.crc.is_castagnoli;
     if (unverified && !links->is_summed && !HC_APPEND(&reading->unverified, first))
         return false;
     if (!all_needed)

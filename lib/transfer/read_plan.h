@@ -14,7 +14,8 @@ struct hc_read_link {
     bool unbroken;       /* all between are needed */
     bool is_run;         /* they also follow each other in the delivery's box, from this item on: */
     uint64_t destination;
-    bool is_summed; /* on a piece's first link: it is among the `summed` */
+    bool is_summed;     /* on a piece's first link: it is among the `summed` */
+    bool is_castagnoli; /* as its expected CRC */
 };
 
 /* A piece whose CRC-32 is taken span by span as it is read, and checked at the end. */

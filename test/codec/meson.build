@@ -1,1 +1,1 @@
-suites += {'codec': files('cast.c', 'chunk.c')}
+suites += {'codec': files('cast.c', 'chunk.c', 'crc32.c')}

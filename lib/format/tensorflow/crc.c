@@ -2,23 +2,22 @@
 
 #include "base/error.h"
 
-#include <isa-l/crc.h>
 #include <stdlib.h>
 
 /* Small enough to stay in cache between the read and the CRC. */
 enum { CHUNK_BYTES = 128 << 10 };
 
-uint32_t hc_crc_extend(uint32_t crc, const void *bytes, size_t size)
-{
-    /* ISA-L takes an int length and a pointer that is not const, and leaves both inversions to its caller. */
-    for (size_t done = 0; done < size; done += CHUNK_BYTES)
-        crc = ~crc32_iscsi((unsigned char *)bytes + done, (int)hc_min(size - done, CHUNK_BYTES), ~crc);
-    return crc;
-}
+static const uint32_t mask_offset = 0xa282ead8;
 
 uint32_t hc_crc_mask(uint32_t crc)
 {
-    return (crc >> 15 | crc << 17) + 0xa282ead8;
+    return (crc >> 15 | crc << 17) + mask_offset;
+}
+
+struct hc_expected_crc32 hc_tf_span_expected_crc(const struct hc_tf_span *span)
+{
+    uint32_t rotated = span->masked_crc - mask_offset;
+    return (struct hc_expected_crc32){span->crc_before, rotated << 15 | rotated >> 17, true};
 }
 
 h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span, h5ckpt_error **err)
@@ -42,7 +41,7 @@ h5ckpt_status hc_tf_span_verify(const h5ckpt_file *file, const struct hc_tf_span
         size_t size = hc_min(span->size - done, CHUNK_BYTES);
         status = hc_file_read(file, span->file, span->address + done, chunk, size, err);
         if (!status)
-            crc = hc_crc_extend(crc, chunk, size);
+            crc = hc_crc32c(crc, chunk, size);
     }
     free(chunk);
     if (status || hc_crc_mask(crc) == span->masked_crc)

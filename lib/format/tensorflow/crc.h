@@ -2,10 +2,9 @@
 #ifndef HC_FORMAT_TENSORFLOW_CRC_H
 #define HC_FORMAT_TENSORFLOW_CRC_H
 
+#include "codec/crc32.h"
 #include "storage/file.h"
 
-/* The CRC of no bytes is 0. */
-uint32_t hc_crc_extend(uint32_t crc, const void *bytes, size_t size);
 /* The form in which a CRC is stored. */
 uint32_t hc_crc_mask(uint32_t crc);
 
@@ -17,6 +16,7 @@ struct hc_tf_span {
     uint32_t masked_crc;
 };
 
+struct hc_expected_crc32 hc_tf_span_expected_crc(const struct hc_tf_span *span);
 /* H5CKPT_ERR_CHECKSUM if the file ends before the span does. */
 h5ckpt_status hc_tf_span_check_end(const h5ckpt_file *file, const struct hc_tf_span *span,
                                    h5ckpt_error **err);

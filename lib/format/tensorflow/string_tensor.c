@@ -96,7 +96,7 @@ static h5ckpt_status read_lengths(const struct hc_tf_bundle *bundle, const struc
     uint32_t crc = 0;
     for (uint64_t i = 0; i < count && total <= span->size; i++) {
         total += hc_min(lengths[i], span->size);
-        crc = hc_crc_extend(crc, number, spell_number(lengths[i], bundle->big_endian, number));
+        crc = hc_crc32c(crc, number, spell_number(lengths[i], bundle->big_endian, number));
     }
     if (total != span->size)
         return damaged("they do not add up to its size", err);
@@ -106,7 +106,7 @@ static h5ckpt_status read_lengths(const struct hc_tf_bundle *bundle, const struc
     spell_number(hc_crc_mask(crc), bundle->big_endian, number);
     if (memcmp(number, stored, sizeof stored) != 0)
         return damaged("they fail their CRC", err);
-    span->crc_before = hc_crc_extend(crc, stored, sizeof stored);
+    span->crc_before = hc_crc32c(crc, stored, sizeof stored);
     advance(span, sizeof stored);
     return H5CKPT_OK;
 }

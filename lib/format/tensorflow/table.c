@@ -79,7 +79,7 @@ static h5ckpt_status unwrap(char **block, struct handle *handle, h5ckpt_error **
 {
     uint32_t stored_crc;
     memcpy(&stored_crc, *block + handle->size + 1, sizeof stored_crc);
-    if (hc_crc_mask(hc_crc_extend(0, *block, handle->size + 1)) != stored_crc)
+    if (hc_crc_mask(hc_crc32c(0, *block, handle->size + 1)) != stored_crc)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "the index's block at %" PRIu64 " is changed or damaged: it fails its CRC",
                        handle->offset);

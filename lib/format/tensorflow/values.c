@@ -69,7 +69,14 @@ static h5ckpt_status read_swapped(const h5ckpt_file *file, const struct hc_piece
     return status;
 }
 
-static const struct hc_decoder little_endian = {NULL, verify_numbers};
+static bool expect_crc32(const h5ckpt_file *file, const struct hc_piece *piece, struct hc_expected_crc32 *crc)
+{
+    (void)file;
+    *crc = hc_tf_span_expected_crc(&((const struct numbers *)piece->context)->span);
+    return true;
+}
+
+static const struct hc_decoder little_endian = {NULL, verify_numbers, false, expect_crc32};
 static const struct hc_decoder big_endian = {read_swapped, verify_numbers};
 
 static h5ckpt_status place_piece(const struct hc_tf_bundle *bundle, const h5ckpt_entry *entry,

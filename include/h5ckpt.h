@@ -24,6 +24,8 @@
  *
  * Patterns match short paths by whole segments: '*' is any run of characters within one, "**" any number of
  * segments, and '\' makes the next character literal. A pattern that names a node takes all below it.
+ * Metadata that is named "<tensor>/<name>", or on the root "<path>/<name>", is left out with that tensor or
+ * node.
  *
  * Dotted names. Wherever something is looked up, the exact spelling wins. Failing that, a dot may stand for
  * an edge and an edge for a dot, so "h.0.attn.weight" finds h/0/attn/weight, in a restore too. Two candidates
@@ -666,7 +668,11 @@ typedef struct {
 
 /** Saves an open checkpoint anew, streaming in bounded memory; `path` may be the input's own. Shards and
  *  parts are joined. The step and metric are kept. So are node ids, unless a subtree, filter or rename
- *  changes the graph. */
+ *  changes the graph.
+ *
+ *  If the output would lack a selected value or metadata text, because it cannot be read or the format cannot
+ *  hold it, nothing is written. The error lists each such loss. Its status is that of the first: a tensor's
+ * own problem, else H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path,
                                         const h5ckpt_convert_options *options, h5ckpt_error **err);
 

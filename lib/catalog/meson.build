@@ -6,6 +6,7 @@ lib_sources += files(
   'names.c',
   'shards.c',
   'spelling.c',
+  'subject.c',
   'ties.c',
   'variable.c',
 )

@@ -79,6 +79,9 @@ struct hc_piece {
 struct hc_problem {
     h5ckpt_status status;
     const char *message;
+    /* In a file's `left_out`, and optional: whose attribute it is, so that a filter leaves it out too. */
+    const h5ckpt_node *node;
+    const h5ckpt_entry *entry; /* of that node; NULL for the node itself */
 };
 
 enum {

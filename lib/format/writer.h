@@ -10,6 +10,8 @@
 #ifndef HC_FORMAT_WRITER_H
 #define HC_FORMAT_WRITER_H
 
+#include "base/error.h"
+#include "catalog/spelling.h"
 #include "h5ckpt_team.h"
 #include "storage/publish.h"
 #include "transfer/write.h"
@@ -67,9 +69,16 @@ struct hc_save {
 
 struct hc_writer {
     bool is_flat; /* it lists a tensor under each path to it */
-    bool has_metadata, has_checksums;
+    bool has_checksums;
     bool takes_teams;
     uint32_t own_flags; /* of H5CKPT_SAVE_INCREMENTAL and H5CKPT_SAVE_COMPRESS */
+
+    /* Optional. They tell a conversion what the format cannot hold, before it is selected. The first gives
+     * H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT for such a tensor, the second a phrase such as "is not
+     * UTF-8". */
+    h5ckpt_status (*check_tensor)(const struct hc_source *source, const h5ckpt_entry *entry,
+                                  h5ckpt_error **err);
+    const char *(*metadata_fault)(struct hc_item item);
 
     /* Begins the publication, and names its heads. */
     h5ckpt_status (*begin)(struct hc_save *save, h5ckpt_error **err);
@@ -88,5 +97,14 @@ struct hc_writer {
     void (*free_layout)(void *layout);
     void (*free_draft)(void *draft);
 };
+
+/* H5CKPT_ERR_UNSUPPORTED, unless `fault` is NULL. */
+static inline h5ckpt_status hc_refuse_metadata(const h5ckpt_node *node, struct hc_item item,
+                                               const char *fault, h5ckpt_error **err)
+{
+    return fault ? hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the metadata item '%.200s' of %.200s %s", item.name,
+                           hc_node_label(node).text, fault)
+                 : H5CKPT_OK;
+}
 
 #endif

@@ -45,15 +45,16 @@ h5ckpt_status hc_report_verdict(const h5ckpt_report *report, struct hc_headline 
     hc_text_printable(&text, "%s: %s, %zu %s%s", headline.path, headline.outcome, report->n_refused,
                       report->n_refused == 1 ? headline.singular : headline.plural, headline.remark);
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0, shown = 0; i < report->findings.count && shown < LINES_SHOWN; i++) {
+    size_t most = headline.lists_all ? SIZE_MAX : LINES_SHOWN;
+    for (size_t i = 0, shown = 0; i < report->findings.count && shown < most; i++) {
         const struct hc_finding *finding = &report->findings.items[i];
         if (finding->tolerated)
             continue;
         hc_text_printf(&text, "\n  %s", finding->message);
         status = shown++ ? status : finding->status;
     }
-    if (report->n_refused > LINES_SHOWN)
-        hc_text_printf(&text, "\n  and %zu more", report->n_refused - LINES_SHOWN);
+    if (report->n_refused > most)
+        hc_text_printf(&text, "\n  and %zu more", report->n_refused - most);
     if (report->hint) {
         hc_text_add(&text, "\n  ", 3);
         hc_text_printable(&text, "%s", report->hint);

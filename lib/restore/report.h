@@ -30,6 +30,7 @@ void hc_report_set_hint(h5ckpt_report *report, const struct hc_text *hint);
 /* What a message's first line says: "<path>: <outcome>, 2 <plural><remark>". */
 struct hc_headline {
     const char *path, *outcome, *singular, *plural, *remark;
+    bool lists_all; /* else the first 20 findings */
 };
 
 /* H5CKPT_OK if every finding is tolerated, else the status of the first that is not, with all in the error.

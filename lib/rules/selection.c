@@ -2,46 +2,11 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/path.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
-#include "rules/walk.h"
+#include "rules/metadata.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-struct selecting {
-    const struct hc_choice *choice;
-    struct hc_catalog *selection;
-    /* Over the source. A visit's partner is the node's copy, or NULL where the walk goes on only to see which
-     * rules match. */
-    struct hc_walk walk;
-    struct hc_text path;
-    h5ckpt_error **err;
-};
-
-/* Where a name goes: into `node`, or where the state's rename sends it. *name becomes NULL for the root. */
-static h5ckpt_status find_place(struct selecting *work, uint32_t state, h5ckpt_node **node, const char **name,
-                                struct hc_name *buffer)
-{
-    if (!hc_state_at(work->choice->automaton, state).rename)
-        return H5CKPT_OK;
-    hc_automaton_rename(work->choice->automaton, state, *name, &work->path);
-    if (work->path.failed)
-        return hc_nomem(work->err);
-    *node = hc_catalog_root(work->selection);
-    *name = work->path.length ? buffer->text : NULL;
-    if (!*name)
-        return H5CKPT_OK;
-    char *slash = strrchr(work->path.data, '/');
-    const char *last = slash ? slash + 1 : work->path.data;
-    if (!hc_unescape((struct hc_segment){last, strlen(last)}, buffer))
-        return hc_fail(work->err, H5CKPT_ERR_LIMIT, "a rename gives a name of over %d bytes",
-                       H5CKPT_MAX_NAME_BYTES);
-    if (slash)
-        *slash = '\0';
-    return slash ? hc_node_descend(*node, work->path.data, node, work->err) : H5CKPT_OK;
-}
 
 static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, h5ckpt_dtype dtype)
 {
@@ -50,7 +15,7 @@ static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, h5ckpt_dtype dt
     return hc_can_cast(dtype, choice->cast_integers) ? choice->cast_integers : dtype;
 }
 
-static h5ckpt_status copy_entry(struct selecting *work, h5ckpt_node *node, const char *name,
+static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, const char *name,
                                 const h5ckpt_entry *source)
 {
     const h5ckpt_entry *existing = hc_find_entry(node, name, SIZE_MAX);
@@ -60,17 +25,19 @@ static h5ckpt_status copy_entry(struct selecting *work, h5ckpt_node *node, const
                        hc_key_label(existing).text);
     if (existing)
         return H5CKPT_OK;
-    const h5ckpt_entry *damaged = hc_damaged_twin(work->choice->damage, source);
-    if (work->choice->left_out && (damaged || !source->dtype))
-        return HC_APPEND(work->choice->left_out, damaged ? damaged : source) ? H5CKPT_OK
-                                                                             : hc_nomem(work->err);
+    const struct hc_sieve *sieve = work->choice->sieve;
+    h5ckpt_dtype dtype = stored_dtype(work->choice, source->dtype);
+    bool passes = true;
+    h5ckpt_status status =
+        sieve ? sieve->tensor(sieve->context, source, dtype, &passes, work->err) : H5CKPT_OK;
+    if (status || !passes)
+        return status;
     h5ckpt_entry *entry;
-    h5ckpt_status status = hc_entry_check_readable(source, work->err);
+    status = hc_entry_check_readable(source, work->err);
     if (!status && work->choice->verify)
         status = hc_entry_check_verifiable(source, work->err);
     if (!status)
-        status = hc_entry_add(node, name, stored_dtype(work->choice, source->dtype), source->rank,
-                              source->shape, &entry, work->err);
+        status = hc_entry_add(node, name, dtype, source->rank, source->shape, &entry, work->err);
     if (status)
         return status;
     entry->source = source;
@@ -80,31 +47,20 @@ static h5ckpt_status copy_entry(struct selecting *work, h5ckpt_node *node, const
     return H5CKPT_OK;
 }
 
-static h5ckpt_status take_entry(struct selecting *work, struct hc_visit visit, const h5ckpt_entry *source)
+static h5ckpt_status take_entry(struct hc_selecting *work, struct hc_visit visit, const h5ckpt_entry *source)
 {
     uint32_t state;
-    if (!hc_automaton_step(work->choice->automaton, visit.state, source->name, &state))
+    if (!hc_automaton_step(work->automaton, visit.state, source->name, &state))
         return hc_nomem(work->err);
-    if (!visit.partner || !hc_state_at(work->choice->automaton, state).selected)
+    if (!visit.partner || !hc_state_at(work->automaton, state).selected)
         return H5CKPT_OK;
     struct hc_name buffer;
     const char *name = source->name;
-    h5ckpt_status status = find_place(work, state, &visit.partner, &name, &buffer);
+    h5ckpt_status status = hc_find_place(work, state, &visit.partner, &name, &buffer);
     if (!status && !name)
         return hc_fail(work->err, H5CKPT_ERR_INVALID, "a rename leaves %s without a name",
                        hc_key_label(source).text);
     return status ? status : copy_entry(work, visit.partner, name, source);
-}
-
-static h5ckpt_status copy_metadata(struct selecting *work, const h5ckpt_node *source, h5ckpt_node *copy)
-{
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < source->metadata.count; i++) {
-        struct hc_item item = source->metadata.items[i];
-        if (!h5ckpt_metadata(copy, item.name))
-            status = hc_node_add_metadata(copy, item.name, item.value, work->err);
-    }
-    return status;
 }
 
 /* The copy that an earlier visit made of the same node, or NULL. */
@@ -121,11 +77,11 @@ static h5ckpt_node *earlier_copy(const struct hc_walk *walk, const struct hc_vis
 
 /* Sets the child's partner, and gives `parent` an edge to it. The partner is the node that a rename has put
  * there already, or else an earlier copy of the same node, or else a new one. */
-static h5ckpt_status attach(struct selecting *work, h5ckpt_node *parent, const char *name,
+static h5ckpt_status attach(struct hc_selecting *work, h5ckpt_node *parent, const char *name,
                             struct hc_visit *child)
 {
     struct hc_name buffer;
-    h5ckpt_status status = find_place(work, child->state, &parent, &name, &buffer);
+    h5ckpt_status status = hc_find_place(work, child->state, &parent, &name, &buffer);
     child->partner = parent;
     if (status || !name)
         return status;
@@ -136,14 +92,14 @@ static h5ckpt_status attach(struct selecting *work, h5ckpt_node *parent, const c
     return hc_node_child(parent, name, &child->partner, work->err);
 }
 
-static h5ckpt_status follow_edge(struct selecting *work, uint32_t number, struct hc_item edge)
+static h5ckpt_status follow_edge(struct hc_selecting *work, uint32_t number, struct hc_item edge)
 {
     struct hc_visit from = work->walk.visits.items[number], child = {.node = edge.value, .parent = number};
     if (hc_walk_is_above_start(&work->walk, child.node))
         return H5CKPT_OK;
-    if (!hc_automaton_step(work->choice->automaton, from.state, edge.name, &child.state))
+    if (!hc_automaton_step(work->automaton, from.state, edge.name, &child.state))
         return hc_nomem(work->err);
-    struct hc_state state = hc_state_at(work->choice->automaton, child.state);
+    struct hc_state state = hc_state_at(work->automaton, child.state);
     if (hc_walk_closes_cycle(&work->walk, &child))
         return from.partner && state.selected ? attach(work, from.partner, edge.name, &child) : H5CKPT_OK;
     h5ckpt_status status =
@@ -151,10 +107,10 @@ static h5ckpt_status follow_edge(struct selecting *work, uint32_t number, struct
     return status || (!child.partner && !state.n_live) ? status : hc_walk_add(&work->walk, &child, work->err);
 }
 
-static h5ckpt_status expand(struct selecting *work, uint32_t number)
+static h5ckpt_status expand(struct hc_selecting *work, uint32_t number)
 {
     struct hc_visit visit = work->walk.visits.items[number];
-    h5ckpt_status status = visit.partner ? copy_metadata(work, visit.node, visit.partner) : H5CKPT_OK;
+    h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < visit.node->entries.count; i++)
         status = take_entry(work, visit, visit.node->entries.items[i].value);
     for (size_t i = 0; !status && i < visit.node->children.count; i++)
@@ -171,28 +127,13 @@ h5ckpt_status hc_put_metadata(h5ckpt_node *node, const char *name, const char *v
     return own->value ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* Of two with one name, the later counts. */
-static h5ckpt_status set_root_metadata(struct selecting *work)
-{
-    h5ckpt_node *root = hc_catalog_root(work->selection);
-    h5ckpt_status status = H5CKPT_OK;
-    for (const char *const *item = work->choice->root_metadata; !status && item && *item; item += 2) {
-        if (!item[1])
-            return hc_fail(work->err, H5CKPT_ERR_INVALID, "the metadata '%.200s' has no value", *item);
-        status = hc_put_metadata(root, item[0], item[1], work->err);
-    }
-    return status;
-}
-
-static h5ckpt_status copy_subtree(struct selecting *work)
+static h5ckpt_status copy_subtree(struct hc_selecting *work)
 {
     h5ckpt_node *root = hc_catalog_root(work->selection);
     const h5ckpt_node *top = work->choice->root;
     struct hc_visit first = {.node = top->catalog->nodes.items[top->id], .partner = root};
-    /* The root's metadata describes the whole checkpoint, so it stays on top even if a prefix is added. */
-    h5ckpt_status status = copy_metadata(work, first.node, root);
-    if (!status && hc_state_at(work->choice->automaton, 0).rename)
-        status = attach(work, root, "", &first);
+    h5ckpt_status status =
+        hc_state_at(work->automaton, 0).rename ? attach(work, root, "", &first) : H5CKPT_OK;
     if (!status)
         status = hc_walk_begin(&work->walk, &first, work->err);
     for (uint32_t number = 1; !status && number < work->walk.visits.count; number++)
@@ -207,13 +148,13 @@ struct inbound {
 };
 
 /* Marks, by id, the copies that stay for their own sake. */
-static void keep_selected(const struct selecting *work, bool *kept)
+static void keep_selected(const struct hc_selecting *work, bool *kept)
 {
     for (size_t id = 0; id < work->selection->nodes.count; id++)
         kept[id] = !id || work->selection->nodes.items[id]->entries.count;
     for (size_t number = 1; number < work->walk.visits.count; number++) {
         const struct hc_visit *visit = &work->walk.visits.items[number];
-        if (visit->partner && hc_state_at(work->choice->automaton, visit->state).selected &&
+        if (visit->partner && hc_state_at(work->automaton, visit->state).selected &&
             (!work->choice->is_flat || visit->node->metadata.count))
             kept[visit->partner->id] = true;
     }
@@ -251,15 +192,9 @@ static bool keep_ancestors(const struct hc_catalog *selection, bool *kept)
 }
 
 /* Removes the edges to copies that lead to nothing selected. */
-static h5ckpt_status prune(const struct selecting *work)
+static void prune(const struct hc_catalog *selection, const bool *kept)
 {
-    const struct hc_catalog *selection = work->selection;
-    bool *kept = hc_array(selection->nodes.count, sizeof *kept);
-    if (!kept)
-        return hc_nomem(work->err);
-    keep_selected(work, kept);
-    bool fine = keep_ancestors(selection, kept);
-    for (size_t id = 0; fine && id < selection->nodes.count; id++) {
+    for (size_t id = 0; id < selection->nodes.count; id++) {
         struct hc_names *children = &selection->nodes.items[id]->children;
         size_t count = 0;
         for (size_t i = 0; i < children->count; i++) {
@@ -268,16 +203,29 @@ static h5ckpt_status prune(const struct selecting *work)
         }
         hc_names_shorten(children, count);
     }
+}
+
+static h5ckpt_status settle(struct hc_selecting *work)
+{
+    bool *kept = hc_array(work->selection->nodes.count, sizeof *kept);
+    if (!kept)
+        return hc_nomem(work->err);
+    keep_selected(work, kept);
+    h5ckpt_status status =
+        keep_ancestors(work->selection, kept)
+            ? hc_select_metadata(work, kept, work->choice->root_metadata, work->choice->sieve)
+            : hc_nomem(work->err);
+    prune(work->selection, kept);
     free(kept);
-    return fine ? H5CKPT_OK : hc_nomem(work->err);
+    return status;
 }
 
 /* Numbers the copies in the order of their sources' ids, if this is a whole file with one copy of each node.
  * A selection's ids have no gaps, so each copy notes how many unused ids the source has below it. */
-static bool take_source_ids(const struct selecting *work)
+static bool take_source_ids(const struct hc_selecting *work)
 {
     const struct hc_catalog *source = work->choice->root->catalog;
-    if (source->kind != HC_OF_FILE || work->choice->root->id || work->choice->automaton->rules.count)
+    if (source->kind != HC_OF_FILE || work->choice->root->id || work->automaton->rules.count)
         return false;
     size_t n_nodes = 0;
     for (size_t id = 0; id < source->nodes.count; id++)
@@ -297,7 +245,8 @@ static bool take_source_ids(const struct selecting *work)
 
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err)
 {
-    struct selecting work = {.choice = choice, .selection = selection, .err = err};
+    struct hc_selecting work = {
+        .choice = choice, .automaton = choice->automaton, .selection = selection, .err = err};
     const h5ckpt_node *top = choice->only ? choice->only->node : choice->root;
     h5ckpt_status status = choice->verify ? hc_catalog_check_verifiable(top->catalog, err) : H5CKPT_OK;
     if (status)
@@ -305,9 +254,7 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
     status = choice->only ? copy_entry(&work, hc_catalog_root(selection), choice->only->name, choice->only)
                           : copy_subtree(&work);
     if (!status)
-        status = set_root_metadata(&work);
-    if (!status)
-        status = prune(&work);
+        status = settle(&work);
     if (!status) {
         bool same_ids = !choice->only && !choice->is_flat && take_source_ids(&work);
         status = hc_catalog_finish(selection, same_ids ? HC_KEEP_IDS : HC_BREADTH_FIRST_IDS, err);

@@ -3,21 +3,7 @@
 #define HC_RULES_SELECTION_H
 
 #include "rules/automaton.h"
-
-typedef HC_VECTOR(const h5ckpt_entry *) hc_entry_list;
-
-/* The tensors of a file that cannot be had. */
-struct hc_damage {
-    const struct hc_catalog *catalog;
-    const h5ckpt_entry **twins; /* by entry index: NULL, or a copy of the entry that has the problem */
-    struct hc_arena arena;
-};
-
-/* The twin of an entry, which may be any catalog's, or NULL. So may `damage` be. */
-static inline const h5ckpt_entry *hc_damaged_twin(const struct hc_damage *damage, const h5ckpt_entry *entry)
-{
-    return damage && entry->node->catalog == damage->catalog ? damage->twins[entry->index] : NULL;
-}
+#include "rules/sieve.h"
 
 struct hc_choice {
     const h5ckpt_node *root;
@@ -25,11 +11,8 @@ struct hc_choice {
     struct hc_automaton *automaton;
     const char *const *root_metadata; /* NULL, or names and values in turn, which win over the root's own */
     h5ckpt_dtype cast_floats, cast_integers;
-    /* If not NULL, tensors whose type has no name here are left out and listed here, perhaps repeatedly. */
-    hc_entry_list *left_out;
-    const struct hc_damage
-        *damage;       /* optional, with `left_out`: these are left out too, and their twins listed */
-    bool keeps_shards; /* of a file's tensors, which are otherwise joined */
+    const struct hc_sieve *sieve; /* optional */
+    bool keeps_shards;            /* of a file's tensors, which are otherwise joined */
     /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,
      * and nodes with nothing in or below them go. */
     bool is_flat;

@@ -4,9 +4,8 @@
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
 #include "codec/cast.h"
-#include "format/replace.h"
 #include "restore/findings.h"
-#include "save/damage.h"
+#include "save/losses.h"
 #include "save/overlay.h"
 #include "save/pipeline.h"
 
@@ -18,48 +17,10 @@ struct conversion {
     h5ckpt_save_options save;
     struct hc_save_request request;
     struct hc_overlay overlay;
-    hc_entry_list left_out;
+    struct hc_losses losses;
     struct hc_damage lost;       /* what a salvage leaves out */
     struct hc_damage overridden; /* what is taken although its checksums fail */
 };
-
-static int by_index(const void *a, const void *b)
-{
-    return hc_order((*(const h5ckpt_entry *const *)a)->index, (*(const h5ckpt_entry *const *)b)->index);
-}
-
-static void report_left_out(h5ckpt_report *report, const hc_entry_list *left_out)
-{
-    if (left_out->count)
-        qsort(left_out->items, left_out->count, sizeof *left_out->items, by_index);
-    struct hc_text key = {0};
-    for (size_t i = 0; i < left_out->count; i++) {
-        const h5ckpt_entry *entry = left_out->items[i];
-        hc_text_clear(&key);
-        hc_text_add_key(&key, entry);
-        h5ckpt_status status = entry->dtype ? entry->problem->status : H5CKPT_ERR_UNSUPPORTED;
-        if (!i || entry != left_out->items[i - 1])
-            hc_report_tensor(report, (struct hc_finding){status, true, entry->node->id}, entry,
-                             "left out %s: %s", hc_text_string(&key), entry->problem->message);
-    }
-    report->out_of_memory |= key.failed;
-    hc_text_free(&key);
-}
-
-static void report_metadata(h5ckpt_report *report, const struct hc_catalog *selection)
-{
-    size_t count = 0;
-    const char *first = NULL;
-    for (size_t id = 0; id < selection->nodes.count; id++) {
-        const struct hc_names *metadata = &selection->nodes.items[id]->metadata;
-        first = first || !metadata->count ? first : metadata->items[0].name;
-        count += metadata->count;
-    }
-    if (count)
-        hc_report_add(report, (struct hc_finding){H5CKPT_ERR_UNSUPPORTED, true, -1},
-                      "left out %zu metadata item%s, such as '%.200s': the format has no place for any",
-                      count, count == 1 ? "" : "s", first);
-}
 
 static void report_overflows(h5ckpt_report *report, const struct hc_catalog *selection,
                              _Atomic uint64_t *overflows)
@@ -91,26 +52,18 @@ static void report_overridden(h5ckpt_report *report, const struct hc_catalog *se
     }
 }
 
-static h5ckpt_status report_losses(const struct hc_save *save, const struct conversion *conversion,
-                                   h5ckpt_report **out, h5ckpt_error **err)
+/* Adds what is known only once the values have been read. */
+static h5ckpt_status hand_over_report(const struct hc_save *save, struct conversion *conversion,
+                                      h5ckpt_error **err)
 {
-    h5ckpt_report *report = hc_array(1, sizeof *report);
-    if (report) {
-        report_left_out(report, &conversion->left_out);
-        report_overridden(report, &save->plan->selection, &conversion->overridden);
-        for (const struct hc_problem *unread = save->source.file->left_out; unread && unread->status;
-             unread++)
-            hc_report_add(report, (struct hc_finding){H5CKPT_ERR_UNSUPPORTED, true, -1}, "left out: %s",
-                          unread->message);
-        report_overflows(report, &save->plan->selection, save->source.overflows);
-        if (!save->plan->writer->has_metadata)
-            report_metadata(report, &save->plan->selection);
-    }
-    if (report && !report->out_of_memory) {
-        *out = report;
+    h5ckpt_report *report = conversion->losses.report;
+    report_overridden(report, &save->plan->selection, &conversion->overridden);
+    report_overflows(report, &save->plan->selection, save->source.overflows);
+    if (!report->out_of_memory) {
+        *conversion->options.report = report;
+        conversion->losses.report = NULL;
         return H5CKPT_OK;
     }
-    h5ckpt_report_free(report);
     return hc_fail(err, H5CKPT_ERR_NOMEM,
                    "the new checkpoint is in place, but there is no memory for the report");
 }
@@ -133,25 +86,19 @@ static h5ckpt_status count_shared_overflows(const struct hc_save *save, h5ckpt_e
     return status;
 }
 
-/* The pipeline spares the input of a conversion that leaves out a tensor. This does the same for what the
- * reader could not even list. */
-static h5ckpt_status spare_unlisted(struct hc_save *save, h5ckpt_error **err)
-{
-    const h5ckpt_file *file = save->source.file;
-    if (!file->left_out || !file->left_out->status)
-        return H5CKPT_OK;
-    h5ckpt_entry unlisted = {
-        .name = "some data", .node = hc_catalog_root(&file->catalog), .problem = file->left_out};
-    return hc_spare_input(&save->publication, file, &unlisted, err);
-}
-
-static h5ckpt_status convert(const struct conversion *conversion, h5ckpt_error **err)
+static h5ckpt_status convert(struct conversion *conversion, h5ckpt_error **err)
 {
     h5ckpt_report **report = conversion->options.report;
     struct hc_save save;
-    h5ckpt_status status = hc_save_plan(&save, &conversion->request, err);
-    if (!status && conversion->options.flags & (H5CKPT_CONVERT_SALVAGE | H5CKPT_CONVERT_SAME_LAYOUT))
-        status = spare_unlisted(&save, err);
+    conversion->losses =
+        (struct hc_losses){conversion->request.source.file, conversion->options.flags, &conversion->lost};
+    conversion->request.choice.sieve = &conversion->losses.sieve;
+    h5ckpt_status status = hc_losses_begin(&conversion->losses, &save, err);
+    if (status)
+        return status;
+    status = hc_save_plan(&save, &conversion->request, err);
+    if (!status)
+        status = hc_losses_judge(&conversion->losses, &save.publication, err);
     if (!status && report &&
         !(save.source.overflows =
               hc_array(save.plan->selection.entries.count, sizeof *save.source.overflows)))
@@ -161,7 +108,7 @@ static h5ckpt_status convert(const struct conversion *conversion, h5ckpt_error *
     if (!status)
         status = hc_save_publish(&save, hc_save_write(&save, err), err);
     if (!status && report)
-        status = report_losses(&save, conversion, report, err);
+        status = hand_over_report(&save, conversion, err);
     free(save.source.overflows);
     return hc_save_end(&save, status, err);
 }
@@ -212,22 +159,15 @@ static struct hc_save_request request_of(struct conversion *conversion, const h5
                                          const h5ckpt_node *root, const char *path)
 {
     uint32_t flags = conversion->options.flags;
-    flags |= flags & H5CKPT_CONVERT_LOSSY ? H5CKPT_CONVERT_SKIP_UNSUPPORTED : 0;
     bool verify = !(flags & H5CKPT_CONVERT_NO_VERIFY);
-    bool spares_input = flags & H5CKPT_CONVERT_SALVAGE ||
-                        (flags & H5CKPT_CONVERT_SKIP_IN_COPY && !(flags & H5CKPT_CONVERT_SKIP_UNSUPPORTED));
-    bool skips = spares_input || flags & H5CKPT_CONVERT_SKIP_UNSUPPORTED;
     return (struct hc_save_request){.path = path,
                                     .options = &conversion->save,
                                     .stamp = file->stamp,
                                     .source = {file, verify},
                                     .choice = {.root = root,
                                                .root_metadata = conversion->options.metadata,
-                                               .left_out = skips ? &conversion->left_out : NULL,
-                                               .damage = &conversion->lost,
                                                .keeps_shards = flags & H5CKPT_CONVERT_SAME_LAYOUT,
-                                               .verify = verify},
-                                    .spares_input = spares_input};
+                                               .verify = verify}};
 }
 
 static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *file, const char *path,
@@ -291,7 +231,7 @@ h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_c
         status = convert(&conversion, err);
     hc_damage_free(&conversion.overridden);
     hc_damage_free(&conversion.lost);
-    free(conversion.left_out.items);
+    hc_losses_free(&conversion.losses);
     hc_overlay_free(&conversion.overlay);
     return status;
 }

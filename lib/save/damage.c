@@ -7,7 +7,6 @@
 #include "transfer/read.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 static h5ckpt_status note(struct hc_damage *damage, const h5ckpt_entry *entry, struct hc_problem problem,
@@ -92,6 +91,14 @@ static h5ckpt_status read_selected(struct hc_damage *damage, const struct hc_sav
     return status;
 }
 
+static h5ckpt_status pass_over_known(void *damage, const h5ckpt_entry *source, h5ckpt_dtype stored,
+                                     bool *passes, h5ckpt_error **err)
+{
+    (void)stored, (void)err;
+    *passes = !hc_damaged_twin(damage, source);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status select_and_read(struct hc_damage *damage, const struct hc_save_request *request,
                                      bool verify, h5ckpt_error **err)
 {
@@ -99,14 +106,11 @@ static h5ckpt_status select_and_read(struct hc_damage *damage, const struct hc_s
     h5ckpt_status status = hc_catalog_init(&selection, HC_OF_SELECTION, err);
     if (status)
         return status;
-    hc_entry_list unreadable = {0};
     struct hc_choice choice = request->choice;
-    choice.left_out = &unreadable;
-    choice.damage = damage;
+    choice.sieve = &(struct hc_sieve){damage, pass_over_known};
     status = hc_select_for_save(NULL, H5CKPT_OK, choice, request->options, &selection, err);
     if (!status)
         status = read_selected(damage, request, &selection, verify, err);
-    free(unreadable.items);
     hc_catalog_free(&selection);
     return status;
 }

@@ -2,6 +2,7 @@ lib_sources += files(
   'convert.c',
   'damage.c',
   'job.c',
+  'losses.c',
   'overlay.c',
   'pipeline.c',
   'relay.c',

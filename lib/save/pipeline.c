@@ -111,8 +111,6 @@ static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_
         status = hc_check_bound_shards(&save->plan->selection, err);
     if (!status && !request->graph)
         status = prefer_chunks(save, err);
-    if (!status && request->spares_input && choice.left_out->count)
-        status = hc_spare_input(&save->publication, save->source.file, choice.left_out->items[0], err);
     return hc_team_agree(save->team, status, err);
 }
 

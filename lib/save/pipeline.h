@@ -20,7 +20,6 @@ struct hc_save_request {
     /* In place of a graph: */
     struct hc_source source;
     struct hc_choice choice;
-    bool spares_input; /* if a tensor is left out, no file of the source may be replaced or deleted */
 };
 
 /* With a team these are collective, all ranks get the same result, and `err` must not be NULL. */

@@ -90,12 +90,19 @@ TEST_EACH(a_cast_counts_the_finite_values_that_it_loses, 4)
 }
 END_TEST
 
-TEST(metadata_that_a_format_cannot_hold_is_mentioned)
+TEST(metadata_that_a_format_cannot_hold_is_a_loss)
 {
     OK(h5ckpt_save(graph_with_a_shared_node(), "a.h5", NULL, ERR));
-    h5ckpt_report *report = losses_of("a.h5", "web", 0, SAVE_OPTIONS(.format = H5CKPT_FORMAT_TFJS));
+    const h5ckpt_save_options *save = SAVE_OPTIONS(.format = H5CKPT_FORMAT_TFJS);
+    FAILS(H5CKPT_ERR_UNSUPPORTED,
+          h5ckpt_convert(open_file("a.h5"), "web", CONVERT_OPTIONS(.save = save), ERR), "1 loss",
+          "'kind' of embed", "H5CKPT_CONVERT_LOSSY");
+    ck_assert_str_eq(list_folder("."), "a.h5 ");
+    h5ckpt_report *report = losses_of("a.h5", "web", H5CKPT_CONVERT_LOSSY, save);
     ck_assert_uint_eq(h5ckpt_report_count(report), 1);
-    CONTAINS(h5ckpt_report_message(report, 0), "left out 1 metadata item, such as 'kind'");
+    ck_assert(h5ckpt_report_status(report, 0) == H5CKPT_ERR_UNSUPPORTED &&
+              h5ckpt_report_tolerated(report, 0));
+    CONTAINS(h5ckpt_report_message(report, 0), "left out: the metadata item 'kind'");
     h5ckpt_report_free(report);
 }
 END_TEST

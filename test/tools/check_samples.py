@@ -64,10 +64,13 @@ def check_source(expect, nodes, tensors):
         require(f"children of node {node['id']}", node["children"], found)
 
 
-def check_conversion(tool, source, nodes, tensors):
+def check_conversion(tool, source, nodes, tensors, is_lossy):
     with tempfile.TemporaryDirectory() as scratch:
         copy = f"{scratch}/copy.h5"
-        run(tool, "convert", source, copy)
+        refused = subprocess.run([tool, "convert", source, copy], capture_output=True, check=False).returncode
+        require("convert refuses a loss", is_lossy, bool(refused))
+        if is_lossy:
+            run(tool, "convert", "--lossy", source, copy)
         run(tool, "verify", copy)
         run("h5dump", "-H", copy)
         copied_nodes, copied_tensors = read(tool, copy)
@@ -82,7 +85,7 @@ def passes(tool, case):
     try:
         nodes, tensors = read(tool, source)
         check_source(expect, nodes, tensors)
-        check_conversion(tool, source, nodes, tensors)
+        check_conversion(tool, source, nodes, tensors, bool(expect.get("other_types")))
     except Mismatch as mismatch:
         print(f"{case.parent.name}/{case.name}: {mismatch}")
         return False

@@ -76,3 +76,10 @@ void damage_weight(const char *path)
 {
     flip_bit(path, find_bytes(path, weight, sizeof weight));
 }
+
+void with_h5py(const char *path, const char *statements)
+{
+    run(format(TEST_PYTHON " -c \"import h5py, numpy\nwith h5py.File('%s', 'a') as f: %s\"", path,
+               statements),
+        NULL);
+}

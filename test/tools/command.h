@@ -29,6 +29,8 @@ h5ckpt_graph *model_graph(void);
 void save(h5ckpt_graph *graph, const char *path);
 /* A file with one tensor, `t`, on the root. */
 void save_vector(const char *path, h5ckpt_dtype dtype, void *data, uint64_t count);
+/* Runs Python statements on the file, which is `f`, and is made if need be. */
+void with_h5py(const char *path, const char *statements);
 /* Flips a bit of model/fc1/weight. */
 void damage_weight(const char *path);
 

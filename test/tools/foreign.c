@@ -1,13 +1,6 @@
 /* Files that other tools wrote or edited, and files for them. */
 #include "command.h"
 
-static void with_h5py(const char *path, const char *statements)
-{
-    run(format(TEST_PYTHON " -c \"import h5py, numpy\nwith h5py.File('%s', 'a') as f: %s\"", path,
-               statements),
-        NULL);
-}
-
 TEST(unsupported_types_are_listed_and_left_out)
 {
     with_h5py("m.h5", "f['a/odd'] = numpy.zeros(2, 'i4,f8,u1'); f['a/w'] = [1.5]; f['b/w'] = [2]");
@@ -29,13 +22,6 @@ TEST(unsupported_types_are_listed_and_left_out)
     COMPLAINS(0, "convert m.h5 out.h5 --node a --lossy --include '*'", "left out");
     ck_assert_str_eq(command(0, "convert m.h5 out.h5 --node b").err, "");
     ck_assert_str_eq(command(0, "convert m.h5 out.h5 --node a --exclude odd").err, "");
-}
-END_TEST
-
-TEST(attributes_that_convert_cannot_carry_are_mentioned)
-{
-    with_h5py("m.h5", "f['w'] = [1.5]; f.attrs['pair'] = numpy.zeros(1, 'i4,f8,u1')");
-    COMPLAINS(0, "convert m.h5 out.h5", "left out: attribute 'pair'");
 }
 END_TEST
 

@@ -149,44 +149,54 @@ static void decode_q6_k(const uint8_t *block, float *out)
                  (float)((field(block, 64, 4, i) | field(block + 128, 32, 2, i) << 4) - 32);
 }
 
+static const struct hc_ggml_type types[] = {
+    [0] = {"F32", 1, 4, NULL, H5CKPT_F32},
+    [1] = {"F16", 1, 2, NULL, H5CKPT_F16},
+    [2] = {"Q4_0", 32, 18, decode_q4_0},
+    [3] = {"Q4_1", 32, 20, decode_q4_1},
+    [6] = {"Q5_0", 32, 22, decode_q5_0},
+    [7] = {"Q5_1", 32, 24, decode_q5_1},
+    [8] = {"Q8_0", 32, 34, decode_q8_0},
+    [9] = {"Q8_1", 32, 36},
+    [10] = {"Q2_K", 256, 84, decode_q2_k},
+    [11] = {"Q3_K", 256, 110, decode_q3_k},
+    [12] = {"Q4_K", 256, 144, decode_q4_k},
+    [13] = {"Q5_K", 256, 176, decode_q5_k},
+    [14] = {"Q6_K", 256, 210, decode_q6_k},
+    [15] = {"Q8_K", 256, 292},
+    [16] = {"IQ2_XXS", 256, 66},
+    [17] = {"IQ2_XS", 256, 74},
+    [18] = {"IQ3_XXS", 256, 98},
+    [19] = {"IQ1_S", 256, 50},
+    [20] = {"IQ4_NL", 32, 18, decode_iq4_nl},
+    [21] = {"IQ3_S", 256, 110},
+    [22] = {"IQ2_S", 256, 82},
+    [23] = {"IQ4_XS", 256, 136},
+    [24] = {"I8", 1, 1, NULL, H5CKPT_I8},
+    [25] = {"I16", 1, 2, NULL, H5CKPT_I16},
+    [26] = {"I32", 1, 4, NULL, H5CKPT_I32},
+    [27] = {"I64", 1, 8, NULL, H5CKPT_I64},
+    [28] = {"F64", 1, 8, NULL, H5CKPT_F64},
+    [29] = {"IQ1_M", 256, 56},
+    [30] = {"BF16", 1, 2, NULL, H5CKPT_BF16},
+    [34] = {"TQ1_0", 256, 54},
+    [35] = {"TQ2_0", 256, 66},
+    [39] = {"MXFP4", 32, 17, decode_mxfp4},
+    [40] = {"NVFP4", 64, 36},
+    [41] = {"Q1_0", 128, 18},
+    [42] = {"Q2_0", 64, 18},
+};
+
 const struct hc_ggml_type *hc_ggml_type_of(uint64_t number)
 {
-    static const struct hc_ggml_type types[] = {
-        [0] = {"F32", 1, 4, NULL, H5CKPT_F32},
-        [1] = {"F16", 1, 2, NULL, H5CKPT_F16},
-        [2] = {"Q4_0", 32, 18, decode_q4_0},
-        [3] = {"Q4_1", 32, 20, decode_q4_1},
-        [6] = {"Q5_0", 32, 22, decode_q5_0},
-        [7] = {"Q5_1", 32, 24, decode_q5_1},
-        [8] = {"Q8_0", 32, 34, decode_q8_0},
-        [9] = {"Q8_1", 32, 36},
-        [10] = {"Q2_K", 256, 84, decode_q2_k},
-        [11] = {"Q3_K", 256, 110, decode_q3_k},
-        [12] = {"Q4_K", 256, 144, decode_q4_k},
-        [13] = {"Q5_K", 256, 176, decode_q5_k},
-        [14] = {"Q6_K", 256, 210, decode_q6_k},
-        [15] = {"Q8_K", 256, 292},
-        [16] = {"IQ2_XXS", 256, 66},
-        [17] = {"IQ2_XS", 256, 74},
-        [18] = {"IQ3_XXS", 256, 98},
-        [19] = {"IQ1_S", 256, 50},
-        [20] = {"IQ4_NL", 32, 18, decode_iq4_nl},
-        [21] = {"IQ3_S", 256, 110},
-        [22] = {"IQ2_S", 256, 82},
-        [23] = {"IQ4_XS", 256, 136},
-        [24] = {"I8", 1, 1, NULL, H5CKPT_I8},
-        [25] = {"I16", 1, 2, NULL, H5CKPT_I16},
-        [26] = {"I32", 1, 4, NULL, H5CKPT_I32},
-        [27] = {"I64", 1, 8, NULL, H5CKPT_I64},
-        [28] = {"F64", 1, 8, NULL, H5CKPT_F64},
-        [29] = {"IQ1_M", 256, 56},
-        [30] = {"BF16", 1, 2, NULL, H5CKPT_BF16},
-        [34] = {"TQ1_0", 256, 54},
-        [35] = {"TQ2_0", 256, 66},
-        [39] = {"MXFP4", 32, 17, decode_mxfp4},
-        [40] = {"NVFP4", 64, 36},
-        [41] = {"Q1_0", 128, 18},
-        [42] = {"Q2_0", 64, 18},
-    };
     return number < HC_COUNT(types) && types[number].name ? &types[number] : NULL;
+}
+
+bool hc_is_ggml_type_name(const char *name)
+{
+    for (size_t number = 0; number < HC_COUNT(types); number++) {
+        if (types[number].name && !strcmp(types[number].name, name))
+            return true;
+    }
+    return false;
 }

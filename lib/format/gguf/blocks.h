@@ -16,5 +16,6 @@ struct hc_ggml_type {
 
 /* NULL for a number that is retired or unknown. */
 const struct hc_ggml_type *hc_ggml_type_of(uint64_t number);
+bool hc_is_ggml_type_name(const char *name);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "catalog/subject.h"
 #include "format/container/array.h"
 #include "format/flat.h"
 #include "format/gguf/blocks.h"
@@ -57,7 +58,7 @@ static h5ckpt_status read_decoded(const h5ckpt_file *file, const struct hc_piece
 
 static h5ckpt_status note_type(h5ckpt_entry *entry, const struct hc_ggml_type *type, h5ckpt_error **err)
 {
-    char *name = hc_format("%s.quantization", entry->name);
+    char *name = hc_format("%s" HC_QUANTIZATION_SUFFIX, entry->name);
     h5ckpt_status status = name ? hc_node_add_metadata(entry->node, name, type->name, err) : hc_nomem(err);
     free(name);
     return status;

@@ -272,7 +272,6 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 }
 
 const struct hc_writer hc_h5ckpt_writer = {
-    .has_metadata = true,
     .has_checksums = true,
     .takes_teams = true,
     .own_flags = H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS,

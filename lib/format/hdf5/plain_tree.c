@@ -5,6 +5,7 @@
 #include "catalog/lookup.h"
 #include "catalog/variable.h"
 #include "format/h5ckpt/datasets.h"
+#include "format/writer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,16 +25,11 @@ static h5ckpt_status check_name(const h5ckpt_node *node, const char *name, h5ckp
     return H5CKPT_OK;
 }
 
-static h5ckpt_status check_metadata(const h5ckpt_node *node, struct hc_item item, h5ckpt_error **err)
+const char *hc_plain_metadata_fault(struct hc_item item)
 {
     if (!*item.name)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "%.200s has metadata with an empty name, which an HDF5 attribute cannot have",
-                       hc_node_label(node).text);
-    if (!hc_is_text(item.value, strlen(item.value)))
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the metadata item '%.200s' of %.200s is not UTF-8",
-                       item.name, hc_node_label(node).text);
-    return H5CKPT_OK;
+        return "has an empty name, which an HDF5 attribute cannot have";
+    return hc_is_text(item.value, strlen(item.value)) ? NULL : "is not UTF-8";
 }
 
 static h5ckpt_status check_node(const h5ckpt_node *node, h5ckpt_error **err)
@@ -50,8 +46,10 @@ static h5ckpt_status check_node(const h5ckpt_node *node, h5ckpt_error **err)
                           hc_node_label(node).text, name)
                 : check_name(node, name, err);
     }
-    for (size_t i = 0; !status && i < node->metadata.count; i++)
-        status = check_metadata(node, node->metadata.items[i], err);
+    for (size_t i = 0; !status && i < node->metadata.count; i++) {
+        struct hc_item item = node->metadata.items[i];
+        status = hc_refuse_metadata(node, item, hc_plain_metadata_fault(item), err);
+    }
     return status;
 }
 

@@ -17,6 +17,8 @@ struct hc_plain_tree {
     const struct hc_plain_strings *strings; /* by the selection's entries */
 };
 
+/* See struct hc_writer. */
+const char *hc_plain_metadata_fault(struct hc_item item);
 /* Refuses what such a file cannot hold. *order lists each node after its parents, in the selection's arena.
  */
 h5ckpt_status hc_plain_tree_check(struct hc_catalog *selection, const h5ckpt_node *const **order,

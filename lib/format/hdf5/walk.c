@@ -6,6 +6,7 @@
 #include "format/hdf5/pieces.h"
 #include "format/hdf5/types.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,8 @@
 struct seen {
     h5ckpt_node *node;
     h5ckpt_entry *entry;
+    /* Where an entry's attributes lie in its node's metadata, and in the walk's `left_out`. */
+    size_t first_text, end_text, first_left_out, end_left_out;
 };
 
 struct group {
@@ -55,6 +58,17 @@ static h5ckpt_status join(struct walk *walk, struct hc_arena *arena, const char 
     return *joined ? H5CKPT_OK : hc_nomem(err);
 }
 
+static h5ckpt_status add_left_out(struct walk *walk, struct hc_problem problem, h5ckpt_error **err)
+{
+    const struct hc_text *text = &walk->scratch;
+    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
+    if (status)
+        return status;
+    problem.message =
+        text->failed ? NULL : hc_arena_string(hc_catalog_arena(&walk->file->catalog), text->data);
+    return problem.message && HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
 /* `name` is NULL for all of the object's attributes. */
 static h5ckpt_status note_left_out(struct walk *walk, const struct place *place, const char *name,
                                    h5ckpt_status cause, h5ckpt_error **err)
@@ -67,12 +81,7 @@ static h5ckpt_status note_left_out(struct walk *walk, const struct place *place,
         hc_text_printf(text, "the list of attributes");
     hc_text_printable(text, " of /%.400s%.200s %s", place->group.path, place->link_name,
                       hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no dtype for it");
-    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
-    if (status)
-        return status;
-    struct hc_problem problem = {
-        cause, text->failed ? NULL : hc_arena_string(hc_catalog_arena(&walk->file->catalog), text->data)};
-    return problem.message && HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+    return add_left_out(walk, (struct hc_problem){cause}, err);
 }
 
 /* In a plain file, attributes that libhdf5 cannot even list are left out; in ours they could hide a type. */
@@ -95,7 +104,27 @@ static h5ckpt_status read_attributes(struct walk *walk, const struct place *plac
     return status;
 }
 
-/* `tensor` names the dataset that the attributes are from, or is NULL for the node's own group. */
+/* `name` may lie in the scratch text. */
+static h5ckpt_status add_text(struct walk *walk, h5ckpt_node *node, const char *name, const char *text,
+                              h5ckpt_error **err)
+{
+    const char *taken = h5ckpt_metadata(node, name);
+    if (!taken && !hc_check_name(name, NULL)) {
+        h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(name), 1, err);
+        return status ? status : hc_node_add_metadata(node, name, text, err);
+    }
+    if (taken && !strcmp(taken, text))
+        return H5CKPT_OK;
+    struct hc_label label;
+    snprintf(label.text, sizeof label.text, "%.200s", name);
+    hc_text_clear(&walk->scratch);
+    hc_text_printable(&walk->scratch, "attribute '%s' in %.400s was not read: its name is %s", label.text,
+                      hc_node_label(node).text, taken ? "taken" : "too long");
+    return add_left_out(walk, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED}, err);
+}
+
+/* `tensor` names the dataset or datatype that the attributes are from, or is NULL for the node's own group.
+ */
 static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const char *tensor,
                                   const struct hc_attributes *attributes, h5ckpt_error **err)
 {
@@ -114,12 +143,7 @@ static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const ch
         } else if (walk->ours) {
             name = hc_metadata_name(name);
         }
-        if (hc_check_name(name, NULL) ||
-            hc_names_find(&node->catalog->store, &node->metadata, name, SIZE_MAX))
-            continue;
-        status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(name), 1, err);
-        if (!status)
-            status = hc_node_add_metadata(node, name, text, err);
+        status = add_text(walk, node, name, text, err);
     }
     return status;
 }
@@ -197,12 +221,22 @@ static h5ckpt_status remember(struct walk *walk, uint64_t address, struct seen s
     return kept ? H5CKPT_OK : hc_nomem(err);
 }
 
+/* Gives what was left out from `first` on to its node or tensor. */
+static void assign_left_out(struct walk *walk, size_t first, const h5ckpt_node *node,
+                            const h5ckpt_entry *entry)
+{
+    for (size_t i = first; i < walk->left_out.count; i++) {
+        walk->left_out.items[i].node = node;
+        walk->left_out.items[i].entry = entry;
+    }
+}
+
 static h5ckpt_status add_object(struct walk *walk, const struct place *place, uint64_t address,
                                 h5ckpt_error **err)
 {
     struct hc_object object;
     struct hc_attributes attributes = {0};
-    struct seen seen = {0};
+    struct seen seen = {.first_text = place->node->metadata.count, .first_left_out = walk->left_out.count};
     h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, err);
     if (!status)
         status = read_attributes(walk, place, object.id, &attributes, err);
@@ -214,8 +248,38 @@ static h5ckpt_status add_object(struct walk *walk, const struct place *place, ui
     if (!status && object.kind == H5I_GROUP && !is_strings)
         status = place->tensors_only ? misplaced_group(err)
                                      : add_node(walk, place, address, &attributes, &seen.node, err);
+    if (!status && !seen.node && !seen.entry)
+        status = add_metadata(walk, place->node, place->name, &attributes, err);
     hc_attributes_free(&attributes);
+    assign_left_out(walk, seen.first_left_out, seen.node ? seen.node : place->node, seen.entry);
+    seen.end_text = place->node->metadata.count;
+    seen.end_left_out = walk->left_out.count;
     return status ? status : remember(walk, address, seen, err);
+}
+
+/* Each name of a dataset has its attributes, since a filter may take only one of the names. */
+static h5ckpt_status repeat_attributes(struct walk *walk, struct seen seen, h5ckpt_entry *entry,
+                                       h5ckpt_error **err)
+{
+    size_t first = walk->left_out.count;
+    h5ckpt_status status = hc_container_spend(
+        walk->h5, HC_BUDGET_MEMORY, seen.end_left_out - seen.first_left_out, sizeof(struct hc_problem), err);
+    for (size_t i = seen.first_left_out; !status && i < seen.end_left_out; i++) {
+        struct hc_problem problem = walk->left_out.items[i];
+        status = HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+    }
+    for (size_t i = seen.first_text; !status && i < seen.end_text; i++) {
+        struct hc_item item = seen.entry->node->metadata.items[i];
+        hc_text_clear(&walk->scratch);
+        hc_text_printf(&walk->scratch, "%s%s", entry->name, item.name + strlen(seen.entry->name));
+        status = walk->scratch.failed
+                     ? hc_nomem(err)
+                     : hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(item.value), 1, err);
+        if (!status)
+            status = add_text(walk, entry->node, walk->scratch.data, item.value, err);
+    }
+    assign_left_out(walk, first, entry->node, entry);
+    return status;
 }
 
 static h5ckpt_status link_again(struct walk *walk, const struct place *place, struct seen seen,
@@ -235,7 +299,7 @@ static h5ckpt_status link_again(struct walk *walk, const struct place *place, st
     entry->flags = seen.entry->flags;
     entry->problem = seen.entry->problem;
     entry->same_as = seen.entry;
-    return H5CKPT_OK;
+    return repeat_attributes(walk, seen, entry, err);
 }
 
 static h5ckpt_status add_link(struct walk *walk, struct place place, uint64_t address, h5ckpt_error **err)
@@ -311,6 +375,7 @@ static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
                                  &attributes, err);
     if (!status)
         status = adopt_group(walk, root, group, &attributes, err);
+    assign_left_out(walk, 0, root, NULL);
     hc_attributes_free(&attributes);
     hc_hdf5_release(object.id);
     return status ? status : remember(walk, group.address, (struct seen){root}, err);

@@ -48,8 +48,7 @@ static h5ckpt_status check_string(const h5ckpt_entry *entry, const char *bytes, 
         return hc_fail(err, H5CKPT_ERR_LIMIT, "%s has a string of %" PRIu64 " bytes; the limit is %d",
                        hc_key_label(entry).text, length, MAX_STRING_BYTES);
     if (memchr(bytes, '\0', length))
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "%s contains a NUL, which an HDF5 string cannot; exclude it",
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s contains a NUL, which an HDF5 string cannot",
                        hc_key_label(entry).text);
     return H5CKPT_OK;
 }
@@ -95,6 +94,17 @@ static h5ckpt_status fetch_strings(const struct hc_source *source, const h5ckpt_
     if (!status)
         status = split_strings(entry, bytes, arena, strings, err);
     free(bytes);
+    return status;
+}
+
+static h5ckpt_status check_tensor(const struct hc_source *source, const h5ckpt_entry *entry,
+                                  h5ckpt_error **err)
+{
+    if (entry->dtype != H5CKPT_STRING)
+        return H5CKPT_OK;
+    struct hc_arena arena = {0};
+    h5ckpt_status status = fetch_strings(source, entry, &arena, &(struct hc_plain_strings){0}, err);
+    hc_arena_free(&arena);
     return status;
 }
 
@@ -150,7 +160,8 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 }
 
 const struct hc_writer hc_hdf5_writer = {
-    .has_metadata = true,
+    .check_tensor = check_tensor,
+    .metadata_fault = hc_plain_metadata_fault,
     .begin = begin,
     .plan = plan,
     .write = write_file,

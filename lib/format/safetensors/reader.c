@@ -17,12 +17,18 @@ struct listed {
     uint64_t start, end; /* in the file */
 };
 
+struct listed_text {
+    const char *name, *text;
+    uint32_t file;
+};
+
 /* What the headers of all shards list, before it is sorted into a catalog. */
 struct listing {
     h5ckpt_file *file;
     struct hc_arena arena;
     HC_VECTOR(struct listed) tensors;
-    HC_VECTOR(struct hc_item) metadata;
+    HC_VECTOR(struct listed_text) metadata;
+    HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
 };
 
@@ -44,23 +50,30 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
     return status;
 }
 
-static h5ckpt_status list_metadata_item(struct listing *listing, const char *name, const json_t *value)
+static h5ckpt_status leave_out(struct listing *listing, const char *name, const char *reason)
+{
+    struct hc_catalog *catalog = &listing->file->catalog;
+    char *message = hc_format("the metadata item '%.200s' %s", name, reason);
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED,
+                                 message ? hc_arena_string(hc_catalog_arena(catalog), message) : NULL,
+                                 hc_catalog_root(catalog)};
+    free(message);
+    return problem.message && HC_APPEND(&listing->left_out, problem) ? H5CKPT_OK : hc_nomem(listing->err);
+}
+
+static h5ckpt_status list_metadata_item(struct listing *listing, uint32_t number, const char *name,
+                                        const json_t *value)
 {
     if (!json_is_string(value))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, "the metadata item '%s' is not a string", name);
-    static const struct hc_problem left_out[] = {
-        {H5CKPT_ERR_UNSUPPORTED, "a metadata value that holds a NUL"}, {0}};
-    if (strlen(json_string_value(value)) != json_string_length(value)) {
-        listing->file->left_out = left_out;
-        return H5CKPT_OK;
-    }
-    struct hc_item item = {hc_arena_string(&listing->arena, name),
-                           hc_arena_string(&listing->arena, json_string_value(value))};
-    return item.name && item.value && HC_APPEND(&listing->metadata, item) ? H5CKPT_OK
-                                                                          : hc_nomem(listing->err);
+    if (strlen(json_string_value(value)) != json_string_length(value))
+        return leave_out(listing, name, "holds a NUL");
+    struct listed_text item = {hc_arena_string(&listing->arena, name),
+                               hc_arena_string(&listing->arena, json_string_value(value)), number};
+    return item.name && item.text && HC_APPEND(&listing->metadata, item) ? H5CKPT_OK : hc_nomem(listing->err);
 }
 
-static h5ckpt_status list_metadata(struct listing *listing, json_t *metadata)
+static h5ckpt_status list_metadata(struct listing *listing, uint32_t number, json_t *metadata)
 {
     if (!json_is_object(metadata) && !json_is_null(metadata))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, HC_SAFETENSORS_METADATA " is not an object");
@@ -68,7 +81,7 @@ static h5ckpt_status list_metadata(struct listing *listing, json_t *metadata)
     size_t count;
     h5ckpt_status status = hc_json_list_members(metadata, &members, &count, listing->err);
     for (size_t i = 0; !status && i < count; i++)
-        status = list_metadata_item(listing, members[i].name, members[i].value);
+        status = list_metadata_item(listing, number, members[i].name, members[i].value);
     free(members);
     return status;
 }
@@ -142,7 +155,7 @@ static h5ckpt_status list_member(void *context, const char *name, json_t *value)
     if (header->has_metadata)
         return hc_fail(header->listing->err, H5CKPT_ERR_FORMAT, "the name '%s' occurs twice", name);
     header->has_metadata = true;
-    return list_metadata(header->listing, value);
+    return list_metadata(header->listing, header->number, value);
 }
 
 static h5ckpt_status list_file(struct listing *listing, uint32_t number)
@@ -228,21 +241,47 @@ static h5ckpt_status add_tensor(h5ckpt_file *file, const struct listed *tensor, 
     return status;
 }
 
+static int by_name_and_file(const void *a, const void *b)
+{
+    const struct listed_text *left = a, *right = b;
+    int order = strcmp(left->name, right->name);
+    return order ? order : hc_order(left->file, right->file);
+}
+
+/* Shards mostly repeat one another's metadata. A text whose name is taken gets its shard's number. */
+static h5ckpt_status add_text(struct listing *listing, struct listed_text item)
+{
+    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog);
+    const char *first = h5ckpt_metadata(root, item.name);
+    if (!first || !strcmp(first, item.text))
+        return first ? H5CKPT_OK : hc_node_add_metadata(root, item.name, item.text, listing->err);
+    char *name = hc_format("%s~%" PRIu32, item.name, item.file);
+    h5ckpt_status status = !name ? hc_nomem(listing->err)
+                           : h5ckpt_metadata(root, name)
+                               ? leave_out(listing, item.name, "differs between the shards")
+                               : hc_node_add_metadata(root, name, item.text, listing->err);
+    free(name);
+    return status;
+}
+
 /* JSON keys have no order, so names are sorted: node ids must not depend on how a header was written. */
 static h5ckpt_status build_catalog(struct listing *listing)
 {
-    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog);
     if (listing->tensors.count)
         qsort(listing->tensors.items, listing->tensors.count, sizeof(struct listed), by_name);
     if (listing->metadata.count)
-        qsort(listing->metadata.items, listing->metadata.count, sizeof(struct hc_item), by_name);
+        qsort(listing->metadata.items, listing->metadata.count, sizeof(struct listed_text), by_name_and_file);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < listing->tensors.count; i++)
         status = add_tensor(listing->file, &listing->tensors.items[i], listing->err);
-    for (size_t i = 0; !status && i < listing->metadata.count; i++) {
-        struct hc_item item = listing->metadata.items[i];
-        if (!h5ckpt_metadata(root, item.name))
-            status = hc_node_add_metadata(root, item.name, item.value, listing->err);
+    for (size_t i = 0; !status && i < listing->metadata.count; i++)
+        status = add_text(listing, listing->metadata.items[i]);
+    if (!status && listing->left_out.count) {
+        if (HC_APPEND(&listing->left_out, (struct hc_problem){0}))
+            listing->file->left_out =
+                hc_arena_copy(hc_catalog_arena(&listing->file->catalog), listing->left_out.items,
+                              listing->left_out.count, sizeof(struct hc_problem));
+        status = listing->file->left_out ? H5CKPT_OK : hc_nomem(listing->err);
     }
     return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
 }
@@ -253,6 +292,7 @@ static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
         status = build_catalog(listing);
     free(listing->tensors.items);
     free(listing->metadata.items);
+    free(listing->left_out.items);
     hc_arena_free(&listing->arena);
     return status;
 }

@@ -38,6 +38,13 @@ static h5ckpt_status begin(struct hc_save *save, h5ckpt_error **err)
                                 save->options->max_part_bytes, err);
 }
 
+static const char *metadata_fault(struct hc_item item)
+{
+    return hc_is_text(item.name, strlen(item.name)) && hc_is_text(item.value, strlen(item.value))
+               ? NULL
+               : "is not UTF-8, as safetensors requires";
+}
+
 /* The format has one flat list, so a node's items are named "<node path>/<name>". */
 static h5ckpt_status add_metadata(struct layout *layout, size_t path, struct hc_item item, h5ckpt_error **err)
 {
@@ -45,9 +52,11 @@ static h5ckpt_status add_metadata(struct layout *layout, size_t path, struct hc_
     hc_flat_spell_path(&layout->flat, path, &name);
     hc_text_printf(&name, "%s%s", name.length ? "/" : "", item.name);
     h5ckpt_status status = name.failed ? hc_nomem(err) : H5CKPT_OK;
-    if (!status && (!hc_is_text(name.data, name.length) || !hc_is_text(item.value, strlen(item.value))))
-        status = hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "the metadata item '%s' is not UTF-8", name.data);
-    if (!status && hc_json_member(layout->metadata, name.data))
+    const char *fault = status ? NULL : metadata_fault((struct hc_item){name.data, item.value});
+    if (fault)
+        status = hc_refuse_metadata(layout->flat.paths.items[path].node, item, fault, err);
+    const char *other = status ? NULL : json_string_value(hc_json_member(layout->metadata, name.data));
+    if (other && strcmp(other, item.value) != 0)
         status = hc_fail(err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
     if (!status && json_object_set_new(layout->metadata, name.data, json_string(item.value)) != 0)
         status = hc_nomem(err);
@@ -55,19 +64,28 @@ static h5ckpt_status add_metadata(struct layout *layout, size_t path, struct hc_
     return status;
 }
 
+static h5ckpt_status check_type(const struct hc_source *source, const h5ckpt_entry *entry, h5ckpt_error **err)
+{
+    (void)source;
+    if (!hc_safetensors_type_name(entry->dtype))
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s is %s, a type that safetensors lacks",
+                       hc_key_label(entry).text, hc_entry_type_label(entry).text);
+    if (entry->dtype == H5CKPT_F4E2M1X2 && !entry->rank)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "%s is a scalar of f4e2m1x2, but safetensors needs an axis for its two values, as in "
+                       "the shape [1]",
+                       hc_key_label(entry).text);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status check_tensor(const struct hc_flat_tensor *tensor, h5ckpt_error **err)
 {
-    if (!hc_safetensors_type_name(tensor->entry->dtype))
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s is %s, a type that safetensors lacks; exclude it",
-                       hc_key_label(tensor->entry).text, hc_entry_type_label(tensor->entry).text);
-    if (tensor->entry->dtype == H5CKPT_F4E2M1X2 && !tensor->entry->rank)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "%s is a scalar of f4e2m1x2, but safetensors needs an axis for its two values; "
-                       "give it the shape [1], or exclude it",
-                       hc_key_label(tensor->entry).text);
     if (!strcmp(tensor->name, HC_SAFETENSORS_METADATA))
         return hc_fail(err, H5CKPT_ERR_DUPLICATE, "safetensors reserves the name " HC_SAFETENSORS_METADATA);
-    return H5CKPT_OK;
+    h5ckpt_status status = check_type(NULL, tensor->entry, err);
+    if (status)
+        hc_error_append(err, "; exclude it");
+    return status;
 }
 
 /* A tensor cannot be cut, so one past the limit gets a shard to itself. */
@@ -265,7 +283,8 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 
 const struct hc_writer hc_safetensors_writer = {
     .is_flat = true,
-    .has_metadata = true,
+    .check_tensor = check_type,
+    .metadata_fault = metadata_fault,
     .begin = begin,
     .plan = plan,
     .write = write_files,

@@ -41,6 +41,28 @@ static h5ckpt_status begin(struct hc_save *save, h5ckpt_error **err)
                          !(export_of(save).flags & H5CKPT_TFJS_NO_MANIFEST), err);
 }
 
+static h5ckpt_status check_type(const h5ckpt_entry *entry, const char *name, h5ckpt_error **err)
+{
+    return hc_tfjs_dtype_name(entry->dtype)
+               ? H5CKPT_OK
+               : hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                         "'%s' is %s, but TF.js has only f32, i32, bool, c64 and string; ask for a cast",
+                         name, hc_entry_type_label(entry).text);
+}
+
+static h5ckpt_status check_tensor(const struct hc_source *source, const h5ckpt_entry *entry,
+                                  h5ckpt_error **err)
+{
+    (void)source;
+    return check_type(entry, hc_key_label(entry).text, err);
+}
+
+static const char *metadata_fault(struct hc_item item)
+{
+    (void)item;
+    return "has no place in TF.js";
+}
+
 /* Checks the next `count` tensors, and works out their shards. */
 static h5ckpt_status plan_group(struct hc_save *save, size_t count, h5ckpt_error **err)
 {
@@ -53,10 +75,9 @@ static h5ckpt_status plan_group(struct hc_save *save, size_t count, h5ckpt_error
                                     .bin_suffix = export_of(save).flags & H5CKPT_TFJS_BIN_SUFFIX};
     for (size_t i = shards.first; i < shards.first + count; i++) {
         const struct hc_flat_tensor *tensor = &layout->flat.tensors.items[i];
-        if (!hc_tfjs_dtype_name(tensor->entry->dtype))
-            return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                           "'%s' is %s, but TF.js has only f32, i32, bool, c64 and string; ask for a cast",
-                           tensor->name, hc_entry_type_label(tensor->entry).text);
+        h5ckpt_status status = check_type(tensor->entry, tensor->name, err);
+        if (status)
+            return status;
         if (__builtin_add_overflow(layout->total_size, hc_tfjs_packed_size(tensor->entry),
                                    &layout->total_size))
             return hc_fail(err, H5CKPT_ERR_LIMIT, "the size of the weights overflows");
@@ -198,6 +219,8 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 
 const struct hc_writer hc_tfjs_writer = {
     .is_flat = true,
+    .check_tensor = check_tensor,
+    .metadata_fault = metadata_fault,
     .begin = begin,
     .plan = plan,
     .write = write_groups,

@@ -100,7 +100,7 @@ static h5ckpt_status save_with(const char *path, const char *name, h5ckpt_dtype 
     h5ckpt_bind(h5ckpt_child(root, "a"), "b", H5CKPT_U8, scratch(1), 0, NULL);
     h5ckpt_set_metadata(h5ckpt_child(root, "a"), "b", "");
     h5ckpt_bind(root, name, dtype, scratch(16), 0, NULL);
-    h5ckpt_set_metadata(root, note, "");
+    h5ckpt_set_metadata(root, note, "another text");
     return h5ckpt_save(graph, path, NULL, ERR);
 }
 

@@ -1,0 +1,20 @@
+/* A conversion's last word on each item that the rules select. */
+#ifndef HC_RULES_SIEVE_H
+#define HC_RULES_SIEVE_H
+
+#include "catalog/catalog.h"
+
+/* An item may be offered more than once. *passes starts true, and the item is left out if it ends false. */
+struct hc_sieve {
+    void *context;
+    h5ckpt_status (*tensor)(void *context, const h5ckpt_entry *source, h5ckpt_dtype stored, bool *passes,
+                            h5ckpt_error **err);
+    /* Optional. A text that `collides` with another, under one name, is left out whatever *passes says. */
+    h5ckpt_status (*metadata)(void *context, const h5ckpt_node *source, struct hc_item item, bool collides,
+                              bool *passes, h5ckpt_error **err);
+    /* Optional: a file's `left_out`, and a call for each of them whose node or tensor is selected. */
+    const struct hc_problem *unlisted;
+    void (*note_unlisted)(void *context, const struct hc_problem *problem);
+};
+
+#endif

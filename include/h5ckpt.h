@@ -516,8 +516,8 @@ H5CKPT_API const h5ckpt_node *h5ckpt_file_node(const h5ckpt_file *file, h5ckpt_i
 /** Any path to a shared node will do. H5CKPT_ERR_NOT_FOUND names the nearest path. */
 H5CKPT_API h5ckpt_status h5ckpt_find_node(const h5ckpt_file *file, const char *path, h5ckpt_id *out,
                                           h5ckpt_error **err);
-/** Finds a tensor by key, short key or source key, as every call that takes a file and a key does.
- *  H5CKPT_ERR_NOT_FOUND names the nearest key. */
+/** Finds a tensor by key, source key or short key, in that order, as every call that takes a file and a key
+ *  does. H5CKPT_ERR_NOT_FOUND names the nearest key. */
 H5CKPT_API h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key,
                                             const h5ckpt_entry **out, h5ckpt_error **err);
 

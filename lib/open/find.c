@@ -1,5 +1,6 @@
 /* Looking things up in an open checkpoint, with errors that name the nearest. */
 #include "base/error.h"
+#include "base/path.h"
 #include "catalog/dotted.h"
 #include "catalog/lookup.h"
 #include "storage/file.h"
@@ -73,6 +74,11 @@ static const h5ckpt_entry *find_by_source_key(h5ckpt_file *file, const char *key
     return NULL;
 }
 
+static bool is_spelled_otherwise(const h5ckpt_entry *entry, const char *key)
+{
+    return entry->source_key && strcmp(entry->source_key, key) != 0;
+}
+
 h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const h5ckpt_entry **out,
                                  h5ckpt_error **err)
 {
@@ -80,8 +86,11 @@ h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char *key, const
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file, the key or the place for the result is NULL");
     const h5ckpt_node *root = hc_catalog_root(&file->catalog);
     const void *entry = hc_follow_key(root, key);
-    if (!entry)
-        entry = find_by_source_key((h5ckpt_file *)file, key);
+    /* The source key "p/q" is also the short key of "p.q", which has other spellings. A full key has none. */
+    if (!entry || (!strstr(key, HC_ATTRIBUTES "/") && is_spelled_otherwise(entry, key))) {
+        const h5ckpt_entry *own = find_by_source_key((h5ckpt_file *)file, key);
+        entry = own ? own : entry;
+    }
     h5ckpt_status status = entry ? H5CKPT_OK : find_alike(file, key, false, &entry, err);
     *out = entry;
     if (status)

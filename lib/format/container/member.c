@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VERIFIED_AT_ONCE = 256 << 10 };
+enum { VERIFIED_AT_ONCE = 256 << 10, MOST_PADDING = 10 << 10 };
 
 /* The caller holds the cache's lock. A range may be checked after one load and delivered after another. */
 static h5ckpt_status load(const h5ckpt_file *file, struct hc_range range, struct hc_cache *cache,
@@ -117,6 +117,25 @@ h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_memb
     bool can_stop_early = member->range.packing == HC_DEFLATED && !member->start && size < member->size;
     return can_stop_early ? hc_inflate_start(file, member->range, buffer, size, err)
                           : hc_member_read(file, member, 0, buffer, size, err);
+}
+
+h5ckpt_status hc_member_check_end(const h5ckpt_file *file, const struct hc_member *member, uint64_t end,
+                                  const char *thing, h5ckpt_error **err)
+{
+    char rest[MOST_PADDING];
+    uint64_t size = member->size - hc_min(end, member->size), padding = 0;
+    if (size && size <= sizeof rest) {
+        h5ckpt_status status = hc_member_read(file, member, end, rest, size, err);
+        if (status)
+            return status;
+        while (padding < size && (!rest[padding] || strchr(" \r\n", rest[padding])))
+            padding++;
+    }
+    return padding == size ? H5CKPT_OK
+                           : hc_fail(err, H5CKPT_ERR_FORMAT,
+                                     "more was appended, as by saving twice to one handle: expected the end "
+                                     "after the %s, at byte %" PRIu64 ", found %" PRIu64 " more bytes",
+                                     thing, end, size);
 }
 
 h5ckpt_status hc_member_guard(const h5ckpt_file *file, const struct hc_member *member, uint64_t size,

@@ -27,6 +27,10 @@ h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *me
 /* The same from offset 0, inflating no more than that. */
 h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_member *member, void *buffer,
                                    size_t size, h5ckpt_error **err);
+/* H5CKPT_ERR_FORMAT if anything but a little padding follows `end`, where the one `thing` that it should hold
+ * ends. */
+h5ckpt_status hc_member_check_end(const h5ckpt_file *file, const struct hc_member *member, uint64_t end,
+                                  const char *thing, h5ckpt_error **err);
 /* Calls `use` with all of its bytes, of which that takes `taken`. They lie in the file's cache, whose lock is
  * held meanwhile. */
 typedef h5ckpt_status (*hc_use_bytes)(void *context, const char *bytes, h5ckpt_error **err);

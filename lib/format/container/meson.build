@@ -7,4 +7,5 @@ lib_sources += files(
   'python.c',
   'unpack.c',
   'zip.c',
+  'zip_layout.c',
 )

@@ -9,12 +9,13 @@
 struct hc_zip {
     const h5ckpt_file *file;
     struct hc_member archive;
+    hc_zip_layout layout;
     zip_t *directory;
     const char **names;
     size_t count;
     bool has_crcs; /* PyTorch can be told to leave them all 0 */
     /* For libzip's reads: */
-    uint64_t position, last_read;
+    uint64_t position;
     zip_error_t zip_error;
     h5ckpt_status read_status;
     h5ckpt_error *read_error;
@@ -30,7 +31,6 @@ static zip_int64_t read_for_libzip(struct hc_zip *zip, void *buffer, uint64_t si
         zip_error_set(&zip->zip_error, ZIP_ER_READ, 0);
         return -1;
     }
-    zip->last_read = zip->position;
     zip->position += size;
     return (zip_int64_t)size;
 }
@@ -72,9 +72,6 @@ static h5ckpt_status explain(struct hc_zip *zip, zip_error_t *error, h5ckpt_erro
     }
     if (zip_error_code_zip(error) == ZIP_ER_MEMORY)
         return hc_nomem(err);
-    if (zip_error_code_zip(error) == ZIP_ER_NOZIP)
-        return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "it is truncated or damaged: the zip archive has no directory at its end");
     return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive is damaged: %s", zip_error_strerror(error));
 }
 
@@ -82,6 +79,9 @@ static h5ckpt_status explain(struct hc_zip *zip, zip_error_t *error, h5ckpt_erro
 static h5ckpt_status list_members(struct hc_zip *zip, h5ckpt_error **err)
 {
     size_t count = (size_t)zip_get_num_entries(zip->directory, 0);
+    if (count != zip->layout.count)
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive is damaged: expected %zu members, found %zu",
+                       zip->layout.count, count);
     zip->names = hc_array(count, sizeof *zip->names);
     if (!zip->names)
         return hc_nomem(err);
@@ -112,13 +112,16 @@ h5ckpt_status hc_zip_open(const h5ckpt_file *file, const struct hc_member *archi
     zip->file = file;
     zip->archive = hc_member_within(archive, 0, archive->size);
     zip_error_init(&zip->zip_error);
+    h5ckpt_status status = hc_zip_layout_read(file, &zip->archive, &zip->layout, err);
+    if (status)
+        return status;
     zip_error_t error;
     zip_error_init(&error);
     zip_source_t *source = zip_source_function_create(serve_libzip, zip, &error);
     zip->directory = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
     if (!zip->directory)
         zip_source_free(source);
-    h5ckpt_status status = zip->directory ? list_members(zip, err) : explain(zip, &error, err);
+    status = zip->directory ? list_members(zip, err) : explain(zip, &error, err);
     zip_error_fini(&error);
     return status;
 }
@@ -131,6 +134,7 @@ void hc_zip_close(struct hc_zip *zip)
         zip_discard(zip->directory);
     zip_error_fini(&zip->zip_error);
     h5ckpt_error_free(zip->read_error);
+    free(zip->layout.items);
     free(zip->names);
     free(zip);
 }
@@ -158,17 +162,19 @@ bool hc_zip_is_clutter(const char *name)
            !strncmp(name, "__MACOSX/", strlen("__MACOSX/"));
 }
 
-/* libzip has no call for that, but it shows when libzip reads the first byte. */
-static h5ckpt_status find_offset(struct hc_zip *zip, size_t number, uint64_t *offset, h5ckpt_error **err)
+static h5ckpt_status find_offset(const struct hc_zip *zip, size_t number, uint64_t *offset,
+                                 h5ckpt_error **err)
 {
-    zip_file_t *opened = zip_fopen_index(zip->directory, number, ZIP_FL_COMPRESSED);
-    if (!opened)
-        return explain(zip, zip_get_error(zip->directory), err);
-    char byte;
-    h5ckpt_status status =
-        zip_fread(opened, &byte, 1) == 1 ? H5CKPT_OK : explain(zip, zip_file_get_error(opened), err);
-    *offset = zip->last_read;
-    zip_fclose(opened);
+    const char *name = zip_get_name(zip->directory, number, ZIP_FL_ENC_RAW);
+    return name ? hc_zip_find_data(zip->file, &zip->archive, zip->layout.items[number], name, offset, err)
+                : hc_nomem(err);
+}
+
+h5ckpt_status hc_zip_check_name(const struct hc_zip *zip, size_t number, h5ckpt_error **err)
+{
+    h5ckpt_status status = find_offset(zip, number, &(uint64_t){0}, err);
+    if (status)
+        hc_error_prefix(err, "member %s", zip->names[number]);
     return status;
 }
 
@@ -184,13 +190,13 @@ static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_m
     if (is_deflated ? zip->archive.range.packing != HC_STORED : about.comp_method != ZIP_CM_STORE)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                        "it is compressed by zip's method %u, which h5ckpt lacks here", about.comp_method);
-    /* Later releases of libzip read nothing of an empty member, though deflate takes two bytes for it. */
+    /* Deflate takes two bytes for an empty member. */
     if (is_deflated && !about.size) {
         is_deflated = false;
         about.comp_size = 0;
     }
-    uint64_t offset = 0;
-    h5ckpt_status status = about.size && about.comp_size ? find_offset(zip, number, &offset, err) : H5CKPT_OK;
+    uint64_t offset;
+    h5ckpt_status status = find_offset(zip, number, &offset, err);
     if (status)
         return status;
     if (about.comp_size > zip->archive.size - offset || (!is_deflated && about.size != about.comp_size))

@@ -2,9 +2,7 @@
 #ifndef HC_FORMAT_CONTAINER_ZIP_H
 #define HC_FORMAT_CONTAINER_ZIP_H
 
-#include "format/container/member.h"
-
-#define HC_ZIP_MAGIC "PK\3\4"
+#include "format/container/zip_layout.h"
 
 struct hc_zip;
 
@@ -17,6 +15,8 @@ size_t hc_zip_count(const struct hc_zip *zip);
 /* UTF-8, and good until close. */
 const char *hc_zip_name(const struct hc_zip *zip, size_t number);
 bool hc_zip_find(const struct hc_zip *zip, const char *name, size_t *number);
+/* H5CKPT_ERR_CHECKSUM if the name is damaged. Due before a member is passed over for its name. */
+h5ckpt_status hc_zip_check_name(const struct hc_zip *zip, size_t number, h5ckpt_error **err);
 /* Folders, and what a desktop adds when it packs one. */
 bool hc_zip_is_clutter(const char *name);
 /* H5CKPT_ERR_UNSUPPORTED if it is encrypted, or packed otherwise than by deflate. Errors name it. */

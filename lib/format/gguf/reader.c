@@ -8,27 +8,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAGIC "GGUF"
-
 enum { DEFAULT_ALIGNMENT = 32, MAX_SPLITS = 99999 };
+#define UNSTATED UINT64_MAX
 
 static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    char start[sizeof MAGIC] = "";
+    char start[sizeof HC_GGUF_MAGIC] = "";
     h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(strlen(MAGIC), hc_stored_size(file, 0)), err);
-    *likeness = strcmp(start, MAGIC) != 0 ? HC_UNLIKE : HC_CERTAIN;
+        hc_file_read(file, 0, 0, start, hc_min(strlen(HC_GGUF_MAGIC), hc_stored_size(file, 0)), err);
+    *likeness = strcmp(start, HC_GGUF_MAGIC) != 0 ? HC_UNLIKE : HC_CERTAIN;
     return status;
 }
 
 /* Only the version shows the order of bytes. */
 static h5ckpt_status read_version(struct hc_gguf_cursor *cursor)
 {
-    char magic[sizeof MAGIC] = "";
-    hc_gguf_take(cursor, magic, strlen(MAGIC));
+    char magic[sizeof HC_GGUF_MAGIC] = "";
+    hc_gguf_take(cursor, magic, strlen(HC_GGUF_MAGIC));
     uint64_t version = hc_gguf_number(cursor, sizeof(uint32_t));
     cursor->is_big_endian = version == 3 << 24;
-    if (!cursor->status && strcmp(magic, MAGIC) != 0)
+    if (!cursor->status && strcmp(magic, HC_GGUF_MAGIC) != 0)
         return hc_fail(cursor->err, H5CKPT_ERR_FORMAT, "it does not begin as a GGUF file does");
     if (!cursor->status && version != 2 && version != 3 && !cursor->is_big_endian)
         return hc_fail(cursor->err, H5CKPT_ERR_UNSUPPORTED, "expected GGUF version 2 or 3, found %" PRIu64,
@@ -36,20 +35,25 @@ static h5ckpt_status read_version(struct hc_gguf_cursor *cursor)
     return cursor->status;
 }
 
+/* `settings` comes with the first split's alignment. The gguf package pads later splits to that without
+ * saying so, whereas gguf-split pads them to the default. */
 static h5ckpt_status read_header(struct hc_gguf_cursor *cursor, struct hc_gguf_settings *settings,
                                  uint64_t *n_tensors)
 {
     cursor->status = read_version(cursor);
     uint64_t count = hc_gguf_number(cursor, sizeof count), n_pairs = hc_gguf_number(cursor, sizeof n_pairs);
-    *settings = (struct hc_gguf_settings){DEFAULT_ALIGNMENT};
+    uint64_t firsts = settings->alignment;
+    *settings = (struct hc_gguf_settings){UNSTATED};
     for (uint64_t i = 0; !cursor->status && i < n_pairs; i++)
         hc_gguf_read_pair(cursor, cursor->whole->range.file == 0, settings);
-    uint64_t alignment = settings->alignment;
+    bool is_stated = settings->alignment != UNSTATED;
+    uint64_t alignment = settings->alignment = is_stated ? settings->alignment : DEFAULT_ALIGNMENT;
     if (!cursor->status && (!alignment || alignment & (alignment - 1) || alignment > UINT32_MAX))
         return hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
                        "expected an alignment that is a power of two, found %" PRIu64, alignment);
     *n_tensors += count;
-    return cursor->status ? cursor->status : hc_gguf_read_tensors(cursor, count, alignment);
+    const uint64_t alignments[] = {alignment, is_stated ? alignment : firsts};
+    return cursor->status ? cursor->status : hc_gguf_read_tensors(cursor, count, alignments);
 }
 
 static h5ckpt_status read_file(h5ckpt_file *file, uint32_t number, struct hc_gguf_settings *settings,
@@ -74,11 +78,12 @@ static struct hc_label ending_of(uint64_t split, uint64_t n_splits)
     return ending;
 }
 
-static h5ckpt_status read_split(h5ckpt_file *file, uint64_t split, uint64_t n_splits, uint64_t *n_tensors,
-                                h5ckpt_error **err)
+static h5ckpt_status read_split(h5ckpt_file *file, uint64_t split, const struct hc_gguf_settings *first,
+                                uint64_t *n_tensors, h5ckpt_error **err)
 {
     uint32_t number;
-    struct hc_gguf_settings own;
+    uint64_t n_splits = first->n_splits;
+    struct hc_gguf_settings own = {first->alignment};
     h5ckpt_status status = hc_file_add_namesake(file, ending_of(0, n_splits).text,
                                                 ending_of(split, n_splits).text, &number, err);
     if (status)
@@ -95,7 +100,7 @@ static h5ckpt_status read_split(h5ckpt_file *file, uint64_t split, uint64_t n_sp
 
 static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    struct hc_gguf_settings first;
+    struct hc_gguf_settings first = {DEFAULT_ALIGNMENT};
     uint64_t n_tensors = 0;
     h5ckpt_status status = read_file(probe->file, 0, &first, &n_tensors, err);
     if (status)
@@ -104,7 +109,7 @@ static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err
         return hc_fail(err, H5CKPT_ERR_FORMAT, "it is split %" PRIu64 " of %" PRIu64 "; open the first",
                        first.split_number + 1, first.n_splits);
     for (uint64_t split = 1; !status && split < first.n_splits; split++)
-        status = read_split(probe->file, split, first.n_splits, &n_tensors, err);
+        status = read_split(probe->file, split, &first, &n_tensors, err);
     if (!status && first.n_splits > 1 && n_tensors != first.n_tensors_in_all)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "expected %" PRIu64 " tensors in all splits, found %" PRIu64,
                        first.n_tensors_in_all, n_tensors);

@@ -96,12 +96,13 @@ static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct d
 }
 
 static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct description *tensor,
-                                uint64_t data_start)
+                                uint64_t data_start, uint64_t *data_end)
 {
     const struct hc_ggml_type *type = hc_ggml_type_of(tensor->type);
     struct hc_catalog *catalog = &cursor->file->catalog;
     h5ckpt_entry *entry;
     if (!type) {
+        *data_end = cursor->whole->size;
         h5ckpt_status status = hc_flat_add(catalog, cursor->name, '.', H5CKPT_DTYPE_NONE, tensor->rank,
                                            tensor->shape, &entry, cursor->err);
         return status ? status
@@ -123,6 +124,9 @@ static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct desc
                                      NULL,
                                      cursor->is_big_endian};
     h5ckpt_status status = hc_array_check(&stored, cursor->err);
+    if (!status)
+        *data_end = hc_max(*data_end, stored.offset + hc_shape_elements(stored.rank, stored.shape) *
+                                                          h5ckpt_dtype_size(stored.dtype));
     if (status || !type->dtype)
         return status ? status : add_quantised(cursor, tensor, type, stored);
     status = hc_flat_add(catalog, cursor->name, '.', type->dtype, tensor->rank, tensor->shape, &entry,
@@ -133,19 +137,56 @@ static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct desc
     return hc_array_place(entry, &stored, cursor->err);
 }
 
+/* Padding is all zeros, so the later start is wrong if anything else lies before it. */
+static uint64_t choose_alignment(struct hc_gguf_cursor *cursor, const uint64_t *alignments)
+{
+    uint64_t least = hc_min(alignments[0], alignments[1]), most = hc_max(alignments[0], alignments[1]);
+    uint64_t list_end = cursor->position, end = hc_min(hc_round_up(list_end, most), cursor->whole->size);
+    bool is_padding = true;
+    cursor->position = hc_min(hc_round_up(list_end, least), end);
+    while (!cursor->status && is_padding && cursor->position < end)
+        is_padding = !hc_gguf_number(cursor, 1);
+    cursor->position = list_end;
+    return is_padding ? most : least;
+}
+
+/* Other bytes after the tensors do no harm, unless they show that the alignment was guessed wrong. */
+static h5ckpt_status check_end(struct hc_gguf_cursor *cursor, uint64_t data_end, uint64_t alignment,
+                               bool is_guessed)
+{
+    uint64_t size = cursor->whole->size, ends[] = {data_end, hc_round_up(data_end, alignment)};
+    if (is_guessed && size > ends[1])
+        return hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
+                       "it does not state its alignment, and fits neither the first split's nor the default: "
+                       "expected %" PRIu64 " bytes, found %" PRIu64,
+                       ends[1], size);
+    for (size_t i = 0; i < HC_COUNT(ends) && ends[i] + strlen(HC_GGUF_MAGIC) <= size; i++) {
+        char next[sizeof HC_GGUF_MAGIC] = "";
+        h5ckpt_status status =
+            hc_member_read(cursor->file, cursor->whole, ends[i], next, sizeof next - 1, cursor->err);
+        if (status || !strcmp(next, HC_GGUF_MAGIC))
+            return status ? status
+                          : hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
+                                    "another GGUF file was appended at byte %" PRIu64, ends[i]);
+    }
+    return H5CKPT_OK;
+}
+
 /* Offsets count from the end of the list, so it is gone through twice. */
-h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, uint64_t alignment)
+h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, const uint64_t *alignments)
 {
     struct description tensor = {0};
     uint64_t start = cursor->position;
     for (uint64_t i = 0; !cursor->status && i < count; i++)
         describe(cursor, &tensor);
+    uint64_t alignment = choose_alignment(cursor, alignments), data_end = cursor->position;
     uint64_t data_start = hc_round_up(cursor->position, alignment);
+    bool is_guessed = alignments[0] != alignments[1];
     cursor->position = start;
     for (uint64_t i = 0; !cursor->status && i < count; i++) {
         describe(cursor, &tensor);
-        if (!cursor->status && (cursor->status = add_tensor(cursor, &tensor, data_start)))
+        if (!cursor->status && (cursor->status = add_tensor(cursor, &tensor, data_start, &data_end)))
             hc_error_prefix(cursor->err, "%s", cursor->name);
     }
-    return cursor->status;
+    return cursor->status ? cursor->status : check_end(cursor, data_end, alignment, is_guessed);
 }

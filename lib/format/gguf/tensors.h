@@ -4,7 +4,10 @@
 
 #include "format/gguf/cursor.h"
 
-/* Reads `count` descriptions, which the padded data follows, and adds them to the catalog. */
-h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, uint64_t alignment);
+#define HC_GGUF_MAGIC "GGUF"
+
+/* Reads `count` descriptions, which the padded data follows, and adds them to the catalog. `alignments` are
+ * the two that the file may have; both are the same if it is known. */
+h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, const uint64_t *alignments);
 
 #endif

@@ -34,6 +34,9 @@ static h5ckpt_status add_array(h5ckpt_file *file, const char *key, const struct 
     struct hc_numpy_array array = {
         .member = hc_arena_copy(hc_catalog_arena(&file->catalog), member, 1, sizeof *member)};
     h5ckpt_status status = array.member ? hc_npy_read_header(file, &array, err) : hc_nomem(err);
+    uint64_t size;
+    if (!status && hc_numpy_size(&array, &size))
+        status = hc_member_check_end(file, member, array.offset + size, "array", err);
     if (!status)
         status = hc_flat_add(&file->catalog, key, '.', hc_numpy_dtype(array.type), array.rank, array.shape,
                              entry, err);
@@ -67,8 +70,10 @@ static h5ckpt_status add_members(const struct hc_probe *probe, h5ckpt_error **er
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < hc_zip_count(probe->zip); i++) {
         const char *name = hc_zip_name(probe->zip, i);
-        if (hc_zip_is_clutter(name))
+        if (hc_zip_is_clutter(name)) {
+            status = hc_zip_check_name(probe->zip, i, err);
             continue;
+        }
         char *key =
             hc_format("%.*s", (int)(strlen(name) - (hc_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0)), name);
         status = key ? add_member(probe, i, key, err) : hc_nomem(err);

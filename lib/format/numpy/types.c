@@ -40,6 +40,16 @@ h5ckpt_dtype hc_numpy_dtype(const char *type)
     return H5CKPT_DTYPE_NONE;
 }
 
+bool hc_numpy_size(const struct hc_numpy_array *array, uint64_t *size)
+{
+    const char *code = without_order(array->type);
+    h5ckpt_dtype dtype = hc_numpy_dtype(array->type);
+    uint64_t item_size = h5ckpt_dtype_size(dtype);
+    if (dtype == H5CKPT_STRING && parse_width(code, &item_size))
+        item_size *= *code == 'U' ? sizeof(uint32_t) : 1;
+    return dtype && hc_shape_bytes(array->rank, array->shape, item_size, size);
+}
+
 static void fill_fortran_strides(size_t rank, const uint64_t *shape, uint64_t item_size, uint64_t *strides)
 {
     for (size_t axis = 0; axis < rank; axis++)

@@ -16,6 +16,8 @@ struct hc_numpy_array {
 
 /* H5CKPT_DTYPE_NONE for a type that we lack. */
 h5ckpt_dtype hc_numpy_dtype(const char *type);
+/* The stored bytes of its elements. False for a type that we lack, or on overflow. */
+bool hc_numpy_size(const struct hc_numpy_array *array, uint64_t *size);
 /* Gives an entry of that dtype its values, or a problem. Strings are read at once, since their padding hides
  * their size. */
 h5ckpt_status hc_numpy_place(const h5ckpt_file *file, h5ckpt_entry *entry, const struct hc_numpy_array *array,

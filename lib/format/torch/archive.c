@@ -133,12 +133,24 @@ h5ckpt_status hc_torch_find_bytes(struct hc_torch_archive *archive, const char *
     return status;
 }
 
+/* A member that seems to be absent may have a damaged name. */
+static h5ckpt_status find_optional(struct hc_torch_archive *archive, const char *name,
+                                   struct hc_member *member, bool *found, h5ckpt_error **err)
+{
+    h5ckpt_status status = find_member(archive, "", name, member, found, err);
+    for (size_t i = 0; !status && !*found && i < hc_zip_count(archive->zip); i++) {
+        if (!strstr(hc_zip_name(archive->zip, i), "/data/"))
+            status = hc_zip_check_name(archive->zip, i, err);
+    }
+    return status;
+}
+
 static h5ckpt_status read_byte_order(struct hc_torch_archive *archive, h5ckpt_error **err)
 {
     struct hc_member member;
     bool found = false;
     char text[sizeof "little "] = "";
-    h5ckpt_status status = find_member(archive, "", "byteorder", &member, &found, err);
+    h5ckpt_status status = find_optional(archive, "byteorder", &member, &found, err);
     if (!status && found)
         status =
             hc_member_read_start(archive->file, &member, text, hc_min(member.size, sizeof text - 1), err);
@@ -225,7 +237,7 @@ static h5ckpt_status open_legacy(struct hc_torch_archive *archive, const struct 
         status = place_legacy_storage(archive, bytes, hc_py_string(hc_py_at(values[KEYS], i)), &item_sizes,
                                       &offset, err);
     hc_map_free(&item_sizes);
-    return status;
+    return status ? status : hc_member_check_end(archive->file, bytes, offset, "last storage", err);
 }
 
 h5ckpt_status hc_torch_open(struct hc_torch_archive *archive, const struct hc_member *bytes,

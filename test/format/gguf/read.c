@@ -63,6 +63,18 @@ END_TEST
 
 #define FIRST "m-00001-of-00002.gguf"
 
+/* Of the first split, and of the second. */
+static const int alignments[][2] = {{256, 256}, {256, 32}, {8, 8}, {8, 32}, {65536, 65536}};
+
+TEST_EACH(a_split_may_have_the_firsts_alignment_or_the_default, COUNT(alignments))
+{
+    craft_gguf(format("split(0, 'a', total=3, alignment=%d); split(1, 'bc', alignment=%d, values=(3, 4))",
+                      alignments[_i][0], alignments[_i][1]));
+    ck_assert_str_eq(values_of(open_file(FIRST), "b"), "3 4");
+    ck_assert_str_eq(values_of(open_file(FIRST), "c"), "3 4");
+}
+END_TEST
+
 static const struct {
     const char *statements, *path;
     h5ckpt_status status;
@@ -83,6 +95,12 @@ static const struct {
     {"split(0, 'a')", FIRST, H5CKPT_ERR_CHECKSUM, "m-00002-of-00002.gguf"},
     {"split(0, 'a'); split(1, 'b')", "m-00002-of-00002.gguf", H5CKPT_ERR_FORMAT, "open the first"},
     {"split(0, 'a'); split(1, 'b', count=3)", FIRST, H5CKPT_ERR_FORMAT, "found 2 of 3"},
+    {"gguf([('w', [1], 0, bytes(4))]); Path('m.gguf').write_bytes(Path('m.gguf').read_bytes() * 2)", "m.gguf",
+     H5CKPT_ERR_FORMAT, "appended"},
+    {"split(0, 'a', alignment=256); split(1, 'b', alignment=4096)", FIRST, H5CKPT_ERR_FORMAT, "fits neither"},
+    {"split(0, 'a', alignment=256); split(1, 'b', alignment=256)\n"
+     "p = Path('m-00002-of-00002.gguf'); p.write_bytes(p.read_bytes()[:192])",
+     FIRST, H5CKPT_ERR_FORMAT, "reaches past"},
     {"split(0, 'a'); split(1, 'bc')", FIRST, H5CKPT_ERR_FORMAT, "expected 2 tensors"},
 };
 

@@ -87,7 +87,7 @@ typedef enum {
     H5CKPT_ERR_LIMIT,       /* past a stated limit */
     H5CKPT_ERR_CHECKSUM,    /* not what was saved: changed, damaged, cut short, or a part is gone */
     H5CKPT_ERR_CANCELLED,   /* a progress callback said stop */
-    H5CKPT_ERR_RANGE,       /* an integer does not fit the type it is cast to */
+    H5CKPT_ERR_RANGE,       /* a finite value does not fit the type it is cast to */
     H5CKPT_ERR_NOT_FINITE,  /* NaN or infinity, with H5CKPT_SAVE_REQUIRE_FINITE */
     /* The program and the checkpoint disagree. */
     H5CKPT_ERR_NO_SUCH_NODE,  /* the id is not in the checkpoint */
@@ -372,6 +372,10 @@ enum {
     H5CKPT_SAVE_COMPRESS = 1 << 27
 };
 
+/* A flag of save, restore and TF.js options alike. A finite float that is too large for the type it is cast
+ * to becomes infinite, or NaN in a type without infinity. By default that is H5CKPT_ERR_RANGE. */
+enum { H5CKPT_ALLOW_OVERFLOW = 1 << 9 };
+
 typedef struct {
     uint32_t struct_size, flags;
     uint64_t threads; /* at most this many, the caller's included; 0: chosen for the machine */
@@ -388,8 +392,10 @@ typedef struct {
     const char *const *exclude;
     h5ckpt_progress progress;
     void *user;
-    h5ckpt_dtype cast_floats;   /* store every float tensor as this type; f8e8m0 and f4e2m1x2 stay */
-    h5ckpt_dtype cast_integers; /* likewise for integers; H5CKPT_ERR_RANGE if a value does not fit */
+    /* Store every float tensor but f8e8m0 and f4e2m1x2, or every integer tensor, as this type.
+     * H5CKPT_ERR_RANGE if a finite value does not fit. */
+    h5ckpt_dtype cast_floats;
+    h5ckpt_dtype cast_integers;
     h5ckpt_format format;
     uint32_t reserved;
     const char *base; /* with H5CKPT_SAVE_INCREMENTAL: an earlier checkpoint's path, or NULL */
@@ -527,9 +533,10 @@ enum {
     H5CKPT_ALLOW_MISSING = 1,   /* the program may have tensors that the checkpoint lacks */
     H5CKPT_ALLOW_UNUSED = 2,    /* the checkpoint may have tensors that the program lacks */
     H5CKPT_SKIP_MISMATCHED = 4, /* leave tensors of another shape, type or kind as they are */
-    /* Convert among floats (to nearest even), among complex types, or among integers (H5CKPT_ERR_RANGE,
-     * before anything changes, if a value does not fit). Never from one family to another. f8e8m0 converts
-     * only to the types that hold it exactly (bf16, f32 and f64), and f4e2m1x2 to none. */
+    /* Convert among floats (to nearest even), among complex types, or among integers, never from one family
+     * to another. A finite value that does not fit is H5CKPT_ERR_RANGE before anything changes, so a cast to
+     * a smaller range reads twice; see H5CKPT_ALLOW_OVERFLOW. f8e8m0 converts only to the types that hold it
+     * exactly (bf16, f32 and f64), and f4e2m1x2 to none. */
     H5CKPT_ALLOW_CAST = 8,
     H5CKPT_SAME_KIND = 16,    /* sharded against whole is a mismatch */
     H5CKPT_VERIFY_FIRST = 32, /* read twice, so that damage too is found before anything changes */
@@ -599,7 +606,7 @@ H5CKPT_API void h5ckpt_report_free(h5ckpt_report *report);
 /* ---- Read without a graph ----
  *
  * All verify checksums. Strings point at NUL-terminated memory that lives until h5ckpt_close(). Of restore
- * options, these calls use `threads`, `progress`, ALLOW_CAST, VERIFY_FIRST and NO_VERIFY. */
+ * options, these calls use `threads`, `progress`, ALLOW_CAST, ALLOW_OVERFLOW, VERIFY_FIRST and NO_VERIFY. */
 
 /** Reads one whole tensor, after checking its dtype and shape. */
 H5CKPT_API h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data,

@@ -36,7 +36,7 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
                                    h5ckpt_error **err)
 {
     const uint32_t flags = H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE |
-                           H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS;
+                           H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS | H5CKPT_ALLOW_OVERFLOW;
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_save_options, reserved, copy, given, flags, err);
     if (status)
         return status;
@@ -55,7 +55,7 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
 h5ckpt_status hc_restore_options_copy(h5ckpt_restore_options *copy, const h5ckpt_restore_options *given,
                                       h5ckpt_error **err)
 {
-    const uint32_t flags = H5CKPT_RECURSIVE | (H5CKPT_RECURSIVE - 1);
+    const uint32_t flags = H5CKPT_RECURSIVE | (H5CKPT_RECURSIVE - 1) | H5CKPT_ALLOW_OVERFLOW;
     const uint32_t contradiction = H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY;
     if (given && given->struct_size >= offsetof(h5ckpt_restore_options, renames) && given->report)
         *given->report = NULL;

@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "codec/special.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 
 enum { STAGE_ITEMS = 512, FNUZ_NAN = 0x80, E8M0_NAN = 0xff };
@@ -199,6 +201,26 @@ static void cast_floats(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype
     }
 }
 
+#ifdef __x86_64__
+/* The same loops, compiled for vectors twice as wide. */
+__attribute__((target("avx2"), flatten)) static void
+cast_floats_by_avx2(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype from, size_t count)
+{
+    cast_floats(out, to, in, from, count);
+}
+#endif
+
+static void cast_many_floats(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype from, size_t count)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        cast_floats_by_avx2(out, to, in, from, count);
+        return;
+    }
+#endif
+    cast_floats(out, to, in, from, count);
+}
+
 /* A u64 past INT64_MAX becomes negative, which no other type's range lets through. */
 static void to_i64(char *restrict out, const char *restrict in, h5ckpt_dtype from, size_t count)
 {
@@ -239,10 +261,9 @@ static uint64_t largest(h5ckpt_dtype dtype)
     return UINT64_MAX >> (64 - 8 * h5ckpt_dtype_size(dtype) + hc_dtype_is_signed(dtype));
 }
 
-bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to)
+static bool may_not_fit(h5ckpt_dtype from, h5ckpt_dtype to)
 {
-    return hc_dtype_family(from) == HC_INTEGER &&
-           (largest(from) > largest(to) || (hc_dtype_is_signed(from) && !hc_dtype_is_signed(to)));
+    return largest(from) > largest(to) || (hc_dtype_is_signed(from) && !hc_dtype_is_signed(to));
 }
 
 bool hc_cast_overflows_to_nan(h5ckpt_dtype to)
@@ -275,78 +296,95 @@ static h5ckpt_status cast_integers(char *out, h5ckpt_dtype to, const char *in, h
     for (size_t done = 0; done < count; done += STAGE_ITEMS) {
         size_t n = hc_min(count - done, STAGE_ITEMS);
         to_i64((char *)stage, in + done * h5ckpt_dtype_size(from), from, n);
-        if (hc_cast_can_fail(from, to) && check_range(stage, n, from, to, err))
+        if (may_not_fit(from, to) && check_range(stage, n, from, to, err))
             return H5CKPT_ERR_RANGE;
-        from_i64(out + done * h5ckpt_dtype_size(to), h5ckpt_dtype_size(to), (const char *)stage, n);
+        if (out)
+            from_i64(out + done * h5ckpt_dtype_size(to), h5ckpt_dtype_size(to), (const char *)stage, n);
     }
     return H5CKPT_OK;
 }
 
-static h5ckpt_dtype component_of(h5ckpt_dtype complex_dtype)
+static h5ckpt_dtype component_of(h5ckpt_dtype dtype)
 {
-    return complex_dtype == H5CKPT_C64 ? H5CKPT_F32 : H5CKPT_F64;
+    return dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+}
+
+/* By the two float types: the bits of the least positive value that overflows, or 0 if none does. */
+static uint64_t overflow_thresholds[HC_LAST_DTYPE + 1][HC_LAST_DTYPE + 1];
+
+/* Asks the cast itself, so that the threshold agrees with its rounding. Bits rise with the value, and those
+ * of infinity and NaN come last. */
+static uint64_t search_threshold(h5ckpt_dtype from, h5ckpt_dtype to)
+{
+    uint64_t sign = UINT64_C(1) << (8 * h5ckpt_dtype_size(from) - 1), fits = 0, overflows = sign;
+    while (overflows - fits > 1) {
+        uint64_t middle = fits + (overflows - fits) / 2, result;
+        cast_floats((char *)&result, to, (const char *)&middle, from, 1);
+        *(hc_has_special(&result, h5ckpt_dtype_size(to), to, HC_NAN_OR_INFINITY) ? &overflows : &fits) =
+            middle;
+    }
+    bool is_finite =
+        overflows < sign && !hc_has_special(&overflows, h5ckpt_dtype_size(from), from, HC_NAN_OR_INFINITY);
+    return is_finite ? overflows : 0;
+}
+
+static void search_thresholds(void)
+{
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    for (int from = H5CKPT_BOOL; from <= HC_LAST_DTYPE; from++) {
+        for (int to = H5CKPT_BOOL; to <= HC_LAST_DTYPE; to++) {
+            if (from != to && hc_dtype_family(from) == HC_FLOAT && hc_dtype_family(to) == HC_FLOAT)
+                overflow_thresholds[from][to] = search_threshold(from, to);
+        }
+    }
+    hc_float_mode_restore(&host);
+}
+
+static uint64_t overflow_threshold(h5ckpt_dtype from, h5ckpt_dtype to)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, search_thresholds);
+    return overflow_thresholds[component_of(from)][component_of(to)];
+}
+
+bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to, bool allow_overflow)
+{
+    if (hc_dtype_family(from) == HC_INTEGER)
+        return may_not_fit(from, to);
+    return from != to && !allow_overflow && overflow_threshold(from, to);
+}
+
+static h5ckpt_status refuse_overflow(h5ckpt_dtype to, const char *value, h5ckpt_dtype from,
+                                     h5ckpt_error **err)
+{
+    double wide;
+    if (component_of(from) == H5CKPT_F64)
+        memcpy(&wide, value, sizeof wide);
+    else
+        cast_floats((char *)&wide, H5CKPT_F64, value, from, 1);
+    return hc_fail(err, H5CKPT_ERR_RANGE,
+                   "the %s value %.9g does not fit %s (--lossy or H5CKPT_ALLOW_OVERFLOW lets it become %s)",
+                   h5ckpt_dtype_name(from), wide, h5ckpt_dtype_name(to),
+                   hc_cast_overflows_to_nan(to) ? "NaN" : "infinite");
 }
 
 h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype from, size_t count,
-                      h5ckpt_error **err)
+                      bool allow_overflow, h5ckpt_error **err)
 {
     if (hc_dtype_family(from) == HC_INTEGER)
         return cast_integers(out, to, in, from, count, err);
-    struct hc_float_mode host;
-    hc_float_mode_reset(&host);
-    if (hc_dtype_family(from) == HC_COMPLEX)
-        cast_floats(out, component_of(to), in, component_of(from), 2 * count);
-    else
-        cast_floats(out, to, in, from, count);
-    hc_float_mode_restore(&host);
-    return H5CKPT_OK;
-}
-
-/* Whether any value has all the bits of `mask`, tested eight bytes at a time: adding the mask's lowest bit
- * carries into the sign bit's place exactly then. */
-static bool any_special(const char *bytes, size_t size, uint64_t mask)
-{
-    uint64_t lowest = mask & ~(mask << 1), carries = 0, word;
-    size_t at = 0;
-    for (; at + sizeof word <= size; at += sizeof word) {
-        memcpy(&word, bytes + at, sizeof word);
-        carries |= (word & mask) + lowest;
+    h5ckpt_dtype component = component_of(from);
+    size_t n_floats = count << (component != from);
+    uint64_t threshold = allow_overflow ? 0 : overflow_threshold(from, to);
+    size_t first = threshold ? hc_first_large(in, n_floats, component, threshold) : n_floats;
+    if (first < n_floats)
+        return refuse_overflow(to, (const char *)in + first * h5ckpt_dtype_size(component), from, err);
+    if (out) {
+        struct hc_float_mode host;
+        hc_float_mode_reset(&host);
+        cast_many_floats(out, component_of(to), in, component, n_floats);
+        hc_float_mode_restore(&host);
     }
-    word = 0;
-    memcpy(&word, bytes + at, size - at);
-    return (carries | ((word & mask) + lowest)) & (mask + lowest);
-}
-
-static size_t first_equal(const char *bytes, size_t count, int code)
-{
-    const char *found = count ? memchr(bytes, code, count) : NULL;
-    return found ? (size_t)(found - bytes) : count;
-}
-
-size_t hc_first_not_finite(const void *values, h5ckpt_dtype dtype, size_t count)
-{
-    if (dtype == H5CKPT_F8E4M3FNUZ || dtype == H5CKPT_F8E5M2FNUZ)
-        return first_equal(values, count, FNUZ_NAN);
-    if (dtype == H5CKPT_F8E8M0)
-        return first_equal(values, count, E8M0_NAN);
-    static const uint64_t masks[HC_LAST_DTYPE + 1] = {
-        [H5CKPT_F8E4M3] = 0x7f7f7f7f7f7f7f7f, [H5CKPT_F8E5M2] = 0x7c7c7c7c7c7c7c7c,
-        [H5CKPT_F16] = 0x7c007c007c007c00,    [H5CKPT_BF16] = 0x7f807f807f807f80,
-        [H5CKPT_F32] = 0x7f8000007f800000,    [H5CKPT_F64] = 0x7ff0000000000000,
-    };
-    uint64_t mask = masks[hc_dtype_family(dtype) == HC_COMPLEX ? component_of(dtype) : dtype];
-    size_t size = h5ckpt_dtype_size(dtype), first = 0;
-    if (!mask || !any_special(values, count * size, mask))
-        return count;
-    while (first < count && !any_special((const char *)values + first * size, size, mask))
-        first++;
-    return first;
-}
-
-size_t hc_count_not_finite(const void *values, h5ckpt_dtype dtype, size_t count)
-{
-    size_t size = h5ckpt_dtype_size(dtype), found = 0;
-    for (size_t i = hc_first_not_finite(values, dtype, count); i < count; i++)
-        found += hc_first_not_finite((const char *)values + i * size, dtype, 1) == 0;
-    return found;
+    return H5CKPT_OK;
 }

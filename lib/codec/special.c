@@ -13,7 +13,7 @@ static const struct float_format {
     uint64_t ones;      /* the lowest bit of each float in a word */
     uint64_t signs;     /* the highest */
     uint64_t lowest[2]; /* the threshold, by enum hc_special */
-    int only_nan;       /* in place of those, for a format with one NaN and no infinity */
+    int only_nan;       /* of a format whose one NaN no threshold tells from the numbers */
 } formats[HC_LAST_DTYPE + 1] = {
     [H5CKPT_F8E4M3] = {0x0101010101010101, 0x8080808080808080, {0x7f, 0x7f}},
     [H5CKPT_F8E5M2] = {0x0101010101010101, 0x8080808080808080, {0x7d, 0x7c}},
@@ -21,8 +21,8 @@ static const struct float_format {
     [H5CKPT_BF16] = {0x0001000100010001, 0x8000800080008000, {0x7f81, 0x7f80}},
     [H5CKPT_F32] = {0x0000000100000001, 0x8000000080000000, {0x7f800001, 0x7f800000}},
     [H5CKPT_F64] = {1, 0x8000000000000000, {0x7ff0000000000001, 0x7ff0000000000000}},
-    [H5CKPT_F8E4M3FNUZ] = {.only_nan = 0x80},
-    [H5CKPT_F8E5M2FNUZ] = {.only_nan = 0x80},
+    [H5CKPT_F8E4M3FNUZ] = {0x0101010101010101, 0x8080808080808080, {0x80, 0x80}, 0x80},
+    [H5CKPT_F8E5M2FNUZ] = {0x0101010101010101, 0x8080808080808080, {0x80, 0x80}, 0x80},
     [H5CKPT_F8E8M0] = {.only_nan = 0xff},
 };
 
@@ -81,24 +81,29 @@ static uint64_t flips_in_strides(const char *bytes, size_t size, uint64_t addend
     return flips_by_16(bytes, size, addend);
 }
 
-bool hc_has_special(const void *values, size_t size, h5ckpt_dtype dtype, enum hc_special kind)
+/* Whether the bits of any float, without the sign, are `threshold` or more. */
+static bool any_reaches(const char *bytes, size_t size, h5ckpt_dtype dtype, uint64_t threshold)
 {
-    const struct float_format *format = &formats[dtype == H5CKPT_C64    ? H5CKPT_F32
-                                                 : dtype == H5CKPT_C128 ? H5CKPT_F64
-                                                                        : dtype];
-    if (!size || !format->signs)
-        return size && format->only_nan && memchr(values, format->only_nan, size);
-    const char *bytes = values;
+    const struct float_format *format = &formats[dtype];
     /* Loads that straddle cache lines take twice as long. */
     size_t item_size = h5ckpt_dtype_size(dtype);
-    size_t head = size < STRIDE ? size : -(uintptr_t)bytes % LINE / item_size * item_size;
+    size_t head = size < STRIDE ? size : -(uintptr_t)bytes % LINE & ~(item_size - 1);
     size_t end = size - (size - head) % STRIDE;
-    uint64_t addend = format->signs - format->lowest[kind] * format->ones;
+    uint64_t addend = format->signs - threshold * format->ones;
     uint64_t flips = flips_by_words(bytes, head, addend);
     if (head < size)
         flips |= flips_in_strides(bytes + head, end - head, addend) |
                  flips_by_words(bytes + end, size - end, addend);
     return flips & format->signs;
+}
+
+bool hc_has_special(const void *values, size_t size, h5ckpt_dtype dtype, enum hc_special kind)
+{
+    h5ckpt_dtype component = dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+    const struct float_format *format = &formats[component];
+    if (size && format->only_nan)
+        return memchr(values, format->only_nan, size);
+    return size && format->signs && any_reaches(values, size, component, format->lowest[kind]);
 }
 
 size_t hc_first_special(const void *values, size_t count, h5ckpt_dtype dtype, enum hc_special kind)
@@ -117,4 +122,34 @@ size_t hc_count_special(const void *values, size_t count, h5ckpt_dtype dtype, en
     for (size_t i = hc_first_special(values, count, dtype, kind); i < count; i++)
         found += hc_has_special((const char *)values + i * size, size, dtype, kind);
     return found;
+}
+
+/* Masks are full of infinities, so telling them from large numbers must be quick too. A float lies between
+ * two thresholds if just one of their addends sets its sign bit. */
+static bool any_large(const char *bytes, size_t size, const struct float_format *format, uint64_t threshold)
+{
+    uint64_t to_large = format->signs - threshold * format->ones,
+             to_special = format->signs - format->lowest[HC_NAN_OR_INFINITY] * format->ones, between = 0,
+             word;
+    size_t at = 0;
+    for (; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        word &= ~format->signs;
+        between |= (word + to_large) ^ (word + to_special);
+    }
+    word = 0;
+    memcpy(&word, bytes + at, size - at);
+    word &= ~format->signs;
+    return (between | ((word + to_large) ^ (word + to_special))) & format->signs;
+}
+
+size_t hc_first_large(const void *values, size_t count, h5ckpt_dtype dtype, uint64_t threshold)
+{
+    size_t size = h5ckpt_dtype_size(dtype), first = 0;
+    if (!count || !any_reaches(values, count * size, dtype, threshold) ||
+        !any_large(values, count * size, &formats[dtype], threshold))
+        return count;
+    while (first < count && !any_large((const char *)values + first * size, size, &formats[dtype], threshold))
+        first++;
+    return first;
 }

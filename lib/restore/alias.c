@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
+#include "restore/deliver.h"
 #include "restore/footprint.h"
 
 #include <stdlib.h>
@@ -219,11 +220,11 @@ static int by_span(const void *a, const void *b)
 }
 
 h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *pairs, size_t count,
-                                 bool verify, h5ckpt_report *report, struct hc_deliveries *deliveries,
+                                 uint32_t flags, h5ckpt_report *report, struct hc_deliveries *deliveries,
                                  h5ckpt_error **err)
 {
-    struct analysis analysis = {
-        file, {.meter = &(struct hc_meter){0}, .verify = verify}, report, deliveries, err};
+    struct analysis analysis = {file, hc_read_options_of(flags, &(struct hc_meter){0}), report, deliveries,
+                                err};
     HC_VECTOR(struct destination) memory = {0};
     bool listed = HC_RESERVE(&memory, count + 1) && HC_RESERVE(&deliveries->list, count), sorted = true;
     for (size_t i = 0; listed && i < count; i++) {

@@ -13,7 +13,7 @@ struct hc_deliveries {
 /* Lists the deliveries of all pairs but strings, once for each destination, and reports H5CKPT_ERR_ALIAS for
  * conflicts. It reads the file only for destinations that overlap. */
 h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *pairs, size_t count,
-                                 bool verify, h5ckpt_report *report, struct hc_deliveries *deliveries,
+                                 uint32_t flags, h5ckpt_report *report, struct hc_deliveries *deliveries,
                                  h5ckpt_error **err);
 
 #endif

@@ -9,7 +9,8 @@
 static bool needs_rehearsal(const struct hc_delivery *delivery, uint32_t flags)
 {
     return flags & H5CKPT_VERIFY_FIRST ||
-           (flags & H5CKPT_ALLOW_CAST && hc_cast_can_fail(delivery->from->dtype, delivery->dtype));
+           (flags & H5CKPT_ALLOW_CAST &&
+            hc_cast_can_fail(delivery->from->dtype, delivery->dtype, flags & H5CKPT_ALLOW_OVERFLOW));
 }
 
 uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, uint32_t flags)

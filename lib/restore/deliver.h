@@ -6,13 +6,15 @@
 
 static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct hc_meter *meter)
 {
-    return (struct hc_read_options){.meter = meter, .verify = !(flags & H5CKPT_NO_VERIFY)};
+    return (struct hc_read_options){.meter = meter,
+                                    .verify = !(flags & H5CKPT_NO_VERIFY),
+                                    .allow_overflow = flags & H5CKPT_ALLOW_OVERFLOW};
 }
 
 /* The bytes that both passes will count as progress. */
 uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, uint32_t flags);
 
-/* Finds, without storing anything, integers that do not fit and, with H5CKPT_VERIFY_FIRST, damage. */
+/* Finds, without storing anything, values that do not fit and, with H5CKPT_VERIFY_FIRST, damage. */
 h5ckpt_status hc_rehearse(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                           uint32_t flags, struct hc_meter *meter, h5ckpt_error **err);
 

@@ -90,7 +90,8 @@ static h5ckpt_status keep(h5ckpt_file *file, struct key key, struct hc_holding *
 h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values, h5ckpt_error **err)
 {
     h5ckpt_file *file = request->file;
-    struct key key = {hc_entry_origin(request->saved)->index, request->flags & H5CKPT_NO_VERIFY, dtype};
+    uint32_t waivers = H5CKPT_NO_VERIFY | (dtype == request->saved->dtype ? 0 : H5CKPT_ALLOW_OVERFLOW);
+    struct key key = {hc_entry_origin(request->saved)->index, request->flags & waivers, dtype};
     pthread_mutex_lock(&file->lock);
     bool is_held = find_held(file, key, values);
     pthread_mutex_unlock(&file->lock);

@@ -23,7 +23,8 @@ static h5ckpt_status begin(struct hc_request *request, h5ckpt_file *file, const 
 {
     h5ckpt_restore_options options;
     h5ckpt_status status = hc_restore_options_copy(&options, given, err);
-    uint32_t flags = options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
+    uint32_t flags =
+        options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_ALLOW_OVERFLOW | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
     *request = (struct hc_request){.file = file, .flags = flags, .meter = hc_meter_of_restore(&options)};
     bool verify = file && !(flags & H5CKPT_NO_VERIFY);
     /* First, since in such a file a missing key or a wrong shape may be damage too. */
@@ -156,7 +157,8 @@ static h5ckpt_status read_range(struct hc_request *request, h5ckpt_dtype dtype, 
         return status;
     }
     struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
-    reading.rehearse = request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype);
+    reading.rehearse =
+        request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype, reading.allow_overflow);
     request->meter.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
     if (reading.rehearse)
         status = hc_transfer_read_run(request->file, saved, hc_whole_of(saved), first, count, dtype, data,

@@ -97,8 +97,7 @@ static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
     hc_match_conclude(matcher);
     hc_mappings_take(&work->mappings, matcher);
     h5ckpt_status status = hc_plan_deliveries(work->file, matcher->pairs.items, matcher->pairs.count,
-                                              !(work->options.flags & H5CKPT_NO_VERIFY), matcher->report,
-                                              &work->deliveries, err);
+                                              work->options.flags, matcher->report, &work->deliveries, err);
     struct hc_headline headline = {work->file->path, "cannot restore", "mismatch", "mismatches",
                                    " (nothing was changed)"};
     return status ? refused(work, status, err) : hc_report_verdict(matcher->report, headline, err);

@@ -176,6 +176,7 @@ static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *f
     const h5ckpt_convert_options *options = &conversion->options;
     h5ckpt_id root;
     h5ckpt_status status = hc_save_options_copy(&conversion->save, options->save, err);
+    conversion->save.flags |= options->flags & H5CKPT_CONVERT_LOSSY ? H5CKPT_ALLOW_OVERFLOW : 0;
     if (!status)
         status = h5ckpt_find_node(file, options->node ? options->node : "", &root, err);
     if (!status && options->flags & H5CKPT_CONVERT_SAME_LAYOUT)

@@ -190,6 +190,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .meter = hc_meter_of_save(request->options),
                              .publication = HC_NO_PUBLICATION};
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
+    save->source.allow_overflow = request->options->flags & H5CKPT_ALLOW_OVERFLOW;
     if (!request->choice.keeps_shards)
         save->stamp.n_ranks = save->team ? save->team->size : 0;
     const struct hc_writer *writer = NULL;

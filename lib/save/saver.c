@@ -47,7 +47,8 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
             return hc_nomem(err);
         hc_prefer_huge_pages(saver->buffer, saver->capacity);
     }
-    return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, &saver->save.meter, err);
+    return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, saver->save.source.allow_overflow,
+                                &saver->save.meter, err);
 }
 
 static h5ckpt_status leave_calling_thread(h5ckpt_saver *saver, h5ckpt_error **err)

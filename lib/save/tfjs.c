@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KNOWN_FLAGS = H5CKPT_TFJS_NO_MANIFEST | H5CKPT_TFJS_BIN_SUFFIX | H5CKPT_TFJS_CAST };
+enum {
+    KNOWN_FLAGS = H5CKPT_TFJS_NO_MANIFEST | H5CKPT_TFJS_BIN_SUFFIX | H5CKPT_TFJS_CAST | H5CKPT_ALLOW_OVERFLOW
+};
 
 /* Every weight is a tensor of the root, under its whole name, so the selection keeps their order. */
 static h5ckpt_status bind_weight(h5ckpt_graph *graph, const h5ckpt_tfjs_weight *weight, h5ckpt_error **err)
@@ -48,6 +50,7 @@ static h5ckpt_status export_groups(const h5ckpt_tfjs_group *groups, size_t n_gro
 {
     bool cast = options->flags & H5CKPT_TFJS_CAST;
     h5ckpt_save_options save = {.struct_size = sizeof save,
+                                .flags = options->flags & H5CKPT_ALLOW_OVERFLOW,
                                 .max_part_bytes = options->shard_bytes,
                                 .cast_floats = cast ? H5CKPT_F32 : H5CKPT_DTYPE_NONE,
                                 .cast_integers = cast ? H5CKPT_I32 : H5CKPT_DTYPE_NONE,

@@ -20,7 +20,7 @@ struct axis {
 struct copy {
     h5ckpt_dtype to_dtype, from_dtype;
     int64_t to_size, from_size;
-    bool checks_only, distant;
+    bool checks_only, distant, allow_overflow;
     h5ckpt_error **err;
 };
 
@@ -159,8 +159,8 @@ static h5ckpt_status copy_staged(const struct copy *copy, char *to, const char *
         from = gathered;
     }
     if (copy->to_dtype != copy->from_dtype) {
-        h5ckpt_status status =
-            hc_cast(converted, copy->to_dtype, from, copy->from_dtype, line.count, copy->err);
+        h5ckpt_status status = hc_cast(copy->checks_only ? NULL : converted, copy->to_dtype, from,
+                                       copy->from_dtype, line.count, copy->allow_overflow, copy->err);
         if (status || copy->checks_only)
             return status;
         from = converted;
@@ -181,6 +181,9 @@ static h5ckpt_status copy_line(const struct copy *copy, char *to, const char *fr
         move(to, from, line, copy->to_size);
     } else if (copy->to_dtype == copy->from_dtype && line.from == copy->from_size) {
         stream(to, from, size);
+    } else if (copy->checks_only && line.from == copy->from_size) {
+        status = hc_cast(NULL, copy->to_dtype, from, copy->from_dtype, line.count, copy->allow_overflow,
+                         copy->err);
     } else {
         for (int64_t done = 0; !status && done < (int64_t)line.count; done += STAGE_ITEMS) {
             struct axis part = {hc_min(line.count - (uint64_t)done, STAGE_ITEMS), line.to, line.from};
@@ -286,6 +289,7 @@ static struct copy copy_of(struct hc_strided to, struct hc_strided from, h5ckpt_
                          (int64_t)h5ckpt_dtype_size(from.dtype),
                          !to.data,
                          to.distant,
+                         to.allow_overflow,
                          err};
 }
 
@@ -293,7 +297,7 @@ h5ckpt_status hc_copy(size_t rank, const uint64_t *extent, struct hc_strided to,
                       h5ckpt_error **err)
 {
     struct copy copy = copy_of(to, from, err);
-    if (copy.checks_only && !hc_cast_can_fail(from.dtype, to.dtype))
+    if (copy.checks_only && !hc_cast_can_fail(from.dtype, to.dtype, to.allow_overflow))
         return H5CKPT_OK;
     /* The walk then follows the source on both sides, and stores nothing. */
     if (copy.checks_only)

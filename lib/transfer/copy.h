@@ -10,6 +10,7 @@ struct hc_strided {
     h5ckpt_dtype dtype;
     bool distant; /* as a destination: part of something too large for the cache, so stores should pass it by
                    */
+    bool allow_overflow; /* as a destination: see hc_cast */
 };
 
 /* A transfer of this size or more has distant destinations. */

@@ -64,8 +64,10 @@ static bool may_be_compressed(const struct hc_write *write)
 h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc_write *writes, size_t count,
                                  uint64_t threads, bool *shrinks, h5ckpt_error **err)
 {
-    struct sampling sampling = {
-        {source->file, source->verify}, writes, hc_array(count, sizeof(size_t)), shrinks};
+    struct sampling sampling = {{source->file, source->verify, .allow_overflow = source->allow_overflow},
+                                writes,
+                                hc_array(count, sizeof(size_t)),
+                                shrinks};
     if (!sampling.due)
         return hc_nomem(err);
     struct hc_work work = {.stages = {sample_piece},

@@ -18,6 +18,7 @@ struct hc_read_options {
     bool verify;
     bool rehearse; /* check all that a real run would, but store nothing */
     bool single_thread;
+    bool allow_overflow; /* see hc_cast */
     /* Optional, by entry index. Damage to a tensor is left here, and reading goes on. */
     h5ckpt_error *_Atomic *damage;
 };

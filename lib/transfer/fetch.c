@@ -41,7 +41,7 @@ struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums)
 }
 
 static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64_t count, char *out,
-                            h5ckpt_error **err)
+                            bool allow_overflow, h5ckpt_error **err)
 {
     const h5ckpt_entry *entry = write->entry, *source = entry->source;
     /* A piece within one bound shard need not be held against the others. */
@@ -52,9 +52,11 @@ static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64
         struct hc_box_buffer run;
         char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
         done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
-        for (size_t i = first_piece; !status && i < end; i++)
-            status = hc_window_move(hc_window_of(source, &source->pieces[i]), HC_OUT_OF_VIEW, hc_box_of(&run),
-                                    dense, entry->dtype, err);
+        for (size_t i = first_piece; !status && i < end; i++) {
+            struct hc_window window = hc_window_of(source, &source->pieces[i]);
+            window.allow_overflow = allow_overflow;
+            status = hc_window_move(window, HC_OUT_OF_VIEW, hc_box_of(&run), dense, entry->dtype, err);
+        }
     }
     if (status)
         hc_error_prefix(err, "%s", hc_key_label(source).text);
@@ -80,8 +82,10 @@ h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_wr
 static h5ckpt_status read_source(const struct hc_source *source, const struct hc_write *write, uint64_t first,
                                  uint64_t count, h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
 {
-    struct hc_read_options options = {
-        .meter = &(struct hc_meter){0}, .verify = source->verify, .single_thread = true};
+    struct hc_read_options options = {.meter = &(struct hc_meter){0},
+                                      .verify = source->verify,
+                                      .single_thread = true,
+                                      .allow_overflow = source->allow_overflow};
     h5ckpt_status status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first,
                                                 count, dtype, out, &options, err);
     if (status)
@@ -95,7 +99,7 @@ static h5ckpt_status count_overflows(const struct hc_source *source, const struc
                                      uint64_t first, uint64_t count, const void *cast, h5ckpt_error **err)
 {
     h5ckpt_dtype from = write->entry->source->dtype, to = write->entry->dtype;
-    size_t after = source->overflows && from != to && !write->is_repeat
+    size_t after = source->overflows && source->allow_overflow && from != to && !write->is_repeat
                        ? hc_count_special(cast, count, to, HC_NAN_OR_INFINITY)
                        : 0;
     if (!after)
@@ -123,7 +127,7 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
         if (!status)
             status = count_overflows(source, write, first, count, out, err);
     } else {
-        status = gather(write, first, count, out, err);
+        status = gather(write, first, count, out, source->allow_overflow, err);
     }
     return status || !size ? status : hc_check_finite(source, write, offset, out, size, err);
 }

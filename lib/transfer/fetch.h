@@ -10,6 +10,7 @@ struct hc_source {
     const h5ckpt_file *file; /* NULL: a graph */
     bool verify;
     bool require_finite;
+    bool allow_overflow; /* see hc_cast */
     /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
      */
     _Atomic uint64_t *overflows;

@@ -76,7 +76,7 @@ static h5ckpt_status deliver(const struct hc_reading *reading, const struct hc_r
     if (window.view && window.view->contiguous && hc_box_equal(grid.rank, window.box, link->piece->box))
         return hc_copy_run(count,
                            (struct hc_strided){window.view->data + first * h5ckpt_dtype_size(window.dtype),
-                                               NULL, window.dtype, window.distant},
+                                               NULL, window.dtype, window.distant, window.allow_overflow},
                            (struct hc_strided){bytes, NULL, grid.dtype}, err);
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {

@@ -61,8 +61,11 @@ size_t hc_links_of_piece(const struct hc_reading *reading, size_t first)
 struct hc_window hc_delivery_window(const struct hc_reading *reading, const struct hc_delivery *delivery)
 {
     return (struct hc_window){reading->options->rehearse ? NULL : delivery->view,
-                              hc_entry_grid(delivery->from).rank, delivery->box, delivery->dtype,
-                              reading->needed_bytes >= HC_DISTANT_BYTES};
+                              hc_entry_grid(delivery->from).rank,
+                              delivery->box,
+                              delivery->dtype,
+                              reading->needed_bytes >= HC_DISTANT_BYTES,
+                              reading->options->allow_overflow};
 }
 
 static bool kernel_copies_slowly(const char *to, uint64_t address)

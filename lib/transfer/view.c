@@ -62,7 +62,7 @@ static h5ckpt_status stream_box(struct hc_window window, enum hc_direction direc
     int64_t strides[H5CKPT_MAX_RANK] = {0}, stride = (int64_t)h5ckpt_dtype_size(window.dtype);
     for (size_t i = 0; i < n_axes; stride *= (int64_t)box.extent[axes[i++]])
         strides[axes[i]] = stride;
-    struct hc_strided staged = {stage, strides, window.dtype};
+    struct hc_strided staged = {stage, strides, window.dtype, .allow_overflow = window.allow_overflow};
     h5ckpt_status status =
         direction == HC_INTO_VIEW ? hc_copy(window.rank, box.extent, staged, other, err) : H5CKPT_OK;
     if (!status)
@@ -116,14 +116,16 @@ h5ckpt_status hc_window_move(struct hc_window window, enum hc_direction directio
     int64_t strides[H5CKPT_MAX_RANK];
     hc_dense_strides(window.rank, box.extent, h5ckpt_dtype_size(dense_dtype), strides);
     struct hc_strided other = {(char *)dense + hc_distance(window.rank, strides, box, common), strides,
-                               dense_dtype};
+                               dense_dtype, .allow_overflow = window.allow_overflow};
     if (!window.view)
-        return hc_copy(window.rank, common.extent, (struct hc_strided){.dtype = window.dtype}, other, err);
+        return hc_copy(window.rank, common.extent,
+                       (struct hc_strided){.dtype = window.dtype, .allow_overflow = window.allow_overflow},
+                       other, err);
     if (!window.view->data)
         return stream(window, direction, common, other, err);
     struct hc_strided memory = {window.view->data +
                                     hc_distance(window.rank, window.view->strides, window.box, common),
-                                window.view->strides, window.dtype, window.distant};
+                                window.view->strides, window.dtype, window.distant, window.allow_overflow};
     return direction == HC_INTO_VIEW ? hc_copy(window.rank, common.extent, memory, other, err)
                                      : hc_copy(window.rank, common.extent, other, memory, err);
 }

@@ -11,7 +11,8 @@ struct hc_window {
     size_t rank;
     struct hc_box box;
     h5ckpt_dtype dtype;
-    bool distant; /* see struct hc_strided */
+    bool distant;        /* see struct hc_strided */
+    bool allow_overflow; /* in either direction */
 };
 
 static inline struct hc_window hc_window_of(const h5ckpt_entry *bound, const struct hc_piece *piece)

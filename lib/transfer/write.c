@@ -130,11 +130,12 @@ uint64_t hc_snapshot_size(uint64_t bytes, size_t count)
     return bytes + count * 64 + bytes / LEAST_PADDED_BYTES * PAGE;
 }
 
-h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer,
+h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, bool allow_overflow,
                                    struct hc_meter *meter, h5ckpt_error **err)
 {
-    struct writing snapshot = {
-        .source = &(struct hc_source){0}, .writes = writes, .copies = hc_array(count, sizeof(char *))};
+    struct writing snapshot = {.source = &(struct hc_source){.allow_overflow = allow_overflow},
+                               .writes = writes,
+                               .copies = hc_array(count, sizeof(char *))};
     if (!snapshot.copies)
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))

@@ -1,6 +1,7 @@
 /* Casts against a plain reference: a table of each small format's values, searched for the nearest. */
 #include "codec/cast.h"
 #include "base/dtype.h"
+#include "codec/special.h"
 #include "support.h"
 
 #include <float.h>
@@ -86,7 +87,7 @@ static void *all_codes(struct small_float small)
 static void *cast(h5ckpt_dtype to, const void *values, h5ckpt_dtype from, size_t count)
 {
     void *out = scratch(count * h5ckpt_dtype_size(to));
-    OK(hc_cast(out, to, values, from, count, ERR));
+    OK(hc_cast(out, to, values, from, count, true, ERR));
     return out;
 }
 
@@ -155,6 +156,79 @@ TEST_EACH(every_tie_and_its_neighbours_round_once, COUNT(formats))
 }
 END_TEST
 
+/* Whether the value is refused, when it lies at some place among values that pass. */
+static bool is_refused(h5ckpt_dtype to, const void *value, h5ckpt_dtype from, size_t place,
+                       const void *others)
+{
+    enum { LENGTH = 331 };
+    char run[LENGTH * sizeof(double)];
+    size_t size = h5ckpt_dtype_size(from);
+    for (size_t i = 0; i < LENGTH; i++)
+        memcpy(run + i * size, i == place % LENGTH ? value : others, size);
+    return hc_cast(NULL, to, run, from, LENGTH, false, NULL) == H5CKPT_ERR_RANGE;
+}
+
+TEST_EACH(exactly_the_small_floats_that_overflow_are_refused, COUNT(formats))
+{
+    struct small_float to = formats[_i];
+    const double *table = magnitudes_of(to);
+    for (const struct small_float *from = formats; from < formats + COUNT(formats); from++) {
+        bool any_overflows = false;
+        for (uint32_t code = 0; from->dtype != to.dtype && code < 2 * sign_bit(*from); code++) {
+            double value = value_of(*from, code);
+            bool overflows = isfinite(value) && !isfinite(rounded(to, table, value));
+            uint32_t others = code % 3 ? 0 : from->largest + 1;
+            any_overflows |= overflows;
+            if (is_refused(to.dtype, &code, from->dtype, code, &others) != overflows)
+                ck_abort_msg("%s %a as %s is misjudged", h5ckpt_dtype_name(from->dtype), value,
+                             h5ckpt_dtype_name(to.dtype));
+        }
+        ck_assert(hc_cast_can_fail(from->dtype, to.dtype, false) == any_overflows);
+        ck_assert(!hc_cast_can_fail(from->dtype, to.dtype, true));
+    }
+    ck_assert(!hc_cast_can_fail(to.dtype, H5CKPT_F32, false) &&
+              !hc_cast_can_fail(to.dtype, H5CKPT_F64, false));
+}
+END_TEST
+
+TEST_EACH(wide_floats_are_refused_from_where_they_round_past_the_largest, COUNT(formats))
+{
+    struct small_float to = formats[_i];
+    const double *table = magnitudes_of(to), tie = (table[to.largest] + table[to.largest + 1]) / 2;
+    const double values[] = {table[to.largest],
+                             tie,
+                             nextafter(tie, 0),
+                             nextafter(tie, INFINITY),
+                             nextafterf((float)tie, 0),
+                             nextafterf((float)tie, INFINITY),
+                             FLT_MAX,
+                             DBL_MAX,
+                             INFINITY,
+                             NAN};
+    for (size_t i = 0; i < 4 * COUNT(values); i++) {
+        double wide = i % 2 ? -values[i / 4] : values[i / 4], others = i & 2 ? -INFINITY : 1;
+        float single = (float)wide;
+        ck_assert(is_refused(to.dtype, &wide, H5CKPT_F64, 30 * i, &others) ==
+                  (isfinite(wide) && !isfinite(rounded(to, table, wide))));
+        ck_assert(is_refused(to.dtype, &single, H5CKPT_F32, 30 * i, &(float){(float)others}) ==
+                  (isfinite(single) && !isfinite(rounded(to, table, single))));
+    }
+}
+END_TEST
+
+TEST(doubles_and_complex_components_past_f32_are_refused)
+{
+    const double tie = 0x1.ffffffp127, values[] = {nextafter(tie, 0), INFINITY, NAN, -tie};
+    float out[COUNT(values)];
+    OK(hc_cast(out, H5CKPT_F32, values, H5CKPT_F64, 3, false, ERR));
+    ck_assert(out[0] == FLT_MAX);
+    FAILS(H5CKPT_ERR_RANGE, hc_cast(out, H5CKPT_F32, values, H5CKPT_F64, 4, false, ERR), "f64 value -3.4028",
+          "f32");
+    OK(hc_cast(out, H5CKPT_C64, values, H5CKPT_C128, 1, false, ERR));
+    FAILS(H5CKPT_ERR_RANGE, hc_cast(out, H5CKPT_C64, values, H5CKPT_C128, 2, false, ERR), "-3.4028", "c64");
+}
+END_TEST
+
 TEST_EACH(a_nan_stays_one_whatever_its_payload, COUNT(formats))
 {
     static const uint32_t singles[] = {0x7f800001, 0xff800001, 0x7fffffff, 0xffffffff};
@@ -174,13 +248,14 @@ TEST_EACH(every_code_is_known_as_finite_or_not, COUNT(formats))
     size_t count = 2 * (size_t)sign_bit(small), first = count, total = 0;
     for (uint32_t code = 0; code < count; code++) {
         bool is_finite = isfinite(value_of(small, code));
-        if (hc_first_not_finite(codes + code * h5ckpt_dtype_size(small.dtype), small.dtype, 1) != is_finite)
+        if (hc_first_special(codes + code * h5ckpt_dtype_size(small.dtype), 1, small.dtype,
+                             HC_NAN_OR_INFINITY) != is_finite)
             ck_abort_msg("%s %#x is misjudged", h5ckpt_dtype_name(small.dtype), code);
         if (!is_finite && !total++)
             first = code;
     }
-    ck_assert_uint_eq(hc_first_not_finite(codes, small.dtype, count), first);
-    ck_assert_uint_eq(hc_count_not_finite(codes, small.dtype, count), total);
+    ck_assert_uint_eq(hc_first_special(codes, count, small.dtype, HC_NAN_OR_INFINITY), first);
+    ck_assert_uint_eq(hc_count_special(codes, count, small.dtype, HC_NAN_OR_INFINITY), total);
 }
 END_TEST
 
@@ -197,8 +272,8 @@ TEST(scales_are_cast_only_where_they_stay_exact_and_pairs_never)
         check_value(value_of(formats[COUNT(formats) - 1], halves[code]), wanted, code, H5CKPT_F8E8M0,
                     H5CKPT_BF16);
     }
-    ck_assert_uint_eq(hc_first_not_finite(codes, H5CKPT_F8E8M0, 256), 255);
-    ck_assert_uint_eq(hc_first_not_finite(codes, H5CKPT_F4E2M1X2, 256), 256);
+    ck_assert_uint_eq(hc_first_special(codes, 256, H5CKPT_F8E8M0, HC_NAN_OR_INFINITY), 255);
+    ck_assert_uint_eq(hc_first_special(codes, 256, H5CKPT_F4E2M1X2, HC_NAN_OR_INFINITY), 256);
     for (h5ckpt_dtype other = H5CKPT_BOOL; other <= H5CKPT_F4E2M1X2; other++) {
         ck_assert(hc_can_cast(H5CKPT_F8E8M0, other) == (other >= H5CKPT_BF16 && other <= H5CKPT_F64));
         ck_assert(!hc_can_cast(other, H5CKPT_F8E8M0));
@@ -238,7 +313,7 @@ static bool check_integer(struct integer value, h5ckpt_dtype from, h5ckpt_dtype 
     char in[8 * (LAST + 1)] = {0}, out[sizeof in];
     uint64_t bits = value.negative ? 0 - value.magnitude : value.magnitude;
     memcpy(in + LAST * h5ckpt_dtype_size(from), &bits, h5ckpt_dtype_size(from));
-    h5ckpt_status status = hc_cast(out, to, in, from, LAST + 1, ERR);
+    h5ckpt_status status = hc_cast(out, to, in, from, LAST + 1, true, ERR);
     const char *text = format(" %s%llu ", value.negative ? "-" : "", (unsigned long long)value.magnitude);
     if (!fits(value, to))
         FAILS(H5CKPT_ERR_RANGE, status, text, h5ckpt_dtype_name(from), h5ckpt_dtype_name(to));
@@ -259,7 +334,7 @@ TEST_EACH(integers_keep_their_value_or_are_refused, 8)
             if (fits(value, from))
                 all_fit &= check_integer(value, from, to);
         }
-        ck_assert(hc_cast_can_fail(from, to) == !all_fit);
+        ck_assert(hc_cast_can_fail(from, to, true) == !all_fit);
     }
 }
 END_TEST
@@ -271,7 +346,8 @@ TEST_EACH(exactly_nan_and_infinity_are_not_finite, COUNT(formats))
     for (uint32_t code = 0; code < 2 * sign_bit(small); code++) {
         char run[2 * 11] = {0};
         memcpy(run + code % 11 * size, &code, size);
-        if (hc_first_not_finite(run, small.dtype, 11) != (isfinite(value_of(small, code)) ? 11 : code % 11))
+        if (hc_first_special(run, 11, small.dtype, HC_NAN_OR_INFINITY) !=
+            (isfinite(value_of(small, code)) ? 11 : code % 11))
             ck_abort_msg("%s code %x is misjudged", h5ckpt_dtype_name(small.dtype), code);
     }
 }

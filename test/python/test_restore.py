@@ -109,6 +109,16 @@ def test_options_tolerate_filter_and_rename():
         assert state == {"net": {"head": 1}}
 
 
+def test_a_cast_overflows_only_if_allowed():
+    h5ckpt.save({"w": np.float32([1, 1e5])}, "a.h5")
+    state = {"w": np.zeros(2, "f2")}
+    with pytest.raises(h5ckpt.Error, match="100000 does not fit f16"):
+        h5ckpt.restore("a.h5", state, allow_cast=True)
+    assert not state["w"].any()
+    h5ckpt.restore("a.h5", state, allow_cast=True, allow_overflow=True)
+    assert_same(state, {"w": np.float16([1, np.inf])})
+
+
 def test_what_cannot_be_changed_is_refused_first():
     h5ckpt.save({"a": np.ones(2), "b": 1}, "a.h5")
     array = np.zeros(2)

@@ -80,8 +80,9 @@ TEST_EACH(a_cast_counts_the_finite_values_that_it_loses, 4)
     H5CKPT_BIND(layer, "only_infinite", values, 2);
     h5ckpt_link(h5ckpt_root(graph), "twin", layer);
     OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
-    h5ckpt_report *report = losses_of("a.h5", _i & 1 ? "b.safetensors" : "b.h5", 0,
-                                      SAVE_OPTIONS(.cast_floats = _i & 2 ? H5CKPT_F8E4M3 : H5CKPT_F16));
+    h5ckpt_report *report = losses_of(
+        "a.h5", _i & 1 ? "b.safetensors" : "b.h5", 0,
+        SAVE_OPTIONS(.flags = H5CKPT_ALLOW_OVERFLOW, .cast_floats = _i & 2 ? H5CKPT_F8E4M3 : H5CKPT_F16));
     ck_assert_uint_eq(h5ckpt_report_count(report), 1);
     ck_assert(h5ckpt_report_status(report, 0) == H5CKPT_ERR_NOT_FINITE && h5ckpt_report_tolerated(report, 0));
     ck_assert_str_eq(h5ckpt_report_key(report, 0), "layer/.ATTRIBUTES/w");

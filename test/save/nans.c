@@ -48,7 +48,7 @@ TEST_EACH(every_code_of_a_small_float_is_told_rightly_in_any_place, COUNT(small_
         float value;
         size_t place = code % RUN;
         memcpy(run + place * size, &code, size);
-        if (hc_cast(&value, H5CKPT_F32, &code, dtype, 1, NULL) ||
+        if (hc_cast(&value, H5CKPT_F32, &code, dtype, 1, false, NULL) ||
             hc_first_special(run, RUN, dtype, HC_NAN) != (isnan(value) ? place : RUN) ||
             hc_count_special(run, RUN, dtype, HC_NAN_OR_INFINITY) != !isfinite(value))
             ck_abort_msg("code %#x of %s", code, h5ckpt_dtype_name(dtype));

@@ -44,7 +44,9 @@ TEST(a_cast_that_loses_a_value_fails_the_save)
     H5CKPT_BIND_SCALAR(h5ckpt_root(graph), "count", &count);
     FAILS(H5CKPT_ERR_NOT_FINITE,
           h5ckpt_save(graph, "a.safetensors",
-                      SAVE_OPTIONS(.flags = H5CKPT_SAVE_REQUIRE_FINITE, .cast_floats = H5CKPT_F16), ERR),
+                      SAVE_OPTIONS(.flags = H5CKPT_SAVE_REQUIRE_FINITE | H5CKPT_ALLOW_OVERFLOW,
+                                   .cast_floats = H5CKPT_F16),
+                      ERR),
           "large");
     FAILS(H5CKPT_ERR_RANGE, h5ckpt_save(graph, "a.h5", SAVE_OPTIONS(.cast_integers = H5CKPT_U8), ERR),
           "count", "300", "u8");

@@ -151,10 +151,16 @@ TEST(interruption_leaves_no_temporary_file)
 }
 END_TEST
 
-TEST(a_cast_that_overflows_is_mentioned)
+TEST(a_cast_that_overflows_needs_lossy)
 {
     save_vector("a.h5", H5CKPT_F32, (float[]){1e5f, 1, -1e9f}, 3);
-    COMPLAINS(0, "convert a.h5 b.h5 --cast f16",
+    COMPLAINS(2, "convert a.h5 b.h5 --cast f16", "t: the f32 value 100000 does not fit f16 (--lossy");
+    COMPLAINS(2, "merge a.h5 a.h5 b.h5 --cast f16", "100000 does not fit f16");
+    COMPLAINS(2, "merge --average a.h5 a.h5 b.h5 --cast f16", "100000 does not fit f16");
+    run("test ! -e b.h5", NULL);
+    command(0, "merge --average a.h5 a.h5 b.h5 --cast f16 --lossy");
+    PRINTS(0, "cat b.h5 t", "inf 1 -inf\n");
+    COMPLAINS(0, "convert a.h5 b.h5 --cast f16 --lossy",
               "warning: a.h5: t: the cast to f16 made 2 finite values infinite");
     ck_assert_str_eq(command(0, "convert a.h5 b.h5 --cast bf16").err, "");
 }

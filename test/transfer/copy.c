@@ -67,10 +67,10 @@ TEST_EACH(a_copy_moves_each_element_and_touches_nothing_else, COUNT(pairs))
             if (from == to)
                 memcpy(out, in, h5ckpt_dtype_size(to));
             else
-                OK(hc_cast(out, to, in, from, 1, ERR));
+                OK(hc_cast(out, to, in, from, 1, true, ERR));
         }
         OK(hc_copy(rank, extent,
-                   (struct hc_strided){target.memory + target.start, target.strides, to, trial % 2},
+                   (struct hc_strided){target.memory + target.start, target.strides, to, trial % 2, true},
                    (struct hc_strided){source.memory + source.start, source.strides, from}, ERR));
         ck_assert_msg(!memcmp(target.memory, wanted, target.size), "trial %d differs", trial);
     }

@@ -63,6 +63,7 @@ h5ckpt_status round_values(const double *wide, uint64_t count, h5ckpt_dtype dtyp
     h5ckpt_graph *graph = h5ckpt_graph_new();
     h5ckpt_bind(h5ckpt_root(graph), "values", H5CKPT_F64, (void *)wide, 1, &count);
     h5ckpt_save_options saving = {.struct_size = sizeof saving,
+                                  .flags = H5CKPT_ALLOW_OVERFLOW,
                                   .threads = 1,
                                   .cast_floats = dtype,
                                   .format = H5CKPT_FORMAT_SAFETENSORS};

@@ -65,6 +65,7 @@ def restore(
     allow_missing: bool = False,
     allow_unused: bool = False,
     allow_cast: bool = False,
+    allow_overflow: bool = False,
     verify_first: bool = False,
 ) -> list[Finding]:
     """Fills the arrays of `state` from a checkpoint; see `File.restore`."""
@@ -77,5 +78,6 @@ def restore(
             allow_missing=allow_missing,
             allow_unused=allow_unused,
             allow_cast=allow_cast,
+            allow_overflow=allow_overflow,
             verify_first=verify_first,
         )

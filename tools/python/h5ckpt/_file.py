@@ -203,15 +203,18 @@ class File:
         allow_missing: bool = False,
         allow_unused: bool = False,
         allow_cast: bool = False,
+        allow_overflow: bool = False,
         verify_first: bool = False,
     ) -> list[Finding]:
         """Fills the arrays and tensors of `state`, and replaces its numbers and texts in their containers.
 
         Raises MismatchError, with nothing changed, unless the two agree in names, shapes and dtypes. Returns
         the findings that the `allow_` options tolerated. `renames` maps prefixes of the state's paths to the
-        file's. With `verify_first`, damage too is found before anything changes.
+        file's. With `verify_first`, damage too is found before anything changes. A cast that would
+        make a finite float infinite or NaN is refused without `allow_overflow`.
         """
-        options = RestoreOptions(flags=flags_of(allow_missing, allow_unused, allow_cast, verify_first))
+        flags = flags_of(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
+        options = RestoreOptions(flags=flags)
         select(options, include, exclude, renames or {})
         graph = StateGraph(to_restore=True)
         graph.add(graph.root, state)
@@ -226,6 +229,7 @@ class File:
         allow_missing: bool = False,
         allow_unused: bool = False,
         allow_cast: bool = False,
+        allow_overflow: bool = False,
         verify_first: bool = False,
     ) -> list[Finding]:
         """Restores each state from the node of that id or path, as `restore` does.
@@ -243,7 +247,7 @@ class File:
                 targets.append(Target(operator.index(which), node))
             else:
                 raise ValueError(f"{which} is no node id")
-        flags = flags_of(allow_missing, allow_unused, allow_cast, verify_first)
+        flags = flags_of(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
         options = RestoreOptions(flags=flags | (RECURSIVE if graph.has_children else 0))
         findings = restore_graph(self._handle(), graph, options, targets)
         graph.finish_restore()

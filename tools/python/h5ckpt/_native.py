@@ -14,7 +14,7 @@ from ._errors import Error, MismatchError, NoFileError, SystemCallError
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Patterns = str | Iterable[str]
 
-ALLOW_MISSING, ALLOW_UNUSED, ALLOW_CAST, VERIFY_FIRST, RECURSIVE = 1, 2, 8, 32, 256
+ALLOW_MISSING, ALLOW_UNUSED, ALLOW_CAST, VERIFY_FIRST, RECURSIVE, ALLOW_OVERFLOW = 1, 2, 8, 32, 256, 512
 SAVE_NO_SYNC, SAVE_INCREMENTAL, SAVE_COMPRESS = 1 << 16, 1 << 26, 1 << 27
 ERR_NOT_FOUND, FIRST_MISMATCH = 4, 14
 ID_OF_PATH = -2

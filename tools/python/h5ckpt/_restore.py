@@ -9,6 +9,7 @@ from ._graph import Graph
 from ._native import (
     ALLOW_CAST,
     ALLOW_MISSING,
+    ALLOW_OVERFLOW,
     ALLOW_UNUSED,
     VERIFY_FIRST,
     Owned,
@@ -24,11 +25,14 @@ from ._native import (
 from ._transfer import interruptibly
 
 
-def flags_of(allow_missing: bool, allow_unused: bool, allow_cast: bool, verify_first: bool) -> int:
+def flags_of(
+    allow_missing: bool, allow_unused: bool, allow_cast: bool, allow_overflow: bool, verify_first: bool
+) -> int:
     wanted = {
         ALLOW_MISSING: allow_missing,
         ALLOW_UNUSED: allow_unused,
         ALLOW_CAST: allow_cast,
+        ALLOW_OVERFLOW: allow_overflow,
         VERIFY_FIRST: verify_first,
     }
     return sum(flag for flag, is_wanted in wanted.items() if is_wanted)

@@ -444,7 +444,11 @@ enum {
     H5CKPT_OPEN_RAW_BLOCKS = 1 << 19,
     /* An h5ckpt file that is cut short, has a ruined header or HDF5 metadata, or lacks a part, is opened by
      * its index, if that verifies. Each tensor whose bytes are gone has an h5ckpt_entry_problem(). */
-    H5CKPT_OPEN_SALVAGE = 1
+    H5CKPT_OPEN_SALVAGE = 1,
+    /* The numbers that h5ckpt_map() and h5ckpt_bind_mapped() give may be written to. A page is copied when it
+     * is first written, and neither the file nor what a read of it gives ever changes. Mapping the tensor
+     * again, or one that is tied to it, gives the same memory. */
+    H5CKPT_OPEN_COPY_ON_WRITE = 2
 };
 
 typedef struct {

@@ -19,13 +19,13 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #ifdef HC_LINUX
 #include <sched.h>
-#include <sys/mman.h>
 #endif
 
 /* macOS refuses a read or write of more than INT_MAX bytes, where others move fewer. */
@@ -163,6 +163,17 @@ int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got)
             return errno;
     }
     return 0;
+}
+
+void *hc_map_descriptor(int fd, size_t size, bool is_writable)
+{
+#ifdef HC_LINUX
+    const int private = MAP_PRIVATE | MAP_NORESERVE;
+#else
+    const int private = MAP_PRIVATE;
+#endif
+    return is_writable ? mmap(NULL, size, PROT_READ | PROT_WRITE, private, fd, 0)
+                       : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 }
 
 int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size)

@@ -42,6 +42,9 @@ int hc_open_to_read(int folder, const char *path, int *fd);
 int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got);
 int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 
+/* As mmap, of a file's start. Writable pages are private, and take no swap space until they are written. */
+void *hc_map_descriptor(int fd, size_t size, bool is_writable);
+
 /* Reserves disk space where that is cheap; a file system that cannot is no error. */
 int hc_reserve_space(int fd, uint64_t size);
 /* Starts writing a range to disk without waiting, so that a later hc_sync has less to do. */

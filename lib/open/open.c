@@ -123,6 +123,7 @@ static h5ckpt_status reopen_by_index(h5ckpt_file **file, bool *is_found, h5ckpt_
         status = hc_nomem(err);
     if (!status) {
         second->max_bytes = (*file)->max_bytes;
+        second->open_flags = (*file)->open_flags;
         status = hc_read_by_index(second, is_found, err);
     }
     if (!status && *is_found)
@@ -176,7 +177,9 @@ static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_ope
                                   h5ckpt_error **err)
 {
     return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given,
-                           H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS | H5CKPT_OPEN_SALVAGE, err);
+                           H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS | H5CKPT_OPEN_SALVAGE |
+                               H5CKPT_OPEN_COPY_ON_WRITE,
+                           err);
 }
 
 /* Shards have no identity of their own, so those that were opened are the head's only if it is still in

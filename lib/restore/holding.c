@@ -8,6 +8,17 @@
 
 enum { CACHE_LINE = 64 };
 
+/* Tensors that are not tied may still share stored bytes, and a write to one must not show in the other. So
+ * only the first gets the pages. The caller holds the file's lock. */
+static h5ckpt_status claim_for_writing(h5ckpt_file *file, const char **values, h5ckpt_error **err)
+{
+    size_t unused;
+    if (!hc_map_find(&file->writable_starts, values, sizeof *values, &unused))
+        return hc_map_add(&file->writable_starts, values, sizeof *values, 0) ? H5CKPT_OK : hc_nomem(err);
+    *values = NULL;
+    return H5CKPT_OK;
+}
+
 /* Points *values at the stored bytes themselves, if they lie whole and as well aligned as h5ckpt_map
  * promises. */
 static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved, const char **values,
@@ -19,11 +30,13 @@ static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved,
     const char *bytes;
     pthread_mutex_lock(&file->lock);
     h5ckpt_status status = hc_file_map(file, piece->file, &bytes, err);
-    pthread_mutex_unlock(&file->lock);
     bool by_lines = file->format == H5CKPT_FORMAT_H5CKPT && saved->size >= CACHE_LINE;
     if (!status && bytes &&
         ((uintptr_t)bytes + piece->address) % (by_lines ? CACHE_LINE : h5ckpt_dtype_size(saved->dtype)) == 0)
         *values = bytes + piece->address;
+    if (*values && file->open_flags & H5CKPT_OPEN_COPY_ON_WRITE)
+        status = claim_for_writing(file, values, err);
+    pthread_mutex_unlock(&file->lock);
     return status;
 }
 

@@ -47,7 +47,7 @@ struct hc_backend {
                           void *buffer, size_t size, h5ckpt_error **err);
     /* The rest are optional. */
     void (*close)(struct hc_store *store, struct hc_stored_file *stored);
-    h5ckpt_status (*map)(struct hc_stored_file *stored, h5ckpt_error **err);
+    h5ckpt_status (*map)(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err);
     /* Writes the main file's path without links into PATH_MAX bytes; false if it cannot. */
     bool (*resolve)(const struct hc_stored_file *stored, char *path);
     bool (*was_replaced)(const struct hc_stored_file *stored);

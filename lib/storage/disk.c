@@ -117,13 +117,13 @@ static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_fi
     return H5CKPT_OK;
 }
 
-static h5ckpt_status map_file(struct hc_stored_file *stored, h5ckpt_error **err)
+static h5ckpt_status map_file(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err)
 {
     int fd;
     h5ckpt_status status = borrow_descriptor(stored, &fd, err);
     if (status)
         return status;
-    void *mapping = mmap(NULL, stored->size, PROT_READ, MAP_SHARED, fd, 0);
+    void *mapping = hc_map_descriptor(fd, stored->size, is_writable);
     int failure = errno;
     return_descriptor(stored, fd);
     if (mapping == MAP_FAILED)

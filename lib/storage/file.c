@@ -57,6 +57,7 @@ void h5ckpt_close(h5ckpt_file *file)
     }
     free(file->holdings.items);
     hc_map_free(&file->held);
+    hc_map_free(&file->writable_starts);
     hc_map_free(&file->source_keys);
     hc_catalog_free(&file->catalog);
     pthread_mutex_destroy(&file->lock);
@@ -420,9 +421,15 @@ h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes
 {
     const struct hc_backend *backend = file->store->storage.backend;
     struct hc_stored_file *stored = &file->store->files.items[number];
+    bool is_writable = file->open_flags & H5CKPT_OPEN_COPY_ON_WRITE;
+    /* Later reads take their bytes from the program's memory or the unpacked copy. */
+    if (is_writable && (!backend->map || (!number && file->store->window.unpacked))) {
+        *bytes = NULL;
+        return H5CKPT_OK;
+    }
     h5ckpt_status status = hc_file_need(file, number, err);
     if (!status && !stored->mapping && backend->map)
-        status = backend->map(stored, err);
+        status = backend->map(stored, is_writable, err);
     *bytes = stored->mapping;
     if (!number && *bytes)
         *bytes =

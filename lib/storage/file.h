@@ -50,8 +50,9 @@ struct h5ckpt_file {
     pthread_mutex_t lock;           /* guards what follows, and the files' mappings */
     struct hc_map held;             /* entry index -> position in `holdings` */
     HC_VECTOR(struct hc_holding) holdings;
-    struct hc_map source_keys; /* source key -> entry index, built on first use */
-    size_t n_source_keys_seen; /* entries before this are in that map */
+    struct hc_map writable_starts; /* the addresses of the writable pages' tensors */
+    struct hc_map source_keys;     /* source key -> entry index, built on first use */
+    size_t n_source_keys_seen;     /* entries before this are in that map */
 };
 
 /* Opens a main file, with an empty catalog. H5CKPT_ERR_NOT_FOUND if it does not exist. *out is for
@@ -120,7 +121,7 @@ struct hc_cache *hc_file_lock_cache(const h5ckpt_file *file);
 void hc_file_unlock_cache(const h5ckpt_file *file);
 
 /* Points *bytes at a whole file until close, or at NULL if the storage cannot. The caller holds file->lock.
- */
+ * With H5CKPT_OPEN_COPY_ON_WRITE they are writable, and hc_file_read does not see what is written. */
 h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes, h5ckpt_error **err);
 /* Whether the main file's path now leads to another file, or to none. */
 bool hc_file_was_replaced(const h5ckpt_file *file);

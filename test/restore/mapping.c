@@ -44,6 +44,37 @@ TEST_EACH(pointers_outlive_the_file_and_serve_a_save, 3)
 }
 END_TEST
 
+TEST_EACH(a_write_to_a_copy_on_write_mapping_reaches_no_file_and_no_read, 4)
+{
+    const char *path = _i == 1 ? "a.safetensors" : "a.h5";
+    const float *values = save_model(path, _i == 2 ? H5CKPT_SAVE_COMPRESS : 0);
+    h5ckpt_open_options options = {.struct_size = sizeof options, .flags = H5CKPT_OPEN_COPY_ON_WRITE};
+    const void *pointers[2] = {0}, *mapped;
+    h5ckpt_graph *graph = mapping(pointers, H5CKPT_F32, 2);
+    h5ckpt_file *file;
+    void *bytes = NULL;
+    size_t size;
+    if (_i == 3) {
+        OK(h5ckpt_restore(open_file(path), graph, NULL, ERR));
+        OK(h5ckpt_save_memory(graph, NULL, &bytes, &size, ERR));
+    }
+    OK(bytes ? h5ckpt_open_memory(bytes, size, &options, &file, ERR)
+             : h5ckpt_open(path, &options, &file, ERR));
+    OK(h5ckpt_restore(file, graph, NULL, ERR));
+    memset((void *)pointers[0], 0, LENGTH * sizeof *values);
+    OK(h5ckpt_map(file, "a", H5CKPT_F32, &mapped, 1, SHAPE(LENGTH), ERR));
+    ck_assert(((const float *)mapped)[7] == 0 && ((const float *)pointers[1])[1] == 2);
+
+    float *read = scratch(LENGTH * sizeof *read);
+    OK(h5ckpt_read(file, "a", H5CKPT_F32, read, 1, SHAPE(LENGTH), ERR));
+    ck_assert_mem_eq(read, values, LENGTH * sizeof *values);
+    OK(h5ckpt_verify(file, NULL, ERR));
+    h5ckpt_close(file);
+    free(bytes);
+    OK(h5ckpt_verify(open_file(path), NULL, ERR));
+}
+END_TEST
+
 TEST(every_mismatch_is_reported_and_no_pointer_is_set)
 {
     const void *pointers[2] = {0};

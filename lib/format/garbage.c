@@ -182,15 +182,24 @@ static h5ckpt_status find_ended_saves(struct sweep *sweep, h5ckpt_error **err)
     return status;
 }
 
+/* Its parts may be all that is left of a checkpoint. What was just saved is whole, in whatever format. */
+static bool may_be_ruin_of(const struct sweep *sweep, const struct hc_known_file *file, const char *target)
+{
+    size_t length = strlen(target);
+    return file->tokens.is_opaque && !strncmp(file->name, target, length) &&
+           (!file->name[length] || hc_ends_with(file->name, HC_ASIDE_SUFFIX)) &&
+           !(sweep->scope.target && !strcmp(file->name, sweep->scope.target));
+}
+
 /* A file that cannot be read may refer to any part that is older than itself. A folder such as /tmp is full
  * of other people's files, so those count only by a checkpoint's name. */
 static bool may_refer_to(const struct sweep *sweep, const struct hc_known_file *file, const struct save *save)
 {
     const char *target = save->traces->target;
     bool is_namesake = !strncmp(file->name, target, strlen(target));
-    if (hc_tokens_have(&file->tokens, save->traces->token) || (file->is_dangling_link && is_namesake))
+    if (hc_tokens_have(&file->tokens, save->traces->token))
         return true;
-    if ((!file->failure && !file->tokens.is_incomplete) ||
+    if ((!file->failure && !file->tokens.is_incomplete && !may_be_ruin_of(sweep, file, target)) ||
         (file->failure == EACCES && !is_namesake && !strstr(file->name, ".h5")))
         return false;
     uint64_t written = last_written(sweep, save);

@@ -41,8 +41,8 @@ static void note_absence(struct hc_known_file *file, int folder, int failure)
     struct stat link;
     bool is_there = fstatat(folder, file->name, &link, AT_SYMLINK_NOFOLLOW) == 0;
     bool is_gone = !is_there && errno == ENOENT;
-    file->is_dangling_link = is_there && S_ISLNK(link.st_mode) && failure != EIO && failure != ESTALE;
-    file->failure = is_gone || file->is_dangling_link ? 0 : failure;
+    file->tokens.is_opaque = is_there && S_ISLNK(link.st_mode) && failure != EIO && failure != ESTALE;
+    file->failure = is_gone || file->tokens.is_opaque ? 0 : failure;
     file->changed = UINT64_MAX;
 }
 

@@ -7,12 +7,11 @@
 
 struct hc_known_file {
     const char *name;
-    uint64_t listed_in;   /* the number of the last sweep that saw the name */
-    uint64_t fingerprint; /* of the file that `tokens` came from; 0 if it must be read again */
-    struct hc_tokens tokens;
-    bool is_dangling_link;
-    int failure;      /* the errno that kept it from being read */
-    uint64_t changed; /* see hc_changed_at */
+    uint64_t listed_in;      /* the number of the last sweep that saw the name */
+    uint64_t fingerprint;    /* of the file that `tokens` came from; 0 if it must be read again */
+    struct hc_tokens tokens; /* opaque for a link that leads nowhere */
+    int failure;             /* the errno that kept it from being read */
+    uint64_t changed;        /* see hc_changed_at */
 };
 
 /* Starts zeroed. */

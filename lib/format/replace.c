@@ -105,12 +105,9 @@ h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *p
 {
     char *target = NULL;
     *publication = HC_NO_PUBLICATION;
-    h5ckpt_status status = hc_follow_links(path, &target, err);
-    /* The caller sweeps its own folder, and a link may lead to another. */
-    if (!status && strcmp(path, target) != 0)
-        flags &= ~HC_SAVE_CALLER_SWEEPS;
+    h5ckpt_status status = flags & HC_SAVE_OF_STEP ? H5CKPT_OK : hc_follow_links(path, &target, err);
     if (!status)
-        status = hc_publish_begin(publication, target, flags, err);
+        status = hc_publish_begin(publication, target ? target : path, flags, err);
     free(target);
     if (status || publication->place != HC_IN_FOLDER)
         return status;
@@ -270,7 +267,7 @@ h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error
     if (!status)
         status = hc_publish_commit(publication, &survey.old, err);
     if (!status && publication->place == HC_IN_FOLDER && !publication->spared &&
-        !(publication->flags & HC_SAVE_CALLER_SWEEPS))
+        !(publication->flags & HC_SAVE_OF_STEP))
         sweep_after(publication, survey.token);
     free(survey.old.superseded.items);
     hc_map_free(&survey.old.in_use);

@@ -5,8 +5,9 @@
 #include "format/format.h"
 #include "storage/publish.h"
 
-/* Beside the public flags of a save: its caller runs hc_sweep afterwards, so the commit need not. */
-#define HC_SAVE_CALLER_SWEEPS (UINT32_C(1) << 31)
+/* Beside the public flags of a save: the path is a manager's. A symbolic link there is replaced, since its
+ * target may be another run's step. The manager runs hc_sweep afterwards, so the commit need not. */
+#define HC_SAVE_OF_STEP (UINT32_C(1) << 31)
 
 /* hc_publish_begin for a checkpoint whose head is the file at `path`, with symbolic links followed. It also
  * supersedes an index that stood in for that path. */

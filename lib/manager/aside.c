@@ -70,8 +70,9 @@ h5ckpt_status hc_keep_aside(const char *folder, const char *path, uint32_t save_
 {
     struct hc_full_path aside = new_aside_path(path);
     struct stat about;
-    /* A save would follow a link, and replace what it leads to. */
-    bool is_regular = lstat(path, &about) == 0 && S_ISREG(about.st_mode);
+    /* A symbolic link to a file gets a second name like the file itself. Anything else would fail the save.
+     */
+    bool is_regular = stat(path, &about) == 0 && S_ISREG(about.st_mode);
     if (is_regular && linkat(AT_FDCWD, path, AT_FDCWD, aside.text, 0) != 0)
         return copy(path, aside.text, save_flags, err);
     h5ckpt_status status = is_regular ? H5CKPT_OK : hc_set_aside(path, err);

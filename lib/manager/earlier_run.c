@@ -46,14 +46,18 @@ static bool is_of_unfinished_save(const char *folder, const char *name)
             !exists(folder, name));
 }
 
-/* The state of a failed step is never resumed. */
+/* The state of a failed step is never resumed, and a temporary may be whole when its save is killed. */
 static h5ckpt_status check_is_renamed_step(const char *folder, const char *name, bool *is_step,
                                            h5ckpt_error **err)
 {
     struct hc_stamp stamp = {0};
+    struct hc_full_path path = hc_folder_path(folder, name);
+    struct stat about;
     h5ckpt_status status = H5CKPT_OK;
-    if (hc_ends_with(name, ".h5") && !hc_is_named_by_manager(name))
-        status = hc_header_peek(hc_folder_path(folder, name).text, &stamp, &(uint64_t){0}, NULL);
+    /* Merely opening a device or a FIFO can have effects. */
+    if (!hc_is_named_by_manager(name) && !hc_parse_save_file(name, &(struct hc_save_file){0}) &&
+        stat(path.text, &about) == 0 && S_ISREG(about.st_mode))
+        status = hc_header_peek(path.text, &stamp, &(uint64_t){0}, NULL);
     *is_step = stamp.has_step;
     return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
 }

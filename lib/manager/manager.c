@@ -59,7 +59,7 @@ static h5ckpt_status keep_save_options(h5ckpt_manager *manager, const h5ckpt_sav
         return hc_fail(err, H5CKPT_ERR_INVALID, "n_renames is %zu, but renames is NULL", save->n_renames);
     save->struct_size = sizeof *save;
     save->format = H5CKPT_FORMAT_H5CKPT;
-    save->flags |= HC_SAVE_CALLER_SWEEPS;
+    save->flags |= HC_SAVE_OF_STEP;
     /* Nothing may be deleted for the sake of a checkpoint that a power loss could take. */
     if (hc_retention_prunes(&manager->retention))
         save->flags &= ~(uint32_t)H5CKPT_SAVE_NO_SYNC;

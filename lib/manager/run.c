@@ -65,7 +65,7 @@ static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err
         hc_folder_path(manager->folder.text, hc_numbered_name(HC_FAILURE_PREFIX, step).text);
     h5ckpt_save_options options = manager->save;
     /* A NaN, or a value too large for the cast, may be the very thing to study. No tidying follows. */
-    options.flags &= ~(H5CKPT_SAVE_REQUIRE_FINITE | HC_SAVE_CALLER_SWEEPS);
+    options.flags &= ~(H5CKPT_SAVE_REQUIRE_FINITE | HC_SAVE_OF_STEP);
     options.cast_floats = H5CKPT_DTYPE_NONE;
     hc_manager_settle(manager);
     h5ckpt_error *error = NULL;

@@ -13,6 +13,7 @@ static const struct {
     {"mv ckpt-7.h5 CKPT_7.hdf5", "CKPT_7.hdf5"},
     {"mv ckpt-7.h5 ckpt-7.h5.0123456789abcdef.bak", ".bak"},
     {"mv ckpt-7.h5 best.h5", "best.h5"},
+    {"mv ckpt-7.h5 best", "run: best."},
     {"gzip ckpt-7.h5", "ckpt-7.h5.gz"},
     {"rm ckpt-7.h5 && touch ckpt-7.h5.0123456789abcdef.0-0.part", "0-0.part"},
     {"rm ckpt-7.h5 && touch ckpt-01.h5 ckpt-02.h5 ckpt-03.h5 ckpt-04.h5 ckpt-05.h5", "and 2 more"},
@@ -46,6 +47,7 @@ TEST(other_files_show_no_earlier_run)
     h5ckpt_manager *manager = open_manager(NULL);
     OK(save_step(manager, 1, NULL));
     run("cd run && mv ckpt-1.h5 failed-1.h5 && mkdir logs logs.h5 && mkfifo pipe.h5 && touch ckpt.log", NULL);
+    run("cd run && cp failed-1.h5 .ckpt-1.h5.0123456789abcdef.tmp", NULL);
     OK(h5ckpt_save(new_state()->graph, "run/initial.h5", NULL, ERR));
     ck_assert_int_eq(resumed_step(manager), -1);
     OK(h5ckpt_manager_close(manager, ERR));

@@ -204,6 +204,16 @@ TEST_EACH(a_plain_save_goes_by_the_same_rule, COUNT(copiers))
 END_TEST
 
 #ifndef HC_POSIX_ONLY
+TEST(a_save_in_another_format_deletes_the_old_parts)
+{
+    struct state *state = new_state();
+    run("mkdir run", NULL);
+    OK(h5ckpt_save(state->graph, "run/model", SAVE_OPTIONS(.max_part_bytes = PART_BYTES), ERR));
+    OK(h5ckpt_save(state->graph, "run/model", SAVE_OPTIONS(.format = H5CKPT_FORMAT_SAFETENSORS), ERR));
+    ck_assert_uint_eq(count_files("run", ""), 1);
+}
+END_TEST
+
 TEST(a_plain_save_sweeps_what_a_killed_one_left)
 {
     leave_save(hc_token_new(), true);

@@ -265,6 +265,49 @@ TEST_EACH(a_step_that_looks_damaged_is_never_destroyed, 4 * COUNT(losses))
 }
 END_TEST
 
+static const char *const ruins[] = {"truncate -s 0 $f", "truncate -s 100 $f",
+                                    "dd if=/dev/zero of=$f bs=64K count=1"};
+
+/* Left where it is, and set aside. */
+TEST_EACH(a_ruined_main_file_keeps_its_parts_until_it_is_deleted, 2 * COUNT(ruins))
+{
+    h5ckpt_manager *manager = manager_keeping(1, 0, true);
+    OK(save_step(manager, 2, NULL));
+    OK(h5ckpt_manager_close(manager, ERR));
+    run(format("f=run/ckpt-2.h5; cp $f backup && %s", ruins[_i / 2]), NULL);
+    manager = manager_keeping(1, 0, true);
+    OK(save_step(manager, _i % 2 ? 2 : 3, NULL));
+    OK(save_step(manager, 4, NULL));
+    run("cp backup run/mended.h5", NULL);
+    ck_assert_int_eq(saved_version("run/mended.h5"), 2);
+    run("rm -f run/mended.h5 run/ckpt-2.h5 run/*.bak && touch run/ckpt-2.h5.log", NULL);
+    OK(save_step(manager, 5, NULL));
+    ck_assert_uint_eq(count_files("run", ".part"), parts_per_step());
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+/* Within the folder and from another, each sealed and annotated. */
+TEST_EACH(a_step_that_is_a_symbolic_link_is_replaced_without_its_target, 4)
+{
+    const char *target = _i % 2 ? "run/best.h5" : "first/ckpt-2.h5";
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.keep_last = 1, .save = SAVE_OPTIONS(.flags = H5CKPT_SAVE_INCREMENTAL)));
+    OK(save_step(manager, 2, NULL));
+    run(_i % 2 ? "mv run/ckpt-2.h5 run/best.h5" : "mv run first && mkdir run", NULL);
+    run(format("f=%s; ln -s ../$f run/ckpt-2.h5 && %s", target, _i / 2 ? ANNOTATE : "true"), NULL);
+    ck_assert_int_eq(resumed_step(manager), 2);
+    struct state *state = new_state();
+    state_set(state, 9);
+    OK(h5ckpt_manager_save(manager, state->graph, 2, NULL, ERR));
+    ck_assert_int_eq(saved_version(step_path(2)), 9);
+    OK(save_step(manager, 3, NULL));
+    STEPS_ARE(manager, "3 ");
+    ck_assert_int_eq(restored_version(target), 2);
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
 TEST(a_step_whose_part_was_put_back_is_sound_again)
 {
     h5ckpt_manager *manager = manager_keeping(2, 1, true);

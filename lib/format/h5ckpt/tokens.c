@@ -95,10 +95,13 @@ static h5ckpt_status read_tokens(const h5ckpt_file *file, const char *name, stru
     hc_error_move(status == H5CKPT_ERR_TOO_NEW ? NULL : err, error);
     if (status && status != H5CKPT_ERR_TOO_NEW)
         return status;
-    if (state != HC_HEADER_INTACT)
-        return search(file, name, state == HC_HEADER_DAMAGED, tokens, err);
-    add_token(tokens, header.kind == HC_MAIN_FILE ? header.identity : 0);
-    return H5CKPT_OK;
+    if (state == HC_HEADER_INTACT) {
+        add_token(tokens, header.kind == HC_MAIN_FILE ? header.identity : 0);
+        return H5CKPT_OK;
+    }
+    status = search(file, name, state == HC_HEADER_DAMAGED, tokens, err);
+    tokens->is_opaque = !tokens->count;
+    return status;
 }
 
 h5ckpt_status hc_read_tokens(int folder, const char *name, struct hc_tokens *tokens, h5ckpt_error **err)

@@ -657,9 +657,7 @@ enum {
     H5CKPT_CONVERT_SAME_LAYOUT = 2,
     /* Accepts every loss but damage, even if the output replaces the input. */
     H5CKPT_CONVERT_LOSSY = 8,
-    /* Saves `overlay` as h5ckpt_save() would, with only the step and metric of the input. It goes with
-     * `save`, and with no other option or flag. */
-    H5CKPT_CONVERT_OVERLAY_ALONE = 4
+    H5CKPT_CONVERT_AVERAGE = 4 /* for h5ckpt_merge() */
 };
 
 typedef struct {
@@ -686,6 +684,15 @@ typedef struct {
  * own problem, else H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path,
                                         const h5ckpt_convert_options *options, h5ckpt_error **err);
+
+/** Converts the overlay of `count` checkpoints: each tensor and metadata text is the last file's that has it.
+ *  With H5CKPT_CONVERT_AVERAGE all must have each tensor, and floats and complex numbers get their mean. The
+ *  only other flag is H5CKPT_CONVERT_LOSSY. Tensors that are selected must agree: the error lists each that
+ *  does not, and is H5CKPT_ERR_SHAPE, MISSING, ALIAS (copies of a shared node differ) or DTYPE (also for a
+ *  mean of scales or quantised values). The result has no step or metric, unless it replaces a manager's
+ * step, which keeps its own. */
+H5CKPT_API h5ckpt_status h5ckpt_merge(h5ckpt_file *const *files, size_t count, const char *path,
+                                      const h5ckpt_convert_options *options, h5ckpt_error **err);
 
 typedef struct {
     const char *name;

@@ -76,12 +76,12 @@ static h5ckpt_status find_whether_taken(const struct copying *copying, struct hc
     *is_taken = false;
     for (uint32_t number = hc_walk_first_visit(&work->walk, node); number && !*is_taken;
          number = visits[number].next) {
-        uint32_t state = 0;
-        if (subject.entry &&
-            !hc_automaton_step(work->automaton, visits[number].state, subject.entry->name, &state))
+        const h5ckpt_node *copy = visits[number].partner;
+        uint32_t state = visits[number].state;
+        if (subject.entry && !hc_automaton_step(work->automaton, state, subject.entry->name, &state))
             return hc_nomem(work->err);
-        *is_taken = visits[number].partner && (subject.entry ? hc_state_at(work->automaton, state).selected
-                                                             : copying->kept[visits[number].partner->id]);
+        *is_taken = copy && (hc_state_at(work->automaton, state).selected ||
+                             (!subject.entry && copying->kept[copy->id]));
     }
     return H5CKPT_OK;
 }

@@ -13,6 +13,8 @@ struct hc_selecting {
     /* Over the source. A visit's partner is the node's copy, or NULL where the walk goes on only to see which
      * rules match. */
     struct hc_walk walk;
+    HC_VECTOR(uint32_t)
+    holders; /* the copies that stay for the metadata of a tensor that the sieve left out */
     struct hc_text path;
     h5ckpt_error **err;
 };

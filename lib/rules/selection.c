@@ -30,6 +30,8 @@ static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, co
     bool passes = true;
     h5ckpt_status status =
         sieve ? sieve->tensor(sieve->context, source, dtype, &passes, work->err) : H5CKPT_OK;
+    if (!status && !passes && source->node->metadata.count && !HC_APPEND(&work->holders, node->id))
+        status = hc_nomem(work->err);
     if (status || !passes)
         return status;
     h5ckpt_entry *entry;
@@ -152,6 +154,8 @@ static void keep_selected(const struct hc_selecting *work, bool *kept)
 {
     for (size_t id = 0; id < work->selection->nodes.count; id++)
         kept[id] = !id || work->selection->nodes.items[id]->entries.count;
+    for (size_t i = 0; i < work->holders.count; i++)
+        kept[work->holders.items[i]] = true;
     for (size_t number = 1; number < work->walk.visits.count; number++) {
         const struct hc_visit *visit = &work->walk.visits.items[number];
         if (visit->partner && hc_state_at(work->automaton, visit->state).selected &&
@@ -260,6 +264,7 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
         status = hc_catalog_finish(selection, same_ids ? HC_KEEP_IDS : HC_BREADTH_FIRST_IDS, err);
     }
     hc_walk_free(&work.walk);
+    free(work.holders.items);
     hc_text_free(&work.path);
     return status ? status : hc_find_ties(selection, err);
 }

@@ -195,37 +195,17 @@ static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *f
     return status;
 }
 
-static h5ckpt_status save_overlay_alone(struct conversion *conversion, const h5ckpt_file *file,
-                                        const char *path, h5ckpt_error **err)
-{
-    const h5ckpt_convert_options *options = &conversion->options;
-    if (!file || !options->overlay || options->flags != H5CKPT_CONVERT_OVERLAY_ALONE || options->node ||
-        options->report || options->metadata)
-        return hc_fail(err, H5CKPT_ERR_INVALID,
-                       "H5CKPT_CONVERT_OVERLAY_ALONE needs a file and an overlay, and takes no other flag, "
-                       "node, report or metadata");
-    h5ckpt_status status = hc_save_options_copy(&conversion->save, options->save, err);
-    return status ? status
-                  : hc_save(&(struct hc_save_request){.graph = options->overlay,
-                                                      .path = path,
-                                                      .options = &conversion->save,
-                                                      .stamp = file->stamp},
-                            err);
-}
-
 h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_convert_options *options,
                              h5ckpt_error **err)
 {
     const uint32_t flags = H5CKPT_CONVERT_NO_VERIFY | H5CKPT_CONVERT_SKIP_UNSUPPORTED |
                            H5CKPT_CONVERT_SKIP_IN_COPY | H5CKPT_CONVERT_SALVAGE | H5CKPT_CONVERT_SAME_LAYOUT |
-                           H5CKPT_CONVERT_OVERLAY_ALONE | H5CKPT_CONVERT_LOSSY;
+                           H5CKPT_CONVERT_LOSSY;
     struct conversion conversion = {0};
     h5ckpt_status status =
         HC_OPTIONS_COPY(h5ckpt_convert_options, save, &conversion.options, options, flags, err);
     if (conversion.options.report)
         *conversion.options.report = NULL;
-    if (!status && conversion.options.flags & H5CKPT_CONVERT_OVERLAY_ALONE)
-        return save_overlay_alone(&conversion, file, path, err);
     if (!status)
         status = prepare(&conversion, file, path, err);
     if (!status)

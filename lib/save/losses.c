@@ -39,6 +39,12 @@ static uint32_t flags_that_accept(const h5ckpt_entry *unreadable)
            (unreadable->dtype ? 0 : H5CKPT_CONVERT_SKIP_UNSUPPORTED | H5CKPT_CONVERT_SKIP_IN_COPY);
 }
 
+static bool is_mismatch(h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_MISSING || status == H5CKPT_ERR_SHAPE || status == H5CKPT_ERR_DTYPE ||
+           status == H5CKPT_ERR_ALIAS;
+}
+
 static void note_unreadable(struct hc_losses *losses, const h5ckpt_entry *entry, bool is_accepted)
 {
     struct hc_finding finding = {is_accepted && !entry->dtype ? H5CKPT_ERR_UNSUPPORTED
@@ -70,6 +76,14 @@ static h5ckpt_status sift_tensor(void *context, const h5ckpt_entry *source, h5ck
 {
     struct hc_losses *losses = context;
     const h5ckpt_entry *twin = hc_damaged_twin(losses->damage, source), *entry = twin ? twin : source;
+    if (entry->problem && is_mismatch(entry->problem->status)) {
+        *passes = false;
+        if (is_new(losses, source, NULL))
+            hc_report_tensor(losses->mismatches,
+                             (struct hc_finding){entry->problem->status, false, entry->node->id}, entry,
+                             "%s: %s", hc_key_label(entry).text, entry->problem->message);
+        return H5CKPT_OK;
+    }
     if (entry->problem) {
         bool is_accepted = losses->flags & flags_that_accept(entry);
         /* Damage is no loss but an error, which the selection raises. */
@@ -133,8 +147,10 @@ h5ckpt_status hc_losses_begin(struct hc_losses *losses, const struct hc_save *sa
     losses->sieve =
         (struct hc_sieve){losses, sift_tensor, sift_metadata, losses->file->left_out, note_unlisted};
     losses->report = hc_array(1, sizeof *losses->report);
-    if (!losses->report)
+    losses->mismatches = hc_array(1, sizeof *losses->mismatches);
+    if (!losses->report || !losses->mismatches)
         return hc_nomem(err);
+    losses->mismatches->hint = "--exclude (in C, a filter) leaves a tensor out";
     losses->report->hint = "--exclude or --lossy accepts a loss (in C, a filter or H5CKPT_CONVERT_LOSSY)";
     return H5CKPT_OK;
 }
@@ -150,16 +166,20 @@ static bool must_spare_input(uint32_t flags)
 h5ckpt_status hc_losses_judge(const struct hc_losses *losses, struct hc_publication *publication,
                               h5ckpt_error **err)
 {
-    h5ckpt_status status = losses->unreadable.problem && must_spare_input(losses->flags)
-                               ? hc_spare_input(publication, losses->file, &losses->unreadable, err)
-                               : H5CKPT_OK;
-    struct hc_headline headline = {losses->file->path, "cannot keep everything", "loss",
-                                   "losses",           " (nothing was written)", .lists_all = true};
+    struct hc_headline headline = {losses->file->path, "the inputs disagree",    "mismatch",
+                                   "mismatches",       " (nothing was written)", .lists_all = true};
+    h5ckpt_status status = hc_report_verdict(losses->mismatches, headline, err);
+    if (!status && losses->unreadable.problem && must_spare_input(losses->flags))
+        status = hc_spare_input(publication, losses->file, &losses->unreadable, err);
+    headline.outcome = "cannot keep everything";
+    headline.singular = "loss";
+    headline.plural = "losses";
     return status ? status : hc_report_verdict(losses->report, headline, err);
 }
 
 void hc_losses_free(struct hc_losses *losses)
 {
     h5ckpt_report_free(losses->report);
+    h5ckpt_report_free(losses->mismatches);
     hc_map_free(&losses->seen);
 }

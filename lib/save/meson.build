@@ -1,8 +1,10 @@
 lib_sources += files(
+  'blend.c',
   'convert.c',
   'damage.c',
   'job.c',
   'losses.c',
+  'merge.c',
   'overlay.c',
   'pipeline.c',
   'relay.c',
@@ -10,4 +12,5 @@ lib_sources += files(
   'saver.c',
   'source.c',
   'tfjs.c',
+  'union.c',
 )

@@ -6,6 +6,7 @@ suites += {'incremental': files('incremental.c', 'incremental_random.c', '../../
 suites += {'compressed': files('compressed.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'leftovers': files('incremental_leftovers.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'overflow': files('overflow.c') + on_disk_support}
+suites += {'pairs': files('pairs.c') + on_disk_support}
 suites += {'nans': files('nans.c', '../../tools/bench/thread_team.c') + on_disk_support}
 
 # It holds the library's threads back through --wrap, which Apple's linker lacks.

@@ -61,17 +61,3 @@ TEST(an_overlay_cannot_join_two_saved_nodes)
           "the overlay of in.h5", "'below'");
 }
 END_TEST
-
-TEST(an_overlay_alone_takes_no_tensor_of_the_input)
-{
-    h5ckpt_graph *overlay = new_graph();
-    H5CKPT_BIND(h5ckpt_root(overlay), "d", first, 2);
-    h5ckpt_file *input = make_input();
-    h5ckpt_convert_options *options =
-        CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_OVERLAY_ALONE, .overlay = overlay);
-    OK(h5ckpt_convert(input, "out.h5", options, ERR));
-    ck_assert_str_eq(list_tensors(open_file("out.h5")), ".ATTRIBUTES/d=f32[2] ");
-    options->node = "net";
-    FAILS(H5CKPT_ERR_INVALID, h5ckpt_convert(input, "out.h5", options, ERR), "no other flag, node");
-}
-END_TEST

@@ -1,9 +1,11 @@
 /* What convert and merge refuse to lose, and what they leave out without a word. */
 #include "command.h"
 
+#define EMPTY_INPUT "'" TEST_DATA "/hdf5/ort_empty/checkpoint.ortcp'"
 #define TABLE "numpy.zeros(2, 'i4,f8,u1')"
 
-static const char *const writers[] = {"convert"};
+/* Each is followed by IN and OUT. */
+static const char *const writers[] = {"convert", "merge " EMPTY_INPUT};
 
 static void needs_lossy(const char *arguments, const char *const *words)
 {

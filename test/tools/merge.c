@@ -105,3 +105,98 @@ TEST(long_tensors_are_averaged_whole)
     PRINTS(0, "diff out.h5 mean.h5", "");
 }
 END_TEST
+
+TEST_EACH(a_variable_and_a_tensor_of_its_name_are_one_key, 4)
+{
+    h5ckpt_graph *plain = new_graph(), *variables = new_graph();
+    h5ckpt_node *root = h5ckpt_root(variables), *bias = h5ckpt_at(root, "net/bias");
+    for (const char *const *key = PATTERNS("net.bias", "other.twin"); *key; key++)
+        H5CKPT_BIND(h5ckpt_root(plain), *key, (float *)scratch(sizeof(float)), 1);
+    H5CKPT_BIND(bias, "VARIABLE_VALUE", &(float){8}, 1);
+    h5ckpt_link(h5ckpt_child(root, "other"), "twin", bias);
+    if (_i & 1)
+        h5ckpt_set_metadata(bias, "note", "kept");
+    const char *path = _i & 2 ? "plain.h5" : "plain.safetensors";
+    save(plain, path);
+    save(variables, "variables.h5");
+    for (const char *const *key = PATTERNS("net.bias", "other.twin"); *key; key++) {
+        command(0, format("merge %s variables.h5 out.safetensors", path));
+        PRINTS(0, format("cat out.safetensors %s", *key), "8\n");
+        command(0, format("merge variables.h5 %s out.h5", path));
+        PRINTS(0, format("cat out.h5 %s", *key), "0\n");
+        command(0, format("merge --average %s variables.h5 %s variables.h5 out.h5", path, path));
+        PRINTS(0, format("cat out.h5 %s", *key), "4\n");
+    }
+    if (_i & 1)
+        PRINTS(0, "cat out.h5 net/bias/@note", "kept");
+    else
+        command(0, format("merge %s variables.h5 out.h5 --to hdf5", path));
+}
+END_TEST
+
+TEST(names_that_are_alike_in_one_input_stay_apart)
+{
+    with_h5py("a.h5", "f['p/q'] = [1]");
+    with_h5py("b.h5", "f['p.q'] = [2]; f['p/q'] = [3]");
+    command(0, "merge a.h5 b.h5 out.h5");
+    PRINTS(0, "diff b.h5 out.h5", "");
+}
+END_TEST
+
+TEST(copies_of_a_shared_node_must_agree)
+{
+    with_h5py("shared.h5", "f['a/w'] = [1]; f['b'] = f['a']");
+    with_h5py("same.h5", "f['a.w'] = [2]; f['b.w'] = [2]");
+    with_h5py("values.h5", "f['a/w'] = [2]; f['b/w'] = [3]");
+    with_h5py("texts.h5",
+              "f.create_group('a').attrs['note'] = 'one'; f.create_group('b').attrs['note'] = 'two'");
+    command(0, "merge shared.h5 same.h5 out.safetensors");
+    PRINTS(0, "cat out.safetensors b.w", "2\n");
+    COMPLAINS(2, "merge shared.h5 values.h5 out.h5 --lossy", "its copies in values.h5 differ");
+    COMPLAINS(2, "merge shared.h5 texts.h5 out.h5", "texts.h5: the metadata item 'note' of b");
+}
+END_TEST
+
+TEST(what_has_no_mean_is_not_averaged)
+{
+    const h5ckpt_dtype dtypes[] = {H5CKPT_F8E8M0, H5CKPT_F4E2M1X2};
+    for (size_t i = 0; i < COUNT(dtypes); i++) {
+        save_vector("a.h5", dtypes[i], "a", 1);
+        save_vector("b.h5", dtypes[i], "b", 1);
+        COMPLAINS(2, "merge --average a.h5 b.h5 out.h5 --lossy", "cannot be averaged");
+        command(0, "merge a.h5 b.h5 out.h5");
+        PRINTS(0, "diff b.h5 out.h5", "");
+    }
+    const char *gguf = data_path("gguf/quantised");
+    COMPLAINS(2, format("merge --average --blocks '%s' '%s' out.h5", gguf, gguf), "cannot be averaged");
+    command(0, format("merge --average '%s' '%s' out.h5", gguf, gguf));
+}
+END_TEST
+
+TEST(only_the_keys_that_are_taken_must_agree)
+{
+    with_h5py("a.h5", "f['w'] = [1.0]; f['x/shape'] = [1]; f['x/type'] = [1]; f['x/only'] = [1]; "
+                      "f['x/table'] = numpy.zeros(1, 'i4,f8,u1')");
+    with_h5py("b.h5", "f['w'] = [3.0]; f['x/shape'] = [1, 2]; f['x/type'] = [1.0]; f['x/table'] = [5.0]");
+    COMPLAINS(2, "merge --average a.h5 b.h5 out.h5 --lossy", "3 mismatches");
+    for (const char *const *filter = PATTERNS("--exclude x", "--include w"); *filter; filter++) {
+        command(0, format("merge --average a.h5 b.h5 out.h5 %s", *filter));
+        PRINTS(0, "cat out.h5 w", "2\n");
+    }
+    COMPLAINS(2, "merge --average a.h5 b.h5 out.h5 --include x/table", "cannot be read in a.h5");
+    command(0, "merge a.h5 b.h5 out.h5 --include x/table");
+    PRINTS(0, "cat out.h5 x/table", "5\n");
+}
+END_TEST
+
+TEST(chunked_inputs_are_merged)
+{
+    with_h5py("a.h5", "f.create_dataset('t', data=numpy.arange(1e6), chunks=(50000,), compression='gzip')");
+    with_h5py("b.h5", "f.create_dataset('t', data=3 * numpy.arange(1e6), chunks=(100,), dtype='>f8')");
+    with_h5py("mean.h5", "f['t'] = 2 * numpy.arange(1e6)");
+    command(0, "merge --average a.h5 b.h5 out.h5");
+    PRINTS(0, "diff mean.h5 out.h5", "");
+    command(0, "merge b.h5 a.h5 out.h5");
+    PRINTS(0, "diff a.h5 out.h5", "");
+}
+END_TEST

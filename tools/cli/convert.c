@@ -1,5 +1,6 @@
 /* h5ckpt convert */
-#include "input.h"
+#include "convert.h"
+
 #include "labels.h"
 #include "writing.h"
 
@@ -10,7 +11,9 @@
 #include <sys/stat.h>
 
 struct conversion {
-    struct input input;
+    const struct input *inputs;
+    size_t count;
+    bool merges;
     h5ckpt_convert_options options;
     h5ckpt_report *losses;
 };
@@ -21,7 +24,14 @@ static h5ckpt_status convert(void *context, const char *path, const h5ckpt_save_
     struct conversion *conversion = context;
     conversion->options.save = save;
     conversion->options.report = &conversion->losses;
-    return h5ckpt_convert(conversion->input.file, path, &conversion->options, error);
+    if (!conversion->merges)
+        return h5ckpt_convert(conversion->inputs->file, path, &conversion->options, error);
+    h5ckpt_file **files = allocate(conversion->count, sizeof(h5ckpt_file *));
+    for (size_t i = 0; i < conversion->count; i++)
+        files[i] = conversion->inputs[i].file;
+    h5ckpt_status status = h5ckpt_merge(files, conversion->count, path, &conversion->options, error);
+    free(files);
+    return status;
 }
 
 /* Weights in any format, and the files that only point to them. */
@@ -52,28 +62,28 @@ static bool holds_weights(const char *name)
     return false;
 }
 
-static bool is_left_behind(const struct conversion *conversion, const char *name)
+static bool is_left_behind(const struct conversion *conversion, const char *folder, const char *name)
 {
     for (const char *const *item = conversion->options.metadata; *item; item += 2) {
         if (!strcmp(*item, name))
             return false;
     }
     struct stat about;
-    char *path = text_format("%s/%s", conversion->input.path, name);
+    char *path = text_format("%s/%s", folder, name);
     bool is_file = stat(path, &about) == 0 && S_ISREG(about.st_mode);
     free(path);
     return is_file && !holds_weights(name);
 }
 
 /* A manager's folder is none of these, since the input's path is then that of a step. */
-static void mention_left_behind(const struct conversion *conversion)
+static void mention_left_behind(const struct conversion *conversion, const char *folder)
 {
     enum { MOST_NAMED = 8 };
     struct dirent **entries = NULL;
-    int count = scandir(conversion->input.path, &entries, NULL, alphasort);
+    int count = scandir(folder, &entries, NULL, alphasort);
     char *names = text_format("%s", "");
     for (int i = 0, named = 0; i < count; free(entries[i++])) {
-        if (named > MOST_NAMED || !is_left_behind(conversion, entries[i]->d_name))
+        if (named > MOST_NAMED || !is_left_behind(conversion, folder, entries[i]->d_name))
             continue;
         char *longer =
             text_format("%s%s%s", names, named ? ", " : "", named < MOST_NAMED ? entries[i]->d_name : "...");
@@ -82,7 +92,7 @@ static void mention_left_behind(const struct conversion *conversion)
         named++;
     }
     if (*names)
-        complain("note: left behind in %s: %s (--attach FILE keeps a text)", conversion->input.path, names);
+        complain("note: left behind in %s: %s (--attach FILE keeps a text)", folder, names);
     free(names);
     free(entries);
 }
@@ -92,34 +102,42 @@ static enum outcome report_losses(const struct conversion *conversion)
 {
     bool is_incomplete = false;
     for (size_t i = 0; i < h5ckpt_report_count(conversion->losses); i++) {
-        complain("warning: %s: %s", conversion->input.path, h5ckpt_report_message(conversion->losses, i));
+        complain("warning: %s: %s", conversion->merges ? "the merge" : conversion->inputs->path,
+                 h5ckpt_report_message(conversion->losses, i));
         is_incomplete |= *h5ckpt_report_key(conversion->losses, i) &&
                          h5ckpt_report_status(conversion->losses, i) != H5CKPT_ERR_NOT_FINITE;
     }
     return is_incomplete && conversion->options.flags & H5CKPT_CONVERT_SALVAGE ? DAMAGED_OR_DIFFERENT : FINE;
 }
 
-static enum outcome convert_input(struct conversion *conversion, const struct arguments *arguments,
-                                  const struct output_options *output)
+static uint32_t flags_of(const struct words *options)
+{
+    return (options[OPTION_LOSSY].count ? H5CKPT_CONVERT_LOSSY : 0) |
+           (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0) |
+           (options[OPTION_SALVAGE].count ? H5CKPT_CONVERT_SALVAGE : 0) |
+           (options[OPTION_AVERAGE].count ? H5CKPT_CONVERT_AVERAGE : 0);
+}
+
+enum outcome convert_inputs(const struct input *inputs, size_t count, bool merges,
+                            const struct arguments *arguments, const struct output_options *output)
 {
     const struct words *options = arguments->options;
-    const h5ckpt_node *node = input_node(&conversion->input, options[OPTION_ID].items[0]);
+    const h5ckpt_node *node = input_node(inputs, options[OPTION_ID].items[0]);
     if (!node)
         return TROUBLE;
     char *path = path_of(node);
-    conversion->options =
-        (h5ckpt_convert_options){.struct_size = sizeof conversion->options,
-                                 .flags = (options[OPTION_LOSSY].count ? H5CKPT_CONVERT_LOSSY : 0) |
-                                          (options[OPTION_NO_VERIFY].count ? H5CKPT_CONVERT_NO_VERIFY : 0) |
-                                          (options[OPTION_SALVAGE].count ? H5CKPT_CONVERT_SALVAGE : 0),
+    struct conversion conversion = {inputs, count, merges};
+    conversion.options =
+        (h5ckpt_convert_options){.struct_size = sizeof conversion.options,
+                                 .flags = flags_of(options),
                                  .node = options[OPTION_NODE].count ? options[OPTION_NODE].items[0] : path,
                                  .metadata = (const char *const *)output->metadata};
-    enum outcome outcome =
-        write_output(arguments->operands.items[1], output, "converting", convert, conversion);
-    enum outcome losses = report_losses(conversion);
-    if (!outcome)
-        mention_left_behind(conversion);
-    h5ckpt_report_free(conversion->losses);
+    enum outcome outcome = write_output(arguments->operands.items[arguments->operands.count - 1], output,
+                                        merges ? "merging" : "converting", convert, &conversion);
+    enum outcome losses = report_losses(&conversion);
+    for (size_t i = 0; !outcome && i < count; i++)
+        mention_left_behind(&conversion, inputs[i].path);
+    h5ckpt_report_free(conversion.losses);
     free(path);
     return worse(outcome, losses);
 }
@@ -131,13 +149,12 @@ enum outcome command_convert(const struct arguments *arguments)
         return TROUBLE;
     }
     struct output_options output;
-    struct conversion conversion = {0};
-    enum outcome outcome = output_options_parse(arguments->options, &output)
-                               ? inputs_open(arguments, 1, &conversion.input)
-                               : TROUBLE;
+    struct input input = {0};
+    enum outcome outcome =
+        output_options_parse(arguments->options, &output) ? inputs_open(arguments, 1, &input) : TROUBLE;
     if (!outcome)
-        outcome = convert_input(&conversion, arguments, &output);
-    input_close(&conversion.input);
+        outcome = convert_inputs(&input, 1, false, arguments, &output);
+    input_close(&input);
     output_options_free(&output);
     return outcome;
 }

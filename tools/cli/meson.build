@@ -1,5 +1,4 @@
 command_sources = files(
-  'blend.c',
   'cat.c',
   'compare.c',
   'convert.c',
@@ -26,7 +25,6 @@ command_sources = files(
   'stats.c',
   'stream.c',
   'tree.c',
-  'union.c',
   'values.c',
   'verify.c',
   'writing.c',

@@ -1,0 +1,347 @@
+#include "save/union.h"
+
+#include "base/error.h"
+#include "base/map.h"
+#include "catalog/dotted.h"
+#include "catalog/lookup.h"
+#include "catalog/subject.h"
+#include "catalog/variable.h"
+#include "rules/selection.h"
+#include "rules/walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Until the catalog is finished, an entry's `index` is the number of its slot. */
+struct slot {
+    h5ckpt_entry *entry;
+    struct hc_blend *blend;
+};
+
+struct uniting {
+    const struct hc_inputs *inputs;
+    struct hc_catalog *catalog;
+    HC_VECTOR(struct slot) slots;
+    HC_VECTOR(struct hc_problem) left_out;
+    h5ckpt_error **err;
+};
+
+/* A tensor that no earlier input has under the same spelling. */
+struct newcomer {
+    h5ckpt_node *parent;
+    const char *name;
+    const h5ckpt_entry *entry;
+    bool needs_node; /* it is a variable, and `name` is that of the node that is yet to be made */
+    bool is_matched;
+};
+
+/* Where a tensor of the input went. */
+struct destination {
+    h5ckpt_entry *entry;
+    bool has_others;
+};
+
+/* One input's turn. */
+struct layer {
+    struct uniting *all;
+    size_t number;
+    const h5ckpt_file *file;
+    bool meets_dotted_names;
+    struct hc_walk walk; /* a visit's partner is the merged node */
+    HC_VECTOR(struct newcomer) newcomers;
+    struct destination *destinations; /* by entry index */
+    struct hc_map texts;              /* the metadata that this input has set: a node's id, then the name */
+    struct hc_text scratch;
+};
+
+static struct hc_input_tensor *source_of(const struct layer *layer, const h5ckpt_entry *merged)
+{
+    return &layer->all->slots.items[merged->index].blend->sources[layer->number];
+}
+
+/* Where an earlier input shares a node, this one may have a copy under each of its names. */
+static h5ckpt_status add_source(struct layer *layer, h5ckpt_entry *merged, const h5ckpt_entry *entry)
+{
+    struct destination *destination = &layer->destinations[entry->index];
+    destination->has_others |= destination->entry && destination->entry != merged;
+    destination->entry = merged;
+    struct hc_input_tensor *source = source_of(layer, merged);
+    if (source->entry)
+        return hc_blend_check_copy(merged, *source, entry, layer->all->err);
+    *source = (struct hc_input_tensor){layer->file, entry};
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status add_slot(struct uniting *all, h5ckpt_node *node, const h5ckpt_entry *entry,
+                              h5ckpt_entry **merged)
+{
+    h5ckpt_status status = hc_entry_add(node, entry->name, H5CKPT_U8, 0, hc_origin, merged, all->err);
+    if (status)
+        return status;
+    (*merged)->index = (uint32_t)all->slots.count;
+    (*merged)->source_key = entry->source_key;
+    struct hc_blend *blend = hc_arena_array(hc_catalog_arena(all->catalog), 1,
+                                            sizeof *blend + all->inputs->count * sizeof *blend->sources);
+    if (!blend || !HC_APPEND(&all->slots, (struct slot){*merged, blend}))
+        return hc_nomem(all->err);
+    blend->count = all->inputs->count;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status add_newcomer(struct layer *layer, struct newcomer newcomer)
+{
+    return HC_APPEND(&layer->newcomers, newcomer) ? H5CKPT_OK : hc_nomem(layer->all->err);
+}
+
+/* The partner of an earlier visit to the same node, or NULL. A shared node stays shared, unless each path to
+ * it may stand for another tensor of an earlier input; then only a cycle does. */
+static h5ckpt_node *shared_partner(const struct layer *layer, const struct hc_visit *child)
+{
+    const struct hc_visit *visits = layer->walk.visits.items;
+    uint32_t number = hc_walk_first_visit(&layer->walk, child->node);
+    if (number && (layer->meets_dotted_names || (layer->number && hc_is_variable(child->node)))) {
+        for (number = child->parent; number && visits[number].node != child->node;)
+            number = visits[number].parent;
+    }
+    return number ? visits[number].partner : NULL;
+}
+
+static h5ckpt_status follow_edge(struct layer *layer, uint32_t number, struct hc_item edge)
+{
+    h5ckpt_error **err = layer->all->err;
+    h5ckpt_node *parent = layer->walk.visits.items[number].partner;
+    struct hc_visit child = {edge.value, hc_find_child(parent, edge.name, SIZE_MAX), .parent = number};
+    if (!child.partner && layer->number) {
+        struct hc_alike alike = {.wants_nodes = true};
+        if (!hc_find_dotted(parent, edge.name, &alike))
+            return hc_nomem(err);
+        child.partner = (h5ckpt_node *)hc_only_alike(&alike);
+    }
+    /* A variable may turn out to be an earlier input's plain tensor, and must then leave no node. */
+    if (!child.partner && layer->number && hc_is_variable(child.node) && !child.node->children.count &&
+        !child.node->metadata.count)
+        return add_newcomer(layer,
+                            (struct newcomer){parent, edge.name, child.node->entries.items->value, true});
+    h5ckpt_status status = H5CKPT_OK;
+    if (!child.partner)
+        status = (child.partner = shared_partner(layer, &child))
+                     ? hc_node_link(parent, edge.name, child.partner, err)
+                     : hc_node_child(parent, edge.name, &child.partner, err);
+    return status ? status : hc_walk_add(&layer->walk, &child, err);
+}
+
+static h5ckpt_status expand(struct layer *layer, uint32_t number)
+{
+    struct hc_visit visit = layer->walk.visits.items[number];
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < visit.node->entries.count; i++) {
+        const h5ckpt_entry *entry = visit.node->entries.items[i].value;
+        h5ckpt_entry *merged = hc_find_entry(visit.partner, entry->name, i);
+        status = merged ? add_source(layer, merged, entry)
+                        : add_newcomer(layer, (struct newcomer){visit.partner, entry->name, entry});
+    }
+    for (size_t i = 0; !status && i < visit.node->children.count; i++)
+        status = follow_edge(layer, number, visit.node->children.items[i]);
+    return status;
+}
+
+/* Replaces `dotted` with the names on the node's path and `name`, joined by dots. */
+static bool spell_dotted(const h5ckpt_node *node, const char *name, struct hc_text *dotted)
+{
+    struct hc_text path = {0};
+    hc_text_add_path(&path, node);
+    hc_text_clear(dotted);
+    hc_text_add_dotted(dotted, hc_text_string(&path));
+    hc_text_printf(dotted, "%s", name);
+    bool fine = !path.failed && !dotted->failed;
+    hc_text_free(&path);
+    return fine;
+}
+
+/* Looks for the tensor under its dotted name and, if it is a variable's value, under the variable's. */
+static bool find_alike(struct layer *layer, const struct newcomer *newcomer, struct hc_alike *alike)
+{
+    struct hc_text *dotted = &layer->scratch;
+    const h5ckpt_node *root = hc_catalog_root(layer->all->catalog);
+    bool fine = spell_dotted(newcomer->parent, newcomer->name, dotted);
+    if (newcomer->needs_node)
+        hc_text_printf(dotted, "." HC_VARIABLE_VALUE);
+    fine = fine && !dotted->failed && hc_find_dotted(root, dotted->data, alike);
+    char *last_dot = fine && hc_is_variable(newcomer->entry->node) ? strrchr(dotted->data, '.') : NULL;
+    if (!last_dot || alike->found[0])
+        return fine;
+    *last_dot = '\0';
+    return hc_find_dotted(root, dotted->data, alike);
+}
+
+/* The exact spelling has won already, and none of this input's new tensors can be found yet. */
+static h5ckpt_status match_alike(struct layer *layer, struct newcomer *newcomer)
+{
+    struct hc_alike alike = {0};
+    if (!find_alike(layer, newcomer, &alike))
+        return hc_nomem(layer->all->err);
+    h5ckpt_entry *merged = (h5ckpt_entry *)hc_only_alike(&alike);
+    const h5ckpt_entry *rival = merged ? source_of(layer, merged)->entry : NULL;
+    /* An input that has both p/q and p.q has two tensors. A rival of another name is a copy of a shared one.
+     */
+    struct hc_text own = {0}, other = {0};
+    bool has_rival = rival && rival != newcomer->entry;
+    bool fine = !has_rival || (spell_dotted(newcomer->entry->node, newcomer->entry->name, &own) &&
+                               spell_dotted(rival->node, rival->name, &other));
+    newcomer->is_matched = fine && merged && (!has_rival || strcmp(own.data, other.data) != 0);
+    hc_text_free(&own);
+    hc_text_free(&other);
+    if (!fine)
+        return hc_nomem(layer->all->err);
+    return newcomer->is_matched ? add_source(layer, merged, newcomer->entry) : H5CKPT_OK;
+}
+
+static h5ckpt_status place_newcomer(struct layer *layer, struct newcomer newcomer)
+{
+    h5ckpt_node *node = newcomer.parent;
+    h5ckpt_status status =
+        newcomer.needs_node ? hc_node_child(node, newcomer.name, &node, layer->all->err) : H5CKPT_OK;
+    h5ckpt_entry *merged = status ? NULL : hc_find_entry(node, newcomer.entry->name, SIZE_MAX);
+    if (!status && !merged)
+        status = add_slot(layer->all, node, newcomer.entry, &merged);
+    return status ? status : add_source(layer, merged, newcomer.entry);
+}
+
+/* With `problem.message` after the input's path. */
+static h5ckpt_status leave_out(struct layer *layer, struct hc_problem problem)
+{
+    char *message = hc_format("%s: %s", layer->file->path, problem.message);
+    problem.message = message ? hc_arena_string(hc_catalog_arena(layer->all->catalog), message) : NULL;
+    free(message);
+    return problem.message && HC_APPEND(&layer->all->left_out, problem) ? H5CKPT_OK
+                                                                        : hc_nomem(layer->all->err);
+}
+
+/* An input's text replaces an earlier input's, but not another of its own. */
+static h5ckpt_status put_text(struct layer *layer, const h5ckpt_node *saved, h5ckpt_node *node,
+                              const char *name, const char *text)
+{
+    struct hc_text *key = &layer->scratch;
+    hc_text_clear(key);
+    hc_text_printf(key, "%" PRIu32 " %s", node->id, name);
+    if (key->failed)
+        return hc_nomem(layer->all->err);
+    if (!hc_map_find(&layer->texts, key->data, key->length, NULL))
+        return hc_map_add(&layer->texts, key->data, key->length, 0)
+                   ? hc_put_metadata(node, name, text, layer->all->err)
+                   : hc_nomem(layer->all->err);
+    if (!strcmp(h5ckpt_metadata(node, name), text))
+        return H5CKPT_OK;
+    hc_text_clear(key);
+    hc_text_printf(key,
+                   "the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
+                   "input has as the same one",
+                   name, hc_node_label(saved).text);
+    return key->failed ? hc_nomem(layer->all->err)
+                       : leave_out(layer, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, key->data, node});
+}
+
+/* A tensor's metadata goes where the tensor went. */
+static h5ckpt_status lay_text(struct layer *layer, struct hc_visit visit, struct hc_item item)
+{
+    const h5ckpt_entry *tensor = hc_tensor_of_metadata(visit.node, item.name);
+    if (!tensor || layer->destinations[tensor->index].has_others)
+        return put_text(layer, visit.node, visit.partner, item.name, item.value);
+    const h5ckpt_entry *merged = layer->destinations[tensor->index].entry;
+    char *name = hc_format("%s%s", merged->name, item.name + strlen(tensor->name));
+    h5ckpt_status status =
+        name ? put_text(layer, visit.node, merged->node, name, item.value) : hc_nomem(layer->all->err);
+    free(name);
+    return status;
+}
+
+/* What went to several places is a loss whichever of them is selected. */
+static h5ckpt_status carry_left_out(struct layer *layer, const struct hc_problem *saved)
+{
+    struct hc_problem problem = {saved->status, saved->message};
+    uint32_t visit = saved->node && !saved->entry ? hc_walk_first_visit(&layer->walk, saved->node) : 0;
+    if (visit && !layer->walk.visits.items[visit].next)
+        problem.node = layer->walk.visits.items[visit].partner;
+    if (saved->entry && !layer->destinations[saved->entry->index].has_others) {
+        problem.entry = layer->destinations[saved->entry->index].entry;
+        problem.node = problem.entry->node;
+    }
+    return leave_out(layer, problem);
+}
+
+static h5ckpt_status lay_tensors(struct layer *layer)
+{
+    struct hc_visit root = {hc_catalog_root(&layer->file->catalog), hc_catalog_root(layer->all->catalog)};
+    h5ckpt_status status = hc_walk_begin(&layer->walk, &root, layer->all->err);
+    for (uint32_t number = 1; !status && number < layer->walk.visits.count; number++)
+        status = expand(layer, number);
+    for (size_t i = 0; !status && layer->number && i < layer->newcomers.count; i++)
+        status = match_alike(layer, &layer->newcomers.items[i]);
+    for (size_t i = 0; !status && i < layer->newcomers.count; i++)
+        status = layer->newcomers.items[i].is_matched ? H5CKPT_OK
+                                                      : place_newcomer(layer, layer->newcomers.items[i]);
+    return status;
+}
+
+static h5ckpt_status lay_input(struct uniting *all, size_t number)
+{
+    const h5ckpt_file *file = all->inputs->files[number];
+    struct layer layer = {all, number, file, all->catalog->store.most_dots > 0};
+    layer.destinations = hc_array(file->catalog.entries.count, sizeof *layer.destinations);
+    h5ckpt_status status =
+        layer.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
+    if (!status)
+        status = lay_tensors(&layer);
+    for (uint32_t at = 1; !status && at < layer.walk.visits.count; at++) {
+        struct hc_visit visit = layer.walk.visits.items[at];
+        for (size_t i = 0; !status && i < visit.node->metadata.count; i++)
+            status = lay_text(&layer, visit, visit.node->metadata.items[i]);
+    }
+    for (const struct hc_problem *problem = file->left_out; !status && problem && problem->status; problem++)
+        status = carry_left_out(&layer, problem);
+    if (status)
+        hc_error_prefix(all->err, "%s", file->path);
+    hc_walk_free(&layer.walk);
+    free(layer.newcomers.items);
+    free(layer.destinations);
+    hc_map_free(&layer.texts);
+    hc_text_free(&layer.scratch);
+    return status;
+}
+
+/* Tensors that are read from the same sources are tied. */
+static h5ckpt_status settle_slots(struct uniting *all)
+{
+    struct hc_map first_readers = {0};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0, first; !status && i < all->slots.count; i++) {
+        struct slot slot = all->slots.items[i];
+        if ((status = hc_blend_settle(slot.blend, all->inputs, slot.entry, all->err)) || slot.entry->problem)
+            continue;
+        size_t size = slot.blend->count * sizeof *slot.blend->sources;
+        if (hc_map_find(&first_readers, slot.blend->sources, size, &first))
+            slot.entry->same_as = all->slots.items[first].entry;
+        else if (!hc_map_add(&first_readers, slot.blend->sources, size, i))
+            status = hc_nomem(all->err);
+    }
+    hc_map_free(&first_readers);
+    return status;
+}
+
+h5ckpt_status hc_unite(h5ckpt_file *merged, const struct hc_inputs *inputs, h5ckpt_error **err)
+{
+    struct uniting all = {inputs, &merged->catalog, .err = err};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t number = 0; !status && number < inputs->count; number++)
+        status = lay_input(&all, number);
+    if (!status)
+        status = settle_slots(&all);
+    if (!status)
+        status = hc_catalog_finish(all.catalog, HC_BREADTH_FIRST_IDS, err);
+    if (!status && HC_APPEND(&all.left_out, (struct hc_problem){0}))
+        merged->left_out = hc_arena_copy(hc_catalog_arena(all.catalog), all.left_out.items,
+                                         all.left_out.count, sizeof *merged->left_out);
+    free(all.slots.items);
+    free(all.left_out.items);
+    return status || merged->left_out ? status : hc_nomem(err);
+}

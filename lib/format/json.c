@@ -213,6 +213,11 @@ h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uin
     return status;
 }
 
+h5ckpt_status hc_json_parse(const char *text, json_t **document, h5ckpt_error **err)
+{
+    return take_value(&(struct source){(char *)text, .size = strlen(text)}, 0, document, err);
+}
+
 struct member_search {
     const struct source *source;
     const char *name, *required;

@@ -28,6 +28,8 @@ typedef h5ckpt_status (*hc_json_visit)(void *context, const char *name, json_t *
  * is left to the visitor, and so is a NUL in a value's strings. */
 h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                                    hc_json_visit visit, void *context, h5ckpt_error **err);
+/* *document is for json_decref whatever the status. */
+h5ckpt_status hc_json_parse(const char *text, json_t **document, h5ckpt_error **err);
 /* Appends the main file, an object, with `value` as its member `name`. All other bytes stay as they are. If
  * it lacks that member it must have the member `required`, or the status is H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, const char *value,

@@ -2,6 +2,7 @@ lib_dependencies += [dependency('libzip', version: '>= 1.7'), dependency('libzst
 
 lib_sources += files(
   'array.c',
+  'integer.c',
   'member.c',
   'pickle.c',
   'python.c',

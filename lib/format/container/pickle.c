@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "codec/swap.h"
+#include "format/container/integer.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -183,17 +185,19 @@ static void push_text(struct machine *m, enum hc_py_kind kind, uint64_t length)
     value->has_nul = strlen(text) != length;
 }
 
-/* Two's complement, of any length. */
 static void push_long(struct machine *m, uint64_t length)
 {
-    size_t width = hc_min(length, sizeof(uint64_t));
-    uint64_t bits = take_number(m, width);
-    bool is_negative = width && bits >> (8 * width - 1), fits = true;
-    if (is_negative && width < sizeof bits)
-        bits |= UINT64_MAX << 8 * width;
-    for (uint64_t i = width; !m->status && i < length; i++)
-        fits &= take_number(m, 1) == (is_negative ? 0xff : 0);
-    push_new(m, fits ? HC_PY_INT : HC_PY_BIG_INT)->integer = (int64_t)bits;
+    unsigned char bytes[HC_PY_MAX_INT_BYTES];
+    char decimal[HC_PY_DECIMAL_BYTES];
+    struct hc_py *value = push_new(m, HC_PY_BIG_INT);
+    for (uint64_t left = length; !m->status && left; left -= hc_min(left, sizeof bytes))
+        take(m, bytes, hc_min(left, sizeof bytes));
+    if (m->status || length > sizeof bytes)
+        return;
+    hc_py_int_from_bytes(bytes, length, decimal, value);
+    char *text = value->kind == HC_PY_BIG_INT ? allocate(m, value->length + 1, 1) : NULL;
+    if (text)
+        value->text = memcpy(text, value->text, value->length);
 }
 
 static void push_float(struct machine *m)
@@ -240,6 +244,18 @@ static void read_global(struct machine *m)
     push_global(m, module, take_line(m, lines[1]));
 }
 
+/* Python 2 writes an int of more than 32 bits as text, in any protocol. */
+static void read_decimal(struct machine *m)
+{
+    char line[MAX_LINE_BYTES], *end = line;
+    bool is_line = take_line(m, line) != NULL;
+    errno = 0;
+    int64_t integer = is_line ? strtoll(line, &end, 10) : 0;
+    if (end == line || *end || errno)
+        refuse(m, "an int is no decimal of 64 bits");
+    push_new(m, HC_PY_INT)->integer = integer;
+}
+
 static void pop_global(struct machine *m)
 {
     const char *name = hc_py_string(pop(m));
@@ -274,6 +290,16 @@ static void push_call(struct machine *m)
     struct hc_py *arguments = pop(m), *callable = pop(m), *object = push_new(m, HC_PY_OBJECT);
     object->callable = callable;
     object->arguments = arguments;
+}
+
+/* An old-style instance of Python 2: its class and arguments follow a mark. */
+static void push_instance(struct machine *m)
+{
+    size_t first = pop_mark(m);
+    if (first == m->stack.count)
+        refuse(m, "its stack lacks a value");
+    collect(m, HC_PY_TUPLE, first + 1);
+    push_call(m);
 }
 
 static void push_persistent(struct machine *m)
@@ -312,6 +338,7 @@ enum action {
     UNSIGNED,
     SIGNED,
     LONG,
+    DECIMAL,
     FLOAT,
     TEXT,
     GLOBAL,
@@ -322,6 +349,7 @@ enum action {
     RECALL,
     CALL,
     CALL_WITH_KEYWORDS,
+    INSTANCE,
     BUILD,
     PERSISTENT
 };
@@ -349,6 +377,7 @@ static const struct opcode {
     ['J'] = {SIGNED, 4},                        /* BININT */
     [0x8a] = {LONG, 1},                         /* LONG1 */
     [0x8b] = {LONG, 4},                         /* LONG4 */
+    ['I'] = {DECIMAL},                          /* INT */
     ['G'] = {FLOAT},                            /* BINFLOAT */
     ['U'] = {TEXT, 1, HC_PY_STR},               /* SHORT_BINSTRING */
     ['T'] = {TEXT, 4, HC_PY_STR},               /* BINSTRING */
@@ -383,6 +412,7 @@ static const struct opcode {
     ['R'] = {CALL},                             /* REDUCE */
     [0x81] = {CALL},                            /* NEWOBJ */
     [0x92] = {CALL_WITH_KEYWORDS},              /* NEWOBJ_EX */
+    ['o'] = {INSTANCE},                         /* OBJ */
     ['b'] = {BUILD},                            /* BUILD */
     ['Q'] = {PERSISTENT},                       /* BINPERSID */
 };
@@ -407,6 +437,9 @@ static void make_value(struct machine *m, struct opcode op, uint64_t number)
         break;
     case LONG:
         push_long(m, number);
+        break;
+    case DECIMAL:
+        read_decimal(m);
         break;
     case FLOAT:
         push_float(m);
@@ -458,6 +491,9 @@ static void act(struct machine *m, struct opcode op, uint64_t number)
         break;
     case CALL:
         push_call(m);
+        break;
+    case INSTANCE:
+        push_instance(m);
         break;
     case BUILD:
         set_state(m);

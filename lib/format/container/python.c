@@ -1,5 +1,7 @@
 #include "format/container/python.h"
 
+#include "base/memory.h"
+
 #include <string.h>
 
 bool hc_py_is(const struct hc_py *value, enum hc_py_kind kind)
@@ -68,6 +70,18 @@ struct hc_py *hc_py_sequence(struct hc_py *value)
 {
     value = strcmp(hc_py_maker(value), "torch.Size") != 0 ? value : hc_py_argument(value, 0);
     return hc_py_is_sequence(value) ? value : NULL;
+}
+
+struct hc_py *hc_py_collection(struct hc_py *value)
+{
+    /* Before protocol 4, a set is a call that takes a list. */
+    static const char *const makers[] = {"__builtin__.set", "__builtin__.frozenset", "builtins.set",
+                                         "builtins.frozenset"};
+    for (size_t i = 0; i < HC_COUNT(makers); i++) {
+        if (!strcmp(hc_py_maker(value), makers[i]))
+            return hc_py_sequence(hc_py_argument(value, 0));
+    }
+    return hc_py_is(value, HC_PY_SET) ? value : hc_py_sequence(value);
 }
 
 bool hc_py_shape(struct hc_py *value, size_t *rank, uint64_t *shape)

@@ -8,7 +8,8 @@ enum hc_py_kind {
     HC_PY_NONE,
     HC_PY_BOOL,
     HC_PY_INT,
-    HC_PY_BIG_INT, /* beyond i64; its value is not kept */
+    HC_PY_UINT,    /* from 2^63 to 2^64 - 1; `integer` has its bits */
+    HC_PY_BIG_INT, /* beyond those; its text is its decimal, or NULL past HC_PY_MAX_INT_BYTES */
     HC_PY_FLOAT,
     HC_PY_STR,
     HC_PY_BYTES,
@@ -20,6 +21,8 @@ enum hc_py_kind {
     HC_PY_OBJECT,    /* what a call gives */
     HC_PY_PERSISTENT /* something that is stored outside the pickle; `arguments` is its id */
 };
+
+enum { HC_PY_MAX_INT_BYTES = 65 };
 
 /* Values may be shared, and may contain themselves. */
 struct hc_py {
@@ -60,7 +63,9 @@ const char *hc_py_maker(const struct hc_py *object);
 bool hc_py_count(const struct hc_py *value, uint64_t *count);
 /* The sequence itself, or the tuple of a torch.Size. */
 struct hc_py *hc_py_sequence(struct hc_py *value);
-/* Such a sequence of counts, at most H5CKPT_MAX_RANK. */
+/* That, or the items of a set, in the order in which they were saved. */
+struct hc_py *hc_py_collection(struct hc_py *value);
+/* A sequence of counts, at most H5CKPT_MAX_RANK. */
 bool hc_py_shape(struct hc_py *value, size_t *rank, uint64_t *shape);
 
 #endif

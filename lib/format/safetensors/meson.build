@@ -1,4 +1,5 @@
 lib_sources += files(
+  'header.c',
   'place.c',
   'reader.c',
   'writer.c',

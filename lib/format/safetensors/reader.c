@@ -3,19 +3,13 @@
 #include "format/flat.h"
 #include "format/format.h"
 #include "format/json.h"
-#include "format/safetensors/types.h"
+#include "format/safetensors/header.h"
 #include "format/weight_map.h"
+#include "storage/folder.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct listed {
-    const char *name, *type_name;
-    const uint64_t *shape;
-    size_t rank;
-    uint32_t file;
-    uint64_t start, end; /* in the file */
-};
 
 struct listed_text {
     const char *name, *text;
@@ -26,7 +20,7 @@ struct listed_text {
 struct listing {
     h5ckpt_file *file;
     struct hc_arena arena;
-    HC_VECTOR(struct listed) tensors;
+    hc_safetensors_tensors tensors;
     HC_VECTOR(struct listed_text) metadata;
     HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
@@ -40,6 +34,9 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
     uint64_t size = hc_stored_size(file, 0), header_size;
     h5ckpt_status status = hc_file_read(file, 0, 0, head, hc_min(sizeof head, size), err);
     memcpy(&header_size, head, sizeof header_size);
+    /* The data file of a distributed checkpoint is that format's. */
+    if (hc_ends_with(hc_stored_name(file, 0), ".distcp"))
+        return status;
     /* No text has a NUL where the top bytes of the header's length are. */
     if ((!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
         (head[8] == '{' && head[7] == 0xff))
@@ -86,93 +83,35 @@ static h5ckpt_status list_metadata(struct listing *listing, uint32_t number, jso
     return status;
 }
 
-static h5ckpt_status list_tensor(struct listing *listing, uint32_t number, uint64_t base, const char *name,
-                                 const json_t *about)
+/* The ranks' files do not say how large a tensor is in all, nor how many ranks there were. So the first
+ * rank's pieces differ from whole tensors only by the name of their file. */
+static h5ckpt_status refuse_pieces(const struct listing *listing, uint32_t number, size_t first)
 {
-    const char *type_name = json_string_value(hc_json_member(about, "dtype"));
-    const json_t *offsets = hc_json_member(about, "data_offsets");
-    struct listed tensor = {.file = number};
-    if (!type_name || strlen(type_name) != json_string_length(hc_json_member(about, "dtype")) ||
-        json_array_size(offsets) != 2 || !hc_json_count(json_array_get(offsets, 0), &tensor.start) ||
-        !hc_json_count(json_array_get(offsets, 1), &tensor.end) || tensor.end < tensor.start)
-        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
-                       "tensor '%s' needs a \"dtype\" and two rising \"data_offsets\"", name);
-    uint64_t shape[H5CKPT_MAX_RANK];
-    h5ckpt_status status =
-        hc_json_read_shape(hc_json_member(about, "shape"), name, &tensor.rank, shape, listing->err);
-    if (status)
-        return status;
-    tensor.start += base;
-    tensor.end += base;
-    tensor.name = hc_arena_string(&listing->arena, name);
-    tensor.type_name = hc_arena_string(&listing->arena, type_name);
-    tensor.shape = hc_arena_copy(&listing->arena, shape, tensor.rank, sizeof *shape);
-    return tensor.name && tensor.type_name && tensor.shape && HC_APPEND(&listing->tensors, tensor)
-               ? H5CKPT_OK
-               : hc_nomem(listing->err);
-}
-
-static int by_offset(const void *a, const void *b)
-{
-    const struct listed *left = a, *right = b;
-    return left->start != right->start ? hc_order(left->start, right->start)
-                                       : hc_order(left->end, right->end);
-}
-
-static h5ckpt_status check_packing(struct listing *listing, size_t first, uint64_t base, uint64_t file_size)
-{
-    size_t count = listing->tensors.count - first;
-    if (count)
-        qsort(listing->tensors.items + first, count, sizeof(struct listed), by_offset);
-    uint64_t end = base;
-    for (size_t i = first; i < listing->tensors.count; end = listing->tensors.items[i++].end) {
-        if (listing->tensors.items[i].start != end)
-            return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
-                           "tensor '%s' overlaps another or leaves a gap: expected it at offset %" PRIu64
-                           ", found %" PRIu64,
-                           listing->tensors.items[i].name, end - base,
-                           listing->tensors.items[i].start - base);
+    const char *path = hc_stored_name(listing->file, number);
+    bool is_of_rank = !fnmatch("shard-[0-9]*-model-*", path + hc_folder_length(path), 0);
+    for (size_t i = first; i < listing->tensors.count; i++) {
+        const struct hc_safetensors_tensor *tensor = &listing->tensors.items[i];
+        if (tensor->offsets &&
+            (is_of_rank || !hc_shape_equal(tensor->rank, tensor->offsets, tensor->rank, hc_origin)))
+            return hc_fail(
+                listing->err, H5CKPT_ERR_UNSUPPORTED,
+                "it holds one rank's pieces of a distributed checkpoint, such as '%s' from %s; join "
+                "them with PyTorch's consolidate_safetensors_files",
+                tensor->name, hc_shape_label(tensor->rank, tensor->offsets).text);
     }
-    if (end != file_size)
-        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
-                       "the file %s: expected %" PRIu64 " bytes, found %" PRIu64,
-                       end > file_size ? "is truncated" : "goes on after its last tensor", end, file_size);
     return H5CKPT_OK;
-}
-
-struct header {
-    struct listing *listing;
-    uint32_t number;
-    uint64_t end;
-    bool has_metadata;
-};
-
-static h5ckpt_status list_member(void *context, const char *name, json_t *value)
-{
-    struct header *header = context;
-    if (strcmp(name, HC_SAFETENSORS_METADATA) != 0)
-        return list_tensor(header->listing, header->number, header->end, name, value);
-    if (header->has_metadata)
-        return hc_fail(header->listing->err, H5CKPT_ERR_FORMAT, "the name '%s' occurs twice", name);
-    header->has_metadata = true;
-    return list_metadata(header->listing, header->number, value);
 }
 
 static h5ckpt_status list_file(struct listing *listing, uint32_t number)
 {
-    uint64_t file_size = hc_stored_size(listing->file, number), size = 0;
-    h5ckpt_status status =
-        hc_file_read(listing->file, number, 0, &size, hc_min(sizeof size, file_size), listing->err);
-    if (status)
-        return status;
-    if (file_size < sizeof size || size > file_size - sizeof size)
-        return hc_fail(listing->err, H5CKPT_ERR_FORMAT,
-                       "the header claims %" PRIu64 " bytes, but the file has %" PRIu64, size, file_size);
     size_t first = listing->tensors.count;
-    struct header header = {listing, number, sizeof size + size};
-    status =
-        hc_json_read_members(listing->file, number, sizeof size, size, list_member, &header, listing->err);
-    return status ? status : check_packing(listing, first, header.end, file_size);
+    json_t *metadata;
+    h5ckpt_status status = hc_safetensors_read_header(listing->file, number, 0, &listing->arena,
+                                                      &listing->tensors, &metadata, listing->err);
+    if (!status && metadata)
+        status = list_metadata(listing, number, metadata);
+    json_decref(metadata);
+    return status ? status : refuse_pieces(listing, number, first);
 }
 
 /* As strcmp, but a longer run of digits is greater: "h.2" comes before "h.10". */
@@ -194,27 +133,12 @@ static int by_name(const void *a, const void *b)
     return natural_order(*(const char *const *)a, *(const char *const *)b);
 }
 
-static h5ckpt_dtype dtype_named(const char *type_name)
+static h5ckpt_status add_tensor(h5ckpt_file *file, const struct hc_safetensors_tensor *tensor,
+                                h5ckpt_error **err)
 {
-    for (int dtype = H5CKPT_BOOL; dtype <= HC_LAST_DTYPE; dtype++) {
-        const char *name = hc_safetensors_type_name((h5ckpt_dtype)dtype);
-        if (name && !strcmp(name, type_name))
-            return (h5ckpt_dtype)dtype;
-    }
-    return H5CKPT_DTYPE_NONE;
-}
-
-static h5ckpt_status add_tensor(h5ckpt_file *file, const struct listed *tensor, h5ckpt_error **err)
-{
-    h5ckpt_dtype dtype = dtype_named(tensor->type_name);
     uint64_t shape[H5CKPT_MAX_RANK];
-    for (size_t axis = 0; axis < tensor->rank; axis++)
-        shape[axis] = tensor->shape[axis];
-    bool is_unpaired = dtype == H5CKPT_F4E2M1X2 && (!tensor->rank || shape[tensor->rank - 1] % 2);
-    if (is_unpaired)
-        dtype = H5CKPT_DTYPE_NONE;
-    else if (dtype == H5CKPT_F4E2M1X2)
-        shape[tensor->rank - 1] /= 2;
+    h5ckpt_dtype dtype = hc_safetensors_dtype(tensor, shape);
+    bool is_unpaired = !dtype && !strcmp(tensor->type_name, hc_safetensors_type_name(H5CKPT_F4E2M1X2));
     h5ckpt_entry *entry;
     h5ckpt_status status =
         hc_flat_add(&file->catalog, tensor->name, '.', dtype, tensor->rank, shape, &entry, err);
@@ -268,7 +192,7 @@ static h5ckpt_status add_text(struct listing *listing, struct listed_text item)
 static h5ckpt_status build_catalog(struct listing *listing)
 {
     if (listing->tensors.count)
-        qsort(listing->tensors.items, listing->tensors.count, sizeof(struct listed), by_name);
+        qsort(listing->tensors.items, listing->tensors.count, sizeof(struct hc_safetensors_tensor), by_name);
     if (listing->metadata.count)
         qsort(listing->metadata.items, listing->metadata.count, sizeof(struct listed_text), by_name_and_file);
     h5ckpt_status status = H5CKPT_OK;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define PICKLE_NAME "data.pkl"
+#define CONSTANTS_NAME "constants.pkl"
 
 enum { MAX_KEY_BYTES = 255 };
 
@@ -124,7 +125,8 @@ h5ckpt_status hc_torch_find_bytes(struct hc_torch_archive *archive, const char *
     if (!hc_map_find(&archive->storage_numbers, key, strlen(key), &number)) {
         struct hc_member new;
         bool found = false;
-        status = archive->zip ? find_member(archive, "data/", key, &new, &found, err) : H5CKPT_OK;
+        status =
+            archive->zip ? find_member(archive, archive->storage_folder, key, &new, &found, err) : H5CKPT_OK;
         if (!status)
             status = found ? keep_storage(archive, key, &new, err)
                            : hc_fail(err, H5CKPT_ERR_CHECKSUM, "its storage, '%s', is missing", key);
@@ -160,6 +162,35 @@ static h5ckpt_status read_byte_order(struct hc_torch_archive *archive, h5ckpt_er
     return hc_fail(err, H5CKPT_ERR_FORMAT, "expected the byte order 'little' or 'big', found '%s'", text);
 }
 
+static h5ckpt_status read_pickle(struct hc_torch_archive *archive, struct hc_member *pickle, const char *name,
+                                 h5ckpt_error **err)
+{
+    archive->pickled_bytes += hc_min(pickle->size, pickle->range.stored_size);
+    char *held;
+    h5ckpt_status status = hc_member_hold(archive->file, pickle, &held, err);
+    if (!status)
+        status = hc_member_verify(archive->file, pickle, err);
+    if (!status)
+        status = hc_unpickle(&archive->pickles, archive->file, pickle, &(uint64_t){0}, &archive->root, err);
+    free(held);
+    if (status)
+        hc_error_prefix(err, "member %s%s", archive->folder, name);
+    return status;
+}
+
+h5ckpt_status hc_torch_open_constants(struct hc_torch_archive *archive, h5ckpt_error **err)
+{
+    struct hc_member pickle;
+    bool found = false;
+    h5ckpt_status status =
+        archive->zip ? find_optional(archive, CONSTANTS_NAME, &pickle, &found, err) : H5CKPT_OK;
+    archive->root = NULL;
+    archive->storage_folder = "constants/";
+    hc_map_free(&archive->storage_numbers);
+    archive->storage_numbers = (struct hc_map){0};
+    return status || !found ? status : read_pickle(archive, &pickle, CONSTANTS_NAME, err);
+}
+
 static h5ckpt_status open_zip(struct hc_torch_archive *archive, h5ckpt_error **err)
 {
     size_t number;
@@ -171,19 +202,8 @@ static h5ckpt_status open_zip(struct hc_torch_archive *archive, h5ckpt_error **e
     h5ckpt_status status = archive->folder ? read_byte_order(archive, err) : hc_nomem(err);
     if (!status)
         status = hc_zip_member(archive->zip, number, &pickle, err);
-    if (status)
-        return status;
-    archive->pickled_bytes = hc_min(pickle.size, pickle.range.stored_size);
-    char *held;
-    status = hc_member_hold(archive->file, &pickle, &held, err);
-    if (!status)
-        status = hc_member_verify(archive->file, &pickle, err);
-    if (!status)
-        status = hc_unpickle(&archive->pickles, archive->file, &pickle, &(uint64_t){0}, &archive->root, err);
-    free(held);
-    if (status)
-        hc_error_prefix(err, "member %s", name);
-    return status;
+    archive->storage_folder = "data/";
+    return status ? status : read_pickle(archive, &pickle, PICKLE_NAME, err);
 }
 
 /* A count of elements, then their bytes. Only the pickle says how large an element is. */

@@ -17,6 +17,7 @@ struct hc_torch_archive {
     bool is_big_endian;
     struct hc_zip *zip, *own_zip;  /* NULL in the legacy format */
     char *folder;                  /* that the zip's members lie in, with its slash */
+    const char *storage_folder;    /* within that */
     struct hc_map storage_numbers; /* by key */
     HC_VECTOR(struct hc_member *) storages;
     struct hc_map views; /* that have been listed -> position in `viewers` */
@@ -39,6 +40,9 @@ bool hc_torch_is_zip(const struct hc_zip *zip);
  * whatever the status. */
 h5ckpt_status hc_torch_open(struct hc_torch_archive *archive, const struct hc_member *bytes,
                             h5ckpt_error **err);
+/* Moves on to the tuple of constants that TorchScript keeps beside its object, with storages of their own.
+ * `root` is then that, or NULL. */
+h5ckpt_status hc_torch_open_constants(struct hc_torch_archive *archive, h5ckpt_error **err);
 void hc_torch_close(struct hc_torch_archive *archive);
 
 /* False if the value is no storage. */

@@ -2,13 +2,16 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "format/torch/images.h"
 #include "format/torch/tensor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct shared {
-    pthread_mutex_t lock; /* guards the arena, and the opening of a chunk */
+    pthread_mutex_t lock; /* guards the rest, and the opening of a chunk */
     struct hc_arena arena;
+    struct hc_dcp_images images;
 };
 
 struct chunk {
@@ -22,6 +25,7 @@ static void free_shared(void *state)
     struct shared *shared = state;
     pthread_mutex_destroy(&shared->lock);
     hc_arena_free(&shared->arena);
+    hc_dcp_images_free(&shared->images);
     free(shared);
 }
 
@@ -36,20 +40,48 @@ h5ckpt_status hc_chunks_begin(h5ckpt_file *file, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-static h5ckpt_status open_chunk(const h5ckpt_file *file, const struct hc_piece *piece, struct hc_arena *arena,
+/* No field tells of safetensors mode. An image has its header's length where a zip archive has a magic
+ * number, and then a brace. */
+static h5ckpt_status find_mode(const h5ckpt_file *file, struct hc_range range, bool *is_image,
+                               h5ckpt_error **err)
+{
+    char start[9] = "";
+    uint64_t size = hc_stored_size(file, range.file);
+    bool has_room =
+        range.packing == HC_STORED && range.address < size && size - range.address >= sizeof start;
+    h5ckpt_status status =
+        has_room ? hc_file_read(file, range.file, range.address, start, sizeof start, err) : H5CKPT_OK;
+    *is_image = !status && !memcmp(start + 4, "\0\0\0\0{", 5) && memcmp(start, HC_ZIP_MAGIC, 4) != 0;
+    return status;
+}
+
+static h5ckpt_status open_archive(const h5ckpt_file *file, struct hc_range range, struct hc_arena *arena,
+                                  struct hc_stored_array *array, h5ckpt_error **err)
+{
+    struct hc_torch_archive archive = {file, arena};
+    struct hc_member bytes;
+    h5ckpt_status status = hc_member_at(file, range, &bytes, err);
+    if (!status)
+        status = hc_torch_open(&archive, &bytes, err);
+    if (!status)
+        status = hc_torch_array_of(&archive, archive.root, array, err);
+    hc_torch_close(&archive);
+    return status;
+}
+
+static h5ckpt_status open_chunk(const h5ckpt_file *file, const struct hc_piece *piece, struct shared *shared,
                                 h5ckpt_error **err)
 {
     struct chunk *chunk = piece->context;
     const h5ckpt_entry *entry = chunk->entry;
-    struct hc_torch_archive archive = {file, arena};
-    struct hc_member bytes;
+    struct hc_arena *arena = &shared->arena;
     struct hc_stored_array array;
-    h5ckpt_status status = hc_member_at(file, chunk->range, &bytes, err);
+    bool is_image;
+    h5ckpt_status status = find_mode(file, chunk->range, &is_image, err);
     if (!status)
-        status = hc_torch_open(&archive, &bytes, err);
-    if (!status)
-        status = hc_torch_array_of(&archive, archive.root, &array, err);
-    hc_torch_close(&archive);
+        status = is_image ? hc_dcp_image_find(&shared->images, file, chunk->range, entry, piece->box.offset,
+                                              arena, &array, err)
+                          : open_archive(file, chunk->range, arena, &array, err);
     if (status)
         return status;
     if (array.dtype != entry->dtype ||
@@ -69,7 +101,7 @@ static h5ckpt_status find_array(const h5ckpt_file *file, const struct hc_piece *
     h5ckpt_status status = H5CKPT_OK;
     if (!chunk->array) {
         pthread_mutex_lock(&shared->lock);
-        status = chunk->array ? H5CKPT_OK : open_chunk(file, piece, &shared->arena, err);
+        status = chunk->array ? H5CKPT_OK : open_chunk(file, piece, shared, err);
         pthread_mutex_unlock(&shared->lock);
     }
     if (status)

@@ -1,5 +1,5 @@
-/* The chunks of a distributed checkpoint. Each is a whole torch.save archive within a data file, and is
- * opened only when it is read: a job of many ranks has more of them than any one rank needs. */
+/* The chunks of a distributed checkpoint. Each is a torch.save archive or a safetensors tensor within a data
+ * file, and is opened only when it is read: a job of many ranks has more of them than any one rank needs. */
 #ifndef HC_FORMAT_TORCH_CHUNKS_H
 #define HC_FORMAT_TORCH_CHUNKS_H
 

@@ -11,8 +11,10 @@
 #include <string.h>
 
 #define FIRST_RANKS "__0.metadata"
+#define DATA_SUFFIX ".distcp"
 
-/* A pickle whose first class is this module's Metadata. */
+/* A pickle whose first class is this module's Metadata; or a data file, so that no chunk in it passes for a
+ * whole tensor. */
 static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     enum { LATEST_POSITION = 16 };
@@ -20,6 +22,8 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
     char start[LATEST_POSITION + sizeof module] = "";
     h5ckpt_status status =
         hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
+    if (hc_ends_with(hc_stored_name(file, 0), DATA_SUFFIX))
+        *likeness = HC_CERTAIN;
     for (size_t at = 1; start[0] == '\x80' && at <= LATEST_POSITION; at++)
         *likeness = memcmp(start + at, module, strlen(module)) != 0 ? *likeness : HC_CERTAIN;
     return status;
@@ -113,6 +117,9 @@ static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **er
     struct hc_dcp_listing listing = {file};
     struct hc_torch_tree tree = {file};
     const char *path = hc_stored_name(file, 0);
+    if (hc_ends_with(path, DATA_SUFFIX))
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it is one data file of a distributed checkpoint; open its folder");
     h5ckpt_status status = hc_chunks_begin(file, err);
     if (!status)
         status = hc_dcp_list(&listing, 0, err);
@@ -128,8 +135,8 @@ static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **er
 
 const struct hc_format hc_torch_distributed_format = {
     .id = H5CKPT_FORMAT_TORCH_DISTRIBUTED,
-    .about = {"dcp", "torch.distributed.checkpoint", "the metadata has no checksum",
-              .suffixes = (const char *const[]){".distcp", NULL}},
+    .about = {"dcp", "torch.distributed.checkpoint", "the metadata and safetensors mode have no checksums",
+              .suffixes = (const char *const[]){DATA_SUFFIX, NULL}},
     .folder_files = (const char *const[]){".metadata", FIRST_RANKS, NULL},
     .recognise = recognise,
     .read = read_folder,

@@ -2,6 +2,7 @@ lib_sources += files(
   'archive.c',
   'chunks.c',
   'distributed.c',
+  'images.c',
   'metadata.c',
   'reader.c',
   'tensor.c',

@@ -3,6 +3,7 @@
 #include "format/torch/tree.h"
 #include "format/weight_map.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
@@ -51,6 +52,22 @@ static h5ckpt_status read_shard(void *context, struct hc_shard *shard, h5ckpt_er
     return status;
 }
 
+/* Freezing or tracing turns a module's tensors into constants. They get the names that its code has for them.
+ */
+static h5ckpt_status add_constants(struct hc_torch_tree *tree, struct hc_torch_archive *archive,
+                                   h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_torch_open_constants(archive, err);
+    if (!status && archive->root && !hc_py_is_sequence(archive->root))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "TorchScript's constants are no tuple");
+    for (size_t i = 0; !status && hc_py_at(archive->root, i); i++) {
+        char key[32];
+        snprintf(key, sizeof key, "CONSTANTS.c%zu", i);
+        status = hc_torch_add(tree, archive, key, hc_py_at(archive->root, i), err);
+    }
+    return status;
+}
+
 static h5ckpt_status read_single(struct hc_torch_tree *tree, struct hc_zip *zip, h5ckpt_error **err)
 {
     struct hc_torch_archive archive = {tree->file, hc_catalog_arena(&tree->file->catalog), .zip = zip};
@@ -58,6 +75,8 @@ static h5ckpt_status read_single(struct hc_torch_tree *tree, struct hc_zip *zip,
     h5ckpt_status status = hc_torch_open(&archive, &whole, err);
     if (!status)
         status = hc_torch_add(tree, &archive, NULL, archive.root, err);
+    if (!status && hc_torch_is_scripted(archive.root))
+        status = add_constants(tree, &archive, err);
     hc_torch_close(&archive);
     return status;
 }

@@ -18,6 +18,8 @@ struct frame {
     size_t key_length, depth; /* of the container's own key; a depth of 0 has none */
     bool lists_pairs;         /* a list of [key, value], as Python 2 gives an OrderedDict */
     bool is_in_module;
+    bool is_script_state; /* the attributes of a TorchScript object */
+    bool is_in_layer;     /* one of torch.nn's in TorchScript, whose plain values are its configuration */
 };
 
 struct walk {
@@ -90,6 +92,17 @@ static h5ckpt_status add_unreadable(struct walk *walk, const char *what, const c
     return hc_torch_add_problem(walk->tree, key_here(walk), H5CKPT_ERR_UNSUPPORTED, cause, walk->err);
 }
 
+/* For an object whose contents are listed. Its own key would shadow theirs, and a filter could not remove the
+ * one without the others. */
+static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const char *what, const char *maker)
+{
+    struct frame here = walk->here;
+    hc_text_printf(&walk->key, "%s%s", walk->here.depth++ ? "." : "", name);
+    h5ckpt_status status = walk->key.failed ? hc_nomem(walk->err) : add_unreadable(walk, what, maker);
+    walk->here = here;
+    return status;
+}
+
 /* Tensors are tied if they are the same view of the same storage. */
 static h5ckpt_status place_or_tie(struct hc_torch_archive *archive, h5ckpt_entry *entry,
                                   const struct hc_stored_array *array, h5ckpt_error **err)
@@ -142,7 +155,7 @@ static h5ckpt_status add_python_tensor(struct walk *walk, struct hc_python_tenso
 /* Does nothing for NULL, or for what holds no items. */
 static h5ckpt_status enter(struct walk *walk, struct hc_py *container, bool lists_pairs)
 {
-    if (!container || (!container->has_pairs && !hc_py_is_sequence(container)))
+    if (!container || (!container->has_pairs && hc_py_collection(container) != container))
         return H5CKPT_OK;
     if (walk->here.depth > H5CKPT_MAX_DEPTH)
         return hc_fail(walk->err, H5CKPT_ERR_LIMIT, "containers are nested more than %d deep, at %.80s",
@@ -163,27 +176,47 @@ static h5ckpt_status enter_module(struct walk *walk, const struct hc_py *module)
     return status;
 }
 
+static bool begins_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
+bool hc_torch_is_scripted(const struct hc_py *value)
+{
+    return begins_with(hc_py_maker(value), "__torch__.");
+}
+
 static h5ckpt_status add_object(struct walk *walk, struct hc_py *object)
 {
     const char *maker = hc_py_maker(object);
     /* The legacy format has a module's class stored with its source code. */
     if (hc_py_is(object->callable, HC_PY_PERSISTENT))
         maker = hc_py_name(hc_py_argument(object->callable, 1));
-    if (!strcmp(maker, "argparse.Namespace"))
+    if (!strcmp(maker, "argparse.Namespace") || !strcmp(maker, "optparse.Values"))
         return enter(walk, object->state, false);
     h5ckpt_status status = enter(walk, object, false);
     if (!status && (!strcmp(maker, "collections.OrderedDict") || !strcmp(maker, "collections.Counter")))
         return enter(walk, hc_py_argument(object, 0), true);
     if (status || !strcmp(maker, "collections.defaultdict"))
         return status;
-    bool is_scripted = !strncmp(maker, "__torch__.", strlen("__torch__."));
-    bool is_module = is_scripted || hc_py_attribute(object, "_modules");
-    if (!is_module)
-        return add_unreadable(walk, "a Python object: ", *maker ? maker : "the result of a call");
+    if (hc_torch_is_scripted(object)) {
+        walk->here.is_script_state = true;
+        walk->here.is_in_layer = begins_with(maker, "__torch__.torch.nn.modules.");
+        if (!object->state || hc_py_is(object->state, HC_PY_DICT) || hc_py_is_sequence(object->state))
+            return enter(walk, object->state, false);
+    }
+    if (!hc_py_attribute(object, "_modules")) {
+        maker = *maker ? maker : "the result of a call";
+        return object->has_pairs
+                   ? add_placeholder(walk, "<object>",
+                                     "a Python object, of which only the items can be read: ", maker)
+                   : add_unreadable(walk, "a Python object: ", maker);
+    }
     if (!walk->here.is_in_module)
-        status = add_unreadable(walk, "a module, of which only the tensors below it can be read: ", maker);
+        status = add_placeholder(walk, "<module>",
+                                 "a module, of which only the parameters and buffers can be read: ", maker);
     walk->here.is_in_module = true;
-    return status ? status : is_scripted ? enter(walk, object->state, false) : enter_module(walk, object);
+    return status ? status : enter_module(walk, object);
 }
 
 static bool is_being_added(const struct hc_py *value)
@@ -195,6 +228,9 @@ static bool is_being_added(const struct hc_py *value)
 
 static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
 {
+    /* TorchScript wraps a list or dict in a call that gives it a type. */
+    if (begins_with(hc_py_maker(value), "torch.jit._pickle.") && hc_py_argument(value, 0))
+        value = hc_py_argument(value, 0);
     struct hc_python_tensor tensor;
     h5ckpt_status status =
         walk->key.failed ? hc_nomem(walk->err)
@@ -206,14 +242,14 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
     if (is_being_added(value))
         return add_unreadable(walk, "a container that holds itself", "");
     if (hc_python_tensor_of(value, &tensor))
-        return add_python_tensor(walk, &tensor);
-    if (value->kind == HC_PY_DICT || hc_py_sequence(value))
-        return enter(walk, value->kind == HC_PY_DICT ? value : hc_py_sequence(value), false);
+        return walk->here.is_in_layer ? spend(walk->tree, tensor.cost, walk->err)
+                                      : add_python_tensor(walk, &tensor);
+    if (value->kind == HC_PY_DICT || hc_py_collection(value))
+        return enter(walk, value->kind == HC_PY_DICT ? value : hc_py_collection(value), false);
     if (value->kind == HC_PY_OBJECT)
         return add_object(walk, value);
     return add_unreadable(walk,
-                          value->kind == HC_PY_BIG_INT  ? "an int beyond 64 bits"
-                          : value->kind == HC_PY_SET    ? "a set"
+                          value->kind == HC_PY_BIG_INT  ? "an int beyond 512 bits"
                           : value->kind == HC_PY_GLOBAL ? "a Python name: "
                                                         : "a storage without a tensor",
                           hc_py_name(value));
@@ -224,16 +260,25 @@ static void add_key(struct hc_text *text, const struct hc_py *key, size_t positi
 {
     if (!key)
         hc_text_printf(text, "%zu", position);
-    else if (hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL))
+    else if (hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL) || (hc_py_is(key, HC_PY_BIG_INT) && key->text))
         hc_text_add(text, key->text, key->length);
     else if (hc_py_is(key, HC_PY_INT))
         hc_text_printf(text, "%" PRId64, key->integer);
+    else if (hc_py_is(key, HC_PY_UINT))
+        hc_text_printf(text, "%" PRIu64, (uint64_t)key->integer);
     else if (hc_py_is(key, HC_PY_BOOL))
         hc_text_printf(text, "%s", key->integer ? "True" : "False");
     else if (hc_py_is(key, HC_PY_NONE))
         hc_text_printf(text, "None");
     else
         hc_text_printf(text, "<key %zu>", position);
+}
+
+/* Every module has the flag, and a recurrent one lists its parameters a second time. */
+static bool is_bookkeeping(const char *attribute, const struct hc_py *value)
+{
+    return attribute && (hc_py_is(value, HC_PY_BOOL) ? !strcmp(attribute, "training")
+                                                     : !strcmp(attribute, "_flat_weights"));
 }
 
 static h5ckpt_status add_next(struct walk *walk)
@@ -252,11 +297,15 @@ static h5ckpt_status add_next(struct walk *walk)
         key = hc_py_at(value, 0);
         value = hc_py_at(value, 1);
     }
+    if (frame->is_script_state && is_bookkeeping(hc_py_string(key), value))
+        return spend(walk->tree, COST_OF_VALUE, walk->err);
     walk->key.length = frame->key_length;
     hc_text_add(&walk->key, ".", frame->depth ? 1 : 0);
     add_key(&walk->key, key, position);
-    walk->here = (struct frame){
-        .key_length = walk->key.length, .depth = frame->depth + 1, .is_in_module = frame->is_in_module};
+    walk->here = (struct frame){.key_length = walk->key.length,
+                                .depth = frame->depth + 1,
+                                .is_in_module = frame->is_in_module,
+                                .is_in_layer = frame->is_in_layer};
     return add_value(walk, value);
 }
 

@@ -14,6 +14,8 @@ struct hc_torch_tree {
  * with a problem. */
 h5ckpt_status hc_torch_add(struct hc_torch_tree *tree, struct hc_torch_archive *archive, const char *key,
                            struct hc_py *value, h5ckpt_error **err);
+/* Whether it is an object of TorchScript. */
+bool hc_torch_is_scripted(const struct hc_py *value);
 /* Lists a tensor that cannot be read. Takes over `cause`. */
 h5ckpt_status hc_torch_add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
                                    h5ckpt_error *cause, h5ckpt_error **err);

@@ -20,11 +20,12 @@ static bool is_encoded(const struct hc_py *value)
            is_named(hc_py_argument(value, 1), "latin1");
 }
 
-/* The str or bytes that holds a value's characters, or NULL. */
+/* The str, bytes or long decimal that holds a value's characters, or NULL. */
 static const struct hc_py *characters_of(const struct hc_py *value)
 {
     static const struct hc_py empty = {HC_PY_BYTES, .text = ""};
-    if (hc_py_is(value, HC_PY_STR) || hc_py_is(value, HC_PY_BYTES))
+    if (hc_py_is(value, HC_PY_STR) || hc_py_is(value, HC_PY_BYTES) ||
+        (hc_py_is(value, HC_PY_BIG_INT) && value->text))
         return value;
     if (!strcmp(hc_py_maker(value), "__builtin__.bytes") && !hc_py_argument(value, 0))
         return &empty;
@@ -53,6 +54,8 @@ static h5ckpt_dtype dtype_of(const struct hc_py *value)
         return H5CKPT_BOOL;
     case HC_PY_INT:
         return H5CKPT_I64;
+    case HC_PY_UINT:
+        return H5CKPT_U64;
     case HC_PY_FLOAT:
         return H5CKPT_F64;
     default:
@@ -60,25 +63,32 @@ static h5ckpt_dtype dtype_of(const struct hc_py *value)
     }
 }
 
-/* Ints among floats become floats, unless that would change one. Bytes stay apart. */
+static bool is_number(h5ckpt_dtype dtype)
+{
+    return dtype == H5CKPT_I64 || dtype == H5CKPT_U64 || dtype == H5CKPT_F64;
+}
+
+/* Ints become floats among floats, and unsigned among those of 2^63 and more, unless that would change one.
+ * Bytes stay apart. */
 static bool find_common_dtype(struct hc_python_tensor *tensor, size_t count)
 {
     static const int64_t largest_exact = INT64_C(1) << 53;
-    bool are_exact = true;
+    bool are_exact = true, has_negative = false;
     for (size_t i = 0; i < count; i++) {
         const struct hc_py *item = tensor->items[i];
         h5ckpt_dtype dtype = dtype_of(item), so_far = i ? tensor->dtype : dtype;
-        bool are_numbers =
-            (dtype == H5CKPT_I64 || dtype == H5CKPT_F64) && (so_far == H5CKPT_I64 || so_far == H5CKPT_F64);
-        if (!dtype || (dtype != so_far && !are_numbers) ||
+        if (!dtype || (dtype != so_far && !(is_number(dtype) && is_number(so_far))) ||
             (dtype == H5CKPT_STRING && tensor->array.rank && item->kind != HC_PY_STR))
             return false;
-        tensor->dtype = dtype == so_far ? dtype : H5CKPT_F64;
+        tensor->dtype = so_far == H5CKPT_F64 || dtype == H5CKPT_I64 ? so_far : dtype;
         are_exact &=
-            dtype != H5CKPT_I64 || (item->integer >= -largest_exact && item->integer <= largest_exact);
+            dtype != H5CKPT_U64 &&
+            (dtype != H5CKPT_I64 || (item->integer >= -largest_exact && item->integer <= largest_exact));
+        has_negative |= dtype == H5CKPT_I64 && item->integer < 0;
         tensor->cost += sizeof(uint64_t) + (dtype == H5CKPT_STRING ? characters_of(item)->length : 0);
     }
-    return count && (are_exact || tensor->dtype != H5CKPT_F64);
+    return count && (are_exact || tensor->dtype != H5CKPT_F64) &&
+           (!has_negative || tensor->dtype != H5CKPT_U64);
 }
 
 static bool read_numpy_type(const struct hc_py *type, struct hc_numpy_array *array)
@@ -131,7 +141,7 @@ static bool read_numpy_value(struct hc_py *value, struct hc_python_tensor *tenso
 bool hc_python_tensor_of(struct hc_py *value, struct hc_python_tensor *tensor)
 {
     *tensor = (struct hc_python_tensor){.lone = value};
-    const struct hc_py *sequence = hc_py_sequence(value);
+    const struct hc_py *sequence = hc_py_collection(value);
     if (!sequence && !dtype_of(value))
         return read_numpy_value(value, tensor);
     tensor->items = sequence ? sequence->items : &tensor->lone;

@@ -23,6 +23,8 @@ static char *element_text(const void *values, h5ckpt_dtype dtype, size_t i)
         return format("%g%+gj", ((const float *)values)[2 * i], ((const float *)values)[2 * i + 1]);
     if (dtype == H5CKPT_F32 || dtype == H5CKPT_F64)
         return format("%g", dtype == H5CKPT_F32 ? ((const float *)values)[i] : ((const double *)values)[i]);
+    if (dtype == H5CKPT_U64)
+        return format("%llu", (unsigned long long)((const uint64_t *)values)[i]);
     ck_assert(dtype == H5CKPT_I32 || dtype == H5CKPT_I64 || dtype == H5CKPT_BOOL);
     return format("%lld", dtype == H5CKPT_I64   ? (long long)((const int64_t *)values)[i]
                           : dtype == H5CKPT_I32 ? ((const int32_t *)values)[i]

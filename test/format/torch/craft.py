@@ -6,6 +6,7 @@ usage: craft.py STATEMENTS      which may use all that is defined here
 import argparse  # noqa: F401
 import collections
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -102,16 +103,45 @@ def save_legacy(value, path="m.pt", protocol=2):
     Path(path).write_bytes(head + data + pickle.dumps(list(storages), protocol) + tail)
 
 
+def save_script(module, constants=()):
+    members = {}
+    for name, value in ("data", module), ("constants", constants):
+        members[f"m/{name}.pkl"], storages = pickled(value)
+        members |= {f"m/{name}/{key}": values.tobytes() for key, values in storages.items()}
+    Path("m.pt").write_bytes(zipped(members))
+
+
+def safetensors(pieces):
+    """As torch.distributed.checkpoint writes them. A piece is (offsets, values)."""
+    sharding = {key: {"saved_offsets": offsets} for key, (offsets, _) in pieces.items()}
+    header, data = {"__metadata__": {"DCP_SHARDING_INFO": json.dumps(sharding)}}, b""
+    for key, (_, values) in pieces.items():
+        array = np.array(values, "f4")
+        header[key] = {
+            "dtype": "F32",
+            "shape": array.shape,
+            "data_offsets": [len(data), len(data) + array.nbytes],
+        }
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + data
+
+
 def save_rank(items, rank=0, metadata=".metadata", zstd=False, data_name=None):
-    """Items are objects, or (shape, [(offsets, sizes, tensor)...])."""
+    """Items are objects, or (shape, [(offsets, sizes, tensor)...]). Lists in place of tensors are saved in
+    safetensors mode, and come after all objects."""
+    pieces = {}
     listed, places, data, name = {}, {}, b"", data_name or f"__{rank}_0.distcp"
 
     def store(value, **index):
         nonlocal data
-        chunk = image(value)
+        is_piece = "offset" in index and isinstance(value, list)
+        if is_piece:
+            pieces[index["fqn"]] = index["offset"], value
+        chunk = b"" if is_piece else image(value)
         if zstd:
             chunk = subprocess.run(["zstd"], input=chunk, capture_output=True, check=True).stdout
-        place = {"relative_path": name, "offset": len(data), "length": len(chunk)}
+        place = {"relative_path": name, "offset": len(data), "length": len(chunk) or 4 * np.size(value)}
         place |= {"transform_descriptors": ["stream.zstd/1"]} if zstd else {}
         places[instance(f"{DCP}.MetadataIndex", **index)] = instance(f"{DCP}._StorageInfo", **place)
         data += chunk
@@ -129,7 +159,7 @@ def save_rank(items, rank=0, metadata=".metadata", zstd=False, data_name=None):
         for offsets, _, value in item[1]:
             store(value, fqn=key, offset=offsets)
     Path("d").mkdir(exist_ok=True)
-    Path("d", name).write_bytes(data)
+    Path("d", name).write_bytes(data + (safetensors(pieces) if pieces else b""))
     whole = instance(f"{DCP}.Metadata", state_dict_metadata=listed, storage_data=places)
     Path("d", metadata).write_bytes(pickle.dumps(whole, 4))
 

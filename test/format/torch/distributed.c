@@ -11,6 +11,8 @@ static const char *const ways_to_save[] = {
     "save_rank({'m.w': ((2, 3), [" LEFT ", " RIGHT "]), 'step': 7}, zstd=True)",
     "save_rank({'m.w': ((2, 3), [" LEFT "]), 'step': 7}, 0, '__0.metadata')\n"
     "save_rank({'m.w': ((2, 3), [" RIGHT "]), 'step': 7}, 1, '__1.metadata')",
+    ("save_rank({'step': 7, 'm.w': ((2, 3), [((0, 0), (2, 1), [[0], [3]])])}, 0, '__0.metadata')\n"
+     "save_rank({'m.w': ((2, 3), [((0, 1), (2, 2), [[1, 2], [4, 5]])])}, 1, '__1.metadata')"),
 };
 
 TEST_EACH(chunks_restore_into_another_layout, COUNT(ways_to_save))
@@ -75,6 +77,51 @@ TEST_EACH(chunks_that_do_not_make_their_tensor_spoil_only_that, COUNT(faults))
     craft(format("save_rank({'w': ((2, 3), [%s]), 'step': 7})", faults[_i].chunks));
     check_problem(open_file("d"), "w", faults[_i].status, faults[_i].text);
     ck_assert_str_eq(values_of(open_file("d"), "step"), "7");
+}
+END_TEST
+
+static const struct {
+    const char *chunks, *change, *text;
+} faults_of_images[] = {
+    {"((0,), (1,), [1]), ((1,), (1,), [2])", "b'', b''", "expected the piece from [0], found that from [1]"},
+    {"((0,), (2,), [[1, 2]])", "b'', b''", "expected 2 offsets"},
+    {"((0,), (2,), [1, 2])", "b'F32', b'I32'", "expected f32[2], found i32[2]"},
+    {"((0,), (2,), [1, 2])", "b'\"w\"', b'\"x\"'", "lack it"},
+    {"((0,), (2,), [1, 2])", "b'[0, 8]', b'[0, 9]'", "truncated"},
+};
+
+TEST_EACH(safetensors_that_differ_from_the_metadata_spoil_their_tensor, COUNT(faults_of_images))
+{
+    craft(format("save_rank({'step': 7, 'w': ((2,), [%s])})\n"
+                 "p = Path('d/__0_0.distcp'); p.write_bytes(p.read_bytes().replace(%s))",
+                 faults_of_images[_i].chunks, faults_of_images[_i].change));
+    check_problem(open_file("d"), "w", H5CKPT_ERR_CHECKSUM, faults_of_images[_i].text);
+    ck_assert_str_eq(values_of(open_file("d"), "step"), "7");
+}
+END_TEST
+
+static const char *const lone_chunks[] = {"tensor([1])", "[1]"};
+
+TEST_EACH(a_data_file_does_not_open_by_itself, COUNT(lone_chunks))
+{
+    craft(format("save_rank({'w': ((2,), [((0,), (1,), %s)])})", lone_chunks[_i]));
+    FAILS(H5CKPT_ERR_FORMAT, try_open("d/__0_0.distcp", 0, ERR), "open its folder");
+}
+END_TEST
+
+TEST(a_piece_in_safetensors_does_not_pass_for_its_tensor)
+{
+    craft(
+        "first, later = safetensors({'w': ([0], [1, 2])}), safetensors({'v': ([0], [1]), 'w': ([2], [3])})\n"
+        "Path('model-00001-of-00001.safetensors').write_bytes(first)\n"
+        "Path('shard-00001-model-00001-of-00001.safetensors').write_bytes(first)\n"
+        "Path('renamed').write_bytes(later)\n"
+        "Path('index.json').write_text(json.dumps({'weight_map': {'v': 'renamed'}}))");
+    ck_assert_str_eq(values_of(open_file("model-00001-of-00001.safetensors"), "w"), "1 2");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, try_open("./shard-00001-model-00001-of-00001.safetensors", 0, ERR),
+          "'w' from [0]");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, try_open("renamed", 0, ERR), "pieces", "'w' from [2]");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, try_open("index.json", 0, ERR), "pieces");
 }
 END_TEST
 

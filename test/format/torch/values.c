@@ -51,6 +51,45 @@ TEST_EACH(pythons_values_become_tensors_in_any_protocol, 4)
 }
 END_TEST
 
+TEST_EACH(sets_and_long_ints_are_read_in_any_protocol, 4)
+{
+    craft(format("save({'empty': set(), 'frozen': frozenset(), 'ids': {7, 1}, 'names': frozenset(['a']),\n"
+                 "  'pairs': {(1, 2)}, 'seed': 2**63, 'seeds': [3, 2**64 - 1, 4], 'signs': [2**63, -1],\n"
+                 "  'reals': [0.5, 2**63], 'wide': 2**64, 'low': -2**63 - 1, 'lower': -2**64,\n"
+                 "  2**63: {2**128 - 1: 10**150}}, protocol=%d)",
+                 2 + _i));
+    static const char *const expected[][2] = {{"ids", "1 7"},
+                                              {"names", "a"},
+                                              {"pairs/0", "1 2"},
+                                              {"seed", "9223372036854775808"},
+                                              {"seeds", "3 18446744073709551615 4"},
+                                              {"signs/1", "-1"},
+                                              {"reals/1", "9223372036854775808"},
+                                              {"wide", "18446744073709551616"},
+                                              {"low", "-9223372036854775809"},
+                                              {"lower", "-18446744073709551616"}};
+    h5ckpt_file *file = open_file("m.pt");
+    OK(h5ckpt_verify(file, NULL, ERR));
+    CONTAINS(list_tensors(file), "seed=u64[]");
+    for (size_t i = 0; i < COUNT(expected); i++)
+        ck_assert_str_eq(values_of(file, expected[i][0]), expected[i][1]);
+    ck_assert_str_eq(values_of(file, "9223372036854775808/340282366920938463463374607431768211455"),
+                     format("1%0150d", 0));
+}
+END_TEST
+
+TEST(python_2s_ints_and_old_style_instances_are_read)
+{
+    craft("save(b'\\x80\\x02}(U\\1nI-5000000000\\n'\n"
+          "  b'U\\1a(coptparse\\nValues\\no}U\\2lrK\\3sb'\n"
+          "  b'U\\1b(cmy\\nMeter\\nK\\1K\\2o}bu.')");
+    h5ckpt_file *file = open_file("m.pt");
+    ck_assert_str_eq(values_of(file, "n"), "-5000000000");
+    ck_assert_str_eq(values_of(file, "a/lr"), "3");
+    check_problem(file, "b", H5CKPT_ERR_UNSUPPORTED, "my.Meter");
+}
+END_TEST
+
 static const struct {
     const char *value;
     h5ckpt_status status;
@@ -58,8 +97,7 @@ static const struct {
 } problems[] = {
     {"Call('os.system', 'touch ran')", H5CKPT_ERR_UNSUPPORTED, "system"},
     {"instance('my.Config', depth=3)", H5CKPT_ERR_UNSUPPORTED, "my.Config"},
-    {"2**63", H5CKPT_ERR_UNSUPPORTED, "beyond 64 bits"},
-    {"{1, 2}", H5CKPT_ERR_UNSUPPORTED, "set"},
+    {"2**520", H5CKPT_ERR_UNSUPPORTED, "beyond 512 bits"},
     {"named('torch', 'float32')", H5CKPT_ERR_UNSUPPORTED, "torch.float32"},
     {"np.array([{}])", H5CKPT_ERR_UNSUPPORTED, "NumPy's type"},
     {"np.zeros(1, 'i1,i1')", H5CKPT_ERR_UNSUPPORTED, "record"},
@@ -106,8 +144,36 @@ TEST(a_whole_module_gives_the_names_of_its_state_dict)
     h5ckpt_file *file = open_file("m.pt");
     ck_assert_str_eq(values_of(file, "net/fc/weight"), "1 2");
     ck_assert_str_eq(values_of(file, "net/scale"), "3");
-    check_problem(file, "net", H5CKPT_ERR_UNSUPPORTED, "my.Net");
+    check_problem(file, "net/<module>", H5CKPT_ERR_UNSUPPORTED, "my.Net");
     ck_assert_ptr_null(h5ckpt_find_entry(h5ckpt_file_node(file, 0), "net/fc"));
+}
+END_TEST
+
+TEST(a_placeholder_shadows_no_name)
+{
+    craft("save(instance('my.Net', _parameters=dict(value=tensor([1])), _modules={}))");
+    ck_assert_str_eq(values_of(open_file("m.pt"), "value"), "1");
+    OK(h5ckpt_convert(open_file("m.pt"), "m.h5",
+                      CONVERT_OPTIONS(.save = SAVE_OPTIONS(.exclude = PATTERNS("<module>"))), ERR));
+    ck_assert_str_eq(values_of(open_file("m.h5"), "value"), "1");
+    craft("save(b'\\x80\\x02cmy\\nDict\\n)RU\\5valueK\\2s.')");
+    ck_assert_str_eq(values_of(open_file("m.pt"), "value"), "2");
+    check_problem(open_file("m.pt"), "<object>", H5CKPT_ERR_UNSUPPORTED, "my.Dict");
+}
+END_TEST
+
+TEST(torchscript_gives_its_tensors_and_constants_but_no_flags)
+{
+    craft("sizes = Call('torch.jit._pickle.build_intlist', [1, 2])\n"
+          "w = tensor([1])\n"
+          "rnn = instance('__torch__.torch.nn.modules.rnn.LSTM', w=w, training=True, _flat_weights=[w], "
+          "pad=sizes)\n"
+          "save_script(instance('__torch__.Net', training=False, sizes=sizes, rnn=rnn), (tensor([2, 3]),))");
+    h5ckpt_file *file = open_file("m.pt");
+    ck_assert_str_eq(list_tensors(file), "sizes=i64[2] rnn.w=f32[1] CONSTANTS.c0=f32[2] ");
+    ck_assert_str_eq(values_of(file, "rnn/w"), "1");
+    ck_assert_str_eq(values_of(file, "CONSTANTS/c0"), "2 3");
+    OK(h5ckpt_verify(file, NULL, ERR));
 }
 END_TEST
 

@@ -95,7 +95,7 @@ struct deflating {
 
 enum { FETCH, DEFLATE, PLACE };
 
-/* A task's scratch memory has the stream, the workspace, and last the items unless they lie ready. */
+/* A task's scratch memory has the stream, the workspace, and last the items unless they lie in a snapshot. */
 static char *workspace_of(const struct deflating *deflating, char *scratch)
 {
     return scratch + hc_round_up(hc_chunk_bound(deflating->largest), 64);
@@ -112,7 +112,7 @@ static h5ckpt_status fetch_chunk(void *context, size_t task, void *scratch, uint
     (void)bytes;
     const struct deflating *deflating = context;
     const struct hc_write *write = &deflating->writes[task];
-    return write->bytes
+    return write->is_snapshot
                ? hc_check_finite(deflating->source, write, 0, write->bytes, write->piece->size, err)
                : hc_fetch(deflating->source, write, 0, items_of(deflating, scratch), write->piece->size, err);
 }
@@ -124,7 +124,7 @@ static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, ui
     const struct deflating *deflating = context;
     const struct hc_write *write = &deflating->writes[task];
     const struct hc_piece *piece = write->piece;
-    const char *items = write->bytes ? write->bytes : items_of(deflating, scratch);
+    const char *items = write->is_snapshot ? write->bytes : items_of(deflating, scratch);
     size_t width = h5ckpt_dtype_size(write->entry->dtype);
     hc_hash_span(deflating->source, write, (struct hc_span){.size = (uint32_t)piece->size}, items);
     piece->chunk->stored_size =
@@ -190,7 +190,7 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
     size_t fetched = 0;
     for (size_t i = 0; i < count; i++) {
         deflating.largest = hc_max(deflating.largest, hc_chunk_size(writes[i].entry, writes[i].piece));
-        fetched = hc_max(fetched, writes[i].bytes ? 0 : writes[i].piece->size);
+        fetched = hc_max(fetched, writes[i].is_snapshot ? 0 : writes[i].piece->size);
     }
     struct hc_work work = {
         .n_tasks = count,

@@ -31,6 +31,7 @@ struct hc_write {
     const char *bytes;   /* its logical bytes, if they lie ready in memory */
     uint64_t *checksums; /* receives one for each block; may be NULL */
     bool is_repeat;
+    bool is_snapshot; /* `bytes` are ours; any others may change between two looks at them */
 };
 
 struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums);

@@ -35,12 +35,16 @@ static h5ckpt_status run_batches(struct writing *writing, size_t count, struct h
     return status;
 }
 
-/* A batch that is one range of the program's memory is written from there. */
+/* A batch that is one range of memory is written from there, unless it is hashed or checked too and another
+ * thread could change it in between. */
 static const char *ready_batch(const struct writing *writing, const struct hc_batch *batch)
 {
     const struct hc_span *span = &writing->plan.spans.items[batch->first_span];
-    const char *bytes = batch->n_spans == 1 ? writing->writes[span->item].bytes : NULL;
-    return bytes ? bytes + span->offset : NULL;
+    const struct hc_write *write = &writing->writes[span->item];
+    bool is_read_twice = writing->sink && (write->checksums || writing->source->require_finite);
+    return batch->n_spans == 1 && write->bytes && (write->is_snapshot || !is_read_twice)
+               ? write->bytes + span->offset
+               : NULL;
 }
 
 static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -143,8 +147,10 @@ h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *
     snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
         run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, meter, err);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         writes[i].bytes = snapshot.copies[i];
+        writes[i].is_snapshot = true;
+    }
     free(snapshot.copies);
     return status;
 }

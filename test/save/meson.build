@@ -5,6 +5,7 @@ suites += {'combinations': files('combinations.c') + random_trial}
 suites += {'incremental': files('incremental.c', 'incremental_random.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'compressed': files('compressed.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'leftovers': files('incremental_leftovers.c', '../../tools/bench/thread_team.c') + on_disk_support}
+suites += {'changing': files('changing.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'overflow': files('overflow.c') + on_disk_support}
 suites += {'pairs': files('pairs.c') + on_disk_support}
 suites += {'nans': files('nans.c', '../../tools/bench/thread_team.c') + on_disk_support}

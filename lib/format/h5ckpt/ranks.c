@@ -90,8 +90,7 @@ static h5ckpt_status untie(const struct hc_catalog *selection, h5ckpt_error **er
     return status;
 }
 
-/* Sets *kept to the checksums, if there is such a place and a second look is sure to find the same bytes. */
-static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint64_t *digest, uint64_t **kept,
+static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint64_t *digest,
                                h5ckpt_error **err)
 {
     uint64_t n_blocks = hc_ceil_div(entry->size, HC_BLOCK_BYTES),
@@ -102,10 +101,7 @@ static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint
     h5ckpt_status status = hc_transfer_write(&(struct hc_source){0}, &write, 1, NULL,
                                              &(struct hc_meter){.threads = threads}, err);
     *digest = XXH3_64bits(checksums, n_blocks * sizeof *checksums);
-    if (kept && write.bytes)
-        *kept = checksums;
-    else
-        free(checksums);
+    free(checksums);
     return status;
 }
 
@@ -114,15 +110,11 @@ static h5ckpt_status compare_replicas(struct hc_ranks *ranks, const struct hc_sa
 {
     const struct hc_catalog *selection = &save->plan->selection;
     uint64_t *digests = hc_array(selection->entries.count, sizeof *digests);
-    ranks->replica_checksums = hc_array(selection->entries.count, sizeof(uint64_t *));
-    ranks->n_entries = ranks->replica_checksums ? selection->entries.count : 0;
-    if (!status && (!digests || !ranks->replica_checksums))
+    if (!status && !digests)
         status = hc_nomem(err);
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
-        uint8_t role = role_of(ranks, save, i);
-        if (role & HC_ROLE_COMPARE)
-            status = digest_of(selection->entries.items[i], save->meter.threads, &digests[i],
-                               role & HC_ROLE_WRITE ? &ranks->replica_checksums[i] : NULL, err);
+        if (role_of(ranks, save, i) & HC_ROLE_COMPARE)
+            status = digest_of(selection->entries.items[i], save->meter.threads, &digests[i], err);
     }
     status = gather(ranks, save->team, status,
                     (h5ckpt_bytes){digests, selection->entries.count * sizeof *digests}, err);
@@ -150,18 +142,6 @@ h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, stru
     return hc_team_agree(save->team, status, err);
 }
 
-void hc_ranks_reuse_checksums(const struct hc_ranks *ranks, struct hc_save *save)
-{
-    for (size_t i = 0; ranks->n_entries && i < save->plan->placed.count; i++) {
-        struct hc_write *write = &save->writes[i];
-        const uint64_t *known = ranks->replica_checksums[write->entry->index];
-        if (!known || write->piece->size != write->entry->size)
-            continue;
-        memcpy(write->checksums, known, hc_ceil_div(write->piece->size, HC_BLOCK_BYTES) * sizeof *known);
-        write->checksums = NULL;
-    }
-}
-
 h5ckpt_status hc_ranks_join(struct hc_ranks *ranks, const struct hc_save *save, const struct hc_index *index,
                             h5ckpt_error **err)
 {
@@ -176,7 +156,4 @@ void hc_ranks_free(struct hc_ranks *ranks)
     hc_merge_free(&ranks->merge);
     free(ranks->gathered);
     free(ranks->sizes);
-    for (size_t i = 0; i < ranks->n_entries; i++)
-        free(ranks->replica_checksums[i]);
-    free(ranks->replica_checksums);
 }

@@ -11,8 +11,6 @@ struct hc_ranks {
     struct hc_merge merge; /* only `roles` on the ranks other than 0 */
     char *gathered;
     uint64_t *sizes;
-    uint64_t **replica_checksums; /* by entry: of a replica that this rank is to write, or NULL */
-    size_t n_entries;
 };
 
 /* Outlines the selection, checks the ranks' shards and replicas, and leaves pieces only to the entries that
@@ -20,8 +18,6 @@ struct hc_ranks {
  * same back. */
 h5ckpt_status hc_ranks_divide(struct hc_ranks *ranks, struct hc_save *save, struct hc_base *base,
                               h5ckpt_status status, h5ckpt_error **err);
-/* Spares the writes a second hashing of what was hashed to compare replicas. Not collective. */
-void hc_ranks_reuse_checksums(const struct hc_ranks *ranks, struct hc_save *save);
 /* Takes this rank's complete index. On rank 0, ranks->merge then has the catalog and the parts of all. */
 h5ckpt_status hc_ranks_join(struct hc_ranks *ranks, const struct hc_save *save, const struct hc_index *index,
                             h5ckpt_error **err);

@@ -168,8 +168,6 @@ static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **dr
         return status;
     status = hc_errand_finish((*draft)->describing, err);
     (*draft)->describing = NULL;
-    if (!depends_on_values(save))
-        hc_ranks_reuse_checksums(&(*draft)->ranks, save);
     if (!status && save->flags & H5CKPT_SAVE_COMPRESS)
         status = hc_cut_into_chunks(save, err);
     /* Memory that had to grow would be copied. */

@@ -104,8 +104,7 @@ size_t hc_chunk_deflate(struct hc_chunk_items chunk, void *out, void *workspace)
     return (size_t)(end - (uint8_t *)out) + sizeof empty_last_block + sizeof adler;
 }
 
-h5ckpt_status hc_chunk_inflate(h5ckpt_bytes stream, size_t size, bool checks_adler, void *workspace,
-                               h5ckpt_error **err)
+static int inflate(h5ckpt_bytes stream, size_t size, bool checks_adler, void *workspace, size_t *found)
 {
     enum { HEADER_BYTES = 2 };
     struct inflate_state *state = &engine_of(workspace, size)->inflating;
@@ -117,7 +116,26 @@ h5ckpt_status hc_chunk_inflate(h5ckpt_bytes stream, size_t size, bool checks_adl
     state->next_out = workspace;
     state->avail_out = (uint32_t)size;
     int result = isal_inflate_stateless(state);
-    if (result == ISAL_DECOMP_OK && !state->avail_out)
+    *found = size - state->avail_out;
+    return result;
+}
+
+h5ckpt_status hc_chunk_inflate_up_to(h5ckpt_bytes stream, size_t most, void *workspace, size_t *size,
+                                     h5ckpt_error **err)
+{
+    int result = inflate(stream, most, true, workspace, size);
+    if (result == ISAL_DECOMP_OK)
+        return H5CKPT_OK;
+    return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected a zlib stream of at most %zu bytes, found a %s one",
+                   most, result == ISAL_OUT_OVERFLOW ? "longer" : "damaged");
+}
+
+h5ckpt_status hc_chunk_inflate(h5ckpt_bytes stream, size_t size, bool checks_adler, void *workspace,
+                               h5ckpt_error **err)
+{
+    size_t found;
+    int result = inflate(stream, size, checks_adler, workspace, &found);
+    if (result == ISAL_DECOMP_OK && found == size)
         return H5CKPT_OK;
     return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected a zlib stream of %zu bytes, found %s", size,
                    result == ISAL_DECOMP_OK      ? "a shorter one"

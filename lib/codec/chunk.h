@@ -26,5 +26,8 @@ size_t hc_chunk_deflate(struct hc_chunk_items chunk, void *out, void *workspace)
 /* Leaves exactly `size` bytes at the start of the workspace, or fails with H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_chunk_inflate(h5ckpt_bytes stream, size_t size, bool checks_adler, void *workspace,
                                h5ckpt_error **err);
+/* The same, with Adler-32, for a stream whose size is not known. The workspace is one for `most`. */
+h5ckpt_status hc_chunk_inflate_up_to(h5ckpt_bytes stream, size_t most, void *workspace, size_t *size,
+                                     h5ckpt_error **err);
 
 #endif

@@ -59,6 +59,17 @@ FOR_A_WIDTH size_t move_vectors(uint8_t *to, const uint8_t *from, size_t stride,
 #endif
 
 /* On Arm, compilers turn this loop into interleaving loads and stores. */
+FOR_A_WIDTH void move_bytes(uint8_t *restrict to, const uint8_t *restrict from, size_t stride, size_t done,
+                            size_t count, size_t width, bool shuffles)
+{
+    for (; done < count; done++) {
+        for (size_t i = 0; i < width; i++) {
+            size_t in_item = done * width + i, in_plane = done + i * stride;
+            to[shuffles ? in_plane : in_item] = from[shuffles ? in_item : in_plane];
+        }
+    }
+}
+
 FOR_A_WIDTH void move_items(uint8_t *restrict to, const uint8_t *restrict from, size_t stride, size_t count,
                             size_t width, bool shuffles)
 {
@@ -66,12 +77,7 @@ FOR_A_WIDTH void move_items(uint8_t *restrict to, const uint8_t *restrict from, 
 #ifdef __SSE2__
     done = move_vectors(to, from, stride, count, width, shuffles);
 #endif
-    for (; done < count; done++) {
-        for (size_t i = 0; i < width; i++) {
-            size_t in_item = done * width + i, in_plane = done + i * stride;
-            to[shuffles ? in_plane : in_item] = from[shuffles ? in_item : in_plane];
-        }
-    }
+    move_bytes(to, from, stride, done, count, width, shuffles);
 }
 
 FOR_A_WIDTH void move(uint8_t *to, const uint8_t *from, size_t stride, size_t count, size_t width,
@@ -85,8 +91,10 @@ FOR_A_WIDTH void move(uint8_t *to, const uint8_t *from, size_t stride, size_t co
         move_items(to, from, stride, count, 4, shuffles);
     else if (width == 8)
         move_items(to, from, stride, count, 8, shuffles);
-    else
+    else if (width == 16)
         move_items(to, from, stride, count, 16, shuffles);
+    else
+        move_bytes(to, from, stride, 0, count, width, shuffles);
 }
 
 void hc_shuffle(uint8_t *planes, size_t stride, const uint8_t *items, size_t count, size_t width)

@@ -1,5 +1,5 @@
-/* HDF5's shuffle filter: plane n holds byte n of every item. `width` is an item's size, a power of two up to
- * 16, and `stride` the distance from one plane to the next. */
+/* HDF5's shuffle filter: plane n holds byte n of every item. `width` is an item's size, and
+ * `stride` the distance from one plane to the next. */
 #ifndef HC_CODEC_SHUFFLE_H
 #define HC_CODEC_SHUFFLE_H
 

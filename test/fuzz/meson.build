@@ -15,3 +15,9 @@ foreach target : ['chunk', 'dcp', 'gguf', 'index', 'names', 'numpy', 'safetensor
     test('fuzz_' + target, replay, args: [program, corpus], timeout: 600)
   endif
 endforeach
+
+# It replaces glibc's malloc, or else leaves that to a sanitizer.
+if cc.has_function('__libc_malloc') and not meson.is_cross_build()
+  flips = executable('flips', 'flips.c', dependencies: h5ckpt_internal_dep)
+  test('flips', python, args: [files('flips.py'), flips, h5ckpt_command, '400'], timeout: 600)
+endif

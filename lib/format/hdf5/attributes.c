@@ -14,7 +14,7 @@
 
 /* An attribute's elements in memory. Real numbers are widened to 64 bits. */
 struct value {
-    bool has_no_text;
+    bool is_null; /* HDF5's null dataspace */
     struct hc_element element;
     size_t rank, item_size;
     hsize_t shape[H5S_MAX_RANK];
@@ -73,6 +73,23 @@ static h5ckpt_status add_inexact(struct hc_text *text, h5ckpt_dtype dtype, const
     return status;
 }
 
+/* Not by Jansson, which takes only UTF-8. */
+static void add_quoted(struct hc_text *text, const char *bytes, size_t length)
+{
+    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    hc_text_add(text, "\"", 1);
+    for (size_t i = 0; i < length; i++) {
+        const char *found = memchr(special, bytes[i], sizeof special - 1);
+        if (found)
+            hc_text_printf(text, "\\%c", letters[found - special]);
+        else if ((unsigned char)bytes[i] < ' ')
+            hc_text_printf(text, "\\u%04X", (unsigned)bytes[i]);
+        else
+            hc_text_add(text, bytes + i, 1);
+    }
+    hc_text_add(text, "\"", 1);
+}
+
 static h5ckpt_status add_string(struct hc_container *h5, const struct value *value, const char *item,
                                 struct hc_text *text, h5ckpt_error **err)
 {
@@ -84,15 +101,12 @@ static h5ckpt_status add_string(struct hc_container *h5, const struct value *val
         return status;
     char *bytes = hc_array(length + 1, 1);
     status = bytes ? hc_string_read(h5, &value->element, item, 0, bytes, length, err) : hc_nomem(err);
-    if (!status && (value->rank ? !hc_is_text(bytes, length) : strlen(bytes) < length))
-        status = hc_fail(err, H5CKPT_ERR_FORMAT, "a string is not text");
-    if (!status && value->rank) {
-        json_t *string = json_stringn(bytes, length);
-        status = string ? hc_json_write(string, JSON_ENCODE_ANY, text, err) : hc_nomem(err);
-        json_decref(string);
-    } else if (!status) {
+    if (!status && value->rank)
+        add_quoted(text, bytes, length);
+    else if (!status && strlen(bytes) < length)
+        status = hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "a string has a NUL");
+    else if (!status)
         hc_text_add(text, bytes, length);
-    }
     free(bytes);
     return status;
 }
@@ -129,8 +143,9 @@ static h5ckpt_status write_value(struct hc_container *h5, const struct value *va
                                  h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
+    /* netCDF stores an empty string in a null dataspace. */
     if (!value->count)
-        hc_text_add(text, "[]", 2);
+        hc_text_printf(text, "%s", !value->is_null ? "[]" : value->element.class == H5T_STRING ? "" : "null");
     for (uint64_t i = 0; !status && i < value->count; i++) {
         if (i)
             hc_text_add(text, ",", 1);
@@ -147,14 +162,14 @@ static h5ckpt_status read_items(struct hc_container *h5, hid_t attribute, hid_t 
     h5ckpt_dtype dtype = value->element.dtype;
     bool is_float = hc_dtype_family(dtype) == HC_FLOAT;
     bool widen = is_float || value->element.class == H5T_INTEGER;
-    if (value->element.class == H5T_BITFIELD)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "a bit field has no text");
+    if (!dtype || value->element.class == H5T_BITFIELD)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "its type has no text");
     value->item_size = widen ? sizeof(uint64_t) : value->element.size;
     if (value->count > hc_stored_size(h5->file, 0) / value->element.size)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "an attribute is larger than the file");
     h5ckpt_status status =
         hc_container_spend(h5, HC_BUDGET_MEMORY, value->count, value->item_size + value->rank, err);
-    if (status || !value->count)
+    if (status)
         return status;
     value->items = hc_array(value->count, value->item_size);
     if (!value->items)
@@ -185,12 +200,8 @@ static h5ckpt_status read_value(struct hc_container *h5, hid_t attribute, struct
         value->element = hc_element_of(h5, type);
         value->rank = (size_t)rank;
         value->count = (uint64_t)H5Sget_simple_extent_npoints(space);
-        bool has_text = value->element.dtype && (rank || value->count);
-        for (size_t axis = 0; value->count && axis < value->rank; axis++)
-            has_text &= value->shape[axis] != 0;
-        value->has_no_text = !has_text;
-        status = has_text ? read_items(h5, attribute, type, value, err)
-                          : hc_fail(err, H5CKPT_ERR_FORMAT, "an attribute has no text");
+        value->is_null = !rank && !value->count;
+        status = value->count ? read_items(h5, attribute, type, value, err) : H5CKPT_OK;
     }
     hc_hdf5_release(type);
     hc_hdf5_release(space);
@@ -217,24 +228,65 @@ static h5ckpt_status read_text(struct hc_container *h5, hid_t object, struct hc_
     }
     free(value.items);
     hc_text_free(&text);
-    bool left_out = status == H5CKPT_ERR_FORMAT;
-    if (left_out && !(value.has_no_text && !value.count))
-        attribute->unread = value.has_no_text ? H5CKPT_ERR_UNSUPPORTED : H5CKPT_ERR_FORMAT;
+    bool left_out = status == H5CKPT_ERR_FORMAT || status == H5CKPT_ERR_UNSUPPORTED;
+    attribute->unread = left_out ? status : H5CKPT_OK;
     hc_error_move(left_out ? NULL : err, error);
     return left_out ? H5CKPT_OK : status;
+}
+
+static void add_to_list(struct listing *listing, struct hc_attribute attribute)
+{
+    attribute.name = hc_arena_string(&listing->attributes->texts, attribute.name);
+    if (!attribute.name || !HC_APPEND(&listing->attributes->list, attribute))
+        listing->status = hc_nomem(listing->err);
+    else
+        listing->status = hc_container_spend(listing->h5, HC_BUDGET_MEMORY,
+                                             sizeof attribute + strlen(attribute.name), 1, listing->err);
 }
 
 static herr_t collect(hid_t object, const char *name, const H5A_info_t *info, void *context)
 {
     (void)object, (void)info;
     struct listing *listing = context;
-    struct hc_attribute attribute = {hc_arena_string(&listing->attributes->texts, name)};
-    if (!attribute.name || !HC_APPEND(&listing->attributes->list, attribute))
-        listing->status = hc_nomem(listing->err);
-    else
-        listing->status = hc_container_spend(listing->h5, HC_BUDGET_MEMORY, sizeof attribute + strlen(name),
-                                             1, listing->err);
+    add_to_list(listing, (struct hc_attribute){name});
     return listing->status ? H5_ITER_STOP : H5_ITER_CONT;
+}
+
+static bool count_attributes(hid_t object, hsize_t *count)
+{
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info = {0};
+    herr_t result = H5Oget_info3(object, &info, H5O_INFO_NUM_ATTRS);
+#else
+    H5O_info_t info = {0};
+    herr_t result = H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS);
+#endif
+    *count = info.num_attrs;
+    return result >= 0;
+}
+
+/* Many attributes lie in a heap, not in the header. libhdf5 stops there at one of a newer type, without
+ * telling its name, and can go on after it. */
+static void list_attributes(struct listing *listing, hid_t object)
+{
+    struct hc_container *h5 = listing->h5;
+    for (hsize_t next = 0, count = 1; !listing->status && next < count;) {
+        if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, &next, collect, listing) >= 0)
+            return;
+        bool is_newer = h5->read_status == H5CKPT_ERR_UNSUPPORTED ||
+                        (!h5->read_status && strstr(hc_hdf5_cause().text, "version number for datatype"));
+        if (is_newer)
+            hc_container_explain(h5, "", NULL);
+        if (!is_newer || !count_attributes(object, &count)) {
+            listing->status = hc_container_fail(h5, "the attributes", listing->err);
+            return;
+        }
+        add_to_list(listing,
+                    (struct hc_attribute){"", .unread = H5CKPT_ERR_UNSUPPORTED, .is_undecoded = true});
+        next = listing->attributes->list.count;
+        if (!listing->status)
+            listing->status = hc_container_spend(h5, HC_BUDGET_STEPS, next, 1, listing->err);
+    }
 }
 
 static int by_name(const void *a, const void *b)
@@ -242,16 +294,28 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct hc_attribute *)a)->name, ((const struct hc_attribute *)b)->name);
 }
 
-h5ckpt_status hc_attributes_read(struct hc_container *h5, hid_t object, struct hc_attributes *attributes,
-                                 h5ckpt_error **err)
+h5ckpt_status hc_attributes_read(struct hc_container *h5, const struct hc_object *object,
+                                 struct hc_attributes *attributes, h5ckpt_error **err)
 {
     struct listing listing = {h5, attributes, H5CKPT_OK, err};
-    if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect, &listing) < 0)
-        return hc_container_fail(h5, "the attributes", err);
+    const struct hc_hidden_attribute *hidden = NULL;
+    size_t n_hidden = hc_substitutes_hidden(&h5->substitutes, object->address, &hidden);
+    /* libhdf5 may have cached the header for a dataset of that type, before there was a substitute. */
+    if (n_hidden && object->kind == H5I_DATATYPE)
+        return hc_fail(err, hidden->cause, "the attributes cannot be listed");
+    h5->reads_attributes = true;
+    list_attributes(&listing, object->id);
+    for (size_t i = 0; !listing.status && i < n_hidden; i++)
+        add_to_list(&listing,
+                    (struct hc_attribute){hidden[i].name, .unread = hidden[i].cause, .is_undecoded = true});
     if (attributes->list.count)
         qsort(attributes->list.items, attributes->list.count, sizeof *attributes->list.items, by_name);
-    for (size_t i = 0; !listing.status && i < attributes->list.count; i++)
-        listing.status = read_text(h5, object, &attributes->list.items[i], &attributes->texts, err);
+    for (size_t i = 0; !listing.status && i < attributes->list.count; i++) {
+        if (!attributes->list.items[i].unread)
+            listing.status = read_text(h5, object->id, &attributes->list.items[i], &attributes->texts, err);
+    }
+    h5->reads_attributes = false;
+    hc_container_drop_kept(h5);
     return listing.status;
 }
 

@@ -1,15 +1,17 @@
-/* An object's attributes as text: a string as it is, numbers and arrays as JSON. */
+/* An object's attributes as text: a string as it is, numbers and arrays as JSON. Strings keep their bytes,
+ * whatever their encoding. */
 #ifndef HC_FORMAT_HDF5_ATTRIBUTES_H
 #define HC_FORMAT_HDF5_ATTRIBUTES_H
 
-#include "format/hdf5/container.h"
+#include "format/hdf5/object.h"
 
 struct hc_attribute {
     const char *name;
     const char *text; /* NULL if the value has no such form, or cannot be read */
     h5ckpt_dtype dtype;
-    h5ckpt_status unread; /* why it has no text, though it has bytes */
+    h5ckpt_status unread; /* why it has no text */
     bool is_scalar;
+    bool is_undecoded; /* libhdf5 has not seen it, and its name may be damaged or unknown */
 };
 
 /* Starts zeroed. */
@@ -18,8 +20,8 @@ struct hc_attributes {
     struct hc_arena texts;
 };
 
-h5ckpt_status hc_attributes_read(struct hc_container *h5, hid_t object, struct hc_attributes *attributes,
-                                 h5ckpt_error **err);
+h5ckpt_status hc_attributes_read(struct hc_container *h5, const struct hc_object *object,
+                                 struct hc_attributes *attributes, h5ckpt_error **err);
 void hc_attributes_free(struct hc_attributes *attributes);
 
 struct hc_attribute *hc_attribute_find(const struct hc_attributes *attributes, const char *name);

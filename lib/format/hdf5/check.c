@@ -86,7 +86,7 @@ static h5ckpt_status check_tensor(struct check *check, const h5ckpt_entry *entry
     struct hc_attributes attributes = {0};
     h5ckpt_status status = hc_object_open(&check->h5, address, true, &object, err);
     if (!status)
-        status = hc_attributes_read(&check->h5, object.id, &attributes, err);
+        status = hc_attributes_read(&check->h5, &object, &attributes, err);
     if (status) {
         hc_hdf5_release(object.id);
         hc_attributes_free(&attributes);
@@ -192,7 +192,7 @@ static h5ckpt_status read_group(struct check *check, uint64_t address, struct hc
         status = group.kind == H5I_GROUP ? hc_links_list(&check->h5, group.id, links, err)
                                          : differs(err, "expected a group");
     if (!status && attributes)
-        status = hc_attributes_read(&check->h5, group.id, attributes, err);
+        status = hc_attributes_read(&check->h5, &group, attributes, err);
     hc_hdf5_release(group.id);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "codec/chunk.h"
+#include "format/hdf5/old_trees.h"
 
 #include <stdlib.h>
 
@@ -38,28 +39,58 @@ uint64_t hc_chunks_band_bytes(const struct hc_dataset *dataset)
            hc_shape_elements(dataset->rank - axis - 1, dataset->shape + axis + 1);
 }
 
+h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dataset *dataset,
+                                    h5ckpt_error **err)
+{
+    if (!dataset->object.outline.chunk_tree)
+        return H5CKPT_OK;
+    hsize_t most[H5S_MAX_RANK];
+    hid_t space = H5Dget_space(dataset->object.id);
+    h5ckpt_status status = space < 0 || H5Sget_simple_extent_dims(space, NULL, most) < 0
+                               ? hc_container_fail(h5, "the dataset's shape", err)
+                               : hc_chunk_tree_check(h5, dataset->object.outline.chunk_tree, dataset->rank,
+                                                     dataset->chunk, most, err);
+    hc_hdf5_release(space);
+    return status;
+}
+
 /* Before 1.14, the calls that tell a chunk's address go through all chunks each time. So libhdf5 is asked to
- * read it, and our driver notes the address instead. */
-static bool locate(struct hc_container *h5, const struct hc_dataset *dataset, struct hc_piece *piece,
-                   void *unused)
+ * read it, and our driver notes the place instead. */
+h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
+                              const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
 {
     hsize_t offset[H5S_MAX_RANK], size = 0;
-    uint32_t skipped_filters = 0;
+    char untouched;
     for (size_t axis = 0; axis < dataset->rank; axis++)
-        offset[axis] = piece->box.offset[axis];
-    if (H5Dget_chunk_storage_size(dataset->object.id, offset, &size) < 0 || !size ||
-        size > hc_chunk_bound(dataset->chunk_bytes))
-        return false;
-    piece->chunk->stored_size = size;
-    h5->raw_offset = &piece->address;
+        offset[axis] = corner[axis];
+    *stored = (struct hc_stored_chunk){0};
+    /* This fails alike for a chunk that was never written and for a damaged index. H5Dread tells them apart.
+     */
+    if (H5Dget_chunk_storage_size(dataset->object.id, offset, &size) < 0)
+        return h5->read_status ? hc_container_fail(h5, "its place", err) : H5CKPT_OK;
+    h5->raw_place = stored;
 #if H5_VERSION_GE(2, 0, 0)
-    herr_t result =
-        H5Dread_chunk2(dataset->object.id, H5P_DEFAULT, offset, &skipped_filters, unused, &(size_t){size});
+    herr_t result = H5Dread_chunk2(dataset->object.id, H5P_DEFAULT, offset, &stored->skipped_filters,
+                                   &untouched, &(size_t){SIZE_MAX});
 #else
-    herr_t result = H5Dread_chunk(dataset->object.id, H5P_DEFAULT, offset, &skipped_filters, unused);
+    herr_t result =
+        H5Dread_chunk(dataset->object.id, H5P_DEFAULT, offset, &stored->skipped_filters, &untouched);
 #endif
-    h5->raw_offset = NULL;
-    return result >= 0 && !skipped_filters && piece->address;
+    h5->raw_place = NULL;
+    stored->is_written = result >= 0;
+    return result < 0 && (size || h5->read_status) ? hc_container_fail(h5, "its place", err) : H5CKPT_OK;
+}
+
+/* Sets *suits if our threads can inflate it. */
+static h5ckpt_status place(struct hc_container *h5, const struct hc_dataset *dataset, struct hc_piece *piece,
+                           bool *suits, h5ckpt_error **err)
+{
+    struct hc_stored_chunk stored;
+    h5ckpt_status status = hc_chunk_locate(h5, dataset, piece->box.offset, &stored, err);
+    piece->address = stored.offset;
+    piece->chunk->stored_size = stored.size;
+    *suits = stored.size && stored.size <= hc_chunk_bound(dataset->chunk_bytes) && !stored.skipped_filters;
+    return status;
 }
 
 static bool outline(const struct hc_dataset *dataset, struct hc_box grid, uint64_t number,
@@ -88,22 +119,20 @@ h5ckpt_status hc_chunks_list(struct hc_container *h5, const struct hc_dataset *d
     struct hc_chunk chunk = {hc_arena_copy(arena, dataset->chunk, dataset->rank, sizeof *dataset->chunk),
                              .is_shuffled = H5Pget_nfilters(dataset->creation) == 2};
     HC_VECTOR(struct hc_piece) pieces = {0};
-    void *unused = hc_aligned(hc_chunk_bound(dataset->chunk_bytes));
-    bool has_memory = unused && chunk.shape, is_complete = count && count <= H5CKPT_MAX_COUNT;
-    while (has_memory && is_complete && pieces.count < count) {
+    h5ckpt_status status = chunk.shape ? hc_chunks_check_index(h5, dataset, err) : hc_nomem(err);
+    bool is_complete = count && count <= H5CKPT_MAX_COUNT;
+    while (!status && is_complete && pieces.count < count) {
         struct hc_piece piece = {.chunk = hc_arena_copy(arena, &chunk, 1, sizeof chunk)};
-        has_memory =
-            piece.chunk && outline(dataset, (struct hc_box){hc_origin, grid}, pieces.count, arena, &piece);
-        is_complete = has_memory && locate(h5, dataset, &piece, unused);
-        has_memory = has_memory && HC_APPEND(&pieces, piece);
+        status =
+            piece.chunk && outline(dataset, (struct hc_box){hc_origin, grid}, pieces.count, arena, &piece)
+                ? place(h5, dataset, &piece, &is_complete, err)
+                : hc_nomem(err);
+        if (!status && !HC_APPEND(&pieces, piece))
+            status = hc_nomem(err);
     }
-    entry->n_pieces = has_memory && is_complete ? (uint32_t)count : 0;
-    if (entry->n_pieces)
-        has_memory =
-            (entry->pieces = hc_arena_copy(arena, pieces.items, count, sizeof *pieces.items)) != NULL;
+    entry->n_pieces = !status && is_complete ? (uint32_t)count : 0;
+    if (entry->n_pieces && !(entry->pieces = hc_arena_copy(arena, pieces.items, count, sizeof *pieces.items)))
+        status = hc_nomem(err);
     free(pieces.items);
-    free(unused);
-    if (h5->read_status)
-        return hc_container_fail(h5, "the dataset's chunks", err);
-    return has_memory ? H5CKPT_OK : hc_nomem(err);
+    return status;
 }

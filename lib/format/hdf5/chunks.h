@@ -4,6 +4,13 @@
 
 #include "format/hdf5/dataset.h"
 
+/* Due before a chunk is located or read. */
+h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dataset *dataset,
+                                    h5ckpt_error **err);
+/* Finds the chunk that begins at element `corner`. If it is written, it lies within the file. */
+h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
+                              const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err);
+
 /* The bytes of the shortest run of elements that shares no chunk with the rest. 0 unless its filters are
  * deflate, or shuffle and deflate, its elements are stored as they are, and its chunks are at most
  * HC_MAX_CHUNK_BYTES. */

@@ -30,12 +30,20 @@ bool hc_container_widen_cache(const struct hc_container *h5, bool wide)
     return H5Fset_mdc_config(h5->id, &config) >= 0;
 }
 
+static h5ckpt_status check_range(const struct hc_container *h5, uint64_t address, uint64_t size,
+                                 h5ckpt_error **err)
+{
+    if (address > h5->end || size > h5->end - address)
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "address %" PRIu64 " lies outside the file", address);
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void *out, size_t size,
                                 h5ckpt_error **err)
 {
     uint64_t file_size = hc_stored_size(h5->file, 0), offset = address + h5->base;
-    if (offset < address || offset > file_size || size > file_size - offset)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "address %" PRIu64 " lies outside the file", address);
+    if (check_range(h5, address, size, err))
+        return H5CKPT_ERR_FORMAT;
     if (size > sizeof h5->buffer / 2)
         return hc_file_read(h5->file, 0, offset, out, size, err);
     if (offset < h5->buffer_offset || offset + size > h5->buffer_offset + h5->buffer_size) {
@@ -50,7 +58,18 @@ h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void 
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, size_t size, h5ckpt_error **err)
+h5ckpt_status hc_container_load(struct hc_container *h5, uint64_t address, uint64_t size, char **bytes,
+                                h5ckpt_error **err)
+{
+    *bytes = NULL;
+    if (check_range(h5, address, size, err))
+        return H5CKPT_ERR_FORMAT;
+    *bytes = malloc(hc_max(size, 1));
+    return *bytes ? hc_container_read(h5, address, *bytes, size, err) : hc_nomem(err);
+}
+
+h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, const char *bytes, size_t size,
+                                h5ckpt_error **err)
 {
     uint64_t end = h5->base + address + size;
     if (!size || hc_map_find(&h5->kept_ends, &end, sizeof end, NULL))
@@ -60,9 +79,8 @@ h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, size_
         free(range.bytes);
         return hc_nomem(err);
     }
-    h5ckpt_status status = hc_container_read(h5, address, range.bytes, size, err);
-    return status || hc_map_add(&h5->kept_ends, &end, sizeof end, h5->kept.count - 1) ? status
-                                                                                      : hc_nomem(err);
+    memcpy(range.bytes, bytes, size);
+    return hc_map_add(&h5->kept_ends, &end, sizeof end, h5->kept.count - 1) ? H5CKPT_OK : hc_nomem(err);
 }
 
 bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size)

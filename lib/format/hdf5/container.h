@@ -4,6 +4,7 @@
 #define HC_FORMAT_HDF5_CONTAINER_H
 
 #include "format/hdf5/library.h"
+#include "format/hdf5/substitutes.h"
 #include "storage/file.h"
 
 /* What a scan may spend in all, each in proportion to the file's size. */
@@ -19,6 +20,12 @@ struct hc_heap_object {
     uint32_t index;
 };
 
+struct hc_stored_chunk {
+    bool is_written;
+    uint64_t offset, size;    /* in the file */
+    uint32_t skipped_filters; /* a bit for each position in the dataset's list */
+};
+
 struct hc_kept_range {
     char *bytes;
     size_t size;
@@ -29,6 +36,7 @@ struct hc_container {
     struct hc_driver_file *opened; /* NULL once closed, which the host's H5close() does too */
     hid_t id, driver;
     uint64_t base, root;              /* the offset of the superblock, and the address of the root group */
+    uint64_t end;                     /* the address past which libhdf5 reads nothing */
     size_t address_size, length_size; /* of the numbers in HDF5's own structures */
     bool has_checksums; /* of those structures: not in HDF5's old format, which h5repack writes */
     uint64_t budgets[HC_BUDGET_COUNT];
@@ -37,7 +45,13 @@ struct hc_container {
     h5ckpt_error *read_error;
 
     /* While this is set, the driver reads no raw data, but notes where it lies. */
-    uint64_t *raw_offset;
+    struct hc_stored_chunk *raw_place;
+    /* While this is set, all raw data is attributes that were too large for their heap's checksummed blocks.
+     */
+    bool reads_attributes;
+
+    struct hc_substitutes substitutes;
+    struct hc_map sound_trees; /* see old_trees.h */
 
     uint64_t buffer_offset, buffer_size;
     char buffer[4096];
@@ -56,13 +70,22 @@ void hc_container_init(struct hc_container *h5, const h5ckpt_file *file);
 /* Addresses count from the superblock, as HDF5's do. */
 h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void *out, size_t size,
                                 h5ckpt_error **err);
-/* Reads a range now, so that libhdf5's own read of it, or of its end, cannot fail. */
-h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, size_t size, h5ckpt_error **err);
+/* The same into new memory, which is for free() whatever this returns. */
+h5ckpt_status hc_container_load(struct hc_container *h5, uint64_t address, uint64_t size, char **bytes,
+                                h5ckpt_error **err);
+/* Copies a range that has been read, so that libhdf5's own read of it, or of its end, cannot fail. */
+h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, const char *bytes, size_t size,
+                                h5ckpt_error **err);
 /* False unless those bytes are kept. `offset` counts from the start of the file. */
 bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size);
 void hc_container_drop_kept(struct hc_container *h5);
 /* A little-endian number of `size` bytes. */
 uint64_t hc_number_at(const void *bytes, size_t size);
+
+static inline bool hc_is_undefined(const struct hc_container *h5, uint64_t address)
+{
+    return address == hc_number_at(&(uint64_t){UINT64_MAX}, h5->address_size);
+}
 
 /* Lets libhdf5's metadata cache grow, or shrinks it again. */
 bool hc_container_widen_cache(const struct hc_container *h5, bool wide);

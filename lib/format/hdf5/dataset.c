@@ -23,12 +23,8 @@ static h5ckpt_status read_layout(struct hc_container *h5, struct hc_dataset *dat
 {
     dataset->creation = H5Dget_create_plist(dataset->object.id);
     dataset->layout = dataset->creation < 0 ? H5D_LAYOUT_ERROR : H5Pget_layout(dataset->creation);
-    int n_external = dataset->layout == H5D_LAYOUT_ERROR ? -1 : H5Pget_external_count(dataset->creation);
-    if (n_external < 0)
+    if (dataset->layout == H5D_LAYOUT_ERROR)
         return hc_container_fail(h5, "the dataset's layout", err);
-    if (n_external)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "a dataset with external storage is refused, since it lies outside the file");
     return dataset->layout == H5D_VIRTUAL ? check_bounded(h5, dataset->creation, err) : H5CKPT_OK;
 }
 
@@ -63,9 +59,9 @@ static h5ckpt_status read_chunking(struct hc_container *h5, struct hc_dataset *d
         return hc_container_fail(h5, "the dataset's chunks", err);
     for (int axis = 0; axis < rank; axis++)
         dataset->chunk[axis] = chunk[axis];
-    size_t item_size = hc_max(dataset->element.size, H5Tget_size(dataset->type));
     if ((size_t)rank != dataset->rank ||
-        !hc_shape_bytes(dataset->rank, dataset->chunk, hc_max(item_size, 1), &dataset->chunk_bytes) ||
+        !hc_shape_bytes(dataset->rank, dataset->chunk, hc_max(dataset->stored_item_size, 1),
+                        &dataset->chunk_bytes) ||
         !dataset->chunk_bytes)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "chunks of %s do not suit the shape %s",
                        hc_shape_label((size_t)rank, dataset->chunk).text,
@@ -89,8 +85,7 @@ static h5ckpt_status read_place(const struct hc_container *h5, struct hc_dataset
     /* With a user block, the offset of a dataset that was never written looks valid. */
     if (!count || (dataset->layout == H5D_CONTIGUOUS && !stored))
         return H5CKPT_OK;
-    size_t item_size =
-        dataset->element.form == HC_CONVERTED ? H5Tget_size(dataset->type) : dataset->element.size;
+    size_t item_size = dataset->stored_item_size;
     bool is_sized = dataset->element.dtype || dataset->element.class == H5T_OPAQUE;
     if (is_sized && stored / count != item_size)
         return hc_fail(err, H5CKPT_ERR_FORMAT,
@@ -121,6 +116,8 @@ h5ckpt_status hc_dataset_describe(struct hc_container *h5, struct hc_object obje
     if (dataset->type < 0)
         return hc_container_fail(h5, "the dataset's type", err);
     dataset->element = hc_element_of(h5, dataset->type);
+    dataset->stored_item_size =
+        dataset->element.form == HC_CONVERTED ? H5Tget_size(dataset->type) : dataset->element.size;
     status = read_shape(h5, dataset, err);
     if (status || dataset->layout == H5D_VIRTUAL)
         return status;

@@ -5,13 +5,14 @@
 #include "format/hdf5/element.h"
 #include "format/hdf5/object.h"
 
-/* The most of a dataset that is kept decoded, unless one chunk or element is larger. */
+/* What is decoded of a dataset at first, unless one chunk or element is larger. */
 enum { HC_SLAB_BYTES = 16 << 20 };
 
 struct hc_dataset {
     struct hc_object object;
     hid_t type, creation;
     struct hc_element element;
+    size_t stored_item_size;
     bool has_no_shape; /* HDF5's null dataspace */
     size_t rank;
     uint64_t shape[H5CKPT_MAX_RANK];
@@ -23,8 +24,8 @@ struct hc_dataset {
     H5Z_filter_t missing_filter; /* one that would need a plugin, or 0 */
 };
 
-/* Takes over the object; close the dataset also after a failure. External storage is H5CKPT_ERR_UNSUPPORTED,
- * and so is a virtual dataset that could grow, since libhdf5 would open its sources to learn its shape. */
+/* Takes over the object; close the dataset also after a failure. A virtual dataset that could grow is
+ * H5CKPT_ERR_UNSUPPORTED, since libhdf5 would open its sources to learn its shape. */
 h5ckpt_status hc_dataset_describe(struct hc_container *h5, struct hc_object object,
                                   struct hc_dataset *dataset, h5ckpt_error **err);
 h5ckpt_status hc_dataset_open(struct hc_container *h5, uint64_t address, bool allow_virtual,

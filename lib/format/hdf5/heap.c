@@ -103,19 +103,30 @@ uint64_t hc_heap_string_length(const char *reference)
     return hc_number_at(reference, sizeof(uint32_t));
 }
 
+static h5ckpt_status find_string(struct hc_container *h5, const char *reference,
+                                 struct hc_heap_object *object, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_heap_find(h5, reference + sizeof(uint32_t), object, err);
+    if (!status && object->size != hc_heap_string_length(reference))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "a string should have %" PRIu64 " bytes, but has %" PRIu64,
+                       hc_heap_string_length(reference), object->size);
+    return status;
+}
+
+h5ckpt_status hc_heap_check_string(struct hc_container *h5, const char *reference, h5ckpt_error **err)
+{
+    bool is_null = !hc_number_at(reference + sizeof(uint32_t), h5->address_size);
+    return is_null ? H5CKPT_OK : find_string(h5, reference, &(struct hc_heap_object){0}, err);
+}
+
 h5ckpt_status hc_heap_read_string(struct hc_container *h5, const char *reference, uint64_t offset, void *out,
                                   size_t size, h5ckpt_error **err)
 {
     if (!size)
         return H5CKPT_OK;
     struct hc_heap_object object;
-    h5ckpt_status status = hc_heap_find(h5, reference + sizeof(uint32_t), &object, err);
-    if (status)
-        return status;
-    if (object.size != hc_heap_string_length(reference))
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "a string should have %" PRIu64 " bytes, but has %" PRIu64,
-                       hc_heap_string_length(reference), object.size);
-    return hc_container_read(h5, object.address + offset, out, size, err);
+    h5ckpt_status status = find_string(h5, reference, &object, err);
+    return status ? status : hc_container_read(h5, object.address + offset, out, size, err);
 }
 
 /* A conversion that leaves the bytes alone. It accepts only our own type, so the host's are not affected. */

@@ -105,6 +105,12 @@ h5ckpt_status hc_link_find(struct hc_container *h5, hid_t group, const char *nam
     return status;
 }
 
+static h5ckpt_status refuse_outside(H5L_type_t type, h5ckpt_error **err)
+{
+    return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s link is refused, since it leads outside the file",
+                   type == H5L_TYPE_EXTERNAL ? "an external" : "a user-defined");
+}
+
 /* A path that is being followed. */
 struct trail {
     struct hc_container *h5;
@@ -146,6 +152,8 @@ static h5ckpt_status step(struct trail *trail, const char *name, h5ckpt_error **
         status = look_up(trail->h5, group.id, name, &info, err);
     if (!status && info.type == H5L_TYPE_SOFT && trail->soft_links++ < MOST_SOFT_LINKS)
         status = splice(trail, group.id, name, info.u.val_size, err);
+    else if (!status && info.type >= H5L_TYPE_UD_MIN)
+        status = refuse_outside(info.type, err);
     else if (!status)
         trail->address = address_of(trail->h5, &info);
     hc_hdf5_release(group.id);
@@ -159,8 +167,7 @@ h5ckpt_status hc_link_resolve(struct hc_container *h5, uint64_t group, const str
     if (link->type == H5L_TYPE_HARD)
         return H5CKPT_OK;
     if (link->type != H5L_TYPE_SOFT)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s link is refused, since it leads outside the file",
-                       link->type == H5L_TYPE_EXTERNAL ? "an external" : "a user-defined");
+        return refuse_outside(link->type, err);
     struct trail trail = {h5, allow_virtual, group, hc_format("%s", link->name)};
     if (!trail.path)
         return hc_nomem(err);

@@ -27,7 +27,7 @@ void hc_links_free(struct hc_links *links);
 h5ckpt_status hc_link_find(struct hc_container *h5, hid_t group, const char *name, uint64_t *address,
                            h5ckpt_error **err);
 /* Where a link of the group at `group` leads: HC_NO_ADDRESS for a soft link that dangles or loops. An
- * external link is H5CKPT_ERR_UNSUPPORTED. */
+ * external link, also on the way, is H5CKPT_ERR_UNSUPPORTED. */
 h5ckpt_status hc_link_resolve(struct hc_container *h5, uint64_t group, const struct hc_link *link,
                               bool allow_virtual, uint64_t *address, h5ckpt_error **err);
 

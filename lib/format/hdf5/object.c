@@ -15,7 +15,7 @@ h5ckpt_status hc_object_open(struct hc_container *h5, uint64_t address, bool all
                              struct hc_object *object, h5ckpt_error **err)
 {
     *object = (struct hc_object){H5I_INVALID_HID, H5I_BADID, address};
-    h5ckpt_status status = hc_object_header_check(h5, address, allow_virtual, err);
+    h5ckpt_status status = hc_messages_check(h5, address, allow_virtual, &object->outline, err);
     if (!status)
         object->id = open_at(h5, address);
     hc_container_drop_kept(h5);

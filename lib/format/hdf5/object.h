@@ -2,12 +2,13 @@
 #ifndef HC_FORMAT_HDF5_OBJECT_H
 #define HC_FORMAT_HDF5_OBJECT_H
 
-#include "format/hdf5/structure.h"
+#include "format/hdf5/messages.h"
 
 struct hc_object {
     hid_t id; /* for hc_hdf5_release; negative after a failure */
     H5I_type_t kind;
     uint64_t address;
+    struct hc_outline outline; /* also after a failure */
 };
 
 /* Checks its header first. */

@@ -1,7 +1,8 @@
 #include "format/hdf5/opening.h"
 
 #include "format/hdf5/driver.h"
-#include "format/hdf5/structure.h"
+#include "format/hdf5/messages.h"
+#include "format/hdf5/superblock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,16 +71,22 @@ static herr_t driver_read(H5FD_t *public, H5FD_mem_t type, hid_t transfer, haddr
     struct hc_container *h5 = opened->h5;
     if (!h5)
         return -1;
-    if (h5->raw_offset && type == H5FD_MEM_DRAW) {
-        *h5->raw_offset = address;
+    if (h5->raw_place && type == H5FD_MEM_DRAW) {
+        h5->raw_place->offset = address;
+        h5->raw_place->size = size;
         return 0;
     }
-    if (hc_container_read_kept(h5, address, buffer, size))
-        return 0;
-    /* libhdf5 reads ahead at the superblock, and expects zeros past the end. */
-    size_t present = address < opened->size ? hc_min(size, opened->size - address) : 0;
-    memset((char *)buffer + present, 0, size - present);
-    h5ckpt_status status = hc_file_read(h5->file, 0, address, buffer, present, &h5->read_error);
+    h5ckpt_status status = H5CKPT_OK;
+    if (!hc_container_read_kept(h5, address, buffer, size)) {
+        /* libhdf5 reads ahead at the superblock, and expects zeros past the end. */
+        size_t present = address < opened->size ? hc_min(size, opened->size - address) : 0;
+        memset((char *)buffer + present, 0, size - present);
+        status = hc_file_read(h5->file, 0, address, buffer, present, &h5->read_error);
+    }
+    if (type == H5FD_MEM_OHDR)
+        hc_substitutes_apply(&h5->substitutes, address, buffer, size);
+    if (!status && h5->reads_attributes && type == H5FD_MEM_DRAW)
+        status = hc_attribute_message_check(h5, (h5ckpt_bytes){buffer, size}, &h5->read_error);
     if (status)
         h5->read_status = status;
     return status ? -1 : 0;
@@ -154,6 +161,8 @@ void hc_container_close(struct hc_container *h5)
     h5ckpt_error_free(h5->read_error);
     h5->read_error = NULL;
     hc_container_drop_kept(h5);
+    hc_substitutes_free(&h5->substitutes);
+    hc_map_free(&h5->sound_trees);
     hc_map_free(&h5->collections);
     free(h5->heap_objects.items);
     memset(&h5->heap_objects, 0, sizeof h5->heap_objects);

@@ -29,7 +29,7 @@ const char *hc_plain_metadata_fault(struct hc_item item)
 {
     if (!*item.name)
         return "has an empty name, which an HDF5 attribute cannot have";
-    return hc_is_text(item.value, strlen(item.value)) ? NULL : "is not UTF-8";
+    return NULL;
 }
 
 static h5ckpt_status check_node(const h5ckpt_node *node, h5ckpt_error **err)

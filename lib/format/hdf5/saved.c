@@ -1,6 +1,7 @@
 #include "format/hdf5/saved.h"
 
 #include "format/h5ckpt/parts.h"
+#include "format/hdf5/boxes.h"
 #include "format/hdf5/links.h"
 #include "format/hdf5/types.h"
 
@@ -22,9 +23,8 @@ static h5ckpt_status read_rows(struct hc_container *h5, const struct hc_dataset 
     void *rows = status ? NULL : hc_arena_array(arena, dataset->shape[0], hc_row_size(table));
     if (!status && !rows)
         status = hc_nomem(err);
-    if (!status && dataset->shape[0] &&
-        H5Dread(dataset->object.id, row_type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) < 0)
-        status = hc_container_fail(h5, "the index", err);
+    if (!status && dataset->shape[0])
+        status = hc_dataset_read_as(h5, dataset, row_type, rows, err);
     hc_hdf5_release(row_type);
     index->rows[table] = rows;
     index->counts[table] = dataset->shape[0];

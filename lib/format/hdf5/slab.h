@@ -1,6 +1,7 @@
 /* Decoded runs of datasets' elements. Reading in C order passes through each chunk many times, so a slab
- * reaches to the end of a band of chunks. Where a band is too large to keep, each chunk is inflated once for
- * each slab, whereas libhdf5's own cache would then drop every chunk just before its next use. */
+ * reaches to the end of a band of chunks. A band can be as large as the dataset, as when its chunks are
+ * columns. So the first slab of a large band is small, which suits a look at a few values, and the next is
+ * all of it. */
 #ifndef HC_FORMAT_HDF5_SLAB_H
 #define HC_FORMAT_HDF5_SLAB_H
 

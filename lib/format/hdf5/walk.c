@@ -75,22 +75,30 @@ static h5ckpt_status note_left_out(struct walk *walk, const struct place *place,
 {
     struct hc_text *text = &walk->scratch;
     hc_text_clear(text);
-    if (name)
+    if (name && *name)
         hc_text_printable(text, "attribute '%.200s'", name);
     else
-        hc_text_printf(text, "the list of attributes");
+        hc_text_printf(text, "%s", name ? "an attribute" : "the list of attributes");
     hc_text_printable(text, " of /%.400s%.200s %s", place->group.path, place->link_name,
-                      hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no dtype for it");
+                      hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no text form for it");
     return add_left_out(walk, (struct hc_problem){cause}, err);
 }
 
-/* In a plain file, attributes that libhdf5 cannot even list are left out; in ours they could hide a type. */
-static h5ckpt_status read_attributes(struct walk *walk, const struct place *place, hid_t object,
-                                     struct hc_attributes *attributes, h5ckpt_error **err)
+/* Whether a failure to read a dataset or attributes leaves the rest of the file open. Damage to a file of
+ * ours fails the open, after which its index can stand in for the tree. */
+static bool is_confined(const struct walk *walk, h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_UNSUPPORTED || (!walk->ours && hc_is_damage(status));
+}
+
+/* Attributes that cannot even be listed could hide the type of a tensor of ours. */
+static h5ckpt_status read_attributes(struct walk *walk, const struct place *place,
+                                     const struct hc_object *object, struct hc_attributes *attributes,
+                                     h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_attributes_read(walk->h5, object, attributes, &error);
-    bool left_out = !walk->ours && status == H5CKPT_ERR_FORMAT;
+    bool left_out = is_confined(walk, status);
     hc_error_move(left_out ? NULL : err, error);
     if (left_out) {
         attributes->list.count = 0;
@@ -98,7 +106,9 @@ static h5ckpt_status read_attributes(struct walk *walk, const struct place *plac
     }
     for (size_t i = 0; !status && i < attributes->list.count; i++) {
         const struct hc_attribute *attribute = &attributes->list.items[i];
-        if (attribute->unread)
+        if (walk->ours && attribute->is_undecoded && hc_is_damage(attribute->unread))
+            status = hc_fail(err, attribute->unread, "attribute '%.200s' is damaged", attribute->name);
+        else if (attribute->unread)
             status = note_left_out(walk, place, attribute->name, attribute->unread, err);
     }
     return status;
@@ -132,7 +142,7 @@ static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const ch
     for (size_t i = 0; !status && i < attributes->list.count; i++) {
         const char *name = attributes->list.items[i].name, *text = attributes->list.items[i].text;
         bool is_id = walk->ours && !tensor && !strcmp(name, HC_NODE_ID_ATTRIBUTE);
-        if (!text || is_id || (!walk->ours && !hc_is_text(text, strlen(text))))
+        if (!text || is_id)
             continue;
         if (tensor) {
             hc_text_clear(&walk->scratch);
@@ -181,11 +191,25 @@ static h5ckpt_status add_entry(struct walk *walk, const struct place *place, h5c
                 &(*entry)->source_key, err);
 }
 
+/* Lists an item as a tensor that cannot be read, or marks *entry as one if that is set. Takes over `error`.
+ */
+static h5ckpt_status add_unreadable(struct walk *walk, const struct place *place,
+                                    const struct hc_outline *outline, h5ckpt_status cause,
+                                    h5ckpt_error *error, h5ckpt_entry **entry, h5ckpt_error **err)
+{
+    h5ckpt_status status =
+        *entry ? H5CKPT_OK
+               : add_entry(walk, place, H5CKPT_DTYPE_NONE, outline->rank, outline->shape, entry, err);
+    if (!status)
+        status = hc_entry_set_problem(*entry, hc_is_damage(cause) ? H5CKPT_ERR_CHECKSUM : cause, err, "%s",
+                                      h5ckpt_error_message(error));
+    h5ckpt_error_free(error);
+    return status;
+}
+
 static h5ckpt_status place_virtual(struct walk *walk, h5ckpt_entry *entry,
                                    const struct hc_tree_tensor *tensor, h5ckpt_error **err)
 {
-    if (!walk->ours)
-        return hc_refuse_virtual(err);
     const h5ckpt_entry *shown = NULL;
     h5ckpt_status status = hc_saved_identify(walk->saved, walk->file, tensor, &shown, err);
     if (status)
@@ -199,13 +223,18 @@ static h5ckpt_status add_tensor(struct walk *walk, const struct place *place, st
                                 struct hc_attributes *attributes, h5ckpt_entry **entry, h5ckpt_error **err)
 {
     struct hc_tree_tensor tensor;
-    h5ckpt_status status = hc_tree_tensor_describe(walk->h5, object, attributes, walk->ours, &tensor, err);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_tree_tensor_describe(walk->h5, object, attributes, walk->ours, &tensor, &error);
     if (!status)
-        status = add_entry(walk, place, tensor.dtype, tensor.rank, tensor.shape, entry, err);
+        status = add_entry(walk, place, tensor.dtype, tensor.rank, tensor.shape, entry, &error);
     if (!status)
-        status = hc_tree_tensor_is_virtual(&tensor) ? place_virtual(walk, *entry, &tensor, err)
-                                                    : hc_pieces_place(walk->reader, *entry, &tensor, err);
+        status = hc_tree_tensor_is_virtual(&tensor) ? place_virtual(walk, *entry, &tensor, &error)
+                                                    : hc_pieces_place(walk->reader, *entry, &tensor, &error);
     hc_tree_tensor_close(&tensor);
+    if (is_confined(walk, status))
+        status = add_unreadable(walk, place, &object.outline, status, error, entry, err);
+    else
+        hc_error_move(err, error);
     return status ? status : add_metadata(walk, place->node, place->name, attributes, err);
 }
 
@@ -231,15 +260,37 @@ static void assign_left_out(struct walk *walk, size_t first, const h5ckpt_node *
     }
 }
 
+/* For an object that libhdf5 cannot or must not open. A named datatype has only its attributes to lose. Takes
+ * over `error`. */
+static h5ckpt_status add_unopened(struct walk *walk, const struct place *place,
+                                  const struct hc_object *object, h5ckpt_status cause, h5ckpt_error *error,
+                                  h5ckpt_error **err)
+{
+    bool is_too_new = object->outline.is_named_type && cause == H5CKPT_ERR_UNSUPPORTED;
+    if (is_too_new && !object->outline.has_attributes) {
+        h5ckpt_error_free(error);
+        return remember(walk, object->address, (struct seen){0}, err);
+    }
+    if (!is_too_new && !(object->outline.is_dataset && is_confined(walk, cause))) {
+        hc_error_move(err, error);
+        return cause;
+    }
+    struct seen seen = {0};
+    h5ckpt_status status = add_unreadable(walk, place, &object->outline, cause, error, &seen.entry, err);
+    return status ? status : remember(walk, object->address, seen, err);
+}
+
 static h5ckpt_status add_object(struct walk *walk, const struct place *place, uint64_t address,
                                 h5ckpt_error **err)
 {
     struct hc_object object;
     struct hc_attributes attributes = {0};
     struct seen seen = {.first_text = place->node->metadata.count, .first_left_out = walk->left_out.count};
-    h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, err);
-    if (!status)
-        status = read_attributes(walk, place, object.id, &attributes, err);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, &error);
+    if (status)
+        return add_unopened(walk, place, &object, status, error, err);
+    status = read_attributes(walk, place, &object, &attributes, err);
     bool is_strings = walk->ours && object.kind == H5I_GROUP && hc_is_string_array(&attributes);
     if (!status && (object.kind == H5I_DATASET || is_strings))
         status = add_tensor(walk, place, object, &attributes, &seen.entry, err);
@@ -302,13 +353,30 @@ static h5ckpt_status link_again(struct walk *walk, const struct place *place, st
     return repeat_attributes(walk, seen, entry, err);
 }
 
-static h5ckpt_status add_link(struct walk *walk, struct place place, uint64_t address, h5ckpt_error **err)
+/* Sets *tensors to the address of the group's .ATTRIBUTES; NULL says that this is such a group. */
+static h5ckpt_status follow_link(struct walk *walk, struct place place, const struct hc_link *link,
+                                 uint64_t *tensors, h5ckpt_error **err)
 {
     struct hc_name name;
     if (walk->ours) {
         if (!hc_unescape((struct hc_segment){place.link_name, strlen(place.link_name)}, &name))
             return hc_fail(err, H5CKPT_ERR_LIMIT, "the name has more than %d bytes", H5CKPT_MAX_NAME_BYTES);
         place.name = name.text;
+    }
+    uint64_t address;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_link_resolve(walk->h5, place.group.address, link, walk->ours, &address, &error);
+    if (status == H5CKPT_ERR_UNSUPPORTED)
+        return add_unreadable(walk, &place, &(struct hc_outline){0}, status, error, &(h5ckpt_entry *){NULL},
+                              err);
+    hc_error_move(err, error);
+    bool may_be_reserved = walk->ours && tensors;
+    if (status || address == HC_NO_ADDRESS ||
+        (may_be_reserved && !place.node->id && !strcmp(link->name, HC_INDEX_GROUP)))
+        return status;
+    if (may_be_reserved && !strcmp(link->name, HC_ATTRIBUTES)) {
+        *tensors = address;
+        return H5CKPT_OK;
     }
     size_t position;
     if (hc_map_find(&walk->positions, &address, sizeof address, &position))
@@ -330,7 +398,6 @@ static h5ckpt_status list_links(struct walk *walk, struct group group, struct hc
     return status;
 }
 
-/* Sets *tensors to the address of the group's .ATTRIBUTES; NULL says that this is such a group. */
 static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct group group, uint64_t *tensors,
                                   h5ckpt_error **err)
 {
@@ -338,14 +405,8 @@ static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct g
     h5ckpt_status status = list_links(walk, group, &links, err);
     for (size_t i = 0; !status && i < links.list.count; i++) {
         const char *name = links.list.items[i].name;
-        uint64_t address;
-        status = hc_link_resolve(walk->h5, group.address, &links.list.items[i], walk->ours, &address, err);
-        bool may_be_reserved = walk->ours && tensors;
-        if (!status && may_be_reserved && !strcmp(name, HC_ATTRIBUTES))
-            *tensors = address;
-        else if (!status && address != HC_NO_ADDRESS &&
-                 !(may_be_reserved && !node->id && !strcmp(name, HC_INDEX_GROUP)))
-            status = add_link(walk, (struct place){node, group, !tensors, name, name}, address, err);
+        status = follow_link(walk, (struct place){node, group, !tensors, name, name}, &links.list.items[i],
+                             tensors, err);
         if (status)
             hc_error_prefix(err, "/%.400s%.200s", group.path, name);
     }
@@ -371,8 +432,8 @@ static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
     struct hc_attributes attributes = {0};
     h5ckpt_status status = hc_object_open(walk->h5, group.address, false, &object, err);
     if (!status)
-        status = read_attributes(walk, &(struct place){.group = group, .link_name = ""}, object.id,
-                                 &attributes, err);
+        status = read_attributes(walk, &(struct place){.group = group, .link_name = ""}, &object, &attributes,
+                                 err);
     if (!status)
         status = adopt_group(walk, root, group, &attributes, err);
     assign_left_out(walk, 0, root, NULL);

@@ -132,6 +132,7 @@ static const struct {
      "packed was not read: it needs HDF5 filter 32000", H5CKPT_ERR_UNSUPPORTED},
     {"f['pairs'] = np.zeros(2, 'i4,i2')", "pairs was not read", H5CKPT_ERR_UNSUPPORTED},
     {"f.create_dataset('vast', (2**40,), 'u1', chunks=(8,))", "vast was not read", H5CKPT_ERR_LIMIT},
+    {"f.attrs['nul'] = np.bytes_(b'a\\0b')", "attribute 'nul' of / was not read", H5CKPT_ERR_UNSUPPORTED},
     {"f.create_group('g').attrs['pairs'] = np.zeros(2, 'i4,i2')", "attribute 'pairs' of /g was not read",
      H5CKPT_ERR_UNSUPPORTED},
 };

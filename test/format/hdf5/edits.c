@@ -252,7 +252,11 @@ TEST(a_virtual_dataset_that_maps_the_parts_otherwise_is_refused)
               "for s, column in zip(sources, (0, 2, 1)):\n"
               "    layout[:, column:column + 1] = h5py.VirtualSource(s.file_name, s.dset_name, (2, 1))\n" FC1
               ".create_virtual_dataset('weight', layout)");
-    FAILS(H5CKPT_ERR_UNSUPPORTED, try_open("a.h5", ERR), "model/fc1/.ATTRIBUTES/weight", "virtual");
+    h5ckpt_file *file = open_file("a.h5");
+    float weight[6];
+    FAILS(H5CKPT_ERR_UNSUPPORTED,
+          h5ckpt_read(file, "model/fc1/weight", H5CKPT_F32, weight, 2, SHAPE(2, 3), ERR), "virtual");
+    OK(read_pair(file, "model/fc2/bias", ERR));
 }
 END_TEST
 

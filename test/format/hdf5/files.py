@@ -58,6 +58,23 @@ def storage(libver="earliest"):
         f["signalling"] = np.array([0x7F800001, 0xFFA00000], ">u4").view(">f4")
         steps = np.arange(4096, dtype="i4").reshape(64, 64)
         f.create_dataset("gzip", data=steps, compression="gzip", fletcher32=True)
+        f.create_dataset("odd_sum", data=noise("u1", 3, 70001), chunks=(1, 70001), fletcher32=True)
+        f.create_dataset("full_sum", data=np.full(8, 255, "u1"), fletcher32=True)
+        f.create_dataset("wide_items", data=noise("c16", 9, 30), chunks=(9, 1), shuffle=True, compression="gzip")
+        f.create_dataset("odd_items", data=np.array([b"abc", b"de", b"f"]), shuffle=True, compression="gzip")
+        f.create_dataset("both", data=steps, scaleoffset=0, shuffle=True, compression="gzip")
+        netcdf = h5p.create(h5p.DATASET_CREATE)
+        netcdf.set_chunk((5,))
+        netcdf.set_fletcher32()
+        netcdf.set_shuffle()
+        netcdf.set_deflate()
+        raw_dataset(f, "summed_first", h5t.IEEE_F64LE, noise("f8", 12), netcdf)
+        resized = f.create_dataset("resized", (60, 60), "i4", chunks=(2, 3), maxshape=(None, None))
+        for row in rng.permutation(60):
+            resized[row] = steps[row, :60]
+        for shape in (41, 20), (50, 64), (7, 64), (30, 30):
+            resized.resize(shape)
+            resized[-1, -1] = 5
         f.create_dataset("szip", data=steps, compression="szip")
         f.create_dataset("scaleoffset", data=steps, scaleoffset=0)
         f.create_dataset("tiny_chunks", data=steps, chunks=(1, 2))
@@ -73,6 +90,25 @@ def storage(libver="earliest"):
         raw_dataset(f, "compact", h5t.STD_I32LE, steps[0], compact)
         f["type"] = np.dtype("f4")
         f.create_dataset("named", data=noise("f4", 3), dtype=f["type"])
+    expect_all("a.h5")
+
+
+def szip():
+    """Each of its codings: noise, small steps, pairs of nearly nothing, and short and long runs of zeros."""
+    ranges = [2**7, 2**4, 2, 1, 2**2, 1]
+    with h5py.File("a.h5", "w") as f:
+        for number in range(120):
+            runs = [rng.integers(0, most, rng.integers(1, 400)) for most in rng.choice(ranges, 8)]
+            values = np.concatenate([*runs, rng.random(200) < 0.05, np.zeros(number % 5 * 700)])
+            values = values.astype(rng.choice(["u1", "i2", ">i2", "i4", "f4", "f8"]))
+            f.create_dataset(
+                str(number),
+                data=values,
+                chunks=(rng.integers(40, len(values)),),
+                compression="szip",
+                compression_opts=(("ec", "nn")[number % 2], int(rng.choice([2, 8, 10, 16, 32]))),
+                shuffle=number % 7 == 0,
+            )
     expect_all("a.h5")
 
 

@@ -44,7 +44,7 @@ TEST_EACH(samples_read_as_in_h5py, COUNT(samples))
 }
 END_TEST
 
-static const char *const odd_files[] = {"storage", "storage_latest", "strings", "odd_types"};
+static const char *const odd_files[] = {"storage", "storage_latest", "szip", "strings", "odd_types"};
 
 TEST_EACH(every_storage_and_type_keeps_its_bits, COUNT(odd_files))
 {
@@ -114,6 +114,8 @@ TEST(attributes_become_text)
                                               {"grid", "[[[0,1]],[[2,3]]]"},
                                               {"names", "[\"a\",\"b\\\"\\n\"]"},
                                               {"none", "[]"},
+                                              {"null", "null"},
+                                              {"binary", "\xff\xfe"},
                                               {"dim0", "[\"x\"]"},
                                               {"w/unit", "m"}};
     make_file("attributes");
@@ -122,6 +124,21 @@ TEST(attributes_become_text)
         ck_assert_pstr_eq(h5ckpt_metadata(root, expected[i][0]), expected[i][1]);
     ck_assert_uint_eq(strlen(h5ckpt_metadata(root, "long")), 1 << 20);
     ck_assert_uint_eq(h5ckpt_metadata_count(root), COUNT(expected) + 1);
+}
+END_TEST
+
+TEST_EACH(latin_1_attributes_keep_their_bytes_through_a_conversion, 2)
+{
+    with_h5py("w", "f.attrs['fixed'] = np.bytes_(b'\\xb5m'); f.attrs['variable'] = b'\\xb5s'\n"
+                   "f.attrs['axes'] = np.array([b'\\xb0C', b'\"\\0\\t']); f.attrs[b'gr\\xfcn'] = 1");
+    const char *expected = "\n0 axes=[\"\260C\",\"\\\"\\u0000\\t\"] fixed=\265m gr\374n=1 variable=\265s";
+    h5ckpt_file *file = open_file("a.h5");
+    OK(h5ckpt_verify(file, NULL, ERR));
+    ck_assert_str_eq(contents_of(file), expected);
+    h5ckpt_convert_options options = {
+        sizeof options, .save = SAVE_OPTIONS(.format = _i ? H5CKPT_FORMAT_HDF5 : H5CKPT_FORMAT_H5CKPT)};
+    OK(h5ckpt_convert(file, "b.h5", &options, ERR));
+    ck_assert_str_eq(contents_of(open_file("b.h5")), expected);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
 /* Files that point outside themselves, or ask for too much. */
 #include "common.h"
 
+#include <hdf5.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
@@ -24,33 +25,66 @@ static bool was_opened(int events)
 static const struct {
     const char *statements, *object, *reason;
 } outside[] = {
-    {"f['model/out'] = h5py.ExternalLink('secret.h5', '/g')", "/model/out", "external link"},
-    {"f['out'] = h5py.ExternalLink('secret.h5', '/g/x')", "/out", "external link"},
-    {"f['z'] = h5py.ExternalLink('secret.h5', '/g'); f['a'] = h5py.SoftLink('/z/x')", "/z", "external link"},
-    {"f.create_dataset('model/out', (8,), 'u1', external=[('secret.h5', 0, 8)])", "/model/out",
+    {"f['model/out'] = h5py.ExternalLink('secret.h5', '/g')", "model/out", "external link"},
+    {"f['out'] = h5py.ExternalLink('secret.h5', '/g/x')", "out", "external link"},
+    {"f['z'] = h5py.ExternalLink('secret.h5', '/g'); f['a'] = h5py.SoftLink('/z/x')", "a", "external link"},
+    {"f.create_dataset('model/out', (8,), 'u1', external=[('secret.h5', 0, 8)])", "model/out",
      "external storage"},
-    {"f.create_dataset('out', (1,), 'S8', external=[('secret.h5', 0, 8)])", "/out", "external storage"},
-    {VIRTUAL("(2,)") "layout[:] = source; f.create_virtual_dataset('model/out', layout)", "/model/out",
+    {"f.create_dataset('out', (1,), 'S8', external=[('secret.h5', 0, 8)]); f['z'] = f['out']", "z",
+     "external storage"},
+    {VIRTUAL("(2,)") "layout[:] = source; f.create_virtual_dataset('model/out', layout)", "model/out",
      "virtual"},
     {VIRTUAL("(None,)") "layout[:h5py.h5s.UNLIMITED] = source[:h5py.h5s.UNLIMITED]\n"
                         "f.create_virtual_dataset('out', layout)",
-     "/out", "virtual"},
+     "out", "virtual"},
 };
 
 /* In a plain file, and in one of ours with parts. */
-TEST_EACH(what_leads_outside_is_refused_unopened, 2 * COUNT(outside))
+TEST_EACH(what_leads_outside_is_listed_and_stays_unopened, 2 * COUNT(outside))
 {
     size_t i = _i / 2;
     if (_i % 2)
         save_model(true);
-    with_h5py("a", format("with h5py.File('secret.h5', 'w') as s: s['g/x'] = np.ones(2, 'f4')\n%s",
-                          outside[i].statements));
+    with_h5py(
+        "a",
+        format(
+            "with h5py.File('secret.h5', 'w') as s: s['g/x'] = np.ones(2, 'f4')\n%s\nf['fine'] = np.uint8(7)",
+            outside[i].statements));
     int events = watch("secret.h5");
-    FAILS(H5CKPT_ERR_UNSUPPORTED, try_open("a.h5", ERR), "a.h5", outside[i].object, outside[i].reason);
+    h5ckpt_file *file = open_file("a.h5");
+    h5ckpt_graph *graph;
+    ck_assert_str_eq(values_of(file, "fine"), "07");
+    CONTAINS(h5ckpt_entry_problem(entry_at(file, outside[i].object)), outside[i].reason);
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_load(file, outside[i].object, NULL, &graph, ERR), outside[i].reason);
+    FAILS(_i % 2 ? H5CKPT_ERR_CHECKSUM : H5CKPT_ERR_UNSUPPORTED, h5ckpt_verify(file, NULL, ERR),
+          outside[i].object, outside[i].reason);
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(file, "b.h5", NULL, ERR), outside[i].reason);
     ck_assert(!was_opened(events));
     read_file("secret.h5", NULL);
     ck_assert(was_opened(events));
     close(events);
+}
+END_TEST
+
+/* With new headers, the 13 attributes of w lie in a heap. */
+TEST_EACH(a_type_of_a_newer_hdf5_is_a_problem_of_its_item_alone, 2)
+{
+    h5ckpt_file *file = open_file(data_path(_i ? "hdf5/newer/new_headers.h5" : "hdf5/newer/old_headers.h5"));
+    const h5ckpt_node *root = node_at(file, "");
+    ck_assert_str_eq(values_of(file, "w"), "07");
+    ck_assert_uint_eq(h5ckpt_entry_count(root), 3);
+    ck_assert_uint_eq(h5ckpt_entry_rank(entry_at(file, "spectrum")), 1);
+    ck_assert_pstr_eq(h5ckpt_metadata(root, "note1"), "text");
+    for (int i = 0; i < 12; i++)
+        ck_assert_pstr_eq(h5ckpt_metadata(root, format("w/note%d", i)), "text");
+#if H5_VERSION_GE(2, 0, 0)
+    ck_assert_str_eq(values_of(file, "spectrum"), "0000803f00000040");
+    ck_assert_pstr_eq(h5ckpt_metadata(root, "w/phase"), "[[1.0,2.0]]");
+#else
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_verify(file, NULL, ERR), "4 faults", "spectrum was not read",
+          "newer libhdf5", "of_named was not read", "attribute 'phase' of / was not read",
+          "of /w was not read");
+#endif
 }
 END_TEST
 
@@ -111,7 +145,7 @@ TEST(the_budget_for_strings_is_a_total)
 }
 END_TEST
 
-TEST_EACH(a_shape_that_overflows_is_a_format_error, 2)
+TEST_EACH(a_shape_that_overflows_is_damage, 2)
 {
     const uint64_t marker[] = {0x123456, 0x654321},
                    shapes[][2] = {{UINT64_MAX - 7, 1}, {1ULL << 32, 1ULL << 32}};
@@ -121,7 +155,7 @@ TEST_EACH(a_shape_that_overflows_is_a_format_error, 2)
     char *bytes = read_file("a.h5", &size);
     memcpy(bytes + find_bytes("a.h5", marker, sizeof marker), shapes[_i], sizeof marker);
     write_file("a.h5", bytes, size);
-    FAILS(H5CKPT_ERR_FORMAT, try_open("a.h5", ERR), "a.h5", "/x");
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(open_file("a.h5"), NULL, ERR), "a.h5", "x: ", "shape");
 }
 END_TEST
 

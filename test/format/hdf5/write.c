@@ -159,8 +159,6 @@ TEST(what_the_file_cannot_hold_is_refused)
           "max_part_bytes");
     h5ckpt_bind_bytes(root, "blob", &(h5ckpt_bytes){"a\0b", 3});
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(graph, "b.h5", PLAIN(), ERR), "blob", "NUL");
-    h5ckpt_set_metadata(h5ckpt_child(root, "empty"), "latin", "caf\xe9");
-    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(graph, "b.h5", PLAIN(), ERR), "latin", "UTF-8");
     h5ckpt_set_metadata(root, "", "text");
     FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(graph, "b.h5", PLAIN(), ERR), "empty name");
     h5ckpt_child(root, "step");

@@ -195,6 +195,19 @@ static h5ckpt_status convert(const struct scenario *scenario, struct state *stat
     return status;
 }
 
+/* The mean of two equal files, with a filter, so that the metadata's subjects are looked for. */
+static h5ckpt_status merge(const struct scenario *scenario, struct state *state, h5ckpt_error **err)
+{
+    (void)state;
+    h5ckpt_file *file;
+    h5ckpt_convert_options options = {sizeof options, H5CKPT_CONVERT_AVERAGE, .save = SAVE_OPTIONS(.include = PATTERNS("*"))};
+    h5ckpt_status status = h5ckpt_open("new.h5", NULL, &file, err);
+    if (!status)
+        status = h5ckpt_merge((h5ckpt_file *[]){file, file}, 2, scenario->target, &options, err);
+    h5ckpt_close(file);
+    return status;
+}
+
 /* TF.js has no i64. */
 static h5ckpt_status restore_from(h5ckpt_file *file, const struct scenario *scenario, struct state *state,
                                   h5ckpt_error **err)
@@ -317,6 +330,7 @@ const struct scenario scenarios[SCENARIOS] = {
     {"a plain HDF5 save", save, "run/a.h5", .has_extras = true, .format = H5CKPT_FORMAT_HDF5},
     {"an async save", save_async, "run/a.h5", .save_flags = H5CKPT_SAVE_REQUIRE_FINITE},
     {"a conversion", convert, "run/a.h5"},
+    {"a merge", merge, "run/a.h5"},
     {"a manager's save in parts", save_managed, NULL, PART_BYTES},
     {"a manager's async save", save_managed, .manager_flags = H5CKPT_MANAGER_ASYNC},
     {"a manager's save that may not replace", save_managed, .save_flags = H5CKPT_SAVE_NO_REPLACE},

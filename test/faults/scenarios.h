@@ -5,7 +5,7 @@
 #include "h5ckpt_team.h"
 #include "state.h"
 
-enum { OLD = 2, NEW = 3, WRITING_SCENARIOS = 30, SCENARIOS = 49, RANKS = 3 };
+enum { OLD = 2, NEW = 3, WRITING_SCENARIOS = 31, SCENARIOS = 50, RANKS = 3 };
 
 #define UNCUT UINT64_MAX
 

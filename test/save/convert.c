@@ -117,3 +117,17 @@ TEST(damage_is_not_sealed_anew_unless_asked)
     ck_assert_mem_eq(values, edited, sizeof values);
 }
 END_TEST
+
+TEST(a_merge_refuses_bad_arguments)
+{
+    h5ckpt_file *files[] = {saved_model(), NULL};
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(NULL, 1, "out.h5", NULL, ERR), "NULL");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 0, "out.h5", NULL, ERR), "one or more");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 2, "out.h5", NULL, ERR), "NULL");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 1, NULL, NULL, ERR), "path");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 1, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_NO_VERIFY), ERR), "flag");
+    FAILS(H5CKPT_ERR_INVALID, h5ckpt_convert(*files, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_AVERAGE), ERR), "flag");
+    OK(h5ckpt_merge(files, 1, "out.h5", NULL, ERR));
+    ck_assert_str_eq(list_tensors(open_file("out.h5")), list_tensors(*files));
+}
+END_TEST

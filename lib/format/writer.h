@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "catalog/spelling.h"
 #include "h5ckpt_team.h"
+#include "rules/sieve.h"
 #include "storage/publish.h"
 #include "transfer/write.h"
 
@@ -54,6 +55,7 @@ struct hc_save {
     uint32_t flags;             /* of the options, for the later phases */
     const void *format_options; /* from a call that writes only this format */
     struct hc_source source;
+    const struct hc_sieve *sieve; /* a conversion's, which also hears of texts that collide in the plan */
     struct hc_stamp stamp;
     struct hc_series series;
     struct hc_meter meter;

@@ -120,7 +120,7 @@ static h5ckpt_status sift_metadata(void *context, const h5ckpt_node *source, str
 {
     struct hc_losses *losses = context;
     const struct hc_writer *writer = losses->save->plan->writer;
-    const char *fault = collides                 ? "is renamed onto a different text"
+    const char *fault = collides                 ? "would share its name with a different text"
                         : writer->metadata_fault ? writer->metadata_fault(item)
                                                  : NULL;
     *passes = !fault;

@@ -184,6 +184,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .options = request->options,
                              .format_options = request->format_options,
                              .source = request->source,
+                             .sieve = request->choice.sieve,
                              .flags = request->options->flags,
                              .stamp = request->stamp,
                              .series = request->series,

@@ -338,10 +338,9 @@ h5ckpt_status hc_unite(h5ckpt_file *merged, const struct hc_inputs *inputs, h5ck
         status = settle_slots(&all);
     if (!status)
         status = hc_catalog_finish(all.catalog, HC_BREADTH_FIRST_IDS, err);
-    if (!status && HC_APPEND(&all.left_out, (struct hc_problem){0}))
-        merged->left_out = hc_arena_copy(hc_catalog_arena(all.catalog), all.left_out.items,
-                                         all.left_out.count, sizeof *merged->left_out);
+    if (!status)
+        status = hc_file_set_left_out(merged, all.left_out.items, all.left_out.count, err);
     free(all.slots.items);
     free(all.left_out.items);
-    return status || merged->left_out ? status : hc_nomem(err);
+    return status;
 }

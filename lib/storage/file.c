@@ -115,6 +115,18 @@ h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_f
     return status ? status : add_opened((*out)->store, &stored, err);
 }
 
+h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
+                                   h5ckpt_error **err)
+{
+    if (!count)
+        return H5CKPT_OK;
+    struct hc_problem *copy = hc_arena_array(hc_catalog_arena(&file->catalog), count + 1, sizeof *copy);
+    if (!copy)
+        return hc_nomem(err);
+    file->left_out = memcpy(copy, problems, count * sizeof *copy);
+    return H5CKPT_OK;
+}
+
 /* How another file's path follows from the main one's. */
 struct relation {
     const char *name;        /* in the same folder, or with `main_ending` the ending in place of that */

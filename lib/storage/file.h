@@ -59,6 +59,9 @@ struct h5ckpt_file {
  * h5ckpt_close whatever the status. */
 h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_file **out,
                            h5ckpt_error **err);
+/* Copies the list, but not its messages, into the file's `left_out`. */
+h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
+                                   h5ckpt_error **err);
 /* Opens a file that the main one names, in its folder or, if it is a symbolic link and the name is not there,
  * in its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing file
  * H5CKPT_ERR_CHECKSUM. */

@@ -200,7 +200,8 @@ static h5ckpt_status merge(const struct scenario *scenario, struct state *state,
 {
     (void)state;
     h5ckpt_file *file;
-    h5ckpt_convert_options options = {sizeof options, H5CKPT_CONVERT_AVERAGE, .save = SAVE_OPTIONS(.include = PATTERNS("*"))};
+    h5ckpt_convert_options options = {sizeof options, H5CKPT_CONVERT_AVERAGE,
+                                      .save = SAVE_OPTIONS(.include = PATTERNS("*"))};
     h5ckpt_status status = h5ckpt_open("new.h5", NULL, &file, err);
     if (!status)
         status = h5ckpt_merge((h5ckpt_file *[]){file, file}, 2, scenario->target, &options, err);

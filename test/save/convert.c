@@ -125,8 +125,10 @@ TEST(a_merge_refuses_bad_arguments)
     FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 0, "out.h5", NULL, ERR), "one or more");
     FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 2, "out.h5", NULL, ERR), "NULL");
     FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 1, NULL, NULL, ERR), "path");
-    FAILS(H5CKPT_ERR_INVALID, h5ckpt_merge(files, 1, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_NO_VERIFY), ERR), "flag");
-    FAILS(H5CKPT_ERR_INVALID, h5ckpt_convert(*files, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_AVERAGE), ERR), "flag");
+    FAILS(H5CKPT_ERR_INVALID,
+          h5ckpt_merge(files, 1, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_NO_VERIFY), ERR), "flag");
+    FAILS(H5CKPT_ERR_INVALID,
+          h5ckpt_convert(*files, "out.h5", CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_AVERAGE), ERR), "flag");
     OK(h5ckpt_merge(files, 1, "out.h5", NULL, ERR));
     ck_assert_str_eq(list_tensors(open_file("out.h5")), list_tensors(*files));
 }

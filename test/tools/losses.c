@@ -128,6 +128,16 @@ TEST_EACH(a_rename_displaces_no_text_unasked, COUNT(writers))
 }
 END_TEST
 
+TEST_EACH(a_flat_name_displaces_no_text_unasked, COUNT(writers))
+{
+    with_h5py("m.h5", "f['a/w'] = [1.5]; f['a'].attrs['note'] = 'one'; f.attrs['a/note'] = 'two'; "
+                      "f['a'].attrs['by'] = f.attrs['a/by'] = 'me'");
+    needs_lossy(format("%s m.h5 out.safetensors", writers[_i]), PATTERNS("'note' of a"));
+    PRINTS(0, "cat out.safetensors @a/note", "two");
+    PRINTS(0, "cat out.safetensors @a/by", "me");
+}
+END_TEST
+
 TEST_EACH(ordinary_conversions_need_no_flag, COUNT(writers))
 {
     const char *start = writers[_i], *to_web = "--to tfjs --cast f32 --cast i32";

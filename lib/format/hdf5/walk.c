@@ -454,12 +454,8 @@ h5ckpt_status hc_hdf5_walk(h5ckpt_file *file, struct hc_reader *reader, struct h
                                     walk.stored_ids.count, sizeof **stored_ids);
         status = *stored_ids ? H5CKPT_OK : hc_nomem(err);
     }
-    if (!status && walk.left_out.count) {
-        if (HC_APPEND(&walk.left_out, (struct hc_problem){0}))
-            file->left_out = hc_arena_copy(hc_catalog_arena(&file->catalog), walk.left_out.items,
-                                           walk.left_out.count, sizeof *file->left_out);
-        status = file->left_out ? H5CKPT_OK : hc_nomem(err);
-    }
+    if (!status)
+        status = hc_file_set_left_out(file, walk.left_out.items, walk.left_out.count, err);
     free(walk.left_out.items);
     free(walk.groups.items);
     free(walk.stored_ids.items);

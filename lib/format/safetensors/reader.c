@@ -200,13 +200,9 @@ static h5ckpt_status build_catalog(struct listing *listing)
         status = add_tensor(listing->file, &listing->tensors.items[i], listing->err);
     for (size_t i = 0; !status && i < listing->metadata.count; i++)
         status = add_text(listing, listing->metadata.items[i]);
-    if (!status && listing->left_out.count) {
-        if (HC_APPEND(&listing->left_out, (struct hc_problem){0}))
-            listing->file->left_out =
-                hc_arena_copy(hc_catalog_arena(&listing->file->catalog), listing->left_out.items,
-                              listing->left_out.count, sizeof(struct hc_problem));
-        status = listing->file->left_out ? H5CKPT_OK : hc_nomem(listing->err);
-    }
+    if (!status)
+        status = hc_file_set_left_out(listing->file, listing->left_out.items, listing->left_out.count,
+                                      listing->err);
     return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
 }
 

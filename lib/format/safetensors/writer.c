@@ -46,19 +46,25 @@ static const char *metadata_fault(struct hc_item item)
 }
 
 /* The format has one flat list, so a node's items are named "<node path>/<name>". */
-static h5ckpt_status add_metadata(struct layout *layout, size_t path, struct hc_item item, h5ckpt_error **err)
+static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struct hc_item item,
+                                  h5ckpt_error **err)
 {
+    struct layout *layout = save->plan->layout;
+    const h5ckpt_node *node = layout->flat.paths.items[path].node;
     struct hc_text name = {0};
     hc_flat_spell_path(&layout->flat, path, &name);
     hc_text_printf(&name, "%s%s", name.length ? "/" : "", item.name);
     h5ckpt_status status = name.failed ? hc_nomem(err) : H5CKPT_OK;
     const char *fault = status ? NULL : metadata_fault((struct hc_item){name.data, item.value});
     if (fault)
-        status = hc_refuse_metadata(layout->flat.paths.items[path].node, item, fault, err);
+        status = hc_refuse_metadata(node, item, fault, err);
     const char *other = status ? NULL : json_string_value(hc_json_member(layout->metadata, name.data));
     if (other && strcmp(other, item.value) != 0)
-        status = hc_fail(err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
-    if (!status && json_object_set_new(layout->metadata, name.data, json_string(item.value)) != 0)
+        status =
+            save->sieve
+                ? save->sieve->metadata(save->sieve->context, node, item, true, &(bool){true}, err)
+                : hc_fail(err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
+    if (!status && !other && json_object_set_new(layout->metadata, name.data, json_string(item.value)) != 0)
         status = hc_nomem(err);
     hc_text_free(&name);
     return status;
@@ -147,7 +153,7 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
     for (size_t path = 0; path < flat->paths.count; path++) {
         const struct hc_names *metadata = &flat->paths.items[path].node->metadata;
         for (size_t i = 0; !status && i < metadata->count; i++)
-            status = add_metadata(layout, path, metadata->items[i], err);
+            status = add_metadata(save, path, metadata->items[i], err);
     }
     if (!status)
         status = assign_shards(layout, limit, err);

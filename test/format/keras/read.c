@@ -52,3 +52,21 @@ TEST(shards_make_one_model)
     FAILS(H5CKPT_ERR_CHECKSUM, try_open("m.weights.json", 0, ERR), "missing", "m_1.weights.h5");
 }
 END_TEST
+
+TEST(shards_keep_their_attributes)
+{
+    craft(WEIGHTS "for name in 'ab':\n"
+                  "    weights(f'{name}.weights.h5', name, [1])\n"
+                  "    with h5py.File(f'{name}.weights.h5', 'a') as f:\n"
+                  "        f[f'layers/{name}/vars'].attrs['name'] = f.attrs['part'] = name\n"
+                  "        f.create_group('layers/relu').attrs['name'] = 'relu'\n"
+                  "groups = {f'/layers/{name}/vars': f'{name}.weights.h5' for name in 'ab'}\n"
+                  "Path('m.weights.json').write_text(json.dumps({'weight_map': groups}))");
+    h5ckpt_file *file = open_file("m.weights.json");
+    const h5ckpt_node *root = h5ckpt_file_node(file, 0);
+    ck_assert_str_eq(h5ckpt_metadata(h5ckpt_find_child(root, "layers/b/vars"), "name"), "b");
+    ck_assert_str_eq(h5ckpt_metadata(root, "layers/relu/name"), "relu");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(file, "out.h5", NULL, ERR),
+          "'part' of / differs between the shards");
+}
+END_TEST

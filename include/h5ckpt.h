@@ -320,7 +320,9 @@ H5CKPT_API const char *h5ckpt_entry_problem(const h5ckpt_entry *entry);
 /* ---- Save ---- */
 
 typedef enum {
-    H5CKPT_FORMAT_AUTO = 0, /* to save: safetensors if the path ends that way, else h5ckpt */
+    /* To save: safetensors if the path ends that way, else h5ckpt. A name that suggests another format, such
+     * as "a.pt", is H5CKPT_ERR_INVALID, and replacing a file of another format is H5CKPT_ERR_DUPLICATE. */
+    H5CKPT_FORMAT_AUTO = 0,
     H5CKPT_FORMAT_H5CKPT,
     H5CKPT_FORMAT_HDF5, /* any other HDF5 file; to save, plain groups and datasets without checksums */
     H5CKPT_FORMAT_SAFETENSORS,

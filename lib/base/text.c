@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,6 +154,13 @@ size_t h5ckpt_printable(const void *text, size_t size, char *out, size_t capacit
         }
     }
     return hc_clip_end(out, capacity, written);
+}
+
+bool hc_matches_any(const char *text, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, text, 0) != 0)
+        patterns++;
+    return *patterns;
 }
 
 bool hc_ends_with(const char *text, const char *suffix)

@@ -39,6 +39,8 @@ struct hc_label {
 /* Whether the bytes are UTF-8 without a NUL. */
 bool hc_is_text(const void *bytes, size_t size);
 bool hc_ends_with(const char *text, const char *suffix);
+/* The patterns are the shell's, up to a NULL. */
+bool hc_matches_any(const char *text, const char *const *patterns);
 
 /* For calls that work as snprintf does: stores the part of `bytes`, due at `position`, that fits. */
 void hc_clip_put(char *out, size_t capacity, size_t position, const char *bytes, size_t size);

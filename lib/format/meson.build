@@ -5,6 +5,7 @@ lib_sources += files(
   'known_files.c',
   'registry.c',
   'replace.c',
+  'shard_owner.c',
   'weight_map.c',
 )
 

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
@@ -45,13 +46,54 @@ const struct hc_format *hc_format_for_path(const char *path)
     return &hc_h5ckpt_format;
 }
 
+static bool ends_in_any_case(const char *name, const char *suffix)
+{
+    return strlen(suffix) <= strlen(name) && !strcasecmp(name + strlen(name) - strlen(suffix), suffix);
+}
+
+static bool has_suffix_of(const struct hc_format *format, const char *name)
+{
+    const char *const *suffix = format->about.suffixes;
+    while (suffix && *suffix && !ends_in_any_case(name, *suffix))
+        suffix++;
+    return suffix && *suffix;
+}
+
+bool hc_is_folder_file(const struct hc_format *format, const char *name)
+{
+    for (const char *const *file = format->folder_files; file && *file; file++) {
+        size_t length = strlen(*file);
+        if (!strncmp(name, *file, length) && (!name[length] || !strcmp(name + length, HC_INDEX_SUFFIX)))
+            return true;
+    }
+    return false;
+}
+
+const char *hc_foreign_format_of_name(const char *path)
+{
+    static const char *const unread[][2] = {
+        {".onnx", "ONNX"},    {".tflite", "TensorFlow Lite"}, {".pb", "a protocol buffer"},
+        {".pkl", "a pickle"}, {".pickle", "a pickle"},        {".msgpack", "MessagePack"},
+        {".json", "JSON"},    {".zip", "a zip archive"}};
+    const char *name = path + hc_folder_length(path);
+    if (has_suffix_of(&hc_h5ckpt_format, name))
+        return NULL;
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (has_suffix_of(formats[i], name) || hc_is_folder_file(formats[i], name))
+            return formats[i]->about.title;
+    }
+    for (size_t i = 0; i < HC_COUNT(unread); i++) {
+        if (ends_in_any_case(name, unread[i][0]))
+            return unread[i][1];
+    }
+    return NULL;
+}
+
 bool hc_is_named_as_model(const char *name)
 {
     for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        for (const char *const *ending = formats[i]->about.suffixes; ending && *ending; ending++) {
-            if (hc_ends_with(name, *ending))
-                return true;
-        }
+        if (has_suffix_of(formats[i], name))
+            return true;
     }
     return false;
 }
@@ -95,7 +137,7 @@ static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const s
     return status;
 }
 
-static h5ckpt_status starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
+h5ckpt_status hc_starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
 {
     char start[sizeof HC_ZIP_MAGIC] = "";
     h5ckpt_status status =
@@ -128,7 +170,7 @@ h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_
     bool is_zip = false;
     *format = NULL;
     if (!status && best < HC_CERTAIN)
-        status = starts_as_zip(probe->file, &is_zip, err);
+        status = hc_starts_as_zip(probe->file, &is_zip, err);
     if (is_zip && !only_heads)
         status = probe_zip(probe, format, err);
     if (status || *format)
@@ -196,12 +238,18 @@ static h5ckpt_status try_folder(const char *folder, const char *const *names, ch
     return status;
 }
 
-h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
+h5ckpt_status hc_locate_by_convention(const char *path, char **main_path, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     *main_path = NULL;
     for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
         status = formats[i]->locate ? formats[i]->locate(path, main_path, err) : H5CKPT_OK;
+    return status;
+}
+
+h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_locate_by_convention(path, main_path, err);
     struct stat about = {0};
     if (!status)
         status = examine(path, &about, err);

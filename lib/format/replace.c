@@ -18,9 +18,7 @@ static bool is_out_of_reach(const h5ckpt_error *error)
            cause == ENXIO || cause == ESTALE;
 }
 
-/* A file that is malformed, gone or not ours to read refers to nothing that we know of. After any other
- * failure we cannot tell what a commit would destroy. */
-static h5ckpt_status unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err)
+h5ckpt_status hc_unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err)
 {
     bool is_ours = status == H5CKPT_ERR_NOMEM || (status == H5CKPT_ERR_IO && !is_out_of_reach(error));
     hc_error_move(is_ours ? err : NULL, error);
@@ -47,7 +45,7 @@ static h5ckpt_status look_at(int folder, const char *name, struct hc_references 
     *seen = (struct sighting){format ? format->id : H5CKPT_FORMAT_AUTO, is_out_of_reach(error)};
     hc_probe_end(&probe);
     h5ckpt_close(probe.file);
-    return unless_files_fault(status, error, err);
+    return hc_unless_files_fault(status, error, err);
 }
 
 h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,

@@ -26,4 +26,9 @@ h5ckpt_status hc_format_beside(const struct hc_publication *publication, const c
  * sweeps the garbage of this target. */
 h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error **err);
 
+/* For the result of looking at a file beside a save; takes over `error`. A file that is malformed, gone or
+ * not ours to read refers to nothing that we know of, and gives H5CKPT_OK. After any other failure we cannot
+ * tell what a commit would destroy. */
+h5ckpt_status hc_unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err);
+
 #endif

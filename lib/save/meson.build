@@ -11,6 +11,7 @@ lib_sources += files(
   'save.c',
   'saver.c',
   'source.c',
+  'target.c',
   'tfjs.c',
   'union.c',
 )

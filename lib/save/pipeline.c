@@ -8,6 +8,7 @@
 #include "format/registry.h"
 #include "format/replace.h"
 #include "save/source.h"
+#include "save/target.h"
 #include "team/ragged.h"
 #include "team/team.h"
 #include "transfer/inflate.h"
@@ -45,7 +46,7 @@ static h5ckpt_status new_plan(const struct hc_writer *writer, struct hc_plan **o
     return H5CKPT_OK;
 }
 
-static h5ckpt_status choose_writer(const struct hc_save_request *request, const struct hc_writer **writer,
+static h5ckpt_status choose_format(const struct hc_save_request *request, const struct hc_format **out,
                                    h5ckpt_error **err)
 {
     if (!request->to_memory && (!request->path || !*request->path))
@@ -67,7 +68,7 @@ static h5ckpt_status choose_writer(const struct hc_save_request *request, const 
     if (foreign)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s save writes only h5ckpt's own format",
                        foreign & H5CKPT_SAVE_INCREMENTAL ? "an incremental" : "a compressed");
-    *writer = format->writer;
+    *out = format;
     return H5CKPT_OK;
 }
 
@@ -194,14 +195,16 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
     save->source.allow_overflow = request->options->flags & H5CKPT_ALLOW_OVERFLOW;
     if (!request->choice.keeps_shards)
         save->stamp.n_ranks = save->team ? save->team->size : 0;
-    const struct hc_writer *writer = NULL;
+    const struct hc_format *format = NULL;
     h5ckpt_status status = request->source.file ? H5CKPT_OK : h5ckpt_graph_status(request->graph, err);
     if (!status)
-        status = choose_writer(request, &writer, err);
+        status = choose_format(request, &format, err);
     if (!status && request->to_memory)
         hc_publish_to_memory(&save->publication);
     else if (!status)
-        status = writer->begin(save, err);
+        status = format->writer->begin(save, err);
+    if (!status && hc_team_leads(save->team))
+        status = hc_check_target(save, format, err);
     if (!status && request->graph)
         status = hc_graph_refresh(request->graph, err);
     status = agree_on_target(save, status, err);
@@ -210,7 +213,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
     if (!status && request->graph)
         status = hc_join_rows(save->team, request->graph, err);
     if (!status)
-        status = find_plan(save, request, writer, err);
+        status = find_plan(save, request, format->writer, err);
     if (!status)
         status = list_writes(save, err);
     if (!status)

@@ -92,7 +92,7 @@ static h5ckpt_status move_shards(struct commit *commit)
     struct hc_publication *publication = commit->publication;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < publication->shards.count; i++) {
-        const struct hc_shard *shard = &publication->shards.items[i];
+        const struct hc_staged_shard *shard = &publication->shards.items[i];
         if (shard->exists) {
             const char *aside = hc_arena_string(&publication->arena, spare_name(publication, i).text);
             status = aside ? move(commit, shard->name, aside) : hc_nomem(commit->err);
@@ -106,7 +106,7 @@ static h5ckpt_status move_shards(struct commit *commit)
 
 /* Without hard links the interim head cannot be opened until the proper one follows, but it is never wrong.
  */
-static h5ckpt_status link_shard(struct commit *commit, const struct hc_shard *shard)
+static h5ckpt_status link_shard(struct commit *commit, const struct hc_staged_shard *shard)
 {
     int folder = commit->publication->folder;
     struct hc_file_name second = spare_name(commit->publication, 0);

@@ -270,7 +270,7 @@ h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const 
                                       struct hc_sink *sink, h5ckpt_error **err)
 {
     struct stat about;
-    struct hc_shard shard = {hc_arena_string(&publication->arena, name)};
+    struct hc_staged_shard shard = {hc_arena_string(&publication->arena, name)};
     h5ckpt_status status = shard.name && HC_RESERVE(&publication->shards, publication->shards.count + 1)
                                ? examine(publication, name, &about, err)
                                : hc_nomem(err);
@@ -313,7 +313,7 @@ static h5ckpt_status stage_text(struct hc_publication *publication, const struct
 h5ckpt_status hc_publish_write_head(struct hc_publication *publication, struct hc_head *head,
                                     hc_head_writer write, void *context, h5ckpt_error **err)
 {
-    const struct hc_shard *shards = publication->shards.items;
+    const struct hc_staged_shard *shards = publication->shards.items;
     const char **names = hc_array(publication->shards.count, sizeof *names);
     struct hc_text text = {0};
     h5ckpt_status status = names ? H5CKPT_OK : hc_nomem(err);

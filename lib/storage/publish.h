@@ -22,7 +22,7 @@ struct hc_head {
     const char *interim;   /* a successor that refers to the shards by their staging names, or NULL */
 };
 
-struct hc_shard {
+struct hc_staged_shard {
     const char *name, *staging_name;
     bool exists;
 };
@@ -45,7 +45,7 @@ struct hc_publication {
 
     struct hc_head heads[2]; /* in the order in which a reader looks for them */
     size_t n_heads;
-    HC_VECTOR(struct hc_shard) shards;
+    HC_VECTOR(struct hc_staged_shard) shards;
     bool overwrites_shards;
     hc_name_list parts, temporaries;
     struct hc_arena arena;

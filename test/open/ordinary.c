@@ -97,9 +97,62 @@ TEST_EACH(a_folder_stands_for_its_only_model_whatever_that_is_called, COUNT(lone
 }
 END_TEST
 
-TEST(a_shard_without_its_index_is_no_model)
+static const char *const side_files[] = {"training_args.pt",
+                                         "training_args.bin",
+                                         "optimizer_0.pt",
+                                         "Optimizer-1.PT",
+                                         "optim.pth",
+                                         "opt.pt",
+                                         "lr_scheduler.pt",
+                                         "gradScaler.pt",
+                                         "random_states_0.pt",
+                                         "rng_state_3.pth",
+                                         "sampler.safetensors",
+                                         "mmproj-f16.gguf",
+                                         "bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt",
+                                         "optimizer-00001-of-00002.safetensors"};
+
+TEST_EACH(a_side_file_never_stands_for_the_folder, COUNT(side_files))
 {
-    run(format("cp '%s' .", data_path("safetensors/sharded/model-00001-of-00003.safetensors")), NULL);
-    FAILS(H5CKPT_ERR_NOT_FOUND, try_open(".", 0, ERR), "holds no model");
+    const char *model = data_path("torch/convnet/convnet.pt");
+    run(format("mkdir m && cp '%s' m/%s", model, side_files[_i]), NULL);
+    FAILS(H5CKPT_ERR_NOT_FOUND, try_open("m", 0, ERR), "holds no model", side_files[_i]);
+    OK(try_open(format("m/%s", side_files[_i]), 0, ERR));
+    run(format("truncate -s 0 m/* && cp '%s' m", model), NULL);
+    OK(try_open("m", 0, ERR));
+}
+END_TEST
+
+static const char *const model_names[] = {"opt-125m.pt",         "opt-1.3b.pt",   "tiny-random-gpt2.pt",
+                                          "optimized.pt",        "lora_rank8.pt", "model_and_optimizer.pt",
+                                          "consolidated.00.pth", "upscaler.pth",  "Net.PT",
+                                          "best_of_3.pt"};
+
+TEST_EACH(a_model_whose_name_is_merely_alike_does, COUNT(model_names))
+{
+    run(format("mkdir m && cp '%s' m/%s", data_path("torch/convnet/convnet.pt"), model_names[_i]), NULL);
+    OK(try_open("m", 0, ERR));
+}
+END_TEST
+
+static const char *const pieces[] = {"model-00001-of-00003.safetensors",
+                                     "model-00001-of-000163.safetensors",
+                                     "model-1-of-2.safetensors",
+                                     "model_01_of_02.pt",
+                                     "pytorch_model-00002-of-00002.bin",
+                                     "m-00002-of-00002.gguf",
+                                     "m_00001.weights.h5",
+                                     "shard_0.safetensors",
+                                     "consolidated.01.pth",
+                                     "mp_rank_01_model_states.pt",
+                                     "rank0.pt"};
+
+TEST_EACH(a_shard_without_its_index_is_no_model_and_nor_is_its_neighbour, COUNT(pieces))
+{
+    const char *shard = data_path("safetensors/sharded/model-00001-of-00003.safetensors");
+    run(format("cp '%s' %s", shard, pieces[_i]), NULL);
+    FAILS(H5CKPT_ERR_NOT_FOUND, try_open(".", 0, ERR), "holds no model", pieces[_i]);
+    run(format("cp '%s' latents.safetensors", shard), NULL);
+    FAILS(H5CKPT_ERR_NOT_FOUND, try_open(".", 0, ERR), "holds no model", pieces[_i]);
 }
 END_TEST

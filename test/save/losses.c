@@ -126,7 +126,10 @@ TEST(a_conversion_onto_its_input_leaves_nothing_out_unless_told_to)
     for (const char *const *path = PATTERNS("m.safetensors", "./link", "m.safetensors.index.json"); *path;
          path++)
         FAILS(H5CKPT_ERR_UNSUPPORTED,
-              h5ckpt_convert(open_file("m.safetensors"), *path, CONVERT_OPTIONS(.flags = flag), ERR),
+              h5ckpt_convert(
+                  open_file("m.safetensors"), *path,
+                  CONVERT_OPTIONS(.flags = flag, .save = SAVE_OPTIONS(.format = H5CKPT_FORMAT_SAFETENSORS)),
+                  ERR),
               "replace its input without x", "F6_E2M3");
     ck_assert_str_eq(list_folder("."), "link m.safetensors ");
     h5ckpt_report *report = losses_of("m.safetensors", "copy.h5", flag, NULL);

@@ -8,6 +8,7 @@ suites += {'leftovers': files('incremental_leftovers.c', '../../tools/bench/thre
 suites += {'changing': files('changing.c', '../../tools/bench/thread_team.c') + on_disk_support}
 suites += {'overflow': files('overflow.c') + on_disk_support}
 suites += {'pairs': files('pairs.c') + on_disk_support}
+suites += {'targets': files('targets.c') + on_disk_support}
 suites += {'nans': files('nans.c', '../../tools/bench/thread_team.c') + on_disk_support}
 
 # It holds the library's threads back through --wrap, which Apple's linker lacks.

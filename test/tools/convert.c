@@ -42,11 +42,11 @@ END_TEST
 
 /* What follows IN, and the warning or NULL. */
 static const char *const suffixes[][2] = {
-    {"model.PT", "model.PT: the name suggests PyTorch, but the format written is h5ckpt"},
-    {"a.gguf", "suggests GGUF"},
-    {"a.npz", "suggests NumPy"},
+    {"model.PT --to h5", "model.PT: the name suggests PyTorch, but the format written is h5ckpt"},
+    {"a.gguf --to h5", "suggests GGUF"},
+    {"a.npz --to h5", "suggests NumPy"},
     {"a.keras --to hdf5", "suggests Keras, but the format written is HDF5"},
-    {"a.SafeTensors", "suggests safetensors, but the format written is h5ckpt"},
+    {"a.SafeTensors --to h5", "suggests safetensors, but the format written is h5ckpt"},
     {"a.h5 --to safetensors", "suggests h5ckpt, but the format written is safetensors"},
     {"a.safetensors"},
     {"a.SafeTensors --to safetensors"},

@@ -7,33 +7,24 @@
 #include <string.h>
 #include <strings.h>
 
-static bool ends_with_any(const char *path, const char *const *suffixes,
-                          int (*compare)(const char *, const char *))
+static bool has_suffix_of(const h5ckpt_format_info *format, const char *path)
 {
     size_t length = strlen(path);
-    for (; suffixes && *suffixes; suffixes++) {
-        if (strlen(*suffixes) <= length && !compare(path + length - strlen(*suffixes), *suffixes))
+    for (const char *const *suffix = format->suffixes; suffix && *suffix; suffix++) {
+        if (strlen(*suffix) <= length && !strcasecmp(path + length - strlen(*suffix), *suffix))
             return true;
     }
     return false;
 }
 
-static const h5ckpt_format_info *written_format(const char *path, h5ckpt_format asked)
-{
-    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; !asked && h5ckpt_format_about(format); format++) {
-        if (ends_with_any(path, h5ckpt_format_about(format)->auto_suffixes, strcmp))
-            return h5ckpt_format_about(format);
-    }
-    return h5ckpt_format_about(asked ? asked : H5CKPT_FORMAT_H5CKPT);
-}
-
+/* Without --to, the library refuses such a name. */
 static void warn_of_misleading_suffix(const char *path, h5ckpt_format asked)
 {
-    const h5ckpt_format_info *written = written_format(path, asked), *named;
-    if (ends_with_any(path, written->suffixes, strcasecmp))
+    const h5ckpt_format_info *written = h5ckpt_format_about(asked), *named;
+    if (!written || has_suffix_of(written, path))
         return;
     for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; (named = h5ckpt_format_about(format)); format++) {
-        if (ends_with_any(path, named->suffixes, strcasecmp)) {
+        if (has_suffix_of(named, path)) {
             complain("warning: %s: the name suggests %s, but the format written is %s", path, named->title,
                      written->title);
             return;

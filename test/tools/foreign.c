@@ -16,8 +16,8 @@ TEST(unsupported_types_are_listed_and_left_out)
     COMPLAINS(2, "diff m.h5 m.h5", "odd");
     COMPLAINS(0, "convert m.h5 out.h5 --lossy", "left out a/.ATTRIBUTES/odd: ");
     CONTAINS(command(1, "diff m.h5 out.h5").out, "a/odd: only in m.h5");
-    COMPLAINS(2, "convert m.h5 m.h5", "a/odd");
-    COMPLAINS(2, "convert - m.h5 < m.h5", "a/odd");
+    COMPLAINS(2, "convert m.h5 m.h5 --to h5", "a/odd");
+    COMPLAINS(2, "convert - m.h5 --to h5 < m.h5", "a/odd");
     COMPLAINS(0, "convert - new.h5 --lossy < m.h5", "left out");
     COMPLAINS(0, "convert m.h5 out.h5 --node a --lossy --include '*'", "left out");
     ck_assert_str_eq(command(0, "convert m.h5 out.h5 --node b").err, "");

@@ -46,8 +46,8 @@ TEST_EACH(every_unreadable_tensor_is_listed, COUNT(writers))
     needs_lossy(format("%s m.h5 out.h5", writers[_i]), PATTERNS("packed", "t0:", "t9:", "t29:"));
     PRINTS(0, "cat out.h5 w", "1.5\n");
     is_quiet(format("%s m.h5 out.h5 --exclude log --exclude packed", writers[_i]));
-    COMPLAINS(2, format("%s m.h5 m.h5", writers[_i]), "31 losses");
-    command(0, format("%s m.h5 m.h5 --lossy", writers[_i]));
+    COMPLAINS(2, format("%s m.h5 m.h5 --to h5", writers[_i]), "31 losses");
+    command(0, format("%s m.h5 m.h5 --to h5 --lossy", writers[_i]));
     PRINTS(0, "diff m.h5 out.h5 w", "");
 }
 END_TEST

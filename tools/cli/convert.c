@@ -2,13 +2,10 @@
 #include "convert.h"
 
 #include "labels.h"
-#include "writing.h"
+#include "model_folder.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct conversion {
     const struct input *inputs;
@@ -16,6 +13,7 @@ struct conversion {
     bool merges;
     h5ckpt_convert_options options;
     h5ckpt_report *losses;
+    struct side_files side_files; /* if OUT is a model's folder */
 };
 
 static h5ckpt_status convert(void *context, const char *path, const h5ckpt_save_options *save,
@@ -32,69 +30,6 @@ static h5ckpt_status convert(void *context, const char *path, const h5ckpt_save_
     h5ckpt_status status = h5ckpt_merge(files, conversion->count, path, &conversion->options, error);
     free(files);
     return status;
-}
-
-/* Weights in any format, and the files that only point to them. */
-static bool holds_weights(const char *name)
-{
-    static const char *const patterns[] = {".*",
-                                           "*.index.json",
-                                           "*.bin",
-                                           "*.part",
-                                           "*.distcp",
-                                           "*.index",
-                                           "*.data-*",
-                                           "checkpoint",
-                                           "weights_manifest.json",
-                                           "*.weights.json",
-                                           "group*-shard*"};
-    for (size_t i = 0; i < COUNT(patterns); i++) {
-        if (!fnmatch(patterns[i], name, 0))
-            return true;
-    }
-    const char *ending = strrchr(name, '.');
-    for (h5ckpt_format format = H5CKPT_FORMAT_H5CKPT; ending && h5ckpt_format_about(format); format++) {
-        for (const char *const *suffix = h5ckpt_format_about(format)->suffixes; suffix && *suffix; suffix++) {
-            if (!strcmp(ending, *suffix))
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool is_left_behind(const struct conversion *conversion, const char *folder, const char *name)
-{
-    for (const char *const *item = conversion->options.metadata; *item; item += 2) {
-        if (!strcmp(*item, name))
-            return false;
-    }
-    struct stat about;
-    char *path = text_format("%s/%s", folder, name);
-    bool is_file = stat(path, &about) == 0 && S_ISREG(about.st_mode);
-    free(path);
-    return is_file && !holds_weights(name);
-}
-
-/* A manager's folder is none of these, since the input's path is then that of a step. */
-static void mention_left_behind(const struct conversion *conversion, const char *folder)
-{
-    enum { MOST_NAMED = 8 };
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    char *names = text_format("%s", "");
-    for (int i = 0, named = 0; i < count; free(entries[i++])) {
-        if (named > MOST_NAMED || !is_left_behind(conversion, folder, entries[i]->d_name))
-            continue;
-        char *longer =
-            text_format("%s%s%s", names, named ? ", " : "", named < MOST_NAMED ? entries[i]->d_name : "...");
-        free(names);
-        names = longer;
-        named++;
-    }
-    if (*names)
-        complain("note: left behind in %s: %s (--attach FILE keeps a text)", folder, names);
-    free(names);
-    free(entries);
 }
 
 /* A salvage that misses a tensor has not given the whole checkpoint. */
@@ -118,6 +53,42 @@ static uint32_t flags_of(const struct words *options)
            (options[OPTION_AVERAGE].count ? H5CKPT_CONVERT_AVERAGE : 0);
 }
 
+static bool has_format_mark(const struct conversion *conversion)
+{
+    for (size_t i = 0; i < conversion->count; i++) {
+        h5ckpt_file *file = conversion->inputs[i].file;
+        h5ckpt_id id;
+        if (!h5ckpt_find_node(file, conversion->options.node, &id, NULL) &&
+            h5ckpt_metadata(h5ckpt_file_node(file, id), "format"))
+            return true;
+    }
+    return false;
+}
+
+/* The first `n_attached` pairs of the output's metadata come from files. */
+static enum outcome convert_to_folder(struct conversion *conversion, const char *path,
+                                      const struct output_options *output, size_t n_attached,
+                                      const char *activity)
+{
+    for (size_t i = 0; i < conversion->count; i++)
+        side_files_gather(&conversion->side_files, &conversion->inputs[i], conversion->options.node);
+    size_t count = 0;
+    for (char **pair = output->metadata; *pair; pair += 2, count++) {
+        if (count < n_attached || is_named_as_text_file(pair[0]))
+            side_files_add_text(&conversion->side_files, pair[0], pair[1]);
+    }
+    /* transformers 4 refuses a file without this mark. It comes first, so that --meta wins. */
+    const char **marked = allocate(2 * count + 3, sizeof *marked);
+    marked[0] = "format";
+    marked[1] = "pt";
+    memcpy(marked + 2, output->metadata, 2 * count * sizeof *marked);
+    conversion->options.metadata = has_format_mark(conversion) ? marked + 2 : marked;
+    enum outcome outcome =
+        write_model_folder(path, &conversion->side_files, output->save, activity, convert, conversion);
+    free(marked);
+    return outcome;
+}
+
 enum outcome convert_inputs(const struct input *inputs, size_t count, bool merges,
                             const struct arguments *arguments, const struct output_options *output)
 {
@@ -132,11 +103,16 @@ enum outcome convert_inputs(const struct input *inputs, size_t count, bool merge
                                  .flags = flags_of(options),
                                  .node = options[OPTION_NODE].count ? options[OPTION_NODE].items[0] : path,
                                  .metadata = (const char *const *)output->metadata};
-    enum outcome outcome = write_output(arguments->operands.items[arguments->operands.count - 1], output,
-                                        merges ? "merging" : "converting", convert, &conversion);
+    const char *out = arguments->operands.items[arguments->operands.count - 1],
+               *activity = merges ? "merging" : "converting";
+    enum outcome outcome =
+        is_model_folder(out, output)
+            ? convert_to_folder(&conversion, out, output, options[OPTION_ATTACH].count, activity)
+            : write_output(out, output, activity, convert, &conversion);
     enum outcome losses = report_losses(&conversion);
     for (size_t i = 0; !outcome && i < count; i++)
-        mention_left_behind(&conversion, inputs[i].path);
+        mention_left_behind(inputs[i].path, &conversion.side_files, output->metadata);
+    side_files_free(&conversion.side_files);
     h5ckpt_report_free(conversion.losses);
     free(path);
     return worse(outcome, losses);

@@ -169,7 +169,6 @@ bool output_options_parse(const struct words *options, struct output_options *pa
     *save =
         (h5ckpt_save_options){.struct_size = sizeof *save,
                               .flags = (base ? H5CKPT_SAVE_INCREMENTAL : 0) |
-                                       (options[OPTION_LOSSY].count ? H5CKPT_ALLOW_OVERFLOW : 0) |
                                        (options[OPTION_COMPRESS].count ? H5CKPT_SAVE_COMPRESS : 0),
                               .renames = renames,
                               .n_renames = options[OPTION_RENAME].count,

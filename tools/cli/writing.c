@@ -87,7 +87,7 @@ enum outcome write_file(const char *path, h5ckpt_save_options save, const char *
                  "system, "
                  "with the same owner and permissions",
                  path, save.base);
-    return outcome_of(status, &error);
+    return status && !error ? TROUBLE : outcome_of(status, &error);
 }
 
 enum outcome write_output(const char *path, const struct output_options *options, const char *activity,

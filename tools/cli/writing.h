@@ -4,6 +4,7 @@
 
 #include "output_options.h"
 
+/* One that fails without setting `error` has complained itself. */
 typedef h5ckpt_status (*writer)(void *context, const char *path, const h5ckpt_save_options *save,
                                 h5ckpt_error **error);
 

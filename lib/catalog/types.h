@@ -87,6 +87,7 @@ struct hc_problem {
 enum {
     HC_SHARDED = 1, /* bound or saved as boxes; being cut into parts does not count */
     HC_TEXT = 2,    /* a string scalar that is UTF-8, not empty, and without NUL */
+    HC_ADDED = 4,   /* in a file: an edit has put it beside the saved tensors */
     HC_SUSPECT =
         1 << 15, /* in a file: it has no checksums, and may be a saved tensor that damage disguised */
     /* A graph's entries also carry the H5CKPT_TENSOR_ flags that last. */
@@ -139,6 +140,13 @@ struct hc_catalog {
     HC_VECTOR(h5ckpt_entry *) entries; /* by node id, then as added; filled by hc_catalog_finish */
     size_t n_added_entries;
     const char *checksums_lost; /* in a file that was saved with checksums: why none of them can be had */
+    bool is_resumed;            /* the file is a step that a manager resumes from */
 };
+
+/* A remark that someone has added as a dataset must not keep a run from resuming, so it may go unused. */
+static inline bool hc_is_remark(const h5ckpt_entry *saved)
+{
+    return saved->flags & HC_ADDED && saved->node->catalog->is_resumed;
+}
 
 #endif

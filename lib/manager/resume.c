@@ -64,8 +64,10 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
         status = H5CKPT_ERR_FORMAT;
     /* All ranks have the same file, so they come to the same result. */
     search->is_misnamed = !status && (status = hc_require_step(file, search->step, err));
-    if (!status)
+    if (!status) {
+        file->catalog.is_resumed = true;
         status = call_back(search, file, err);
+    }
     bool was_replaced = status && file && hc_file_was_replaced(file);
     h5ckpt_close(file);
     if (status != H5CKPT_ERR_NOT_FOUND && status != H5CKPT_ERR_IO && !hc_falls_back(status))

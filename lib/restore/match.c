@@ -201,7 +201,8 @@ static size_t list_unused(struct hc_matcher *matcher, const struct hc_visit *vis
             continue;
         mark_used(matcher, saved);
         struct hc_state state = hc_state_at(&matcher->automaton, number);
-        struct hc_unused unused = {saved, flags_where(matcher, state.allowed) & H5CKPT_ALLOW_UNUSED};
+        struct hc_unused unused = {saved, flags_where(matcher, state.allowed) & H5CKPT_ALLOW_UNUSED ||
+                                              hc_is_remark(saved)};
         if (state.selected && hc_matcher_allocated(matcher, HC_APPEND(&matcher->unused, unused)))
             refused += !unused.tolerated;
     }

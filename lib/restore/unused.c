@@ -60,7 +60,8 @@ static void report_if_unused(struct hc_matcher *matcher, const h5ckpt_entry *sav
     if (hc_matcher_is_used(matcher, saved))
         return;
     matcher->n_unused++;
-    hc_report_unused(matcher->report, saved, allowed && matcher->flags & H5CKPT_ALLOW_UNUSED);
+    hc_report_unused(matcher->report, saved,
+                     (allowed && matcher->flags & H5CKPT_ALLOW_UNUSED) || hc_is_remark(saved));
 }
 
 static void judge(struct hc_matcher *matcher, const struct hc_walk *walk, uint32_t first_visit,

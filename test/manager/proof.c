@@ -13,7 +13,7 @@ static h5ckpt_manager *manager_keeping(uint64_t last, uint64_t best, bool in_par
 static int64_t restored_version(const char *path)
 {
     struct state *state = new_state();
-    OK(state_restore(state, path, ERR));
+    OK(h5ckpt_restore(open_file(path), state->graph, RESTORE_OPTIONS(.flags = H5CKPT_ALLOW_UNUSED), ERR));
     return state_version(state);
 }
 
@@ -109,6 +109,7 @@ END_TEST
 
 #define ANNOTATE                                                                                             \
     TEST_PYTHON " -c \"import h5py, sys; h5py.File(sys.argv[1], 'r+').attrs['note'] = 'keep'\" $f"
+#define ADD(lines) TEST_PYTHON " -c \"import h5py, sys; f = h5py.File(sys.argv[1], 'r+'); " lines "\" $f"
 #define REPACK(options) "h5repack " options " $f copy && mv copy $f"
 #define OVERWRITE(at) "printf X | dd of=$f bs=1 seek=" #at " conv=notrunc"
 
@@ -121,6 +122,8 @@ static const struct {
     {ANNOTATE, true},
     {REPACK("-f model/fc1/.ATTRIBUTES/weight:GZIP=1"), false},
     {REPACK(""), true},
+    {ADD("f['notes'] = 'keep'; f['eval/loss'] = [0.5]; f['model/fc1/.ATTRIBUTES/norm'] = 1"), false},
+    {ADD("f['log'] = h5py.ExternalLink('log.h5', '/')"), true},
     {OVERWRITE(200), false},
     {OVERWRITE(200), true},
     {"dd if=/dev/zero of=$f bs=512 count=1 conv=notrunc", true},

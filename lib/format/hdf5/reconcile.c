@@ -202,6 +202,8 @@ static h5ckpt_status reconcile_tensors(struct reconciling *work, bool tree_has_c
     h5ckpt_status status = find_originals(work, err);
     if (!status)
         status = apply_checksums(work, err);
+    for (size_t i = 0; !status && i < work->catalog->entries.count; i++)
+        work->catalog->entries.items[i]->flags |= work->originals[i] ? 0 : HC_ADDED;
     if (!status && !tree_has_checksums)
         status = mark_suspects(work, err);
     if (!status)

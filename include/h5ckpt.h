@@ -412,8 +412,9 @@ typedef struct {
  *  ACL, and its parts, shards and index are deleted. A symbolic link is followed; a path such as /dev/fd/3
  *  must name an empty file. docs/guarantees.md gives the rules. In safetensors and TF.js, a shared node is
  *  written under each of its names. If another thread changes bound values during the call, the file has
- *  a mix of old and new bytes, and checksums that agree with them. The graph keeps the file's layout, so
- *  saving it again is cheaper. */
+ *  a mix of old and new bytes, and checksums that agree with them. Saving the same graph again is cheaper,
+ * and so is saving a new one of the same structure: the library keeps up to 64 MiB of recent files' layouts.
+ */
 H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.

@@ -1,5 +1,7 @@
 #include "faults.h"
 
+#include "format/h5ckpt/image_cache.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -37,6 +39,8 @@ static size_t n_opened;
 
 void fault_arm(struct fault fault)
 {
+    /* Each trial of a sweep must make the same calls. */
+    hc_image_cache_clear();
     has_renamed_an_open_file = false;
     armed = fault;
     calls = 0;
@@ -69,6 +73,7 @@ void fault_spare_this_thread(bool is_spared)
 
 size_t fault_live_allocations(void)
 {
+    hc_image_cache_clear();
     return n_live;
 }
 

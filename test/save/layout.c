@@ -1,7 +1,9 @@
-/* The same state gives the same bytes, whether or not the graph has kept a layout from an earlier save. */
+/* The same state gives the same bytes, whether or not an earlier save has left a layout. */
 #include "compare.h"
+#include "format/h5ckpt/image_cache.h"
 #include "sample.h"
 
+#include <hdf5.h>
 #include <unistd.h>
 
 TEST(the_same_state_gives_the_same_bytes)
@@ -12,6 +14,7 @@ TEST(the_same_state_gives_the_same_bytes)
     h5ckpt_graph_free(graph);
     /* HDF5's time stamps count seconds. */
     sleep(1);
+    hc_image_cache_clear();
     graph = sample_graph(SAMPLE_PARTS);
     OK(h5ckpt_save(graph, "later.h5", SAVE_OPTIONS(.threads = 4), ERR));
     h5ckpt_graph_free(graph);
@@ -161,7 +164,8 @@ static void change_options(struct state *state, int which)
     }
 }
 
-/* One graph is saved after each change; its twin, made anew with the same changes, has no layout yet. */
+/* One graph is saved after each change; its twins are made anew with the same changes, and one finds no
+ * layout. */
 static void check_changes(void (*change)(struct state *state, int which), int count)
 {
     struct state *kept = new_state();
@@ -169,12 +173,15 @@ static void check_changes(void (*change)(struct state *state, int which), int co
     for (int last = 0; last < count; last++) {
         size_t size;
         const char *before = read_file("kept.h5", &size), *name = format("fresh-%d.h5", last);
-        struct state *fresh = new_state();
+        struct state *fresh = new_state(), *twin = new_state();
         for (int which = 0; which <= last; which++)
-            change(fresh, which);
+            change(fresh, which), change(twin, which);
         change(kept, last);
+        OK(h5ckpt_save(twin->graph, "twin.h5", &twin->options, ERR));
         OK(h5ckpt_save(kept->graph, "kept.h5", &kept->options, ERR));
+        hc_image_cache_clear();
         OK(h5ckpt_save(fresh->graph, name, &fresh->options, ERR));
+        check_same_bytes("twin.h5", name);
         check_same_bytes("kept.h5", name);
         ck_assert(size != size_of_file(name) || memcmp(before, read_file(name, NULL), size) != 0);
     }
@@ -202,5 +209,80 @@ TEST(a_save_in_parts_or_a_failed_one_leaves_the_layout_usable)
           h5ckpt_save(state->graph, "no.h5", SAVE_OPTIONS(.include = PATTERNS("typo")), ERR), "typo");
     OK(h5ckpt_save(state->graph, "last.h5", NULL, ERR));
     check_same_bytes("first.h5", "last.h5");
+}
+END_TEST
+
+/* libhdf5 numbers its dataspaces in turn, and a layout takes some. */
+static bool has_laid_out(void)
+{
+    static hid_t last;
+    hid_t before = last;
+    last = H5Screate(H5S_SCALAR);
+    ck_assert_int_ge(H5Sclose(last), 0);
+    return last != before + 1;
+}
+
+TEST_EACH(a_new_graph_of_a_known_structure_is_not_laid_out_again, 8)
+{
+    h5ckpt_manager_options options = {.struct_size = sizeof options,
+                                      .save = SAVE_OPTIONS(.max_part_bytes = _i & 1 ? 40 : 0),
+                                      .flags = _i & 2 ? H5CKPT_MANAGER_ASYNC : 0};
+    h5ckpt_saver *saver = h5ckpt_saver_new();
+    h5ckpt_manager *manager;
+    OK(h5ckpt_manager_open("run", &options, &manager, ERR));
+    has_laid_out();
+    for (int step = 1; step <= 3; step++) {
+        struct state *state = new_state();
+        state->weight[0] = (float)step;
+        state->options.max_part_bytes = _i & 1 ? 40 : 0;
+        const char *path = _i & 4 ? "run" : format("%d.h5", step);
+        OK(_i & 4   ? h5ckpt_manager_save(manager, state->graph, step, &(double){1.0 / step}, ERR)
+           : _i & 2 ? h5ckpt_saver_save(saver, state->graph, path, &state->options, ERR)
+                    : h5ckpt_save(state->graph, path, &state->options, ERR));
+        OK(h5ckpt_saver_wait(saver, ERR));
+        OK(h5ckpt_manager_wait(manager, ERR));
+        ck_assert_int_eq(has_laid_out(), step == 1);
+        check_holds(open_file(path), state->graph);
+        has_laid_out();
+    }
+    OK(h5ckpt_saver_close(saver, ERR));
+    OK(h5ckpt_manager_close(manager, ERR));
+}
+END_TEST
+
+static bool needs_layout(int number, size_t length)
+{
+    h5ckpt_graph *graph = h5ckpt_graph_new();
+    char *text = memset(calloc(length + 1, 1), 'x', length);
+    h5ckpt_set_metadata(h5ckpt_at(h5ckpt_root(graph), "%d", number), "text", text);
+    has_laid_out();
+    OK(h5ckpt_save(graph, "a.h5", SAVE_OPTIONS(.flags = H5CKPT_SAVE_NO_SYNC), ERR));
+    h5ckpt_graph_free(graph);
+    free(text);
+    return has_laid_out();
+}
+
+TEST_EACH(the_layouts_that_were_used_longest_ago_give_way, 2)
+{
+    int room = _i ? 3 : HC_IMAGE_CACHE_ENTRIES;
+    size_t length = _i ? HC_IMAGE_CACHE_BYTES / 4 : 1;
+    for (int number = 0; number < room; number++)
+        ck_assert(needs_layout(number, length));
+    ck_assert(!needs_layout(0, length));
+    ck_assert(needs_layout(room, length));
+    ck_assert(!needs_layout(0, length) && !needs_layout(2, length));
+    ck_assert(needs_layout(1, length));
+}
+END_TEST
+
+TEST(a_text_of_megabytes_is_saved_and_shown)
+{
+    enum { LENGTH = 5 << 20 };
+    ck_assert(needs_layout(0, LENGTH) && !needs_layout(0, LENGTH));
+    h5ckpt_file *file = open_file("a.h5");
+    OK(h5ckpt_verify(file, NULL, ERR));
+    ck_assert_uint_eq(strspn(h5ckpt_metadata(h5ckpt_file_node(file, 1), "text"), "x"), LENGTH);
+    ck_assert_int_eq(strtol(run("h5dump -a /0/text a.h5 | grep -F '(0)' | tr -cd x | wc -c", NULL), NULL, 10),
+                     LENGTH);
 }
 END_TEST

@@ -12,6 +12,7 @@
 
 struct hc_images {
     atomic_uint references;
+    _Atomic uint64_t bytes;
     size_t count;
     struct hc_image *_Atomic made[];
 };
@@ -53,11 +54,22 @@ const struct hc_image *hc_images_at(struct hc_images *images, size_t number)
     return images->made[number];
 }
 
+uint64_t hc_images_bytes(struct hc_images *images)
+{
+    return images->bytes;
+}
+
+static uint64_t bytes_of(const struct hc_image *image)
+{
+    return sizeof *image + image->capacity + image->blanks.capacity * sizeof *image->blanks.items;
+}
+
 /* Two threads may both make it, rather than one wait for a lock that a fork could leave held. */
-static h5ckpt_status find_or_make(struct hc_image *_Atomic *place, uint64_t start,
+static h5ckpt_status find_or_make(struct hc_images *images, size_t number, uint64_t start,
                                   void (*populate)(struct hc_builder *builder, void *context), void *context,
                                   const struct hc_image **found, h5ckpt_error **err)
 {
+    struct hc_image *_Atomic *place = &images->made[number];
     h5ckpt_status status = H5CKPT_OK;
     if (!*place) {
         struct hc_image *image = hc_array(1, sizeof *image), *none = NULL;
@@ -69,6 +81,8 @@ static h5ckpt_status find_or_make(struct hc_image *_Atomic *place, uint64_t star
             status = hc_blanks_find(image, err);
         if (status || !atomic_compare_exchange_strong(place, &none, image))
             image_free(image);
+        else
+            images->bytes += bytes_of(image);
     }
     *found = *place;
     return status;
@@ -206,7 +220,7 @@ h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog
 {
     struct main_file file = {.catalog = catalog, .index = index, .index_address = data_end};
     uint64_t start = data_end + hc_table_offset(index->counts, HC_TABLE_COUNT);
-    h5ckpt_status status = find_or_make(&images->made[0], start, populate_main, &file, image, err);
+    h5ckpt_status status = find_or_make(images, 0, start, populate_main, &file, image, err);
     hc_text_free(&file.name);
     hc_text_free(&file.target);
     return status;
@@ -228,6 +242,6 @@ h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const st
                                size_t count, uint64_t data_end, const struct hc_image **image,
                                h5ckpt_error **err)
 {
-    return find_or_make(&images->made[number], data_end, populate_part, &(struct part_file){pieces, count},
-                        image, err);
+    return find_or_make(images, number, data_end, populate_part, &(struct part_file){pieces, count}, image,
+                        err);
 }

@@ -16,6 +16,8 @@ struct hc_images *hc_images_retain(struct hc_images *images);
 void hc_images_release(struct hc_images *images);
 /* NULL if it is not made yet. */
 const struct hc_image *hc_images_at(struct hc_images *images, size_t number);
+/* About the memory of those that are made. */
+uint64_t hc_images_bytes(struct hc_images *images);
 
 /* Each gives the image from `images`, making it if need be. The index lies at `data_end`. */
 h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,

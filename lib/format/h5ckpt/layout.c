@@ -297,15 +297,25 @@ h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_b
     return status;
 }
 
-static bool same_tables(const struct hc_index *a, const struct hc_index *b, enum hc_table first,
-                        enum hc_table last)
+/* `number` is whatever else the images depend on. The seed differs from run to run, so that a file cannot
+ * bring a structure that was chosen to collide. */
+static XXH128_hash_t key_of(const struct hc_index *index, enum hc_table first, enum hc_table last,
+                            uint64_t number)
 {
-    for (enum hc_table table = first; table <= last; table++) {
-        if (a->counts[table] != b->counts[table] ||
-            memcmp(a->rows[table], b->rows[table], a->counts[table] * hc_row_size(table)) != 0)
-            return false;
-    }
-    return true;
+    static const char seed_source;
+    XXH128_hash_t hashes[HC_TABLE_COUNT + 1] = {[HC_TABLE_COUNT] = {number, index->counts[HC_TABLE_PARTS]}};
+    for (enum hc_table table = first; table <= last; table++)
+        hashes[table] = XXH3_128bits_withSeed(index->rows[table], index->counts[table] * hc_row_size(table),
+                                              (uintptr_t)&seed_source);
+    return XXH3_128bits(hashes, sizeof hashes);
+}
+
+static struct hc_images *find_images(XXH128_hash_t key, struct hc_keyed_images earlier, size_t count)
+{
+    struct hc_images *images = earlier.images && XXH128_isEqual(earlier.key, key)
+                                   ? hc_images_retain(earlier.images)
+                                   : hc_image_cache_find(key);
+    return images ? images : hc_images_new(count);
 }
 
 struct hc_part_row hc_layout_part_row(const struct hc_save *save, const struct hc_layout *layout,
@@ -337,23 +347,42 @@ bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *sa
     return layout->name_sizes == hash_name_sizes(save, layout);
 }
 
+static struct hc_keyed_images parts_of(const struct hc_layout *layout)
+{
+    return (struct hc_keyed_images){layout->parts_key, layout->part_images};
+}
+
+static struct hc_keyed_images main_of(const struct hc_layout *layout)
+{
+    return (struct hc_keyed_images){layout->main_key, layout->main_image};
+}
+
 h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     struct hc_plan *plan = save->plan;
     struct hc_layout *layout = plan->layout;
-    const struct hc_layout *old = earlier ? earlier->layout : NULL;
+    const struct hc_layout *old = earlier ? earlier->layout : &(struct hc_layout){0};
     h5ckpt_status status = hc_index_encode(&plan->selection, NULL, layout->linked.count + layout->parts.count,
                                            &layout->index, err);
     if (status)
         return status;
     layout->name_sizes = hash_name_sizes(save, layout);
     /* A part shows neither nodes nor metadata. */
-    bool same_parts = old && !layout->may_compress && old->parts.count == layout->parts.count &&
-                      same_tables(&layout->index, &old->index, HC_TABLE_TENSORS, HC_TABLE_DIMS);
-    bool same_main = same_parts && old->name_sizes == layout->name_sizes &&
-                     same_tables(&layout->index, &old->index, HC_TABLE_NODES, HC_TABLE_PARTS);
-    layout->part_images =
-        same_parts ? hc_images_retain(old->part_images) : hc_images_new(layout->parts.count);
-    layout->main_image = same_main ? hc_images_retain(old->main_image) : hc_images_new(1);
+    layout->parts_key = key_of(&layout->index, HC_TABLE_TENSORS, HC_TABLE_DIMS, layout->parts.count);
+    layout->main_key = key_of(&layout->index, HC_TABLE_NODES, HC_TABLE_TEXT, layout->name_sizes);
+    /* The images of a compressed save depend on its values. */
+    layout->part_images = layout->may_compress
+                              ? hc_images_new(layout->parts.count)
+                              : find_images(layout->parts_key, parts_of(old), layout->parts.count);
+    layout->main_image =
+        layout->may_compress ? hc_images_new(1) : find_images(layout->main_key, main_of(old), 1);
     return layout->part_images && layout->main_image ? H5CKPT_OK : hc_nomem(err);
+}
+
+void hc_layout_cache_images(const struct hc_layout *layout)
+{
+    if (layout->may_compress)
+        return;
+    hc_image_cache_add(parts_of(layout));
+    hc_image_cache_add(main_of(layout));
 }

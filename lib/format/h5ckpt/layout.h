@@ -2,7 +2,7 @@
 #ifndef HC_FORMAT_H5CKPT_LAYOUT_H
 #define HC_FORMAT_H5CKPT_LAYOUT_H
 
-#include "format/h5ckpt/image.h"
+#include "format/h5ckpt/image_cache.h"
 #include "format/writer.h"
 
 /* The smallest limit on parts that leaves useful room beside HDF5's metadata, and so counts that too. */
@@ -30,7 +30,8 @@ struct hc_layout {
      * shared with later plans of the same structure. The main file's also depends on how long the names of
      * the parts are. */
     struct hc_images *part_images, *main_image;
-    uint64_t name_sizes; /* a hash of those lengths */
+    XXH128_hash_t parts_key, main_key; /* hashes of all that each depends on */
+    uint64_t name_sizes;               /* a hash of those lengths */
 };
 
 /* Neither a string nor under 4 KiB. Only such a tensor may leave stale runs in a linked part. */
@@ -48,8 +49,11 @@ h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err);
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err);
 /* Gives a piece the next place in a file. */
 h5ckpt_status hc_layout_append(struct hc_output *output, struct hc_placed placed, h5ckpt_error **err);
-/* Makes the index, and takes over the images of `earlier` (or NULL) that still fit. */
+/* Makes the index, and takes over the images that fit: those of `earlier` (or NULL), which may be too large
+ * for the cache, or else the cache's. */
 h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err);
+/* Offers the images to later saves, once they are made. */
+void hc_layout_cache_images(const struct hc_layout *layout);
 /* See struct hc_writer. */
 bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *save);
 /* A row of the parts table in this save. A part that is yet to be written has no size. */

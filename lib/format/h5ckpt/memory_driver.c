@@ -81,7 +81,7 @@ static haddr_t allocate(H5FD_t *public, H5FD_mem_t type, hid_t transfer, hsize_t
 
 static bool reserve(struct hc_memory_file *file, uint64_t size)
 {
-    size_t old_capacity = file->capacity;
+    size_t old_capacity = file->image->capacity;
     if (size <= old_capacity)
         return true;
     /* By an eighth: with a million tensors, doubling would cost more than the metadata itself. */
@@ -92,7 +92,7 @@ static bool reserve(struct hc_memory_file *file, uint64_t size)
         return false;
     memset(metadata + old_capacity, 0, capacity - old_capacity);
     file->image->metadata = metadata;
-    file->capacity = capacity;
+    file->image->capacity = capacity;
     return true;
 }
 

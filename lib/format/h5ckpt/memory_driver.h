@@ -7,7 +7,6 @@
 
 struct hc_memory_file {
     struct hc_image *image;
-    size_t capacity;
     bool out_of_memory;
     /* The next raw data of this size goes to this address; the size then becomes 0. A write there is dropped,
      * and the address becomes 0. */

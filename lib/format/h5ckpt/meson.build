@@ -6,6 +6,7 @@ lib_sources += files(
   'draft.c',
   'header.c',
   'image.c',
+  'image_cache.c',
   'index.c',
   'index_decode.c',
   'index_encode.c',

@@ -246,7 +246,7 @@ static h5ckpt_status stamp_nans(struct hc_save *save, const struct hc_draft *dra
     return status;
 }
 
-static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
+static h5ckpt_status describe_main(struct hc_save *save, h5ckpt_error **err)
 {
     struct hc_draft *draft = save->draft;
     h5ckpt_status status = stamp_nans(save, draft, err);
@@ -266,6 +266,15 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
     if (!status)
         status = finish_main(save, merge->catalog, &index, err);
     free(index.rows[0]);
+    return status;
+}
+
+static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
+{
+    h5ckpt_status status = describe_main(save, err);
+    /* A conversion is seldom repeated. */
+    if (!status && !save->source.file)
+        hc_layout_cache_images(save->plan->layout);
     return status;
 }
 

@@ -260,7 +260,8 @@ TEST(a_conversion_reports_the_overflows_that_it_shares)
     for (int round = 0; round < 2; round++) {
         h5ckpt_report *losses;
         OK(h5ckpt_convert(open_file("in.h5"), "out.h5",
-                          CONVERT_OPTIONS(.save = INCREMENTAL(.cast_floats = H5CKPT_F16), .report = &losses),
+                          CONVERT_OPTIONS(.flags = H5CKPT_CONVERT_LOSSY,
+                                          .save = INCREMENTAL(.cast_floats = H5CKPT_F16), .report = &losses),
                           ERR));
         WROTE(round ? 0 : 4);
         ck_assert_str_eq(h5ckpt_report_found(losses, 0), "1");

@@ -14,11 +14,17 @@ static const char *copy_until(const char *name, const char *end, struct hc_name 
     return copy->text;
 }
 
+bool hc_is_python_hint(const char *name)
+{
+    return !strcmp(name, HC_OUTLINE) || hc_ends_with(name, "/" HC_OUTLINE) ||
+           hc_ends_with(name, HC_BYTES_SUFFIX);
+}
+
 const h5ckpt_entry *hc_tensor_of_metadata(const h5ckpt_node *node, const char *name)
 {
+    bool has_suffix = hc_ends_with(name, HC_QUANTIZATION_SUFFIX) || hc_ends_with(name, HC_BYTES_SUFFIX);
     /* Either the attribute's name or the tensor's may have a slash of its own. */
-    const char *ends[] = {strchr(name, '/'), strrchr(name, '/'),
-                          hc_ends_with(name, HC_QUANTIZATION_SUFFIX) ? strrchr(name, '.') : NULL};
+    const char *ends[] = {strchr(name, '/'), strrchr(name, '/'), has_suffix ? strrchr(name, '.') : NULL};
     const h5ckpt_entry *entry = NULL;
     struct hc_name tensor;
     for (size_t i = 0; !entry && i < HC_COUNT(ends); i++)

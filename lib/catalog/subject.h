@@ -7,12 +7,17 @@
 #include "catalog/catalog.h"
 
 #define HC_QUANTIZATION_SUFFIX ".quantization"
+/* What lets Python rebuild its values: see docs/outlines.md. */
+#define HC_OUTLINE "h5ckpt_python"
+#define HC_BYTES_SUFFIX ".is_bytes"
 
 struct hc_subject {
     const h5ckpt_node *node;
     const h5ckpt_entry *entry; /* of that node; NULL for the node itself */
 };
 
+/* Whether the name is that of an outline or a mark of bytes, also after a node's path. */
+bool hc_is_python_hint(const char *name);
 /* The node's own tensor that the metadata's name begins with, or NULL. */
 const h5ckpt_entry *hc_tensor_of_metadata(const h5ckpt_node *node, const char *name);
 /* Follows the path in the name of a root's metadata as far as it leads. False if memory ran out. */

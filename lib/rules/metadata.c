@@ -108,12 +108,28 @@ static h5ckpt_status copy_texts(const struct copying *copying, uint32_t number)
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && visit.partner && i < visit.node->metadata.count; i++) {
         struct hc_item item = visit.node->metadata.items[i];
+        if (has_rules && !strcmp(item.name, HC_OUTLINE))
+            continue;
         const h5ckpt_entry *tensor = has_rules ? hc_tensor_of_metadata(visit.node, item.name) : NULL;
         if (tensor)
             status = follow_tensor(copying, visit, item, tensor);
         else if (has_rules && number == 1)
             status = copy_root_text(copying, visit, item);
         else
+            status = copy_text(copying, visit.node, item, visit.partner, item.name);
+    }
+    return status;
+}
+
+/* An outline stays with its container's items, the root's too. Where a rename lifts a container into an outer
+ * one's node, the inner one's counts, so the last visit comes first. */
+static h5ckpt_status move_outlines(const struct copying *copying)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t number = copying->work->walk.visits.count; !status && number-- > 1;) {
+        struct hc_visit visit = copying->work->walk.visits.items[number];
+        struct hc_item item = {HC_OUTLINE, (void *)h5ckpt_metadata(visit.node, HC_OUTLINE)};
+        if (visit.partner && item.value)
             status = copy_text(copying, visit.node, item, visit.partner, item.name);
     }
     return status;
@@ -157,6 +173,8 @@ h5ckpt_status hc_select_metadata(struct hc_selecting *work, const bool *kept,
     h5ckpt_status status = H5CKPT_OK;
     for (uint32_t number = 1; !status && number < work->walk.visits.count; number++)
         status = copy_texts(&copying, number);
+    if (!status && work->automaton->rules.count)
+        status = move_outlines(&copying);
     if (!status)
         status = set_root_metadata(&copying);
     return status || !sieve || !sieve->unlisted ? status : note_unlisted(&copying);

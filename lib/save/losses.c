@@ -104,10 +104,12 @@ static h5ckpt_status sift_tensor(void *context, const h5ckpt_entry *source, h5ck
     return heed_writer(losses, status, error, status && is_new(losses, source, NULL), source, err);
 }
 
-/* The PyTorch reader's mark, and the GGUF reader's note on values that it has decoded. They are told by their
- * content, since the input may be a conversion of such a file. */
+/* Python's hints, the PyTorch reader's mark, and the GGUF reader's note on values that it has decoded. They
+ * are told by their content, since the input may be a conversion of such a file. */
 static bool is_made_up(const h5ckpt_node *node, struct hc_item item)
 {
+    if (hc_is_python_hint(item.name))
+        return true;
     if (!strcmp(item.name, "format"))
         return !node->parent && !strcmp(item.value, "pt");
     struct hc_subject subject;

@@ -5,6 +5,7 @@ lib_sources += files(
   'job.c',
   'losses.c',
   'merge.c',
+  'outlines.c',
   'overlay.c',
   'pipeline.c',
   'relay.c',

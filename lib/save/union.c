@@ -8,6 +8,7 @@
 #include "catalog/variable.h"
 #include "rules/selection.h"
 #include "rules/walk.h"
+#include "save/outlines.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -221,6 +222,8 @@ static h5ckpt_status leave_out(struct layer *layer, struct hc_problem problem)
 static h5ckpt_status put_text(struct layer *layer, const h5ckpt_node *saved, h5ckpt_node *node,
                               const char *name, const char *text)
 {
+    if (!strcmp(name, HC_OUTLINE))
+        return hc_merge_outline(node, text, layer->all->err);
     struct hc_text *key = &layer->scratch;
     hc_text_clear(key);
     hc_text_printf(key, "%" PRIu32 " %s", node->id, name);
@@ -230,7 +233,7 @@ static h5ckpt_status put_text(struct layer *layer, const h5ckpt_node *saved, h5c
         return hc_map_add(&layer->texts, key->data, key->length, 0)
                    ? hc_put_metadata(node, name, text, layer->all->err)
                    : hc_nomem(layer->all->err);
-    if (!strcmp(h5ckpt_metadata(node, name), text))
+    if (!strcmp(h5ckpt_metadata(node, name), text) || hc_is_python_hint(name))
         return H5CKPT_OK;
     hc_text_clear(key);
     hc_text_printf(key,
@@ -292,6 +295,10 @@ static h5ckpt_status lay_input(struct uniting *all, size_t number)
         layer.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
     if (!status)
         status = lay_tensors(&layer);
+    for (size_t i = 0; !status && i < file->catalog.entries.count; i++) {
+        if (file->catalog.entries.items[i]->dtype == H5CKPT_STRING && layer.destinations[i].entry)
+            status = hc_unmark_bytes(layer.destinations[i].entry, all->err);
+    }
     for (uint32_t at = 1; !status && at < layer.walk.visits.count; at++) {
         struct hc_visit visit = layer.walk.visits.items[at];
         for (size_t i = 0; !status && i < visit.node->metadata.count; i++)

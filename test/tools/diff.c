@@ -242,3 +242,23 @@ TEST(a_dotted_name_equals_its_export)
     CONTAINS(command(1, "diff b.safetensors a.h5").out, "2 vs 1\n" ONE_OF_ONE);
 }
 END_TEST
+
+TEST(pythons_hints_are_no_difference_no_loss_and_not_listed)
+{
+    float value = 1;
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_node *model = h5ckpt_child(h5ckpt_root(graph), "model");
+    H5CKPT_BIND_SCALAR(model, "w", &value);
+    save(graph, "plain.h5");
+    h5ckpt_set_metadata(model, "h5ckpt_python", "{\"kinds\":{\"w\":\"python\"}}");
+    h5ckpt_set_metadata(model, "w.is_bytes", "true");
+    save(graph, "a.h5");
+    PRINTS(0, "diff plain.h5 a.h5", "");
+    command(0, "convert a.h5 a.safetensors");
+    PRINTS(0, "diff plain.h5 a.safetensors", "");
+    command(0, "convert --to tfjs a.h5 web");
+    LACKS(command(0, "ls a.h5").out, "@");
+    command(0, "set a.h5 model/w 2");
+    CONTAINS(command(0, "ls --json a.h5").out, "kinds");
+}
+END_TEST

@@ -5,6 +5,7 @@
  * this is Hopcroft and Karp's test for equivalent automata. There are then fewer pairs than nodes. */
 #include "commands.h"
 #include "compare.h"
+#include "keys.h"
 #include "labels.h"
 #include "tree.h"
 
@@ -106,6 +107,12 @@ static char *describe_texts(const char *a, const char *b)
     return text;
 }
 
+/* The mark that transformers wants, which the PyTorch reader and the safetensors writer add. */
+static bool is_format_mark(const h5ckpt_node *node, const char *name)
+{
+    return !h5ckpt_node_id(node) && !strcmp(name, "format") && !strcmp(h5ckpt_metadata(node, name), "pt");
+}
+
 static void compare_metadata(struct walk *walk, const struct pair *pair, size_t side)
 {
     bool is_taken = place_of(&walk->trees[side], pair->nodes[side])->taken;
@@ -113,6 +120,8 @@ static void compare_metadata(struct walk *walk, const struct pair *pair, size_t 
         const char *name = h5ckpt_metadata_name(pair->nodes[side], i);
         const char *own = h5ckpt_metadata(pair->nodes[side], name),
                    *other = h5ckpt_metadata(pair->nodes[!side], name);
+        if (is_python_hint(name) || (!other && is_format_mark(pair->nodes[side], name)))
+            continue;
         if (!other)
             report(walk, pair, METADATA, name, only_in(walk, side));
         else if (side == 0 && strcmp(own, other) != 0)

@@ -53,3 +53,9 @@ enum outcome find_metadata(const h5ckpt_file *file, const char *key, const h5ckp
     *name = outcome ? NULL : h5ckpt_metadata(*node, at + 1) ? text_format("%s", at + 1) : unprintable(at + 1);
     return outcome;
 }
+
+bool is_python_hint(const char *name)
+{
+    const char *slash = strrchr(name, '/'), *dot = strrchr(name, '.');
+    return !strcmp(slash ? slash + 1 : name, "h5ckpt_python") || (dot && !strcmp(dot, ".is_bytes"));
+}

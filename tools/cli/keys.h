@@ -16,5 +16,7 @@ const char *metadata_mark(const char *key);
 /* Finds the node of such a key, and the name of its text, which need not exist. A failure is reported, and
  * leaves *name NULL. Release *name with free(). */
 enum outcome find_metadata(const h5ckpt_file *file, const char *key, const h5ckpt_node **node, char **name);
+/* Whether the metadata only tells Python how to rebuild its values: see docs/outlines.md. */
+bool is_python_hint(const char *name);
 
 #endif

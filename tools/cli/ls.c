@@ -2,6 +2,7 @@
 #include "ls.h"
 
 #include "commands.h"
+#include "keys.h"
 #include "labels.h"
 #include "parts.h"
 
@@ -99,6 +100,8 @@ static void print_contents(const struct listing *listing, const h5ckpt_node *nod
     for (size_t i = 0;
          !listing->is_flat && place_of(listing->tree, node)->taken && i < h5ckpt_metadata_count(node); i++) {
         const char *name = h5ckpt_metadata_name(node, i);
+        if (is_python_hint(name))
+            continue;
         char *value = text_clipped(h5ckpt_metadata(node, name), SHOWN_METADATA_BYTES);
         print_row(listing, "", "", "", text_format("@%s = %s", name, value));
         free(value);

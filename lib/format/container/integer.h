@@ -4,11 +4,9 @@
 
 #include "format/container/python.h"
 
-/* Room for a sign, the digits and a NUL. */
-enum { HC_PY_DECIMAL_BYTES = 3 * HC_PY_MAX_INT_BYTES };
-
-/* Sets the kind, and the integer or the text, which then lies in `decimal`. The bytes are little-endian two's
- * complement, and at most HC_PY_MAX_INT_BYTES. */
-void hc_py_int_from_bytes(const unsigned char *bytes, size_t size, char *decimal, struct hc_py *value);
+/* The bytes are little-endian two's complement. Sets the kind, and the integer unless it is HC_PY_BIG_INT. */
+void hc_py_int_from_bytes(const unsigned char *bytes, size_t size, struct hc_py *value);
+/* Sets a big int's text, which then lies in `room`, of 2 * size + sizeof "-0x" bytes. */
+void hc_py_spell_int(const unsigned char *bytes, size_t size, char *room, struct hc_py *value);
 
 #endif

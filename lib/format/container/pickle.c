@@ -151,6 +151,7 @@ static void collect(struct machine *m, enum hc_py_kind kind, size_t first)
     if (m->status)
         return;
     append(m, container, first, m->stack.count - 1);
+    container->is_frozen = kind == HC_PY_SET;
     m->stack.count = first;
     push(m, container);
 }
@@ -187,17 +188,18 @@ static void push_text(struct machine *m, enum hc_py_kind kind, uint64_t length)
 
 static void push_long(struct machine *m, uint64_t length)
 {
-    unsigned char bytes[HC_PY_MAX_INT_BYTES];
-    char decimal[HC_PY_DECIMAL_BYTES];
-    struct hc_py *value = push_new(m, HC_PY_BIG_INT);
-    for (uint64_t left = length; !m->status && left; left -= hc_min(left, sizeof bytes))
-        take(m, bytes, hc_min(left, sizeof bytes));
-    if (m->status || length > sizeof bytes)
+    unsigned char few[2 * sizeof(uint64_t)];
+    if (length > m->member->size - m->position)
+        refuse(m, "it ends too soon");
+    unsigned char *bytes = length > sizeof few ? allocate(m, length, 1) : few;
+    if (!bytes)
         return;
-    hc_py_int_from_bytes(bytes, length, decimal, value);
-    char *text = value->kind == HC_PY_BIG_INT ? allocate(m, value->length + 1, 1) : NULL;
-    if (text)
-        value->text = memcpy(text, value->text, value->length);
+    take(m, bytes, length);
+    struct hc_py *value = push_new(m, HC_PY_INT);
+    hc_py_int_from_bytes(bytes, length, value);
+    char *room = value->kind == HC_PY_BIG_INT ? allocate(m, 2 * length + sizeof "-0x", 1) : NULL;
+    if (room)
+        hc_py_spell_int(bytes, length, room, value);
 }
 
 static void push_float(struct machine *m)
@@ -279,10 +281,12 @@ static void remember(struct machine *m, uint64_t index)
 
 static void recall(struct machine *m, uint64_t index)
 {
-    if (index < m->memo.count && m->memo.items[index])
-        push(m, m->memo.items[index]);
-    else
+    if (index >= m->memo.count || !m->memo.items[index]) {
         refuse(m, "it refers to a value that it has not stored");
+        return;
+    }
+    m->memo.items[index]->is_recalled = true;
+    push(m, m->memo.items[index]);
 }
 
 static void push_call(struct machine *m)

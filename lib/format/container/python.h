@@ -9,7 +9,7 @@ enum hc_py_kind {
     HC_PY_BOOL,
     HC_PY_INT,
     HC_PY_UINT,    /* from 2^63 to 2^64 - 1; `integer` has its bits */
-    HC_PY_BIG_INT, /* beyond those; its text is its decimal, or NULL past HC_PY_MAX_INT_BYTES */
+    HC_PY_BIG_INT, /* beyond those; its text is its hexadecimal, as "-0x1f" */
     HC_PY_FLOAT,
     HC_PY_STR,
     HC_PY_BYTES,
@@ -22,14 +22,14 @@ enum hc_py_kind {
     HC_PY_PERSISTENT /* something that is stored outside the pickle; `arguments` is its id */
 };
 
-enum { HC_PY_MAX_INT_BYTES = 65 };
-
 /* Values may be shared, and may contain themselves. */
 struct hc_py {
     enum hc_py_kind kind;
-    bool has_pairs; /* `items` are keys and values in turn */
-    bool has_nul;   /* in its text */
-    bool is_open;   /* for whoever walks it */
+    bool has_pairs : 1;   /* `items` are keys and values in turn */
+    bool has_nul : 1;     /* in its text */
+    bool is_frozen : 1;   /* a set that is a frozenset */
+    bool is_recalled : 1; /* the pickle mentions it more than once */
+    bool is_open : 1;     /* for whoever walks it */
     union {
         int64_t integer; /* or bool */
         double real;

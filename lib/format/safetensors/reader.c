@@ -1,5 +1,8 @@
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/path.h"
+#include "catalog/lookup.h"
+#include "catalog/subject.h"
 #include "format/flat.h"
 #include "format/format.h"
 #include "format/json.h"
@@ -172,13 +175,28 @@ static int by_name_and_file(const void *a, const void *b)
     return order ? order : hc_order(left->file, right->file);
 }
 
+/* Python looks for a hint on its node, whose path the writer has put before the name. */
+static h5ckpt_node *find_owner(h5ckpt_node *root, const char **name)
+{
+    const char *slash = strrchr(*name, '/');
+    struct hc_name path;
+    if (!slash || !hc_is_python_hint(*name) || (size_t)(slash - *name) >= sizeof path.text)
+        return root;
+    *stpncpy(path.text, *name, (size_t)(slash - *name)) = '\0';
+    h5ckpt_node *node = hc_follow_path(root, path.text);
+    if (!node || (strcmp(slash + 1, HC_OUTLINE) != 0 && !hc_tensor_of_metadata(node, slash + 1)))
+        return root;
+    *name = slash + 1;
+    return node;
+}
+
 /* Shards mostly repeat one another's metadata. A text whose name is taken gets its shard's number. */
 static h5ckpt_status add_text(struct listing *listing, struct listed_text item)
 {
-    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog);
-    const char *first = h5ckpt_metadata(root, item.name);
-    if (!first || !strcmp(first, item.text))
-        return first ? H5CKPT_OK : hc_node_add_metadata(root, item.name, item.text, listing->err);
+    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog), *owner = find_owner(root, &item.name);
+    const char *first = h5ckpt_metadata(owner, item.name);
+    if (!first || !strcmp(first, item.text) || hc_is_python_hint(item.name))
+        return first ? H5CKPT_OK : hc_node_add_metadata(owner, item.name, item.text, listing->err);
     char *name = hc_format("%s~%" PRIu32, item.name, item.file);
     h5ckpt_status status = !name ? hc_nomem(listing->err)
                            : h5ckpt_metadata(root, name)

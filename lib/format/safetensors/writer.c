@@ -2,6 +2,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "catalog/lookup.h"
+#include "catalog/subject.h"
 #include "format/flat.h"
 #include "format/format.h"
 #include "format/json.h"
@@ -19,6 +20,7 @@ struct layout {
     size_t n_shards;
     uint64_t total_size;
     json_t *metadata;
+    bool has_more_than_hints; /* in its metadata */
 };
 
 static void free_layout(void *own)
@@ -66,8 +68,18 @@ static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struc
                 : hc_fail(err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
     if (!status && !other && json_object_set_new(layout->metadata, name.data, json_string(item.value)) != 0)
         status = hc_nomem(err);
+    layout->has_more_than_hints |= !hc_is_python_hint(item.name);
     hc_text_free(&name);
     return status;
+}
+
+/* transformers 4 takes a file without metadata, but refuses metadata that lacks this item. */
+static h5ckpt_status complete_hints(struct layout *layout, h5ckpt_error **err)
+{
+    bool is_needed = json_object_size(layout->metadata) && !layout->has_more_than_hints;
+    return is_needed && json_object_set_new(layout->metadata, "format", json_string("pt")) != 0
+               ? hc_nomem(err)
+               : H5CKPT_OK;
 }
 
 static h5ckpt_status check_type(const struct hc_source *source, const h5ckpt_entry *entry, h5ckpt_error **err)
@@ -155,6 +167,8 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
         for (size_t i = 0; !status && i < metadata->count; i++)
             status = add_metadata(save, path, metadata->items[i], err);
     }
+    if (!status)
+        status = complete_hints(layout, err);
     if (!status)
         status = assign_shards(layout, limit, err);
     return status ? status : put_in_order(save->plan, err);

@@ -71,6 +71,8 @@ static h5ckpt_status add_tensor(const struct hc_dcp_listing *listing, const stru
     h5ckpt_entry *entry;
     h5ckpt_status status = hc_flat_add(&listing->file->catalog, item->key, '.',
                                        hc_torch_dtype(item->type_name), item->rank, item->shape, &entry, err);
+    if (!status)
+        status = hc_torch_mark_arrays(entry->node, err);
     if (status)
         return status;
     if (!entry->dtype)

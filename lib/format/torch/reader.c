@@ -83,7 +83,7 @@ static h5ckpt_status read_single(struct hc_torch_tree *tree, struct hc_zip *zip,
 
 static h5ckpt_status read_checkpoint(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    struct hc_torch_tree tree = {probe->file};
+    struct hc_torch_tree tree = {probe->file, .is_state_dict = probe->json != NULL};
     h5ckpt_status status =
         probe->json ? hc_weight_map_read(probe, read_shard, &tree, err) : read_single(&tree, probe->zip, err);
     return status ? status : hc_torch_finish(&tree, err);

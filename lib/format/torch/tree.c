@@ -1,9 +1,13 @@
 #include "format/torch/tree.h"
 
 #include "base/error.h"
+#include "catalog/lookup.h"
+#include "catalog/subject.h"
 #include "format/flat.h"
+#include "format/torch/outline.h"
 #include "format/torch/tensor.h"
 #include "format/torch/values.h"
+#include "rules/selection.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +17,12 @@ enum { COST_OF_VALUE = 256, COST_OF_KEY_BYTE = 2, COST_OF_SEGMENT = 128 };
 
 /* A container whose items are being added. */
 struct frame {
-    struct hc_py *container;
+    struct hc_outlined outlined; /* without a container if it gets no outline, as the parts of a module */
     size_t position;
+    size_t first_item;        /* in the walk's `items` */
+    size_t n_entries;         /* that the catalog had before its latest item */
     size_t key_length, depth; /* of the container's own key; a depth of 0 has none */
-    bool lists_pairs;         /* a list of [key, value], as Python 2 gives an OrderedDict */
+    bool is_shared;           /* it, or a container that holds it */
     bool is_in_module;
     bool is_script_state; /* the attributes of a TorchScript object */
     bool is_in_layer;     /* one of torch.nn's in TorchScript, whose plain values are its configuration */
@@ -28,6 +34,11 @@ struct walk {
     struct hc_text key;
     struct frame here; /* what a container at `key` starts from */
     HC_VECTOR(struct frame) frames;
+    HC_VECTOR(struct hc_outlined_item) items; /* of the frames, as far as each has come */
+    struct hc_outlined_item item;             /* what has become of the value at `key` */
+    struct hc_map places;                     /* the keys of the items that are no tensors */
+    struct hc_map shared;                     /* a container's address -> its number */
+    struct hc_text outline;
     h5ckpt_error **err;
 };
 
@@ -43,8 +54,8 @@ static h5ckpt_status spend(struct hc_torch_tree *tree, uint64_t cost, h5ckpt_err
                                           limit);
 }
 
-/* Two values can come to one key, as those under 0 and "0" do. *entry is then NULL, and neither can be read.
- */
+/* Two values can still come to one key, as those under 0.5 and "<key 0>" do. *entry is then NULL, and neither
+ * can be read. */
 static h5ckpt_status add_entry(struct hc_torch_tree *tree, const char *key, h5ckpt_dtype dtype, size_t rank,
                                const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
 {
@@ -65,8 +76,8 @@ static h5ckpt_status add_entry(struct hc_torch_tree *tree, const char *key, h5ck
                                 "two values have this key, once it is joined by dots");
 }
 
-h5ckpt_status hc_torch_add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
-                                   h5ckpt_error *cause, h5ckpt_error **err)
+static h5ckpt_status add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
+                                 h5ckpt_error *cause, const h5ckpt_entry **added, h5ckpt_error **err)
 {
     if (fault == H5CKPT_ERR_NOMEM || fault == H5CKPT_ERR_IO) {
         hc_error_move(err, cause);
@@ -77,7 +88,27 @@ h5ckpt_status hc_torch_add_problem(struct hc_torch_tree *tree, const char *key, 
     if (!status && entry)
         status = hc_entry_set_problem(entry, fault, err, "%s", h5ckpt_error_message(cause));
     h5ckpt_error_free(cause);
+    *added = entry;
     return status;
+}
+
+h5ckpt_status hc_torch_add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
+                                   h5ckpt_error *cause, h5ckpt_error **err)
+{
+    const h5ckpt_entry *entry;
+    return add_problem(tree, key, fault, cause, &entry, err);
+}
+
+h5ckpt_status hc_torch_mark_arrays(h5ckpt_node *node, h5ckpt_error **err)
+{
+    return h5ckpt_metadata(node, HC_OUTLINE)
+               ? H5CKPT_OK
+               : hc_node_add_metadata(node, HC_OUTLINE, HC_OUTLINE_OF_TENSORS, err);
+}
+
+static struct frame *top_frame(const struct walk *walk)
+{
+    return walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
 }
 
 static const char *key_here(const struct walk *walk)
@@ -89,7 +120,8 @@ static h5ckpt_status add_unreadable(struct walk *walk, const char *what, const c
 {
     h5ckpt_error *cause = NULL;
     hc_error_set(&cause, 0, "it is %s%.200s", what, name);
-    return hc_torch_add_problem(walk->tree, key_here(walk), H5CKPT_ERR_UNSUPPORTED, cause, walk->err);
+    return add_problem(walk->tree, key_here(walk), H5CKPT_ERR_UNSUPPORTED, cause, &walk->item.entry,
+                       walk->err);
 }
 
 /* For an object whose contents are listed. Its own key would shadow theirs, and a filter could not remove the
@@ -100,7 +132,19 @@ static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const 
     hc_text_printf(&walk->key, "%s%s", walk->here.depth++ ? "." : "", name);
     h5ckpt_status status = walk->key.failed ? hc_nomem(walk->err) : add_unreadable(walk, what, maker);
     walk->here = here;
+    walk->item.entry = NULL;
     return status;
+}
+
+/* Ties the entry to the first that had this identity, if there is one. False if memory ran out. */
+static bool tie(struct hc_torch_archive *archive, h5ckpt_entry *entry, const uint64_t *identity, size_t count)
+{
+    size_t first;
+    if (!hc_map_find(&archive->views, identity, count * sizeof *identity, &first))
+        return hc_map_add(&archive->views, identity, count * sizeof *identity, archive->viewers.count) &&
+               HC_APPEND(&archive->viewers, entry);
+    entry->same_as = archive->viewers.items[first];
+    return true;
 }
 
 /* Tensors are tied if they are the same view of the same storage. */
@@ -111,21 +155,14 @@ static h5ckpt_status place_or_tie(struct hc_torch_archive *archive, h5ckpt_entry
     uint64_t view[FIXED + 2 * H5CKPT_MAX_RANK] = {
         (uintptr_t)array->member, array->offset,           array->dtype, array->rank,
         array->negates_real,      array->negates_imaginary};
-    size_t count = FIXED, address;
+    size_t count = FIXED;
     for (size_t axis = 0; axis < array->rank; axis++) {
         view[count++] = array->shape[axis];
         view[count++] = array->strides ? array->strides[axis] + 1 : 0;
     }
-    if (!entry->size)
-        return hc_array_place(entry, array, err);
-    if (hc_map_find(&archive->views, view, count * sizeof *view, &address)) {
-        entry->same_as = archive->viewers.items[address];
-        return H5CKPT_OK;
-    }
-    return hc_map_add(&archive->views, view, count * sizeof *view, archive->viewers.count) &&
-                   HC_APPEND(&archive->viewers, entry)
-               ? hc_array_place(entry, array, err)
-               : hc_nomem(err);
+    if (entry->size && !tie(archive, entry, view, count))
+        return hc_nomem(err);
+    return entry->same_as ? H5CKPT_OK : hc_array_place(entry, array, err);
 }
 
 static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
@@ -134,36 +171,76 @@ static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
     h5ckpt_error *cause = NULL;
     h5ckpt_status status = hc_torch_array_of(walk->archive, value, &array, &cause);
     if (status)
-        return hc_torch_add_problem(walk->tree, key_here(walk), status, cause, walk->err);
+        return add_problem(walk->tree, key_here(walk), status, cause, &walk->item.entry, walk->err);
     h5ckpt_entry *entry;
     status = add_entry(walk->tree, key_here(walk), array.dtype, array.rank, array.shape, &entry, walk->err);
-    return status || !entry ? status : place_or_tie(walk->archive, entry, &array, walk->err);
+    if (status || !entry)
+        return status;
+    walk->item.entry = entry;
+    walk->item.strides = array.strides;
+    walk->item.is_torch = true;
+    const struct frame *frame = top_frame(walk);
+    if (frame ? !frame->outlined.container : walk->here.depth && !walk->tree->is_state_dict)
+        status = hc_torch_mark_arrays(entry->node, walk->err);
+    return status ? status : place_or_tie(walk->archive, entry, &array, walk->err);
 }
 
-static h5ckpt_status add_python_tensor(struct walk *walk, struct hc_python_tensor *tensor)
+/* A name with no room for the suffix goes without. */
+static h5ckpt_status mark_bytes(const h5ckpt_entry *entry, h5ckpt_error **err)
+{
+    char *name = hc_format("%s" HC_BYTES_SUFFIX, entry->name);
+    h5ckpt_status status = !name ? hc_nomem(err)
+                           : strlen(name) > H5CKPT_MAX_NAME_BYTES
+                               ? H5CKPT_OK
+                               : hc_node_add_metadata(entry->node, name, "true", err);
+    free(name);
+    return status;
+}
+
+static h5ckpt_status add_python_tensor(struct walk *walk, const struct hc_py *value,
+                                       struct hc_python_tensor *tensor)
 {
     h5ckpt_entry *entry = NULL;
     h5ckpt_status status = spend(walk->tree, tensor->cost, walk->err);
     if (!status)
         status = add_entry(walk->tree, key_here(walk), tensor->dtype, tensor->array.rank, tensor->array.shape,
                            &entry, walk->err);
-    if (!status && entry && (status = hc_python_tensor_place(walk->tree->file, entry, tensor, walk->err)))
+    if (status || !entry)
+        return status;
+    walk->item.entry = entry;
+    if ((status = hc_python_tensor_place(walk->tree->file, entry, tensor, walk->err)))
         hc_error_prefix(walk->err, "%s", key_here(walk));
-    return status;
+    if (!status && tensor->is_numpy_array && entry->size && !entry->problem &&
+        !tie(walk->archive, entry, &(uint64_t){(uintptr_t)value}, 1))
+        return hc_nomem(walk->err);
+    return !status && tensor->is_bytes ? mark_bytes(entry, walk->err) : status;
 }
 
-/* Does nothing for NULL, or for what holds no items. */
-static h5ckpt_status enter(struct walk *walk, struct hc_py *container, bool lists_pairs)
+/* `container` is NULL if the items are to get no outline. */
+static h5ckpt_status enter(struct walk *walk, struct hc_py *container, struct hc_contents contents)
 {
-    if (!container || (!container->has_pairs && hc_py_collection(container) != container))
-        return H5CKPT_OK;
     if (walk->here.depth > H5CKPT_MAX_DEPTH)
         return hc_fail(walk->err, H5CKPT_ERR_LIMIT, "containers are nested more than %d deep, at %.80s",
                        H5CKPT_MAX_DEPTH, key_here(walk));
     struct frame frame = walk->here;
-    frame.container = container;
-    frame.lists_pairs = lists_pairs && !container->has_pairs;
-    return HC_APPEND(&walk->frames, frame) ? H5CKPT_OK : hc_nomem(walk->err);
+    frame.outlined.container = container;
+    frame.outlined.contents = contents;
+    frame.is_shared |= container && container->is_recalled;
+    for (size_t i = 0; contents.is_mapping && !frame.outlined.has_dotted_keys && i < contents.count; i++) {
+        const struct hc_py *key = hc_contents_at(&contents, i).key;
+        bool has_text = hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL);
+        frame.outlined.has_dotted_keys =
+            has_text && (key->length > H5CKPT_MAX_NAME_BYTES || memchr(key->text, '.', key->length));
+    }
+    h5ckpt_status status = spend(walk->tree, contents.count, walk->err);
+    return status || HC_APPEND(&walk->frames, frame) ? status : hc_nomem(walk->err);
+}
+
+/* Does nothing for NULL, or for what is no container. */
+static h5ckpt_status enter_attributes(struct walk *walk, struct hc_py *attributes)
+{
+    struct hc_contents contents;
+    return hc_contents_of(attributes, &contents) ? enter(walk, NULL, contents) : H5CKPT_OK;
 }
 
 /* A module's tensors get the names that its state_dict() would give them. The last entered comes first. */
@@ -172,7 +249,7 @@ static h5ckpt_status enter_module(struct walk *walk, const struct hc_py *module)
     static const char *const parts[] = {"_modules", "_buffers", "_parameters"};
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < HC_COUNT(parts); i++)
-        status = enter(walk, hc_py_attribute(module, parts[i]), false);
+        status = enter_attributes(walk, hc_py_attribute(module, parts[i]));
     return status;
 }
 
@@ -192,18 +269,14 @@ static h5ckpt_status add_object(struct walk *walk, struct hc_py *object)
     /* The legacy format has a module's class stored with its source code. */
     if (hc_py_is(object->callable, HC_PY_PERSISTENT))
         maker = hc_py_name(hc_py_argument(object->callable, 1));
-    if (!strcmp(maker, "argparse.Namespace") || !strcmp(maker, "optparse.Values"))
-        return enter(walk, object->state, false);
-    h5ckpt_status status = enter(walk, object, false);
-    if (!status && (!strcmp(maker, "collections.OrderedDict") || !strcmp(maker, "collections.Counter")))
-        return enter(walk, hc_py_argument(object, 0), true);
-    if (status || !strcmp(maker, "collections.defaultdict"))
+    h5ckpt_status status = object->has_pairs ? enter(walk, object, hc_pairs_of(object)) : H5CKPT_OK;
+    if (status)
         return status;
     if (hc_torch_is_scripted(object)) {
         walk->here.is_script_state = true;
         walk->here.is_in_layer = begins_with(maker, "__torch__.torch.nn.modules.");
         if (!object->state || hc_py_is(object->state, HC_PY_DICT) || hc_py_is_sequence(object->state))
-            return enter(walk, object->state, false);
+            return enter_attributes(walk, object->state);
     }
     if (!hc_py_attribute(object, "_modules")) {
         maker = *maker ? maker : "the result of a call";
@@ -232,6 +305,7 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
     if (begins_with(hc_py_maker(value), "torch.jit._pickle.") && hc_py_argument(value, 0))
         value = hc_py_argument(value, 0);
     struct hc_python_tensor tensor;
+    struct hc_contents contents;
     h5ckpt_status status =
         walk->key.failed ? hc_nomem(walk->err)
                          : spend(walk->tree, COST_OF_VALUE + COST_OF_KEY_BYTE * walk->key.length, walk->err);
@@ -243,35 +317,107 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
         return add_unreadable(walk, "a container that holds itself", "");
     if (hc_python_tensor_of(value, &tensor))
         return walk->here.is_in_layer ? spend(walk->tree, tensor.cost, walk->err)
-                                      : add_python_tensor(walk, &tensor);
-    if (value->kind == HC_PY_DICT || hc_py_collection(value))
-        return enter(walk, value->kind == HC_PY_DICT ? value : hc_py_collection(value), false);
+                                      : add_python_tensor(walk, value, &tensor);
+    if (hc_contents_of(value, &contents))
+        return enter(walk, walk->here.is_in_layer ? NULL : value, contents);
     if (value->kind == HC_PY_OBJECT)
         return add_object(walk, value);
     return add_unreadable(walk,
-                          value->kind == HC_PY_BIG_INT  ? "an int beyond 512 bits"
-                          : value->kind == HC_PY_GLOBAL ? "a Python name: "
-                                                        : "a storage without a tensor",
+                          value->kind == HC_PY_GLOBAL ? "a Python name: " : "a storage without a tensor",
                           hc_py_name(value));
 }
 
-/* A key that has no plain spelling goes by its position. */
-static void add_key(struct hc_text *text, const struct hc_py *key, size_t position)
+/* The node that the dots in `name` lead to, or NULL; `name` is left at its last segment. */
+static h5ckpt_node *follow_dots(const struct walk *walk, char **name)
 {
-    if (!key)
-        hc_text_printf(text, "%zu", position);
-    else if (hc_py_string(key) || hc_py_is(key, HC_PY_GLOBAL) || (hc_py_is(key, HC_PY_BIG_INT) && key->text))
-        hc_text_add(text, key->text, key->length);
-    else if (hc_py_is(key, HC_PY_INT))
-        hc_text_printf(text, "%" PRId64, key->integer);
-    else if (hc_py_is(key, HC_PY_UINT))
-        hc_text_printf(text, "%" PRIu64, (uint64_t)key->integer);
-    else if (hc_py_is(key, HC_PY_BOOL))
-        hc_text_printf(text, "%s", key->integer ? "True" : "False");
-    else if (hc_py_is(key, HC_PY_NONE))
-        hc_text_printf(text, "None");
-    else
-        hc_text_printf(text, "<key %zu>", position);
+    h5ckpt_node *node = hc_catalog_root(&walk->tree->file->catalog);
+    for (char *dot; node && (dot = strchr(*name, '.')); *name = dot + 1) {
+        *dot = '\0';
+        node = hc_find_child(node, *name, (size_t)node->children.count - 1);
+        *dot = '.';
+    }
+    return node;
+}
+
+static void move_to_item(struct walk *walk, const struct frame *frame, const struct hc_py *key)
+{
+    walk->key.length = frame->key_length;
+    hc_text_add(&walk->key, ".", frame->depth ? 1 : 0);
+    hc_add_item_name(&walk->key, key, frame->position - 1, walk->item.is_unnamed);
+}
+
+static bool is_taken(const struct walk *walk)
+{
+    char *name = walk->key.data;
+    const h5ckpt_node *node = follow_dots(walk, &name);
+    return (node && hc_find_entry(node, name, SIZE_MAX)) ||
+           hc_map_find(&walk->places, walk->key.data, walk->key.length, NULL);
+}
+
+/* A key that has no plain spelling, or whose place an earlier item has, goes by its position. */
+static void name_item(struct walk *walk, const struct frame *frame, const struct hc_py *key)
+{
+    walk->item = (struct hc_outlined_item){.is_unnamed = !hc_is_spelled(key)};
+    move_to_item(walk, frame, key);
+    if (!key || walk->item.is_unnamed || walk->key.failed || !frame->outlined.container || !is_taken(walk))
+        return;
+    walk->item.is_unnamed = true;
+    move_to_item(walk, frame, key);
+}
+
+/* Notes the place of an item that is no tensor, which the catalog does not show. */
+static bool take_place(struct walk *walk)
+{
+    return hc_map_find(&walk->places, walk->key.data, walk->key.length, NULL) ||
+           hc_map_add(&walk->places, walk->key.data, walk->key.length, 0);
+}
+
+static h5ckpt_status put_outline(struct walk *walk, h5ckpt_node *node, struct hc_outlined outlined)
+{
+    struct hc_torch_tree *tree = walk->tree;
+    uint64_t before = hc_budget_for(tree->file, tree->pickled_bytes) + 1 - tree->spent, allowance = before;
+    outlined.node = node;
+    hc_write_outline(&walk->outline, &outlined, &allowance);
+    h5ckpt_status status = walk->outline.failed
+                               ? hc_nomem(walk->err)
+                               : spend(tree, before - allowance + walk->outline.length, walk->err);
+    return status || !walk->outline.length ? status
+                                           : hc_put_metadata(node, HC_OUTLINE, walk->outline.data, walk->err);
+}
+
+static bool number_shared(struct walk *walk, struct hc_outlined *outlined)
+{
+    uintptr_t address = (uintptr_t)outlined->container;
+    if (hc_map_find(&walk->shared, &address, sizeof address, &outlined->shared))
+        return true;
+    outlined->shared = ++walk->tree->n_shared;
+    return hc_map_add(&walk->shared, &address, sizeof address, outlined->shared);
+}
+
+/* A container without tensors has no node, and lies in the outline of the one that holds it. */
+static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
+{
+    struct hc_outlined *outlined = &frame->outlined;
+    outlined->items = outlined->contents.count ? walk->items.items + frame->first_item : NULL;
+    bool has_node = !frame->depth;
+    for (size_t i = 0; !has_node && i < outlined->contents.count; i++)
+        has_node = outlined->items[i].entry || outlined->items[i].has_node;
+    if (!has_node)
+        return H5CKPT_OK;
+    walk->key.length = frame->key_length;
+    hc_text_add(&walk->key, ".", frame->depth ? 1 : 0);
+    if (walk->key.failed || (frame->is_shared && !number_shared(walk, outlined)))
+        return hc_nomem(walk->err);
+    char *name = walk->key.data;
+    return put_outline(walk, follow_dots(walk, &name), *outlined);
+}
+
+static h5ckpt_status leave(struct walk *walk, struct frame *frame)
+{
+    h5ckpt_status status = frame->outlined.container ? outline_container(walk, frame) : H5CKPT_OK;
+    walk->items.count = frame->first_item;
+    walk->frames.count--;
+    return status;
 }
 
 /* Every module has the flag, and a recurrent one lists its parameters a second time. */
@@ -283,30 +429,49 @@ static bool is_bookkeeping(const char *attribute, const struct hc_py *value)
 
 static h5ckpt_status add_next(struct walk *walk)
 {
-    struct frame *frame = &walk->frames.items[walk->frames.count - 1];
-    struct hc_py *container = frame->container;
-    size_t position = frame->position++, at = position << container->has_pairs;
-    container->is_open = at < container->count;
-    if (!container->is_open) {
-        walk->frames.count--;
-        return H5CKPT_OK;
+    struct frame *frame = top_frame(walk);
+    const struct hc_outlined *outlined = &frame->outlined;
+    size_t n_entries = walk->tree->file->catalog.n_added_entries;
+    bool has_outline = outlined->container;
+    if (!frame->position) {
+        frame->first_item = walk->items.count;
+    } else if (has_outline) {
+        struct hc_outlined_item *latest = &walk->items.items[walk->items.count - 1];
+        latest->has_node = !latest->entry && n_entries > frame->n_entries;
     }
-    struct hc_py *key = container->has_pairs ? container->items[at] : NULL;
-    struct hc_py *value = container->items[at + container->has_pairs];
-    if (frame->lists_pairs && hc_py_at(value, 1)) {
-        key = hc_py_at(value, 0);
-        value = hc_py_at(value, 1);
-    }
-    if (frame->is_script_state && is_bookkeeping(hc_py_string(key), value))
+    frame->n_entries = n_entries;
+    outlined->contents.holder->is_open = frame->position < outlined->contents.count;
+    if (!outlined->contents.holder->is_open)
+        return leave(walk, frame);
+    struct hc_py_item item = hc_contents_at(&outlined->contents, frame->position++);
+    if (frame->is_script_state && is_bookkeeping(hc_py_string(item.key), item.value))
         return spend(walk->tree, COST_OF_VALUE, walk->err);
-    walk->key.length = frame->key_length;
-    hc_text_add(&walk->key, ".", frame->depth ? 1 : 0);
-    add_key(&walk->key, key, position);
-    walk->here = (struct frame){.key_length = walk->key.length,
-                                .depth = frame->depth + 1,
-                                .is_in_module = frame->is_in_module,
-                                .is_in_layer = frame->is_in_layer};
-    return add_value(walk, value);
+    name_item(walk, frame, item.key);
+    walk->here =
+        (struct frame){.outlined.may_hold_others = outlined->may_hold_others || outlined->has_dotted_keys,
+                       .key_length = walk->key.length,
+                       .depth = frame->depth + 1,
+                       .is_shared = frame->is_shared,
+                       .is_in_module = frame->is_in_module,
+                       .is_in_layer = frame->is_in_layer};
+    uint64_t key_cost = hc_py_is(item.key, HC_PY_STR) && walk->item.is_unnamed ? item.key->length : 0;
+    h5ckpt_status status = spend(walk->tree, key_cost, walk->err);
+    if (!status)
+        status = add_value(walk, item.value);
+    if (status || !has_outline)
+        return status;
+    walk->key.length = walk->here.key_length;
+    return HC_APPEND(&walk->items, walk->item) && (walk->item.entry || take_place(walk))
+               ? H5CKPT_OK
+               : hc_nomem(walk->err);
+}
+
+static h5ckpt_status outline_lone_value(struct walk *walk, struct hc_py *value)
+{
+    struct hc_py key = {HC_PY_STR, .text = HC_LONE_KEY, .length = strlen(HC_LONE_KEY)};
+    struct hc_py holder = {HC_PY_DICT, true, .items = (struct hc_py *[]){&key, value}, .count = 2};
+    return put_outline(walk, hc_catalog_root(&walk->tree->file->catalog),
+                       (struct hc_outlined){.contents = hc_pairs_of(&holder), .items = &walk->item});
 }
 
 h5ckpt_status hc_torch_add(struct hc_torch_tree *tree, struct hc_torch_archive *archive, const char *key,
@@ -318,9 +483,15 @@ h5ckpt_status hc_torch_add(struct hc_torch_tree *tree, struct hc_torch_archive *
     hc_text_printf(&walk.key, "%s", key ? key : "");
     walk.here = (struct frame){.key_length = walk.key.length, .depth = key != NULL};
     h5ckpt_status status = add_value(&walk, value);
+    if (!status && !key && (walk.item.entry || value->kind == HC_PY_NONE))
+        status = outline_lone_value(&walk, value);
     while (!status && walk.frames.count)
         status = add_next(&walk);
     free(walk.frames.items);
+    free(walk.items.items);
+    hc_map_free(&walk.places);
+    hc_map_free(&walk.shared);
+    hc_text_free(&walk.outline);
     hc_text_free(&walk.key);
     return status;
 }
@@ -330,5 +501,7 @@ h5ckpt_status hc_torch_finish(struct hc_torch_tree *tree, h5ckpt_error **err)
 {
     struct hc_catalog *catalog = &tree->file->catalog;
     h5ckpt_status status = hc_node_add_metadata(hc_catalog_root(catalog), "format", "pt", err);
+    if (!status && tree->is_state_dict)
+        status = hc_put_metadata(hc_catalog_root(catalog), HC_OUTLINE, HC_OUTLINE_OF_STATE_DICT, err);
     return status ? status : hc_catalog_finish(catalog, HC_BREADTH_FIRST_IDS, err);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "format/container/array.h"
+#include "format/torch/contents.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,12 +21,11 @@ static bool is_encoded(const struct hc_py *value)
            is_named(hc_py_argument(value, 1), "latin1");
 }
 
-/* The str, bytes or long decimal that holds a value's characters, or NULL. */
+/* The str, bytes or big int that holds a value's characters, or NULL. */
 static const struct hc_py *characters_of(const struct hc_py *value)
 {
     static const struct hc_py empty = {HC_PY_BYTES, .text = ""};
-    if (hc_py_is(value, HC_PY_STR) || hc_py_is(value, HC_PY_BYTES) ||
-        (hc_py_is(value, HC_PY_BIG_INT) && value->text))
+    if (hc_py_is(value, HC_PY_STR) || hc_py_is(value, HC_PY_BYTES) || hc_py_is(value, HC_PY_BIG_INT))
         return value;
     if (!strcmp(hc_py_maker(value), "__builtin__.bytes") && !hc_py_argument(value, 0))
         return &empty;
@@ -47,6 +47,12 @@ static size_t copy_bytes(const struct hc_py *value, char *out)
     return size;
 }
 
+static bool is_complex(const struct hc_py *value)
+{
+    return !strcmp(hc_builtin_name(hc_py_maker(value)), "complex") &&
+           hc_py_is(hc_py_argument(value, 0), HC_PY_FLOAT) && hc_py_is(hc_py_argument(value, 1), HC_PY_FLOAT);
+}
+
 static h5ckpt_dtype dtype_of(const struct hc_py *value)
 {
     switch (value->kind) {
@@ -59,7 +65,7 @@ static h5ckpt_dtype dtype_of(const struct hc_py *value)
     case HC_PY_FLOAT:
         return H5CKPT_F64;
     default:
-        return characters_of(value) ? H5CKPT_STRING : H5CKPT_DTYPE_NONE;
+        return characters_of(value) ? H5CKPT_STRING : is_complex(value) ? H5CKPT_C128 : H5CKPT_DTYPE_NONE;
     }
 }
 
@@ -69,7 +75,7 @@ static bool is_number(h5ckpt_dtype dtype)
 }
 
 /* Ints become floats among floats, and unsigned among those of 2^63 and more, unless that would change one.
- * Bytes stay apart. */
+ * Bytes, big ints and complex numbers stay apart. */
 static bool find_common_dtype(struct hc_python_tensor *tensor, size_t count)
 {
     static const int64_t largest_exact = INT64_C(1) << 53;
@@ -78,14 +84,16 @@ static bool find_common_dtype(struct hc_python_tensor *tensor, size_t count)
         const struct hc_py *item = tensor->items[i];
         h5ckpt_dtype dtype = dtype_of(item), so_far = i ? tensor->dtype : dtype;
         if (!dtype || (dtype != so_far && !(is_number(dtype) && is_number(so_far))) ||
-            (dtype == H5CKPT_STRING && tensor->array.rank && item->kind != HC_PY_STR))
+            ((dtype == H5CKPT_STRING || dtype == H5CKPT_C128) && tensor->array.rank &&
+             item->kind != HC_PY_STR))
             return false;
         tensor->dtype = so_far == H5CKPT_F64 || dtype == H5CKPT_I64 ? so_far : dtype;
         are_exact &=
             dtype != H5CKPT_U64 &&
             (dtype != H5CKPT_I64 || (item->integer >= -largest_exact && item->integer <= largest_exact));
         has_negative |= dtype == H5CKPT_I64 && item->integer < 0;
-        tensor->cost += sizeof(uint64_t) + (dtype == H5CKPT_STRING ? characters_of(item)->length : 0);
+        tensor->cost += dtype == H5CKPT_C128 ? 2 * sizeof(double) : sizeof(uint64_t);
+        tensor->cost += dtype == H5CKPT_STRING ? characters_of(item)->length : 0;
     }
     return count && (are_exact || tensor->dtype != H5CKPT_F64) &&
            (!has_negative || tensor->dtype != H5CKPT_U64);
@@ -95,6 +103,8 @@ static bool read_numpy_type(const struct hc_py *type, struct hc_numpy_array *arr
 {
     bool is_type = !strcmp(hc_py_maker(type), "numpy.dtype");
     const char *code = hc_py_string(hc_py_argument(type, 0));
+    if (!strcmp(hc_py_name(hc_py_argument(type, 0)), "ml_dtypes.bfloat16"))
+        code = "V2";
     const char *order = is_type ? hc_py_string(hc_py_at(type->state, 1)) : NULL;
     /* A record is a 'V' with names. */
     if (code && order)
@@ -113,7 +123,8 @@ static bool read_numpy_value(struct hc_py *value, struct hc_python_tensor *tenso
     struct hc_numpy_array *array = &tensor->array;
     const char *maker = hc_py_maker(value);
     bool is_known = false;
-    if (is_numpys(maker, "core.multiarray.scalar")) {
+    tensor->is_numpy_array = !is_numpys(maker, "core.multiarray.scalar");
+    if (!tensor->is_numpy_array) {
         tensor->lone = hc_py_argument(value, 1);
         is_known = read_numpy_type(hc_py_argument(value, 0), array);
     } else if (is_numpys(maker, "core.multiarray._reconstruct")) {
@@ -134,6 +145,7 @@ static bool read_numpy_value(struct hc_py *value, struct hc_python_tensor *tenso
         return false;
     const struct hc_py *characters = characters_of(tensor->lone);
     tensor->dtype = hc_numpy_dtype(array->type);
+    tensor->is_bytes = tensor->dtype == H5CKPT_STRING && strchr(array->type, 'S');
     tensor->cost = characters ? characters->length : 0;
     return characters || !tensor->dtype;
 }
@@ -145,6 +157,7 @@ bool hc_python_tensor_of(struct hc_py *value, struct hc_python_tensor *tensor)
     if (!sequence && !dtype_of(value))
         return read_numpy_value(value, tensor);
     tensor->items = sequence ? sequence->items : &tensor->lone;
+    tensor->is_bytes = characters_of(value) && value->kind != HC_PY_STR && value->kind != HC_PY_BIG_INT;
     tensor->array.rank = sequence != NULL;
     tensor->array.shape[0] = sequence ? sequence->count : 1;
     return find_common_dtype(tensor, tensor->array.shape[0]);
@@ -166,12 +179,20 @@ static size_t pack_items(const struct hc_python_tensor *tensor, char *out)
         } else if (tensor->dtype == H5CKPT_F64) {
             double real = item->kind == HC_PY_FLOAT ? item->real : (double)item->integer;
             memcpy(out + i * item_size, &real, item_size);
+        } else if (tensor->dtype == H5CKPT_C128) {
+            double parts[] = {hc_py_argument(item, 0)->real, hc_py_argument(item, 1)->real};
+            memcpy(out + i * item_size, parts, item_size);
         } else {
             memcpy(out + i * item_size, &item->integer, item_size);
         }
     }
     hc_float_mode_restore(&host);
     return size;
+}
+
+size_t hc_python_tensor_pack(const struct hc_python_tensor *tensor, char *out)
+{
+    return tensor->items ? pack_items(tensor, out) : tensor->dtype ? copy_bytes(tensor->lone, out) : 0;
 }
 
 h5ckpt_status hc_python_tensor_place(const h5ckpt_file *file, h5ckpt_entry *entry,
@@ -181,9 +202,10 @@ h5ckpt_status hc_python_tensor_place(const h5ckpt_file *file, h5ckpt_entry *entr
     char *bytes = hc_arena_array(arena, tensor->cost, 1);
     if (!bytes)
         return hc_nomem(err);
+    size_t size = hc_python_tensor_pack(tensor, bytes);
     if (tensor->items)
-        return hc_values_place(entry, (h5ckpt_bytes){bytes, pack_items(tensor, bytes)}, err);
-    struct hc_member member = {.memory = bytes, .size = tensor->dtype ? copy_bytes(tensor->lone, bytes) : 0};
+        return hc_values_place(entry, (h5ckpt_bytes){bytes, size}, err);
+    struct hc_member member = {.memory = bytes, .size = size};
     tensor->array.member = hc_arena_copy(arena, &member, 1, sizeof member);
     return tensor->array.member ? hc_numpy_place(file, entry, &tensor->array, err) : hc_nomem(err);
 }

@@ -1,4 +1,4 @@
 suites += {
-  'torch': files('archives.c', 'craft.c', 'distributed.c', 'values.c', '../../../tools/bench/thread_team.c')
+  'torch': files('archives.c', 'craft.c', 'distributed.c', 'outlines.c', 'values.c', '../../../tools/bench/thread_team.c')
   + on_disk_support,
 }

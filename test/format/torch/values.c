@@ -56,7 +56,7 @@ TEST_EACH(sets_and_long_ints_are_read_in_any_protocol, 4)
     craft(format("save({'empty': set(), 'frozen': frozenset(), 'ids': {7, 1}, 'names': frozenset(['a']),\n"
                  "  'pairs': {(1, 2)}, 'seed': 2**63, 'seeds': [3, 2**64 - 1, 4], 'signs': [2**63, -1],\n"
                  "  'reals': [0.5, 2**63], 'wide': 2**64, 'low': -2**63 - 1, 'lower': -2**64,\n"
-                 "  2**63: {2**128 - 1: 10**150}}, protocol=%d)",
+                 "  2**63: {2**128 - 1: 2**4000}}, protocol=%d)",
                  2 + _i));
     static const char *const expected[][2] = {{"ids", "1 7"},
                                               {"names", "a"},
@@ -65,16 +65,15 @@ TEST_EACH(sets_and_long_ints_are_read_in_any_protocol, 4)
                                               {"seeds", "3 18446744073709551615 4"},
                                               {"signs/1", "-1"},
                                               {"reals/1", "9223372036854775808"},
-                                              {"wide", "18446744073709551616"},
-                                              {"low", "-9223372036854775809"},
-                                              {"lower", "-18446744073709551616"}};
+                                              {"wide", "0x10000000000000000"},
+                                              {"low", "-0x8000000000000001"},
+                                              {"lower", "-0x10000000000000000"}};
     h5ckpt_file *file = open_file("m.pt");
     OK(h5ckpt_verify(file, NULL, ERR));
     CONTAINS(list_tensors(file), "seed=u64[]");
     for (size_t i = 0; i < COUNT(expected); i++)
         ck_assert_str_eq(values_of(file, expected[i][0]), expected[i][1]);
-    ck_assert_str_eq(values_of(file, "9223372036854775808/340282366920938463463374607431768211455"),
-                     format("1%0150d", 0));
+    ck_assert_str_eq(values_of(file, "9223372036854775808/<key 0>"), format("0x1%01000d", 0));
 }
 END_TEST
 
@@ -97,7 +96,6 @@ static const struct {
 } problems[] = {
     {"Call('os.system', 'touch ran')", H5CKPT_ERR_UNSUPPORTED, "system"},
     {"instance('my.Config', depth=3)", H5CKPT_ERR_UNSUPPORTED, "my.Config"},
-    {"2**520", H5CKPT_ERR_UNSUPPORTED, "beyond 512 bits"},
     {"named('torch', 'float32')", H5CKPT_ERR_UNSUPPORTED, "torch.float32"},
     {"np.array([{}])", H5CKPT_ERR_UNSUPPORTED, "NumPy's type"},
     {"np.zeros(1, 'i1,i1')", H5CKPT_ERR_UNSUPPORTED, "record"},
@@ -125,11 +123,15 @@ TEST_EACH(what_cannot_be_read_is_listed_and_spoils_nothing_else, COUNT(problems)
 }
 END_TEST
 
-TEST(two_values_with_one_key_are_neither_read)
+TEST(a_key_whose_place_is_taken_goes_by_its_position)
 {
-    craft("save({'a.b': tensor([1]), 'a': {'b': tensor([2]), 'c': 3}})");
-    check_problem(open_file("m.pt"), "a/b", H5CKPT_ERR_DUPLICATE, "two values");
-    ck_assert_str_eq(values_of(open_file("m.pt"), "a/c"), "3");
+    craft("save({'a.b': tensor([1]), 'a': {'b': tensor([2]), 'c': 3}, 0.5: {0: 4, '0': 5}, 'x': {'<key 1>': "
+          "6, 0.5: 7}})");
+    h5ckpt_file *file = open_file("m.pt");
+    static const char *const keys[] = {"a/b", "a/<key 0>", "a/c", "<key 2>/0", "<key 2>/<key 1>"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        ck_assert_str_eq(values_of(file, keys[i]), format("%zu", i + 1));
+    check_problem(file, "x/<key 1>", H5CKPT_ERR_DUPLICATE, "two values");
 }
 END_TEST
 

@@ -100,7 +100,8 @@ TEST_EACH(every_way_of_saving_finds_a_nan_while_it_is_there, 16)
     values[0] = -INFINITY;
     ck_assert_int_eq(save_step(graph, flags, save), HC_NANS_NONE);
     values[COUNT(values) - 1] = NAN;
-    for (int round = 0; round < 2; round++)
+    /* A step shares with the one before the last. */
+    for (int round = 0; round < 3; round++)
         ck_assert_int_eq(save_step(graph, flags, save), HC_NANS_FOUND);
     ck_assert_uint_eq(shared, _i & 8 ? sizeof values : 0);
     values[COUNT(values) - 1] = 0;
@@ -138,9 +139,10 @@ TEST(a_conversion_looks_at_what_it_stores)
     values[9] = 1e6F;
     save_step(graph, 0, NULL);
     ck_assert(has_nan_once_converted(NULL));
-    ck_assert(!has_nan_once_converted(SAVE_OPTIONS(.exclude = PATTERNS("loss"), .cast_floats = H5CKPT_F16)));
-    ck_assert(
-        has_nan_once_converted(SAVE_OPTIONS(.exclude = PATTERNS("loss"), .cast_floats = H5CKPT_F8E4M3)));
+    ck_assert(!has_nan_once_converted(SAVE_OPTIONS(.flags = H5CKPT_ALLOW_OVERFLOW,
+                                                   .exclude = PATTERNS("loss"), .cast_floats = H5CKPT_F16)));
+    ck_assert(has_nan_once_converted(SAVE_OPTIONS(.flags = H5CKPT_ALLOW_OVERFLOW, .exclude = PATTERNS("loss"),
+                                                  .cast_floats = H5CKPT_F8E4M3)));
 }
 END_TEST
 

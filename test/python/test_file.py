@@ -95,3 +95,19 @@ def test_closing_releases_the_file_and_leaves_arrays_valid():
     ):
         with pytest.raises(ValueError, match="closed"):
             use()
+
+
+def test_verify_and_convert_work_on_whole_files(tmp_path):
+    weight = np.arange(500, dtype="f4")
+    h5ckpt.save({"net": {"fc.w": weight, "note": "text"}, "step": 1}, "a.h5")
+    with pytest.raises(h5ckpt.Error, match="note"):
+        h5ckpt.convert("a.h5", "a.safetensors", node="net")
+    losses = h5ckpt.convert("a.h5", tmp_path / "a.safetensors", node="net", cast_floats="f16", lossy=True)
+    assert [loss.key for loss in losses if "note" in loss.key]
+    assert_same(h5ckpt.load("a.safetensors", flat=True), {"fc.w": weight.astype("f2")})
+    h5ckpt.verify("a.h5")
+    path = tmp_path / "a.h5"
+    path.write_bytes(path.read_bytes().replace(weight.tobytes(), bytes(2000)))
+    with pytest.raises(h5ckpt.Error, match="fc") as caught:
+        h5ckpt.verify(path)
+    assert caught.value.status == "H5CKPT_ERR_CHECKSUM"

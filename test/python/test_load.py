@@ -35,7 +35,8 @@ def test_flat_names_are_those_of_the_format(case):
     with h5ckpt.open(case / expected["open"]) as file:
         unreadable = [tensor.key for node in file.nodes for tensor in node.tensors.values() if tensor.problem]
         flat = file.load(flat=True, exclude=unreadable)
-    assert flat.keys() == {tensor["key"] for tensor in expected["tensors"]}
+    others = {other["key"] for other in expected.get("other_types", ())}
+    assert flat.keys() - others == {tensor["key"] for tensor in expected["tensors"]}
     for tensor in expected["tensors"]:
         assert_expected(flat[tensor["key"]], tensor)
 
@@ -172,3 +173,14 @@ def test_errors_are_pythons_own_too_and_cross_processes():
         )
     with pytest.raises(ValueError, match="jax"):
         h5ckpt.load("a.h5", framework="jax")
+
+
+def test_many_arrays_of_all_sizes_lie_apart_and_outlive_each_other():
+    sizes = [1, 63, 4096, 100_001, 2 << 20, (2 << 20) + 1] * 5
+    state = [noise("u1", size, seed=seed) for seed, size in enumerate(sizes)]
+    h5ckpt.save(state, "a.h5")
+    loaded = h5ckpt.load("a.h5")
+    assert all(array.ctypes.data % 64 == 0 for array in loaded)
+    while loaded:
+        assert_same(last := loaded.pop(), state.pop())
+        last[:] = 0

@@ -84,11 +84,23 @@ def test_a_save_at_exit_works():
     assert (result.returncode, result.stderr, h5ckpt.load("a.h5")) == (0, "", {"last": 1})
 
 
-def test_a_missing_library_is_an_import_error_that_says_what_to_do():
-    result = python("import h5ckpt", env=os.environ | {"H5CKPT_LIBRARY": "./absent.so"})
-    assert (
-        "ImportError" in result.stderr and "absent.so" in result.stderr and "meson install" in result.stderr
-    )
+def test_a_state_that_another_thread_changes_gives_a_file_that_loads():
+    def change():
+        while not ended.is_set():
+            np.add(state["w"], 1, out=state["w"])
+            state["log"][len(state["log"]) % 50] = None
+
+    state, ended = {"w": np.zeros(1 << 21, "f4"), "log": {}}, threading.Event()
+    changer = threading.Thread(target=change)
+    changer.start()
+    try:
+        for options in ({}, {"compress": True}, {"incremental": True}, {"incremental": True}):
+            h5ckpt.save(state, "a.h5", **options)
+            h5ckpt.verify("a.h5")
+    finally:
+        ended.set()
+        changer.join()
+    assert h5ckpt.load("a.h5", "w").shape == state["w"].shape
 
 
 def test_the_versions_agree():

@@ -167,3 +167,34 @@ def test_a_tuple_is_rebuilt_once_however_many_of_its_items_change():
     h5ckpt.restore("a.h5", state)
     assert state["a"] == tuple((i, (f"{i}", i)) for i in range(1, 50))
     assert Counted.made == 2
+
+
+@pytest.mark.parametrize("make", [float, lambda value: np.full(2, value)], ids=["numbers", "arrays"])
+def test_a_named_tuple_is_matched_by_its_fields(make):
+    def moments(fields, *values):
+        return {"m": collections.namedtuple("Moments", fields)(*map(make, values))}
+
+    h5ckpt.save({"net": moments("mean var", 1, 2)}, "a.h5")
+    state = moments("var mean", 9, 9)
+    h5ckpt.restore("a.h5", state, renames={"": "net"})
+    assert_same([state["m"].mean, state["m"].var], [make(1), make(2)])
+    with pytest.raises(h5ckpt.MismatchError, match="std"):
+        h5ckpt.restore("a.h5", {"net": moments("mean std", 9, 9)})
+
+
+def test_a_key_without_a_name_is_matched_by_its_value():
+    h5ckpt.save({(0, 1): 1, (1, 0): 2}, "a.h5")
+    h5ckpt.restore("a.h5", state := {(1, 0): 0, (0, 1): 0})
+    assert state == {(0, 1): 1, (1, 0): 2}
+    with pytest.raises(h5ckpt.MismatchError):
+        h5ckpt.restore("a.h5", {(0, 1): 0, (2, 2): 0})
+
+
+def test_an_int_is_restored_whatever_its_size():
+    ints = [0, -1, 2**53 + 1, 2**63, -(3**100)]
+    for saved in ints:
+        wanted = {"alone": saved, "beside": [saved, 0.5], "ints": (1, saved)}
+        h5ckpt.save(wanted, "a.h5")
+        for old in ints:
+            h5ckpt.restore("a.h5", state := {"alone": old, "beside": [old, 0.0], "ints": (old, 0)})
+            assert_same(state, wanted)

@@ -1,7 +1,9 @@
 import argparse
+import http
 import json
 import os
 import tracemalloc
+import types
 
 import h5ckpt
 import h5py
@@ -78,7 +80,7 @@ def test_plain_values_follow_the_rules_of_the_pytorch_reader():
     }
     loaded = h5ckpt.load("a.h5")
     assert {key: loaded[key] for key in scalars} == scalars
-    assert (loaded["empty"], loaded["gap"], loaded["texts"].tolist()) == ({}, {"1": b"x"}, ["a", ""])
+    assert (loaded["empty"], loaded["gap"], loaded["args"]) == ({}, [None, b"x"], {"lr": 0.1})
     h5ckpt.save([1, 2], "lone.h5")
     assert listed("lone.h5") == {"value": ("i64", [2])}
 
@@ -98,7 +100,7 @@ def test_texts_keep_their_type():
     state = {"str": "größe", "bytes": b"ascii", "empty": b"", "binary": b"\xff\0", "a/b\udcff": ""}
     arrays = {"objects": np.array([[b"a", b""], [b"\0", b"d"]], object), "none": np.empty((0, 2), object)}
     h5ckpt.save(state | arrays | {"unicode": np.array([["é"], ["long"]])}, "a.h5")
-    assert_same(h5ckpt.load("a.h5"), state | arrays | {"unicode": np.array([["é"], ["long"]], object)})
+    assert_same(h5ckpt.load("a.h5"), state | arrays | {"unicode": np.array([["é"], ["long"]])})
 
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
@@ -118,7 +120,7 @@ def test_swapped_and_unaligned_arrays_go_through_a_copy():
     for array in state.values():
         array[:] = range(5)
     h5ckpt.save(state, "a.h5")
-    assert_same(h5ckpt.load("a.h5"), {"swapped": np.arange(5, dtype="i4"), "field": np.arange(5.0)})
+    assert_same(h5ckpt.load("a.h5"), {"swapped": np.arange(5, dtype=">i4"), "field": np.arange(5.0)})
     for array in state.values():
         array[:] = 0
     h5ckpt.restore("a.h5", state)
@@ -130,7 +132,7 @@ def test_an_incremental_save_shares_and_a_compressed_one_shrinks(tmp_path):
     h5ckpt.save(state, "a.h5", incremental=True)
     h5ckpt.save(state | {"step": 2}, tmp_path / "b.h5", incremental=True, base=tmp_path / "a.h5")
     assert sum(part.stat().st_size for part in tmp_path.glob("b.h5*") if part.stat().st_nlink == 1) < 100_000
-    assert_same(h5ckpt.load("b.h5"), state | {"step": np.array(2)})
+    assert_same(h5ckpt.load("b.h5"), state | {"step": 2})
     h5ckpt.save({"zeros": np.zeros(1_000_000)}, b"c.h5", compress=True)
     assert os.path.getsize("c.h5") < 100_000
     assert_same(h5ckpt.load("c.h5"), {"zeros": np.zeros(1_000_000)})
@@ -155,17 +157,15 @@ SHARED = {"w": 1}
 @pytest.mark.parametrize(
     ("state", "kind", "message"),
     [
-        ({"a": [{"b": {1}}]}, TypeError, r"state\['a'\]\[0\]\['b'\]: a set"),
-        ({"a": 2**64}, TypeError, r"\['a'\].*64 bits"),
-        ({"a": [1, 2**64]}, TypeError, r"\['a'\].*i64"),
-        ({1.5: 1}, TypeError, "key must be"),
-        ({"a\0b": 1}, ValueError, "NUL"),
+        ({"a": [{"b": print}]}, TypeError, r"state\['a'\]\[0\]\['b'\]: a builtin_function"),
+        ({"a": [http.HTTPStatus.OK]}, TypeError, "HTTPStatus would not come back"),
+        ({"a": {http.HTTPStatus.OK: 1}}, TypeError, r"a key of state\['a'\]"),
+        ({"a": types.MappingProxyType({})}, TypeError, "mappingproxy"),
         ({"a": np.zeros(1, "M8[s]")}, TypeError, "datetime64"),
-        ({"a": np.array([1], object)}, TypeError, "str or bytes"),
-        ({"a": np.ma.masked_array([1], [True])}, TypeError, "mask"),
-        ({"a.b": 1, "a": {"b": 2}}, h5ckpt.Error, "a/b: the name is bound already"),
-        ({1: 1, "1": 2}, h5ckpt.Error, "bound already"),
-        ({"a": SHARED, "b": SHARED, "b.x": 2}, ValueError, "shared"),
+        ({"a": np.array([1], object)}, TypeError, "str or bytes, not int"),
+        ({"a": np.array(["a", b"b"], object)}, TypeError, "not bytes and str"),
+        ({"a": np.ma.masked_array([1], [True])}, TypeError, "MaskedArray"),
+        ({"a": SHARED, "b": SHARED, "b.x": 2}, TypeError, "shared"),
         (None, TypeError, "None"),
     ],
 )

@@ -1,11 +1,12 @@
 """PyTorch is too large for CI; `tools/dev interop` runs these."""
 
 import json
+import runpy
 
 import h5ckpt
 import numpy as np
 import pytest
-from support import DATA, command
+from support import DATA, assert_exact, assert_same, command, python
 
 torch = pytest.importorskip("torch")
 
@@ -138,3 +139,80 @@ def test_tensors_without_dense_values_are_refused():
         view.untyped_storage().resize_(size)
         with pytest.raises(ValueError, match="freed or shrunk"):
             h5ckpt.save({"x": view}, "a.h5")
+
+
+def test_each_array_comes_back_in_its_own_framework_and_order():
+    image = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    state = {
+        "torch": [image, image.bfloat16(), torch.tensor(1)],
+        "numpy": np.ones(2),
+        "model": new_model(1)[0].state_dict(),
+    }
+    h5ckpt.save(state | {"parameter": torch.nn.Parameter(image + 1), "size": image.shape}, "a.h5")
+    assert_exact(h5ckpt.load("a.h5"), state | {"parameter": image + 1, "size": (2, 3, 4, 5)})
+    assert_exact(h5ckpt.load("a.h5", "torch/0", mmap=True), image)
+    script = "import sys, h5ckpt; sys.modules['torch'] = None; print(type(h5ckpt.load('a.h5')['torch'][0]))"
+    assert python(script).stdout == "<class 'numpy.ndarray'>\n"
+
+
+def test_a_pt_file_equals_what_torch_loads():
+    model, optimizer = new_model(1)
+    train(model, optimizer)
+    scheduler = torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 5])
+    parts = {"model": model, "optimizer": optimizer, "scheduler": scheduler}
+    torch.save(
+        {name: part.state_dict() for name, part in parts.items()} | {"none": None, (1, 2): b"x"}, "a.pt"
+    )
+    h5ckpt.convert("a.pt", "a.h5")
+    for path in ("a.pt", "a.h5"):
+        assert_exact(h5ckpt.load(path), torch.load("a.pt", weights_only=True))
+
+
+def test_tensors_without_addresses_are_not_tied():
+    pytest.importorskip("torch._lazy.ts_backend").init()
+    h5ckpt.save({"a": torch.zeros(2).to("lazy"), "b": torch.ones(2).to("lazy")}, "a.h5")
+    assert_same(h5ckpt.load("a.h5"), {"a": torch.zeros(2), "b": torch.ones(2)})
+
+
+def test_autograd_notices_a_restore_that_failed(tmp_path):
+    h5ckpt.save({"a": torch.ones(9999), "b": (last := torch.randn(9999))}, "a.h5")
+    path = tmp_path / "a.h5"
+    path.write_bytes(path.read_bytes().replace(last.numpy().tobytes()[-64:], bytes(64)))
+    state = {"a": torch.zeros(9999), "b": torch.zeros(9999)}
+    with pytest.raises(h5ckpt.Error, match="damaged"):
+        h5ckpt.restore(path, state)
+    assert all(tensor._version for tensor in state.values())
+
+
+EXAMPLES = DATA.parents[1] / "tools/examples/python"
+
+
+def test_a_run_that_is_killed_ends_as_one_that_was_not():
+    def run(folder, fatal_step=None):
+        return python(f"""import os, runpy, sys, h5ckpt
+save = h5ckpt.Manager.save
+def save_then_die(manager, state, step, **options):
+    save(manager, state, step, **options)
+    if step == {fatal_step}: os.kill(os.getpid(), 9)
+h5ckpt.Manager.save = save_then_die
+sys.argv[1:] = [{folder!r}]
+runpy.run_path({str(EXAMPLES / "train.py")!r}, run_name="__main__")""").returncode
+
+    assert [run("whole"), run("killed", 30), run("killed", 70), run("killed")] == [0, -9, -9, 0]
+    assert_exact(h5ckpt.load("killed"), h5ckpt.load("whole"))
+
+
+def test_lightning_resumes_through_the_example():
+    lightning = pytest.importorskip("lightning")
+    from lightning.pytorch.demos.boring_classes import BoringModel
+
+    def fit(epochs, resumed_from=None):
+        lightning.seed_everything(1)
+        plugin, model = runpy.run_path(str(EXAMPLES / "lightning_io.py"))["H5ckptIO"](), BoringModel()
+        trainer = lightning.Trainer(max_epochs=epochs, plugins=[plugin], logger=False, limit_val_batches=0)
+        trainer.fit(model, ckpt_path=resumed_from)
+        return model.state_dict(), trainer.checkpoint_callback.best_model_path
+
+    (whole, _), (_, path) = fit(2), fit(1)
+    assert h5ckpt.open(path).format == "h5ckpt"
+    assert_same(fit(2, path)[0], whole)

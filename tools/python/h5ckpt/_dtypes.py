@@ -1,10 +1,12 @@
-"""h5ckpt's dtypes in NumPy and PyTorch."""
+"""h5ckpt's dtypes in NumPy and PyTorch. A dtype goes by its number."""
 
 import importlib
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _native
 
 Framework = Literal["numpy", "torch"]
 Array = NDArray[Any]
@@ -26,25 +28,49 @@ ML_NAMES = {
     "f8e8m0": "float8_e8m0fnu",
 }
 TORCH_NAMES = NUMPY_NAMES | ML_NAMES | {"f4e2m1x2": "float4_e2m1fn_x2"}
-OUR_NAMES = {theirs: ours for ours, theirs in TORCH_NAMES.items()}
+
+NUMBERS = {theirs: _native.DTYPES.index(ours) for ours, theirs in TORCH_NAMES.items()}
+STRING = _native.DTYPES.index("string")
+IN_NUMPY = frozenset(NUMBERS[name] for name in NUMPY_NAMES.values())
+# By dtype: the type of memory for it, which both frameworks can view.
+BITS = [
+    np.dtype((NUMPY_NAMES | {"bf16": "int16", "string": f"V{_native.STRING_BYTES}"}).get(name, "uint8"))
+    for name in _native.DTYPES
+]
 
 
-def check_framework(framework: str) -> None:
-    if framework not in ("numpy", "torch"):
+class Numbers(dict[Any, int]):
+    """By a dtype of NumPy's or PyTorch's: ours with the same bytes, or 0."""
+
+    def __missing__(self, dtype: Any) -> int:
+        is_numpys = isinstance(dtype, np.dtype)
+        name = dtype.name if is_numpys else str(dtype).removeprefix("torch.")
+        if name not in NUMBERS or (is_numpys and not dtype.isnative):
+            return 0
+        return self.setdefault(dtype, NUMBERS[name])
+
+
+number_by_dtype = Numbers()
+
+
+def require_dtype(dtype: Any) -> int:
+    if not number_by_dtype[dtype]:
+        raise TypeError(f"h5ckpt has no dtype for {dtype}")
+    return number_by_dtype[dtype]
+
+
+def check_framework(framework: str | None) -> None:
+    if framework not in (None, "numpy", "torch"):
         raise ValueError(f'framework must be "numpy" or "torch", not {framework!r}')
-    importlib.import_module(framework)
+    importlib.import_module(framework or "numpy")
 
 
-def new_bits(shape: tuple[int, ...], element_size: int) -> Array:
-    """Memory for any dtype of that size, in a type that both frameworks can view."""
-    return np.empty(shape, np.complex128 if element_size == 16 else f"i{element_size}")
+def as_numpy(bits: Array, dtype: int) -> Array:
+    """NumPy has no type for two floats in a byte, so those stay uint8."""
+    name = ML_NAMES.get(_native.DTYPES[dtype])
+    return bits.view(getattr(importlib.import_module("ml_dtypes"), name)) if name else bits
 
 
-def view_bits(bits: Array, dtype: str, framework: Framework) -> Any:
-    if framework == "torch":
-        torch = importlib.import_module("torch")
-        return torch.from_numpy(bits).view(getattr(torch, TORCH_NAMES[dtype]))
-    if dtype in ML_NAMES:
-        return bits.view(getattr(importlib.import_module("ml_dtypes"), ML_NAMES[dtype]))
-    # NumPy has no type for two floats in a byte.
-    return bits.view(np.uint8 if dtype == "f4e2m1x2" else NUMPY_NAMES[dtype])
+def as_torch(torch: Any, bits: Array, dtype: int) -> Any:
+    tensor = torch.from_numpy(bits)
+    return tensor if dtype in IN_NUMPY else tensor.view(getattr(torch, TORCH_NAMES[_native.DTYPES[dtype]]))

@@ -1,8 +1,11 @@
 """The library's statuses as exceptions."""
 
+import errno as errnos
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from . import _native
 
 
 class Error(Exception):
@@ -49,3 +52,23 @@ class MismatchError(Error, ValueError):
     """The state does not fit the checkpoint, and nothing was changed."""
 
     findings: Sequence[Finding] = ()
+
+
+class FallbackWarning(UserWarning):
+    """A manager has gone back from a damaged step to an older one."""
+
+
+def findings_of(report: "_native.Report") -> list[Finding]:
+    return [Finding(row[0], row[1], None if row[2] < 0 else row[2], *row[3:]) for row in report]
+
+
+def error_of(number: int, message: str, errno: int, report: "_native.Report | None") -> Error:
+    """The extension calls this for each failure."""
+    status = _native.STATUSES[number]
+    if errno == errnos.ENOENT:
+        return NoFileError(message, status, errno)
+    if number < _native.STATUSES.index("H5CKPT_ERR_NO_SUCH_NODE"):
+        return SystemCallError(message, status, errno) if errno else Error(message, status)
+    error = MismatchError(message, status)
+    error.findings = findings_of(report or [])
+    return error

@@ -1,52 +1,53 @@
 """An open checkpoint, its nodes and its tensors."""
 
-import ctypes
+import errno
 import operator
 import os
-from collections.abc import Mapping
-from ctypes import c_int64, c_void_p
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 
-from ._catalog import Entry, children_of, entries_of, metadata_of
+from . import _native
 from ._dtypes import Array, Framework, check_framework
-from ._errors import Error, Finding, NoKeyError
-from ._graph import StateGraph
-from ._load import Tree, load_node
-from ._native import (
-    ID_OF_PATH,
-    RECURSIVE,
-    FilePath,
-    Owned,
-    Patterns,
-    RestoreOptions,
-    Target,
-    decode,
-    encode,
-    encode_path,
-    filled_text,
-    library,
-)
-from ._read import read_slice
-from ._restore import flags_of, restore_graph, select
+from ._errors import Error, Finding, NoFileError, NoKeyError
+from ._literals import value_of
+from ._load import Loading
+from ._options import FilePath, Patterns, encode_path, options_of, restore_flags
+from ._outline import OUTLINE
+from ._read import Entry, Reader
+from ._restore import RestoreWalk
+from ._slices import read_slice
+from ._structure import Structure
 
 NOT_FOUND = "H5CKPT_ERR_NOT_FOUND"
+
+
+def open_handle(path: FilePath, flags: int = 0) -> "_native.File":
+    try:
+        return _native.open_file(encode_path(path), flags)
+    except Error as error:
+        if error.status != NOT_FOUND:
+            raise
+        raise NoFileError(str(error), NOT_FOUND, errno.ENOENT) from None
 
 
 class Tensor:
     """A tensor in a file. Index it as a NumPy array to read the box around those elements; `[...]` is all."""
 
-    def __init__(self, file: "File", entry: Entry) -> None:
-        self._file, self._entry = file, entry
-        self.name: str = decode(entry.name)
-        self.key: str = decode(entry.key)
-        self.dtype: str | None = entry.dtype  # as "f32"; None for a type that h5ckpt has no name for
+    def __init__(self, file: "File", handle: int) -> None:
+        self._file, self._entry = file, handle
+        entry = Entry.at(file._handle(), handle)
+        self.name: str = entry.name
+        self.key: str = entry.key.decode(errors="surrogateescape")
+        self.dtype: str | None = (
+            _native.DTYPES[entry.dtype] or None
+        )  # as "f32"; None if h5ckpt has no name for it
         self.shape: tuple[int, ...] = entry.shape
         self.problem: str | None = entry.problem  # why it cannot be read
 
     def __getitem__(self, index: Any) -> Any:
-        return read_slice(self._file._handle(), self._entry, index, self._file._framework)
+        return read_slice(self._file._handle(), self._entry, index, self._file._framework or "numpy")
 
     def __len__(self) -> int:
         if not self.shape:
@@ -66,25 +67,26 @@ class Tensor:
 class Node:
     """A node of a file. Its `path` is the first that leads to it."""
 
-    def __init__(self, file: "File", pointer: int) -> None:
-        self._file, self._pointer = file, pointer
-        self.id: int = library.node_id(pointer)
-        self.path: str = decode(filled_text(library.node_path, pointer))
+    def __init__(self, file: "File", node_id: int) -> None:
+        self._file = file
+        self.id: int = node_id
+        self.path: str = _native.node_path(file._handle(), node_id) or ""
 
     @property
     def children(self) -> dict[str, "Node"]:
-        _held = self._file._handle()
-        return {name: Node(self._file, child) for name, child in children_of(self._pointer).items()}
+        found = _native.children(self._file._handle(), self.id)
+        return {name: Node(self._file, child) for name, child in found.items()}
 
     @property
     def tensors(self) -> dict[str, Tensor]:
-        _held = self._file._handle()
-        return {name: Tensor(self._file, entry) for name, entry in entries_of(self._pointer).items()}
+        found = _native.entries(self._file._handle(), self.id)
+        return {name: Tensor(self._file, handle) for name, handle in found.items()}
 
     @property
     def metadata(self) -> dict[str, str]:
-        _held = self._file._handle()
-        return metadata_of(self._pointer)
+        """Without the outline that `load` goes by."""
+        found = _native.metadata(self._file._handle(), self.id)
+        return {name: text for name, text in found.items() if name != OUTLINE}
 
     def __repr__(self) -> str:
         return f"<h5ckpt.Node {self.id} {self.path!r}>"
@@ -93,21 +95,34 @@ class Node:
 class File:
     """An open checkpoint, which threads may share. Paths and keys are those of h5ckpt.h; dots work too."""
 
-    def __init__(self, path: FilePath, *, framework: Framework = "numpy") -> None:
+    def __init__(self, path: FilePath, *, framework: Framework | None = None) -> None:
         check_framework(framework)
-        file, step = Owned(), c_int64()
-        library.call("open", encode_path(path), None, ctypes.byref(file))
-        self._file: Owned | None = file.release_with(library.close)
-        self._framework: Framework = framework
+        self._adopt(open_handle(path), path, framework)
+
+    @classmethod
+    def _of(
+        cls, handle: "_native.File", path: FilePath, framework: Framework | None, is_mapped: bool = False
+    ) -> Self:
+        file = cls.__new__(cls)
+        file._adopt(handle, path, framework, is_mapped)
+        return file
+
+    def _adopt(
+        self, handle: "_native.File", path: FilePath, framework: Framework | None, is_mapped: bool = False
+    ) -> None:
+        self._file: _native.File | None = handle
+        self._structure: Structure | None = None
+        self._framework, self._is_mapped = framework, is_mapped
         self.path: str = os.fsdecode(path)
-        self.format: str = decode(library.format_about(library.file_format(file)).contents.name)
-        self.step: int | None = step.value if library.file_step(file, step) else None  # a manager's
+        self.format: str
+        self.step: int | None  # a manager's
+        self.format, self.step, self._n_ids = _native.about_file(handle)
 
     def close(self) -> None:
         """Calls that other threads have begun will finish. Arrays that were read stay valid."""
-        self._file = None
+        self._file = self._structure = None
 
-    def __enter__(self) -> "File":  # noqa: PYI034 - Self needs Python 3.11
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -116,19 +131,26 @@ class File:
     def __repr__(self) -> str:
         return f"<h5ckpt.File {self.path!r}>"
 
-    def _handle(self) -> Owned:
-        """The file, and all pointers into it, stay valid while the result is held."""
+    def _handle(self) -> "_native.File":
+        """The file stays open while the result is held."""
         file = self._file
         if file is None:
             raise ValueError(f"{self.path} is closed")
         return file
 
+    def _read_structure(self) -> Structure:
+        structure = self._structure or Structure(self._handle(), self.path)
+        if self._file is not None:
+            self._structure = structure
+        return structure
+
+    def _has_node(self, node_id: int) -> bool:
+        return 0 <= node_id < self._n_ids and _native.node_path(self._handle(), node_id) is not None
+
     @property
     def nodes(self) -> list[Node]:
         """All nodes, by rising id."""
-        file = self._handle()
-        pointers = (library.file_node(file, i) for i in range(library.file_node_count(file)))
-        return [Node(self, pointer) for pointer in pointers if pointer]
+        return [Node(self, node_id) for node_id in range(self._n_ids) if self._has_node(node_id)]
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -136,21 +158,15 @@ class File:
         return self.node(0).metadata
 
     def node(self, id_or_path: int | str) -> Node:
-        file, found = self._handle(), c_int64()
         if isinstance(id_or_path, str):
-            self._find("find_node", id_or_path, found)
-        node_id = found.value if isinstance(id_or_path, str) else operator.index(id_or_path)
-        pointer = library.file_node(file, node_id) if 0 <= node_id < library.file_node_count(file) else None
-        if not pointer:
+            return Node(self, self._find(_native.find_node, id_or_path))
+        node_id = operator.index(id_or_path)
+        if not self._has_node(node_id):
             raise NoKeyError(f"{self.path} has no node {node_id}", "H5CKPT_ERR_NO_SUCH_NODE")
-        return Node(self, pointer)
+        return Node(self, node_id)
 
     def __getitem__(self, key: str) -> Tensor:
-        file, entry, node_id = self._handle(), c_void_p(), c_int64()
-        self._find("find_tensor", key, entry)
-        path = filled_text(library.entry_key, entry.value or 0).rpartition(b"/.ATTRIBUTES/")[0]
-        library.call("find_node", file, path, ctypes.byref(node_id))
-        return Tensor(self, Entry(entry.value or 0, library.file_node(file, node_id)))
+        return Tensor(self, self._find(_native.find_tensor, key))
 
     # Without this, Python would iterate by asking for the keys 0, 1, 2...
     __iter__ = None
@@ -162,27 +178,49 @@ class File:
             return False
         return True
 
-    def _find(self, function: str, key: str, result: c_int64 | c_void_p) -> None:
+    def _find(self, find: Callable[["_native.File", str], int], key: str) -> int:
         try:
-            library.call(function, self._handle(), encode(key), ctypes.byref(result))
+            return find(self._handle(), key)
         except Error as error:
             if error.status != NOT_FOUND:
                 raise
             raise NoKeyError(str(error), NOT_FOUND) from None
 
     def load(self, key: str | int | None = None, *, flat: bool = False, exclude: Patterns = ()) -> Any:
-        """Reads all, a node by path or id, or one tensor, into new arrays.
+        """Reads all, a node by path or id, or one tensor, into new values.
 
-        A node becomes a dict; with `flat`, one dict of dotted names, as `load_state_dict` takes. Tied
-        tensors are one array, and shared nodes one dict. A tensor that cannot be read is an error, unless
-        one of the `exclude` patterns takes its path from the root. A shared dict is filtered by the first
-        path that is not excluded.
+        What Python saved comes back as it was. Any other node becomes a dict. With `flat`, the result is one
+        dict of all tensors by their dotted names. Tied tensors are one array, and shared nodes one container.
+        A tensor that cannot be read is an error, unless one of the `exclude` patterns takes its path from the
+        root. A shared container is filtered by the first path that is not excluded.
         """
-        file = self._handle()
-        found = self._tensor_or_node(key) if isinstance(key, str) and key.strip("/") else self.node(key or 0)
+        structure, reader = self._read_structure(), Reader(self._handle(), self._framework, self._is_mapped)
+        try:
+            found = (
+                self._tensor_or_node(key) if isinstance(key, str) and key.strip("/") else self.node(key or 0)
+            )
+        except NoKeyError:
+            literals = self._literals_at(str(key))
+            if not literals:
+                raise
+            return value_of(literals[0])
         if isinstance(found, Tensor):
-            return found[...]
-        return load_node(file, Tree(self.path, flat, exclude), found._pointer, self._framework)
+            return reader.read([found._entry], structure.kinds)[0]
+        loading = Loading(structure, reader, self.path, exclude)
+        return loading.flat(found.id) if flat else loading.nested(found.id)
+
+    def _literals_at(self, key: str) -> list[Any]:
+        """A value such as None has no tensor and no node."""
+        names, outlined = key.replace(".", "/").strip("/").split("/"), self._read_structure().outlined
+        places = (
+            (_native.find_node(self._handle(), "/".join(names[:cut]), True), ".".join(names[cut:]))
+            for cut in range(len(names))
+        )
+        return [
+            outlined[node].outline.values[name]
+            for node, name in places
+            if node is not None and node in outlined and name in outlined[node].outline.values
+        ]
 
     def _tensor_or_node(self, key: str) -> Tensor | Node:
         try:
@@ -213,14 +251,10 @@ class File:
         file's. With `verify_first`, damage too is found before anything changes. A cast that would
         make a finite float infinite or NaN is refused without `allow_overflow`.
         """
-        flags = flags_of(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
-        options = RestoreOptions(flags=flags)
-        select(options, include, exclude, renames or {})
-        graph = StateGraph(to_restore=True)
-        graph.add(graph.root, state)
-        findings = restore_graph(self._handle(), graph, options)
-        graph.finish_restore()
-        return findings
+        flags = restore_flags(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
+        walk = RestoreWalk(self._handle(), self._read_structure, renames or {})
+        walk.add_state(walk.root, state)
+        return walk.run(options_of(include, exclude, renames, flags=flags))
 
     def restore_nodes(
         self,
@@ -237,18 +271,14 @@ class File:
         If any state is nested, all are held against their nodes' whole subtrees; otherwise only against
         their nodes' own tensors.
         """
-        graph, targets = StateGraph(to_restore=True), []
+        walk = RestoreWalk(self._handle(), self._read_structure, {})
+        targets: list[tuple[int | str, int]] = []
         for which, state in states.items():
-            node = library.child(graph.root, encode(repr(which)))
-            graph.add(node, state)
-            if isinstance(which, str):
-                targets.append(Target(ID_OF_PATH, node, encode(which)))
-            elif 0 <= operator.index(which) < 2**63:
-                targets.append(Target(operator.index(which), node))
-            else:
+            if not isinstance(which, str) and not 0 <= operator.index(which) < 2**63:
                 raise ValueError(f"{which} is no node id")
-        flags = flags_of(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
-        options = RestoreOptions(flags=flags | (RECURSIVE if graph.has_children else 0))
-        findings = restore_graph(self._handle(), graph, options, targets)
-        graph.finish_restore()
-        return findings
+            target = which if isinstance(which, str) else operator.index(which)
+            path = target if isinstance(target, str) else _native.node_path(self._handle(), target)
+            targets.append((target, _native.child(walk.root, repr(which))))
+            walk.add_state(targets[-1][1], state, path or "")
+        flags = restore_flags(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
+        return walk.run(options_of(flags=flags | _native.RECURSIVE * walk.has_children), targets)

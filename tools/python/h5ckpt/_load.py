@@ -1,116 +1,162 @@
-"""A file's nodes as dicts."""
+"""A file's nodes as Python containers."""
 
-import functools
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any
 
-from ._catalog import Entry, children_of, entries_of
-from ._dtypes import Framework
+from . import _native
 from ._errors import Error
-from ._native import Owned, Patterns, decode, encode, encode_patterns, filled_text, library
-from ._read import read_entries
+from ._literals import MAPPINGS, value_of
+from ._options import Patterns, patterns_of
+from ._outline import FACTORIES, LISTS, Outline
+from ._read import Reader
+from ._structure import Child, Constant, Contents, Item, Names, Route, Structure
 
-# A few nodes that share children can have more paths than memory could hold.
-MAX_REPEATED_NAMES = 1_000_000
-MAX_REPEATED_CHARACTERS = 100_000_000
-
-Item = TypeVar("Item")
-
-
-class Visit(NamedTuple):
-    node: int
-    path: str  # by which the walk came, and which patterns are held against
-    prefix: str = ""  # of its items' names in their dict
+IMMUTABLE = ("tuple", "frozenset", "value")
 
 
-def path_below(path: str, name: str) -> str:
-    return path + "/" + (name.replace(".", "..").replace("/", ".S") or ".E")
+def path_below(path: str, name: str, is_tensor: bool = False) -> str:
+    escaped = name.replace(".", "..").replace("/", ".S") or ".E"
+    return f"{path}/.ATTRIBUTES/{escaped}" if is_tensor else f"{path}/{escaped}"
 
 
-class Tree:
-    """Plans the dicts, with each Entry in the place of its value."""
+def as_dict(contents: Contents) -> Contents:
+    """For a list that is not whole."""
+    return Contents(Outline(), list(map(str, contents.keys)), contents.routes, contents.items)
 
-    def __init__(self, file_name: str, flat: bool, exclude: Patterns) -> None:
-        self.file_name, self.flat = file_name, flat
-        self.patterns = encode_patterns(exclude)
-        self.matched: set[bytes] = set()
-        self.dicts: dict[int, dict[str, Any]] = {}
-        self.unfilled: list[Visit] = []
-        self.entries_of, self.children_of = functools.cache(entries_of), functools.cache(children_of)
-        self.visited: set[int] = set()
-        self.repeated_names = self.repeated_characters = 0
+
+def is_whole(contents: Contents) -> bool:
+    if contents.outline.type == "value":
+        return len(contents.keys) == 1
+    return len(contents.keys) == contents.outline.length and all(type(key) is int for key in contents.keys)
+
+
+def new_container(outline: Outline) -> Any:
+    if outline.type == "defaultdict":
+        return defaultdict(FACTORIES.get(outline.factory))
+    container = (MAPPINGS | LISTS)[outline.type]()
+    if outline.metadata is not None and hasattr(container, "__dict__"):
+        container._metadata = value_of(outline.metadata)
+    return container
+
+
+class Loading:
+    def __init__(self, structure: Structure, reader: Reader, file_name: str, exclude: Patterns) -> None:
+        self.structure, self.reader, self.file_name = structure, reader, file_name
+        self.names = Names(structure.file, file_name)
+        self.patterns, self.matched = patterns_of(exclude), set[str]()
 
     def error(self, message: str, status: str) -> Error:
         return Error(f"{self.file_name}: {message}", "H5CKPT_ERR_" + status)
 
-    def plan(self, top: int) -> dict[str, Any]:
-        result = self.dict_of(top, decode(filled_text(library.node_path, top)))
-        for visit in self.unfilled:
-            for name, item in self.items_of(visit):
-                if name in self.dicts[visit.node]:
-                    raise self.error(f"two items are named {name!r}; read them by their keys", "DUPLICATE")
-                self.dicts[visit.node][name] = item
+    def keeps(self, path: str, name: str, is_tensor: bool) -> str | None:
+        """The item's path, unless it is excluded."""
+        path = path_below(path, name, is_tensor)
+        matching = [pattern for pattern in self.patterns if _native.pattern_matches(pattern, path)]
+        self.matched.update(matching)
+        return None if matching else path
+
+    def follow(self, path: str, route: Route, item: Item) -> str | None:
+        *nodes, last = route.split(".") if isinstance(route, str) else route
+        for name in nodes:
+            path = path_below(path, name)
+        return self.keeps(path, last, not isinstance(item, Child))
+
+    def require_unique(self, keys: Sequence[Any]) -> None:
+        if len(set(keys)) < len(keys):
+            seen = set()
+            for key in keys:
+                if key in seen:
+                    raise self.error(f"two items are named {key!r}; read them by their keys", "DUPLICATE")
+                seen.add(key)
+
+    def read(self, handles: list[int]) -> list[Any]:
         for pattern in self.patterns:
             if pattern not in self.matched:
-                raise self.error(f"the pattern {decode(pattern)!r} leaves nothing out", "NOT_FOUND")
-        return result
+                raise self.error(f"the pattern {pattern!r} leaves nothing out", "NOT_FOUND")
+        return self.reader.read(handles, self.structure.kinds)
 
-    def dict_of(self, node: int, path: str) -> dict[str, Any]:
-        if node not in self.dicts:
-            self.dicts[node] = {}
-            self.unfilled.append(Visit(node, path))
-        return self.dicts[node]
+    def path_of(self, node: int) -> str:
+        return _native.node_path(self.structure.file, node) or ""
 
-    def is_excluded(self, path: str) -> bool:
-        matching = [pattern for pattern in self.patterns if library.pattern_matches(pattern, encode(path))]
-        self.matched.update(matching)
-        return bool(matching)
+    def flat(self, node: int) -> dict[str, Any]:
+        names, handles = self.names.below(node, self.keeps if self.patterns else None, self.path_of(node))
+        self.require_unique(names)
+        return dict(zip(names, self.read(handles), strict=True))
 
-    def kept(self, items: Mapping[str, Item], path: str) -> Mapping[str, Item]:
-        if not self.patterns:
-            return items
-        return {name: item for name, item in items.items() if not self.is_excluded(path_below(path, name))}
+    def kept_contents(self, node: int, path: str, takes_all: bool) -> tuple[Contents, Sequence[str | None]]:
+        """Also the items' paths, which only patterns need."""
+        found = self.structure.contents_of(node, self.names, takes_all)
+        paths: list[str | None] = [""] * len(found.items)
+        if self.patterns:
+            paths = [self.follow(path, *pair) for pair in zip(found.routes, found.items, strict=True)]
+            keys, routes = list(compress(found.keys, paths)), list(compress(found.routes, paths))
+            found = Contents(found.outline, keys, routes, list(compress(found.items, paths)))
+            paths = list(filter(None, paths))
+        if found.outline.type in (*LISTS, "value") and not is_whole(found):
+            found = as_dict(found)
+        self.require_unique(found.keys)
+        return found, paths
 
-    def count(self, visit: Visit) -> None:
-        if visit.node in self.visited:
-            names = [*self.entries_of(visit.node), *self.children_of(visit.node)]
-            self.repeated_names += len(names)
-            self.repeated_characters += sum(len(visit.path) + len(name) for name in names)
-        if self.repeated_names > MAX_REPEATED_NAMES or self.repeated_characters > MAX_REPEATED_CHARACTERS:
-            raise self.error("its shared nodes have too many dotted names", "LIMIT")
-        self.visited.add(visit.node)
+    def plan(self, top: int) -> tuple[dict[int, Contents], list[int]]:
+        """The containers by node, each after the first that holds it; and their entries in that order."""
+        takes_all = self.structure.is_inside_a_key(top)
+        planned: dict[int, Contents] = {}
+        waiting, seen, shared, handles = [(top, self.path_of(top))], {top}, set[int](), list[int]()
+        for node, path in waiting:
+            contents, paths = planned[node], _ = self.kept_contents(node, path, takes_all)
+            own = [item for item in contents.items if type(item) is int]
+            handles += own
+            for item, item_path in zip(contents.items, paths, strict=True) if len(own) < len(paths) else ():
+                if isinstance(item, Child) and item.node in seen:
+                    shared.add(item.node)
+                elif isinstance(item, Child):
+                    seen.add(item.node)
+                    waiting.append((item.node, item_path or ""))
+        # No save shares such a node, and it could hold itself.
+        for node in shared:
+            if planned[node].outline.type in IMMUTABLE:
+                planned[node] = as_dict(planned[node])
+        return planned, handles
 
-    def items_of(self, top: Visit) -> Iterator[tuple[str, Any]]:
-        """A child is spelled out with dots if the dict is flat, or if a tensor has its name."""
-        ancestors: set[int] = set()
-        stack = [top]
-        while stack:
-            node, path, prefix = visit = stack[-1]
-            if node in ancestors:
-                ancestors.remove(stack.pop().node)
-                continue
-            ancestors.add(node)
-            self.count(visit)
-            entries = self.kept(self.entries_of(node), path + "/.ATTRIBUTES")
-            yield from ((prefix + name, entry) for name, entry in entries.items())
-            dotted = []
-            for name, child in self.kept(self.children_of(node), path).items():
-                if not self.flat and name not in entries:
-                    yield prefix + name, self.dict_of(child, path_below(path, name))
-                elif child not in ancestors:
-                    dotted.append(Visit(child, path_below(path, name), f"{prefix}{name}."))
-            stack += reversed(dotted)
+    def nested(self, top: int) -> Any:
+        planned, handles = self.plan(top)
+        values = self.read(handles)
+        built = {
+            node: new_container(c.outline) for node, c in planned.items() if c.outline.type not in IMMUTABLE
+        }
+        for node, contents in reversed(planned.items()):
+            outline = contents.outline
+            items = self.items_of(contents, values, built)
+            try:
+                if outline.type in IMMUTABLE:
+                    built[node] = items[0] if outline.type == "value" else LISTS[outline.type](items)
+                elif outline.type in LISTS:
+                    (list.extend if outline.type == "list" else set.update)(built[node], items)
+                elif outline.type == "Counter":
+                    dict.update(built[node], zip(contents.keys, items, strict=True))
+                else:
+                    built[node].update(zip(contents.keys, items, strict=True))
+            except TypeError as error:
+                raise self.error(
+                    f"the set at {self.path_of(node)!r} is malformed: {error}", "FORMAT"
+                ) from None
+        return built[top]
 
-
-def load_node(file: Owned, tree: Tree, node: int, framework: Framework) -> dict[str, Any]:
-    result = tree.plan(node)
-    places = [
-        (items, name, item)
-        for items in tree.dicts.values()
-        for name, item in items.items()
-        if isinstance(item, Entry)
-    ]
-    values = read_entries(file, dict.fromkeys(entry for _, _, entry in places), framework)
-    for items, name, entry in places:
-        items[name] = values[entry]
-    return result
+    def items_of(self, contents: Contents, values: list[Any], built: dict[int, Any]) -> list[Any]:
+        """Takes the container's tensors from the end of `values`."""
+        count = list(map(type, contents.items)).count(int)
+        own = values[len(values) - count :]
+        del values[len(values) - count :]
+        if count == len(contents.items):
+            return own
+        tensors: Iterator[Any] = iter(own)
+        return [
+            built[item.node]
+            if isinstance(item, Child)
+            else value_of(item.literal)
+            if isinstance(item, Constant)
+            else next(tensors)
+            for item in contents.items
+        ]

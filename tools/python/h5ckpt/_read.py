@@ -1,120 +1,108 @@
-"""Reading a file's tensors into new arrays."""
+"""Reading a file's tensors into new values."""
 
-import ctypes
-import operator
-from collections.abc import Collection
-from ctypes import c_uint64
-from typing import Any
+import functools
+import importlib
+from collections.abc import Mapping
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._catalog import Entry
-from ._dtypes import TORCH_NAMES, Framework, new_bits, view_bits
+from . import _native
+from ._dtypes import BITS, IN_NUMPY, STRING, Array, Framework, as_numpy, as_torch
 from ._errors import Error
-from ._graph import Graph
-from ._memory import Memory, new_strings, read_strings
-from ._native import ALLOW_UNUSED, Owned, RestoreOptions, Target, library
-from ._restore import restore_graph
-from ._transfer import interruptibly
+from ._options import options_of
+from ._outline import BYTES_MARK, TORCH, Kind
+from ._values import texts_of, value_of_numbers, value_of_texts
+
+DEFAULT = Kind()
 
 
-class NewArray(Memory):
-    """Room for an entry, or for a box of it with the given extent."""
+class Entry(NamedTuple):
+    node: int
+    name: str
+    key: bytes
+    dtype: int
+    shape: tuple[int, ...]
+    problem: str | None
 
-    def __init__(self, entry: Entry, extent: tuple[int, ...] | None = None) -> None:
-        self.entry, self.dtype, shape = entry, entry.dtype or "", entry.shape
-        extent = shape if extent is None else extent
-        size = library.dtype_size(library.entry_dtype(entry.pointer))
-        self.bits = new_strings(extent) if self.dtype == "string" else new_bits(extent, size)
-        super().__init__(self.bits, self.dtype, self.bits.ctypes.data, shape)
-
-    def value(self, framework: Framework) -> Any:
-        if self.dtype != "string":
-            return view_bits(self.bits, self.dtype, framework)
-        texts = read_strings(self.bits, self.entry.is_bytes)
-        return texts if texts.ndim else texts.item()
+    @staticmethod
+    def at(file: "_native.File", handle: int) -> "Entry":
+        return Entry(*_native.about_entry(file, handle))
 
 
-def require_readable(file: Owned, entries: Collection[Entry], hint: str = "") -> None:
-    """Has the library say why, for each that is not, before any memory is taken for the others."""
-    errors = []
-    for entry in entries:
-        dtype = library.entry_dtype(entry.pointer) or library.dtype_from_name(b"u8")
-        if entry.problem is not None:
+class Reader:
+    """Without a framework, each array has the one that it was saved from."""
+
+    def __init__(self, file: "_native.File", framework: Framework | None, is_mapped: bool = False) -> None:
+        self.file, self.framework, self.is_mapped = file, framework, is_mapped
+
+    @functools.cached_property
+    def torch(self) -> Any:
+        """None if it is not installed."""
+        try:
+            return importlib.import_module("torch")
+        except ModuleNotFoundError:
+            return None
+
+    def require_readable(self, handles: list[int], hint: str = "") -> None:
+        """Has the library say why, for each that is not, before any memory is taken for the others."""
+        errors = []
+        for handle in _native.unreadable(self.file, handles):
+            entry = Entry.at(self.file, handle)
             try:
-                library.call("read_range", file, entry.key, dtype, None, c_uint64(0), c_uint64(0), None)
+                _native.refuse(self.file, entry.key, entry.dtype)
             except Error as error:
                 errors.append(error)
-        elif entry.dtype not in TORCH_NAMES and entry.dtype != "string":
-            errors.append(Error(f"{entry.key!r}: this package predates {entry.dtype}", "H5CKPT_ERR_TOO_NEW"))
-    if errors:
-        raise Error("\n".join(map(str, errors)) + hint, errors[0].status)
+        if errors:
+            raise Error("\n".join(map(str, errors)) + hint, errors[0].status)
 
+    def value_of(self, handle: int, bits: Array, dtype: int, kind: Kind) -> Any:
+        if dtype == STRING:
+            entry = Entry.at(self.file, handle)
+            is_bytes = _native.metadata_text(self.file, entry.node, entry.name + BYTES_MARK) == "true"
+            return value_of_texts(texts_of(_native.copy_strings(bits), is_bytes, kind), bits.shape, kind)
+        if kind.name not in ("", "numpy", "torch"):
+            value = value_of_numbers(as_numpy(bits, dtype), kind)
+            if not isinstance(value, np.ndarray):
+                return value
+        if (self.framework or kind.name) == "torch" and self.torch:
+            return as_torch(self.torch, bits, dtype)
+        if kind.dtype and dtype in IN_NUMPY and kind.dtype == (swapped := bits.dtype.newbyteorder(">")).str:
+            return bits.astype(swapped)
+        return as_numpy(bits, dtype)
 
-def read_entries(file: Owned, entries: Collection[Entry], framework: Framework) -> dict[Entry, Any]:
-    """In one transfer. Tied entries get one array."""
-    require_readable(file, entries, "\nLeave out what cannot be read with exclude=[...].")
-    first_of: dict[int, Entry] = {}
-    stored = {e: first_of.setdefault(library.entry_tied_to(e.pointer) or e.pointer, e) for e in entries}
-    arrays = {entry: NewArray(entry) for entry in first_of.values()}
-    graph, targets = Graph(), dict[int, Target]()
-    for entry, array in arrays.items():
-        if entry.node not in targets:
-            node_id = library.node_id(entry.node)
-            targets[entry.node] = Target(node_id, library.child(graph.root, b"%d" % node_id))
-        graph.bind(targets[entry.node].node, entry.name, array)
-    if targets:
-        restore_graph(file, graph, RestoreOptions(flags=ALLOW_UNUSED), list(targets.values()))
-    values = {entry: array.value(framework) for entry, array in arrays.items()}
-    return {entry: values[first] for entry, first in stored.items()}
+    def array_in_order(self, handle: int, order: tuple[int, ...]) -> Array | None:
+        entry = Entry.at(self.file, handle)
+        if sorted(order) != list(range(len(entry.shape))) or entry.dtype == STRING:
+            return None
+        return np.empty([entry.shape[axis] for axis in order], BITS[entry.dtype]).transpose(np.argsort(order))
 
-
-def split_index(index: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[Any, ...]]:
-    """The box that holds what a NumPy index takes, and the index that takes it from the box."""
-    items = index if isinstance(index, tuple) else (index,)
-    for item in items:
-        if isinstance(item, bool) or not (
-            item is None or item is ... or isinstance(item, slice | int | np.integer)
-        ):
-            raise TypeError(f"a tensor in a file takes ints, slices, ... and None, not {type(item).__name__}")
-    spare_axes = len(shape) - sum(item is not None and item is not ... for item in items)
-    if spare_axes < 0 or items.count(...) > 1:
-        raise IndexError(f"too many indices for the shape {shape}")
-    gap = items.index(...) if ... in items else len(items)
-    box: list[range] = []
-    within: list[Any] = []
-    for item in (*items[:gap], *[slice(None)] * spare_axes, *items[gap + 1 :]):
-        if item is None:
-            within.append(None)
-            continue
-        size = shape[len(box)]
-        if isinstance(item, slice):
-            taken = range(size)[item]
-            box.append(range(min(taken[0], taken[-1]), max(taken[0], taken[-1]) + 1) if taken else range(0))
-            within.append(slice(None, None, taken.step))
-        elif -size <= operator.index(item) < size:
-            box.append(range(size)[item:][:1])
-            within.append(0)
-        else:
-            raise IndexError(f"index {item} is out of bounds for axis {len(box)} of the shape {shape}")
-    return box, (*within, ...)
-
-
-def read_slice(file: Owned, entry: Entry, index: Any, framework: Framework) -> Any:
-    require_readable(file, [entry])
-    box, within = split_index(index, entry.shape)
-    array, options, key = NewArray(entry, tuple(map(len, box))), RestoreOptions(), entry.key
-    if array.bits.shape != entry.shape:
-        array.description.offset = (c_uint64 * len(box))(*(axis.start for axis in box))
-        array.description.extent = (c_uint64 * len(box))(*map(len, box))
-    interruptibly(
-        lambda: library.call(
-            "read_tensor", file, key, ctypes.byref(array.description), ctypes.byref(options)
-        ),
-        options,
-    )
-    taken = array.bits[within]
-    # An array counts as contiguous whatever the stride of an axis of one, but PyTorch refuses a negative one.
-    in_order = taken.size == array.bits.size and min(taken.strides, default=0) >= 0
-    array.bits = taken if in_order else taken.copy()
-    return array.value(framework)
+    def read(self, handles: list[int], kinds: Mapping[int, Kind]) -> list[Any]:
+        """In one transfer. Tied entries get one value."""
+        self.require_readable(handles, "\nLeave out what cannot be read with exclude=[...].")
+        chosen = list(map(kinds.get, handles, repeat(DEFAULT))) if kinds else []
+        prepared = {
+            handle: array
+            for handle, kind in zip(handles, chosen, strict=False)
+            if kind.order and (array := self.array_in_order(handle, kind.order)) is not None
+        }
+        arrays, dtypes, _strings = _native.read_entries(
+            self.file, handles, np.ndarray, BITS, prepared, self.is_mapped, options_of()
+        )
+        if not kinds and self.framework != "torch" and IN_NUMPY.issuperset(dtypes):
+            return arrays
+        chosen = chosen or [DEFAULT] * len(handles)
+        torch = self.torch if self.framework != "numpy" and (self.framework or TORCH in chosen) else None
+        plain = (TORCH, DEFAULT) if self.framework else (TORCH,)
+        values, firsts = [], dict[int, tuple[Kind, Any]]()
+        for handle, bits, dtype, kind in zip(handles, arrays, dtypes, chosen, strict=True):
+            if (first := firsts.get(id(bits))) and first[0] == kind:
+                value = first[1]
+            elif torch and kind in plain and dtype != STRING:
+                value = as_torch(torch, bits, dtype)
+            else:
+                value = self.value_of(handle, bits, dtype, kind)
+            firsts.setdefault(id(bits), (kind, value))
+            values.append(value)
+        return values

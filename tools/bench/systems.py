@@ -5,11 +5,8 @@ from ctypes import byref, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import h5py
-import ml_dtypes
-import numpy as np
 import torch
-from h5ckpt import _native
-from h5ckpt._graph import StateGraph
+from library import SAVE_COMPRESS, SAVE_INCREMENTAL, SAVE_NO_SYNC, Graph, Library, SaveOptions, Target
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from workloads import State
@@ -111,33 +108,24 @@ class H5py(System):
 
 
 class H5ckpt(System):
-    """As a C program, which keeps its graph between saves, so through the inner layer of the Python package.
-
-    The options are the defaults: every byte is checksummed.
-    """
+    """As a C program, which keeps its graph between saves. By default every byte is checksummed."""
 
     name = "h5ckpt"
     flags = 0
 
     def __init__(self, state: State, folder: Path, library: Path) -> None:
         super().__init__(state, folder)
-        self.library = _native.Library(str(library))
-        self.no_sync = _native.SaveOptions(flags=self.flags | _native.SAVE_NO_SYNC)
-        self.durable = _native.SaveOptions(flags=self.flags)
+        self.library = Library(library)
+        self.no_sync = SaveOptions(flags=self.flags | SAVE_NO_SYNC)
+        self.durable = SaveOptions(flags=self.flags)
         self.saver = c_void_p()
         self.describe()
 
     def describe(self) -> None:
         """Makes a new graph, which has no layout yet."""
-        self.graph = StateGraph(to_restore=False, native=self.library)
-        typed = {
-            key: a.view(ml_dtypes.bfloat16) if a.dtype == np.uint16 else a for key, a in self.state.items()
-        }
-        self.graph.add(self.graph.root, typed)
-        names = self.last_node[-1].encode().split(b".")[:-1]
-        self.node_path, self.node = b"/".join(names), self.graph.root
-        for name in names:
-            self.node = self.library.child(self.node, name)
+        self.graph = Graph(self.library, self.state)
+        edges = self.last_node[-1].encode().split(b".")[:-1]
+        self.node_path, self.node = b"/".join(edges), self.graph.node(edges)
 
     def save(self) -> None:
         self.library.call("save", self.graph.pointer, self.path.encode(), byref(self.no_sync))
@@ -146,7 +134,7 @@ class H5ckpt(System):
         self.library.call("save", self.graph.pointer, self.path.encode(), byref(self.durable))
 
     def start_save(self) -> None:
-        self.saver = self.saver or c_void_p(self.library.saver_new())
+        self.saver = self.saver or self.library.h5ckpt_saver_new()
         self.library.call(
             "saver_save", self.saver, self.graph.pointer, self.path.encode(), byref(self.no_sync)
         )
@@ -166,13 +154,13 @@ class H5ckpt(System):
     def restore(self) -> None:
         file = self.open()
         self.library.call("restore", file, self.graph.pointer, None)
-        self.library.close(file)
+        self.library.h5ckpt_close(file)
 
     def restore_node(self) -> None:
         file, node_id = self.open(), c_int64()
         self.library.call("find_node", file, self.node_path, byref(node_id))
-        self.library.call("restore_nodes", file, byref(_native.Target(node_id, self.node)), c_size_t(1), None)
-        self.library.close(file)
+        self.library.call("restore_nodes", file, byref(Target(node_id, self.node)), c_size_t(1), None)
+        self.library.h5ckpt_close(file)
 
 
 class Earlier(H5ckpt):
@@ -185,9 +173,9 @@ class Incremental(H5ckpt):
     """Each save replaces the one before, and shares with it."""
 
     name = "incremental"
-    flags = _native.SAVE_INCREMENTAL
+    flags = SAVE_INCREMENTAL
 
 
 class Compressed(H5ckpt):
     name = "compressed"
-    flags = _native.SAVE_COMPRESS
+    flags = SAVE_COMPRESS

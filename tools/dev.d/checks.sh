@@ -54,7 +54,7 @@ run_suite() {
 
 configure_sanitizers() {
     configure sanitizers gcc "${TEST_OPTIONS[@]}" -Doptimization=1 -Db_sanitize=address,undefined \
-        -Dc_args=-fno-sanitize-recover=all
+        -Dpython=true -Dc_args=-fno-sanitize-recover=all
 }
 
 suite_under_sanitizers() {

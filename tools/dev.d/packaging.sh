@@ -62,9 +62,9 @@ unpack_archive() {
     tar -xf "$scratch/h5ckpt.tar.gz" --strip-components=1 -C "$1"
 }
 
-# Installs ./source into ./prefix, and removes all else, so that nothing can lean on it.
+# install_source [MESON_OPTION...]: installs ./source into ./prefix, and removes all else, so that nothing can lean on it.
 install_source() {
-    quietly meson setup build source --prefix="$PWD/prefix" "${PACKAGE_OPTIONS[@]}"
+    quietly meson setup build source --prefix="$PWD/prefix" "${PACKAGE_OPTIONS[@]}" "$@"
     quietly meson install -C build
     rm -rf build source
 }
@@ -75,10 +75,13 @@ install_from_archive() {
     install_source
 }
 
+# pip builds the wheel first, and the installation reuses its objects.
 install_from_git() {
     enter_scratch git
     git clone --quiet "file://$scratch/repository" source
-    install_source
+    use_python_tools
+    build_wheel ./source wheel --config-settings=build-dir="$PWD/build" --config-settings=setup-args=-Dbuildtype=debug
+    install_source --reconfigure -Dpython=false
 }
 
 runs_main_job() {
@@ -130,20 +133,6 @@ use_as_subproject() {
     quietly ninja -C build consumer
     needs "$([[ $2 == shared ]] && echo 1 || echo 0)" h5ckpt build/consumer
     runs_main_job build/consumer
-}
-
-# The package as pip installs it from the archive, over the installed library.
-use_from_python() {
-    use_prefix archive
-    enter_scratch python
-    make_venv checks "$root/tools/dev.d/requirements.txt"
-    local venv_python=$build/venv-checks/bin/python
-    unpack_archive source
-    "$venv_python" -m pip install --quiet --no-deps --target packages source/tools/python
-    rm -rf source
-    test -f packages/h5ckpt/py.typed
-    PYTHONPATH=$PWD/packages PATH=$prefix/bin:$PATH \
-        "$venv_python" -B -m pytest --quiet -p no:cacheprovider --basetemp=tests "$root/test/python"
 }
 
 # headers_are_clean COMPILER...: with no include path but ours, so also with no header of HDF5's.
@@ -237,7 +226,6 @@ check_packaging() {
         "[wrap-file]" "directory = h5ckpt-$(project_version)" "source_filename = h5ckpt.tar.gz"
     check "git: a shared Meson subproject" use_as_subproject git shared \
         "[wrap-git]" "url = file://$scratch/repository" "revision = head"
-    check "archive: the Python package, with pytest" use_from_python
     for compiler in gcc clang; do
         check "the headers as C11 with $compiler" headers_are_clean "$compiler" -x c -std=c11
     done

@@ -7,9 +7,10 @@ PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libhdf5-dev libxxhash-dev libjansson-dev uthash-dev
     libprotobuf-c-dev protobuf-c-compiler libisal-dev libsnappy-dev libzip-dev libzstd-dev zlib1g-dev)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy zstd graphviz libopenmpi-dev
+PYTHON_PACKAGES=("${BUILD_PACKAGES[@]}" python3-dev python3-venv)
+TEST_PACKAGES=("${PYTHON_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy zstd graphviz libopenmpi-dev
     openmpi-bin locales libcurl4-openssl-dev nginx-light)
-LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 PACKAGING_PACKAGES=(abigail-tools cmake git xz-utils)
 
 TEST_OPTIONS=(-Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled)
@@ -79,8 +80,9 @@ configure() {
     mark_made_from "$folder" "$*"
 }
 
+# build_release [MESON_OPTION...]
 build_release() {
     echo "Building in $build/release"
-    configure release gcc -Dbuildtype=release -Dtests=disabled -Dmpi=disabled
+    configure release gcc -Dbuildtype=release -Dtests=disabled -Dmpi=disabled "$@"
     quietly ninja -C "$build/release"
 }

@@ -15,6 +15,7 @@ python_extension = shared_module(
     'native/module.c',
     'native/options.c',
     'native/read.c',
+    'native/region.c',
     'native/transfer.c',
     'native/values.c',
   ),

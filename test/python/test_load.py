@@ -126,8 +126,7 @@ def test_what_cannot_be_read_is_named_and_not_dropped():
     with pytest.raises(h5ckpt.Error, match="exclude") as caught:
         h5ckpt.load(case / expected["open"])
     assert caught.value.status == "H5CKPT_ERR_UNSUPPORTED"
-    unread = [other for other in expected["other_types"] if other["type"] != "set"]
-    assert len(str(caught.value).splitlines()) == len(unread) + 1
+    assert len(str(caught.value).splitlines()) == len(expected["other_types"]) + 1
     with pytest.raises(h5ckpt.Error, match="'typo' leaves nothing out"):
         h5ckpt.load(case / expected["open"], exclude=["typo"])
 

@@ -57,16 +57,22 @@ static h5ckpt_status append_named(h5ckpt_node *node, struct hc_names *list, cons
     return copy && value && hc_names_append(store, list, copy, value) ? H5CKPT_OK : hc_nomem(err);
 }
 
+static h5ckpt_status check_unused(const h5ckpt_node *node, const struct hc_names *list, const char *what,
+                                  const char *name, h5ckpt_error **err)
+{
+    if (hc_names_find(&node->catalog->store, list, name, SIZE_MAX))
+        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "%s already has a %s named '%s'", hc_node_label(node).text,
+                       what, name);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status add_named(h5ckpt_node *node, struct hc_names *list, const char *what, const char *name,
                                void *value, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_check_name(name, err);
-    if (status)
-        return status;
-    if (hc_names_find(&node->catalog->store, list, name, SIZE_MAX))
-        return hc_fail(err, H5CKPT_ERR_DUPLICATE, "%s already has a %s named '%s'", hc_node_label(node).text,
-                       what, name);
-    return append_named(node, list, name, value, err);
+    if (!status)
+        status = check_unused(node, list, what, name, err);
+    return status ? status : append_named(node, list, name, value, err);
 }
 
 static h5ckpt_status set_path(h5ckpt_node *node, h5ckpt_node *parent, const char *name, h5ckpt_error **err)
@@ -102,8 +108,12 @@ h5ckpt_status hc_node_child(h5ckpt_node *parent, const char *name, h5ckpt_node *
     const struct hc_item *found =
         hc_names_find(&parent->catalog->store, &parent->children, name, (size_t)parent->children.count - 1);
     *out = found ? found->value : NULL;
-    if (*out)
-        return H5CKPT_OK;
+    return *out ? H5CKPT_OK : hc_node_append_child(parent, name, out, err);
+}
+
+h5ckpt_status hc_node_append_child(h5ckpt_node *parent, const char *name, h5ckpt_node **out,
+                                   h5ckpt_error **err)
+{
     h5ckpt_node *child = NULL;
     h5ckpt_status status = hc_check_name(name, err);
     if (!status)
@@ -154,6 +164,13 @@ uint64_t hc_entry_memory(const h5ckpt_entry *entry)
 h5ckpt_status hc_entry_add(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, size_t rank,
                            const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err)
 {
+    h5ckpt_status status = check_unused(node, &node->entries, "tensor", name, err);
+    return status ? status : hc_entry_append(node, name, dtype, rank, shape, out, err);
+}
+
+h5ckpt_status hc_entry_append(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, size_t rank,
+                              const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err)
+{
     struct hc_catalog *catalog = node->catalog;
     uint64_t size;
     if (rank > H5CKPT_MAX_RANK)
@@ -168,7 +185,9 @@ h5ckpt_status hc_entry_add(h5ckpt_node *node, const char *name, h5ckpt_dtype dty
     h5ckpt_entry *entry = shape_copy ? hc_arena_array(&catalog->store.arena, 1, sizeof *entry) : NULL;
     if (!entry)
         return hc_nomem(err);
-    h5ckpt_status status = add_named(node, &node->entries, "tensor", name, entry, err);
+    h5ckpt_status status = hc_check_name(name, err);
+    if (!status)
+        status = append_named(node, &node->entries, name, entry, err);
     if (status)
         return status;
     *entry = (h5ckpt_entry){.name = node->entries.items[node->entries.count - 1].name,

@@ -60,6 +60,11 @@ h5ckpt_status hc_node_descend(h5ckpt_node *from, const char *path, h5ckpt_node *
  * it. H5CKPT_DTYPE_NONE needs hc_entry_set_problem. A shape that overflows is H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_entry_add(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, size_t rank,
                            const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
+/* As hc_node_child and hc_entry_add, for a name that the node is known not to have. */
+h5ckpt_status hc_node_append_child(h5ckpt_node *parent, const char *name, h5ckpt_node **out,
+                                   h5ckpt_error **err);
+h5ckpt_status hc_entry_append(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, size_t rank,
+                              const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
 /* Gives the entry `count` zeroed pieces that each cover all of it; the caller narrows and places them. */
 h5ckpt_status hc_entry_make_pieces(h5ckpt_entry *entry, size_t count, h5ckpt_error **err);
 /* Copies `box` into the piece and sets its size. A box out of bounds is H5CKPT_ERR_FORMAT. */

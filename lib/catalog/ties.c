@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A slot of a hash table: the first entry that has a fingerprint. */
 struct candidate {
     uint64_t fingerprint;
     h5ckpt_entry *entry;
@@ -48,7 +49,7 @@ static bool same_source(const h5ckpt_entry *a, const h5ckpt_entry *b)
 static uint64_t fingerprint(const h5ckpt_entry *source)
 {
     if (!in_graph(source) || !identity_of(source, source->pieces[0].view))
-        return (uintptr_t)hc_entry_origin(source);
+        return XXH3_64bits(&(uintptr_t){(uintptr_t)hc_entry_origin(source)}, sizeof(uintptr_t));
     const struct hc_view *view = source->pieces[0].view;
     size_t size = source->rank * sizeof(uint64_t);
     uint64_t hash = XXH3_64bits_withSeed(source->shape, size, (uintptr_t)identity_of(source, view));
@@ -56,32 +57,26 @@ static uint64_t fingerprint(const h5ckpt_entry *source)
                                 hash + source->dtype + (source->flags & HC_SHARDED) * 64);
 }
 
-static int by_fingerprint(const void *a, const void *b)
-{
-    const struct candidate *left = a, *right = b;
-    int order = hc_order(left->fingerprint, right->fingerprint);
-    return order ? order : hc_order(left->entry->index, right->entry->index);
-}
-
 h5ckpt_status hc_find_ties(struct hc_catalog *selection, h5ckpt_error **err)
 {
-    struct candidate *candidates = hc_array(selection->entries.count, sizeof *candidates);
-    if (!candidates)
+    size_t n_slots = 2 * selection->entries.count + 1;
+    struct candidate *slots = hc_array(n_slots, sizeof *slots);
+    if (!slots)
         return hc_nomem(err);
-    size_t count = 0;
     for (size_t i = 0; i < selection->entries.count; i++) {
         h5ckpt_entry *entry = selection->entries.items[i];
         /* Empty tensors may share an address by chance, which must not change the file. */
-        if (entry->size)
-            candidates[count++] = (struct candidate){fingerprint(entry->source), entry};
+        if (!entry->size)
+            continue;
+        struct candidate candidate = {fingerprint(entry->source), entry};
+        size_t at = candidate.fingerprint % n_slots;
+        while (slots[at].entry && slots[at].fingerprint != candidate.fingerprint)
+            at = (at + 1) % n_slots;
+        if (!slots[at].entry)
+            slots[at] = candidate;
+        else if (same_source(entry->source, slots[at].entry->source))
+            entry->same_as = slots[at].entry;
     }
-    qsort(candidates, count, sizeof *candidates, by_fingerprint);
-    for (size_t i = 1, first = 0; i < count; i++) {
-        if (candidates[i].fingerprint != candidates[first].fingerprint)
-            first = i;
-        else if (same_source(candidates[i].entry->source, candidates[first].entry->source))
-            candidates[i].entry->same_as = candidates[first].entry;
-    }
-    free(candidates);
+    free(slots);
     return H5CKPT_OK;
 }

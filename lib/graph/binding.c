@@ -13,7 +13,7 @@ enum {
         H5CKPT_TENSOR_RAGGED | H5CKPT_TENSOR_TIED_BY_USER | H5CKPT_TENSOR_OPTIONAL | H5CKPT_TENSOR_READ_ONLY
 };
 
-/* A view with its strides and, for a shard, its offset and extent. */
+/* The view of a further shard. */
 struct owned_view {
     struct hc_view view;
     uint64_t numbers[];
@@ -115,52 +115,66 @@ static void set_strides(struct hc_view *view, int64_t *strides, const h5ckpt_ten
     }
 }
 
-static bool add_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor)
+/* A view's numbers are its strides and, for a shard, its offset and extent. */
+static size_t count_numbers(const h5ckpt_tensor *tensor)
+{
+    return (size_t)(tensor->extent ? 3 : 1) * tensor->rank;
+}
+
+static void append_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor, struct hc_view *view,
+                         uint64_t *numbers)
 {
     h5ckpt_entry *entry = &binding->entry;
     size_t rank = tensor->rank;
-    if (entry->n_pieces == binding->piece_capacity &&
-        !hc_grow(&entry->pieces, &binding->piece_capacity, entry->n_pieces + 1ULL, sizeof *entry->pieces))
-        return false;
-    struct owned_view *owned =
-        hc_array(1, sizeof *owned + (tensor->extent ? 3 : 1) * rank * sizeof(uint64_t));
-    if (!owned)
-        return false;
-    owned->view =
+    *view =
         (struct hc_view){.data = tensor->data, .get = tensor->get, .set = tensor->set, .user = tensor->user};
-    set_strides(&owned->view, (int64_t *)owned->numbers, tensor);
+    set_strides(view, (int64_t *)numbers, tensor);
     struct hc_box box = {hc_origin, binding->shape};
     if (tensor->extent) {
-        box.offset = memcpy(owned->numbers + rank, tensor->offset, rank * sizeof(uint64_t));
-        box.extent = memcpy(owned->numbers + 2 * rank, tensor->extent, rank * sizeof(uint64_t));
+        box.offset = memcpy(numbers + rank, tensor->offset, rank * sizeof(uint64_t));
+        box.extent = memcpy(numbers + 2 * rank, tensor->extent, rank * sizeof(uint64_t));
     }
     uint64_t size = hc_shape_elements(rank, box.extent) * h5ckpt_dtype_size(tensor->dtype);
-    entry->pieces[entry->n_pieces++] = (struct hc_piece){.box = box, .size = size, .view = &owned->view};
-    return true;
+    entry->pieces[entry->n_pieces++] = (struct hc_piece){.box = box, .size = size, .view = view};
+}
+
+static bool add_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor)
+{
+    h5ckpt_entry *entry = &binding->entry;
+    struct hc_piece *pieces = binding->piece_capacity ? entry->pieces : NULL;
+    if (entry->n_pieces >= binding->piece_capacity &&
+        !hc_grow(&pieces, &binding->piece_capacity, entry->n_pieces + 1ULL, sizeof *pieces))
+        return false;
+    if (entry->pieces == &binding->first_piece)
+        pieces[0] = binding->first_piece;
+    entry->pieces = pieces;
+    struct owned_view *owned = hc_array(1, sizeof *owned + count_numbers(tensor) * sizeof(uint64_t));
+    if (owned)
+        append_piece(binding, tensor, &owned->view, owned->numbers);
+    return owned != NULL;
 }
 
 static struct hc_binding *binding_new(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
 {
     size_t shape_size = tensor->rank * sizeof(uint64_t), name_size = strlen(name) + 1;
-    struct hc_binding *binding = hc_array(1, sizeof *binding + shape_size + name_size);
+    size_t n_numbers = tensor->rank + count_numbers(tensor);
+    struct hc_binding *binding = hc_array(1, sizeof *binding + n_numbers * sizeof(uint64_t) + name_size);
     if (!binding)
         return NULL;
     if (shape_size)
         memcpy(binding->shape, tensor->shape, shape_size);
     size_t item_size = tensor->dtype == H5CKPT_STRING ? 0 : h5ckpt_dtype_size(tensor->dtype);
-    binding->piece_capacity = 0;
     binding->entry =
-        (h5ckpt_entry){.name = memcpy(binding->shape + tensor->rank, name, name_size),
+        (h5ckpt_entry){.name = memcpy(binding->shape + n_numbers, name, name_size),
                        .node = node,
                        .shape = binding->shape,
                        .size = hc_shape_elements(tensor->rank, binding->shape) * item_size,
+                       .pieces = &binding->first_piece,
                        .dtype = tensor->dtype,
                        .rank = (uint16_t)tensor->rank,
                        .flags = (tensor->flags & KEPT_FLAGS) | (is_shard(tensor) ? HC_SHARDED : 0)};
-    if (add_piece(binding, tensor))
-        return binding;
-    hc_binding_free(binding);
-    return NULL;
+    append_piece(binding, tensor, &binding->first_view, binding->shape + tensor->rank);
+    return binding;
 }
 
 static void retire(h5ckpt_graph *graph, struct hc_binding *binding)
@@ -197,6 +211,7 @@ static bool install(h5ckpt_node *node, struct hc_item *item, const char *name, c
         hc_binding_free(binding);
         return false;
     }
+    graph->has_shards |= is_shard(tensor);
     if (is_string) {
         binding->string_number = graph->strings.count;
         graph->strings.items[graph->strings.count++] = &binding->entry;

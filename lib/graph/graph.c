@@ -19,9 +19,10 @@ h5ckpt_graph *h5ckpt_graph_new(void)
 
 void hc_binding_free(struct hc_binding *binding)
 {
-    for (size_t i = 0; i < binding->entry.n_pieces; i++)
+    for (size_t i = 1; i < binding->entry.n_pieces; i++)
         free((void *)binding->entry.pieces[i].view);
-    free(binding->entry.pieces);
+    if (binding->piece_capacity)
+        free(binding->entry.pieces);
     free(binding->restored);
     free(binding->packing);
     if (binding->mapped_file)

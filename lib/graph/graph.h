@@ -8,14 +8,17 @@
  * then h5ckpt_bytes. */
 struct hc_binding {
     h5ckpt_entry entry; /* first, so that an entry leads to its binding */
-    size_t piece_capacity;
+    /* Most bindings have one piece, and so take one allocation. */
+    struct hc_piece first_piece;
+    struct hc_view first_view;
+    size_t piece_capacity;    /* 0 while entry.pieces is `first_piece` */
     size_t string_number;     /* its position in graph->strings */
     void *restored;           /* the memory that restored strings point into */
     const void *packed;       /* during a save: a string tensor's logical bytes */
     void *packing;            /* the memory behind those, if they are a copy */
     h5ckpt_file *mapped_file; /* a reference to the file that a mapped tensor points into, or NULL */
     void (*release_file)(h5ckpt_file *file);
-    uint64_t shape[]; /* followed by the name */
+    uint64_t shape[]; /* followed by the first view's numbers, and the name */
 };
 
 static inline struct hc_binding *hc_binding_of(const h5ckpt_entry *entry)
@@ -34,8 +37,8 @@ struct h5ckpt_graph {
     struct hc_catalog catalog; /* first, so that a node leads to its graph */
     h5ckpt_status status;      /* the first building error */
     h5ckpt_error *error;
-    uint64_t revision;           /* changes whenever a file of this graph would be laid out differently */
-    bool has_mapped, has_ragged; /* bindings, or has had */
+    uint64_t revision; /* changes whenever a file of this graph would be laid out differently */
+    bool has_mapped, has_ragged, has_shards; /* bindings, or has had */
     HC_VECTOR(h5ckpt_node *) hooked;
     HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
     HC_VECTOR(void *) owned;           /* freed with the graph */

@@ -219,6 +219,28 @@ static int by_span(const void *a, const void *b)
     return order ? order : hc_order(left->pair.saved->index, right->pair.saved->index);
 }
 
+static int by_low(const void *a, const void *b)
+{
+    return hc_order((*(const struct destination *const *)a)->low,
+                    (*(const struct destination *const *)b)->low);
+}
+
+/* Sorts pointers, so that destinations that share no memory keep their order, which is mostly the file's. */
+static h5ckpt_status find_overlap(const struct destination *all, size_t count, bool *overlaps,
+                                  h5ckpt_error **err)
+{
+    const struct destination **order = hc_array(count, sizeof(struct destination *));
+    if (!order)
+        return hc_nomem(err);
+    for (size_t i = 0; i < count; i++)
+        order[i] = &all[i];
+    qsort(order, count, sizeof(struct destination *), by_low);
+    for (size_t i = 1; i < count; i++)
+        *overlaps |= order[i]->low < order[i - 1]->high;
+    free(order);
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *pairs, size_t count,
                                  uint32_t flags, h5ckpt_report *report, struct hc_deliveries *deliveries,
                                  h5ckpt_error **err)
@@ -243,11 +265,14 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
         }
     }
     h5ckpt_status status = listed ? H5CKPT_OK : hc_nomem(err);
+    bool may_overlap = sorted;
     if (!status && !sorted)
+        status = find_overlap(memory.items, memory.count, &may_overlap, err);
+    if (!status && !sorted && may_overlap)
         qsort(memory.items, memory.count, sizeof *memory.items, by_span);
     for (size_t first = 0, end; !status && first < memory.count; first = end) {
         uintptr_t high = memory.items[first].high;
-        for (end = first + 1; end < memory.count && memory.items[end].low < high; end++)
+        for (end = first + 1; may_overlap && end < memory.count && memory.items[end].low < high; end++)
             high = hc_max(high, memory.items[end].high);
         status = check_cluster(&analysis, memory.items + first, end - first);
     }

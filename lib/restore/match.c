@@ -14,11 +14,14 @@ enum { MISSING_KEPT = 8, POLICIES = H5CKPT_ALLOW_MISSING | H5CKPT_ALLOW_UNUSED |
 
 static void mark_used(struct hc_matcher *matcher, const h5ckpt_entry *saved)
 {
-    if (!matcher->by_id)
+    if (!matcher->by_id) {
         matcher->used[saved->index] = true;
-    else if (!hc_matcher_is_used(matcher, saved))
-        hc_matcher_allocated(matcher,
-                             hc_map_add(&matcher->used_by_id, &saved->index, sizeof saved->index, 0));
+        return;
+    }
+    size_t **page = &matcher->used_by_id[saved->index / HC_MARKS_IN_PAGE];
+    if (hc_matcher_allocated(
+            matcher, *page || (*page = hc_arena_array(&matcher->pages, HC_MARKS_IN_PAGE, sizeof **page))))
+        (*page)[saved->index % HC_MARKS_IN_PAGE] = matcher->target_number;
 }
 
 static uint32_t flags_where(const struct hc_matcher *matcher, bool allowed)
@@ -248,6 +251,7 @@ void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
 {
     const struct hc_visit *visits = matcher->walk.visits.items;
     matcher->candidates.count = 0;
+    matcher->target_number++;
     for (uint32_t number = range.start; number < range.end; number++) {
         for (size_t i = 0; visits[number].is_first && i < visits[number].node->entries.count; i++)
             find_candidates(matcher, visits[range.start].partner, number, i);
@@ -273,7 +277,6 @@ void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
     }
     if (matcher->flags & H5CKPT_RECURSIVE)
         hc_match_unused_below(matcher, &visits[range.start]);
-    hc_map_free(&matcher->used_by_id);
 }
 
 void hc_match_conclude(struct hc_matcher *matcher)

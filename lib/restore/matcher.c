@@ -14,10 +14,15 @@ h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *fil
                              options->renames, options->n_renames, false};
     struct hc_rules reverse = {
         .renames = options->renames, .n_renames = options->n_renames, .reversed = true};
-    matcher->used = by_id ? NULL : hc_array(file->catalog.entries.count, 1);
-    h5ckpt_status status = by_id || matcher->used ? hc_automaton_init_over(&matcher->automaton, &rules,
-                                                                           roots->items, roots->count, err)
-                                                  : hc_nomem(err);
+    if (by_id)
+        matcher->used_by_id =
+            hc_array(hc_ceil_div(file->catalog.entries.count, HC_MARKS_IN_PAGE), sizeof(size_t *));
+    else
+        matcher->used = hc_array(file->catalog.entries.count, 1);
+    h5ckpt_status status =
+        matcher->used_by_id || matcher->used
+            ? hc_automaton_init_over(&matcher->automaton, &rules, roots->items, roots->count, err)
+            : hc_nomem(err);
     return status || !options->n_renames
                ? status
                : hc_automaton_init_over(&matcher->reverse_renames, &reverse,
@@ -37,7 +42,8 @@ void hc_matcher_free(struct hc_matcher *matcher)
     free(matcher->candidates.items);
     free(matcher->pairs.items);
     free(matcher->used);
-    hc_map_free(&matcher->used_by_id);
+    free(matcher->used_by_id);
+    hc_arena_free(&matcher->pages);
     free(matcher->unused.items);
     free(matcher->path_owners.items);
     free(matcher->missing.items);

@@ -32,6 +32,8 @@ struct hc_unused {
     bool tolerated;
 };
 
+enum { HC_MARKS_IN_PAGE = 512 };
+
 struct hc_matcher {
     const h5ckpt_file *file;
     uint32_t flags;
@@ -48,10 +50,12 @@ struct hc_matcher {
     uint64_t n_selected, n_matched, n_unused;
     HC_VECTOR(const h5ckpt_entry *) missing; /* the first few, for a suggestion */
 
-    /* The saved tensors that some path leads to, by index. By id it is a map, emptied after each target, so
-     * that one node does not cost as much as the whole file. */
+    /* The saved tensors that some path leads to, by index. By id, each target is judged apart: a tensor has
+     * the number of the last that took it, in pages that are made when needed, so that one node does not cost
+     * as much as the whole file. */
     uint8_t *used;
-    struct hc_map used_by_id;
+    size_t **used_by_id, target_number;
+    struct hc_arena pages;
 
     /* With renames, paths in the file tell two names that collide from two that lead to a shared node. */
     HC_VECTOR(uint64_t) path_hashes; /* by visit */
@@ -83,8 +87,10 @@ static inline bool hc_matcher_allocated(struct hc_matcher *matcher, bool succeed
 
 static inline bool hc_matcher_is_used(const struct hc_matcher *matcher, const h5ckpt_entry *saved)
 {
-    return matcher->by_id ? hc_map_find(&matcher->used_by_id, &saved->index, sizeof saved->index, NULL)
-                          : matcher->used[saved->index];
+    if (!matcher->by_id)
+        return matcher->used[saved->index];
+    const size_t *page = matcher->used_by_id[saved->index / HC_MARKS_IN_PAGE];
+    return page && page[saved->index % HC_MARKS_IN_PAGE] == matcher->target_number;
 }
 
 #endif

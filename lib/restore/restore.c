@@ -95,7 +95,11 @@ static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
 {
     struct hc_matcher *matcher = &work->matcher;
     hc_match_conclude(matcher);
-    hc_mappings_take(&work->mappings, matcher);
+    bool has_mapped = false;
+    for (size_t i = 0; i < work->roots.count; i++)
+        has_mapped |= hc_graph_of(work->roots.items[i])->has_mapped;
+    if (has_mapped)
+        hc_mappings_take(&work->mappings, matcher);
     h5ckpt_status status = hc_plan_deliveries(work->file, matcher->pairs.items, matcher->pairs.count,
                                               work->options.flags, matcher->report, &work->deliveries, err);
     struct hc_headline headline = {work->file->path, "cannot restore", "mismatch", "mismatches",

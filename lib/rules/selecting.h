@@ -14,7 +14,8 @@ struct hc_selecting {
      * rules match. */
     struct hc_walk walk;
     HC_VECTOR(uint32_t)
-    holders; /* the copies that stay for the metadata of a tensor that the sieve left out */
+    holders;            /* the copies that stay for the metadata of a tensor that the sieve left out */
+    bool names_are_new; /* none that the visit in hand gives its partner can be there already */
     struct hc_text path;
     h5ckpt_error **err;
 };

@@ -18,7 +18,7 @@ static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, h5ckpt_dtype dt
 static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, const char *name,
                                 const h5ckpt_entry *source)
 {
-    const h5ckpt_entry *existing = hc_find_entry(node, name, SIZE_MAX);
+    const h5ckpt_entry *existing = work->names_are_new ? NULL : hc_find_entry(node, name, SIZE_MAX);
     if (existing && existing->source != source)
         return hc_fail(work->err, H5CKPT_ERR_DUPLICATE, "renaming makes %s and %s collide at %s",
                        hc_key_label(existing->source).text, hc_key_label(source).text,
@@ -39,7 +39,7 @@ static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, co
     if (!status && work->choice->verify)
         status = hc_entry_check_verifiable(source, work->err);
     if (!status)
-        status = hc_entry_add(node, name, dtype, source->rank, source->shape, &entry, work->err);
+        status = hc_entry_append(node, name, dtype, source->rank, source->shape, &entry, work->err);
     if (status)
         return status;
     entry->source = source;
@@ -91,7 +91,8 @@ static h5ckpt_status attach(struct hc_selecting *work, h5ckpt_node *parent, cons
     child->partner = earlier_copy(&work->walk, child, by_state);
     if (child->partner && !hc_find_child(parent, name, SIZE_MAX))
         return hc_node_link(parent, name, child->partner, work->err);
-    return hc_node_child(parent, name, &child->partner, work->err);
+    return (work->names_are_new ? hc_node_append_child : hc_node_child)(parent, name, &child->partner,
+                                                                        work->err);
 }
 
 static h5ckpt_status follow_edge(struct hc_selecting *work, uint32_t number, struct hc_item edge)
@@ -112,6 +113,9 @@ static h5ckpt_status follow_edge(struct hc_selecting *work, uint32_t number, str
 static h5ckpt_status expand(struct hc_selecting *work, uint32_t number)
 {
     struct hc_visit visit = work->walk.visits.items[number];
+    /* A graph's names are distinct, which a file only claims. */
+    work->names_are_new = visit.node->catalog->kind == HC_OF_GRAPH && !work->automaton->rules.count &&
+                          visit.partner && !visit.partner->entries.count && !visit.partner->children.count;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < visit.node->entries.count; i++)
         status = take_entry(work, visit, visit.node->entries.items[i].value);

@@ -108,7 +108,7 @@ static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_
                                 status ? NULL : &save->plan->selection, err);
     if (status && !request->graph)
         hc_error_prefix(err, "%s", save->source.file->path);
-    if (!status && request->graph && !save->team)
+    if (!status && request->graph && request->graph->has_shards && !save->team)
         status = hc_check_bound_shards(&save->plan->selection, err);
     if (!status && !request->graph)
         status = prefer_chunks(save, err);

@@ -90,7 +90,8 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
         status = hc_automaton_init_over(&automaton, &rules, &choice.root, 1, err);
     if (!status)
         status = hc_select(&choice, selection, err);
-    for (size_t i = 0; !status && hc_graph_of(choice.root) && i < selection->entries.count; i++)
+    const h5ckpt_graph *graph = hc_graph_of(choice.root);
+    for (size_t i = 0; !status && graph && graph->has_mapped && i < selection->entries.count; i++)
         status = check_pointer(selection->entries.items[i]->source, err);
     status = hc_team_agree(team, status, err);
     if (!status)

@@ -10,44 +10,26 @@ _Static_assert(sizeof(struct hc_edge_row) == 32 && sizeof(struct hc_tensor_row) 
                    sizeof(struct hc_summary_row) == 40,
                "rows have no padding");
 
-static const struct {
-    const char *name;
-    size_t row_size;
-} tables[HC_TABLE_COUNT] = {
-    {"nodes", sizeof(struct hc_node_row)},
-    {"edges", sizeof(struct hc_edge_row)},
-    {"tensors", sizeof(struct hc_tensor_row)},
-    {"pieces", sizeof(struct hc_piece_row)},
-    {"dims", sizeof(uint64_t)},
-    {"text", 1},
-    {"parts", sizeof(struct hc_part_row)},
-    {"checksums", sizeof(uint64_t)},
-    {"summary", sizeof(struct hc_summary_row)},
-};
-
 const char *hc_table_name(enum hc_table table)
 {
-    return tables[table].name;
-}
-
-size_t hc_row_size(enum hc_table table)
-{
-    return tables[table].row_size;
+    static const char *const names[HC_TABLE_COUNT] = {"nodes", "edges", "tensors",   "pieces", "dims",
+                                                      "text",  "parts", "checksums", "summary"};
+    return names[table];
 }
 
 uint64_t hc_table_offset(const uint64_t *counts, enum hc_table table)
 {
     uint64_t offset = 0;
-    for (size_t earlier = 0; earlier < table; earlier++)
-        offset += hc_round_up(counts[earlier] * tables[earlier].row_size, HC_ALIGNMENT);
+    for (enum hc_table earlier = 0; earlier < table; earlier++)
+        offset += hc_round_up(counts[earlier] * hc_row_size(earlier), HC_ALIGNMENT);
     return offset;
 }
 
 bool hc_index_fits(const uint64_t *counts, uint64_t size)
 {
     size = hc_min(size, UINT64_MAX / 16);
-    for (size_t table = 0; table < HC_TABLE_COUNT; table++) {
-        if (counts[table] > size / tables[table].row_size)
+    for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++) {
+        if (counts[table] > size / hc_row_size(table))
             return false;
     }
     return hc_table_offset(counts, HC_TABLE_COUNT) <= size;
@@ -64,15 +46,15 @@ void hc_index_pack(const struct hc_index *index, enum hc_table first, enum hc_ta
     for (enum hc_table table = first; table < end; table++) {
         if (index->counts[table])
             memcpy(bytes + hc_table_offset(index->counts, table) - hc_table_offset(index->counts, first),
-                   index->rows[table], index->counts[table] * tables[table].row_size);
+                   index->rows[table], index->counts[table] * hc_row_size(table));
     }
 }
 
 uint64_t hc_index_checksum(const struct hc_index *index)
 {
     uint64_t hash = 0;
-    for (size_t table = 0; table < HC_TABLE_SUMMARY; table++)
-        hash = XXH3_64bits_withSeed(index->rows[table], index->counts[table] * tables[table].row_size, hash);
+    for (enum hc_table table = 0; table < HC_TABLE_SUMMARY; table++)
+        hash = XXH3_64bits_withSeed(index->rows[table], index->counts[table] * hc_row_size(table), hash);
     return XXH3_64bits_withSeed(index->rows[HC_TABLE_SUMMARY], offsetof(struct hc_summary_row, checksum),
                                 hash);
 }

@@ -88,7 +88,22 @@ struct hc_index {
 };
 
 const char *hc_table_name(enum hc_table table);
-size_t hc_row_size(enum hc_table table);
+
+static inline size_t hc_row_size(enum hc_table table)
+{
+    static const size_t sizes[HC_TABLE_COUNT] = {
+        [HC_TABLE_NODES] = sizeof(struct hc_node_row),
+        [HC_TABLE_EDGES] = sizeof(struct hc_edge_row),
+        [HC_TABLE_TENSORS] = sizeof(struct hc_tensor_row),
+        [HC_TABLE_PIECES] = sizeof(struct hc_piece_row),
+        [HC_TABLE_DIMS] = sizeof(uint64_t),
+        [HC_TABLE_TEXT] = 1,
+        [HC_TABLE_PARTS] = sizeof(struct hc_part_row),
+        [HC_TABLE_CHECKSUMS] = sizeof(uint64_t),
+        [HC_TABLE_SUMMARY] = sizeof(struct hc_summary_row),
+    };
+    return sizes[table];
+}
 
 /* Where a table starts when they lie end to end, each aligned; HC_TABLE_COUNT gives the size of all. The
  * counts must be known not to overflow: see hc_index_fits. */

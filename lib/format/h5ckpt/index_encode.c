@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The catalog is walked twice: with no rows, to count them, and then to fill them in. */
-static void put(struct hc_index *index, enum hc_table table, const void *rows, uint64_t count)
+static inline void put(struct hc_index *index, enum hc_table table, const void *rows, uint64_t count)
 {
     size_t size = hc_row_size(table);
     if (index->rows[table] && rows && count)
@@ -50,7 +50,7 @@ static bool has_chunks(const h5ckpt_entry *entry)
     return false;
 }
 
-static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
+static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry, uint64_t *features)
 {
     struct hc_grid grid = hc_entry_grid(entry);
     bool boxed = !entry->same_as && (entry->n_pieces != 1 || entry->pieces->size != entry->size);
@@ -66,6 +66,10 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
                                 .size = entry->size};
     put_name(index, row.name, entry->name);
     put(index, HC_TABLE_TENSORS, &row, 1);
+    if (entry->dtype > H5CKPT_STRING)
+        *features |= HC_FEATURE_SMALL_FLOATS;
+    if (row.flags & HC_ROW_COMPRESSED)
+        *features |= HC_FEATURE_CHUNKS;
     put(index, HC_TABLE_DIMS, entry->shape, entry->rank);
     for (size_t i = 0; i < row.pieces; i++) {
         const struct hc_piece *piece = &entry->pieces[i];
@@ -80,17 +84,12 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry)
     }
 }
 
+/* Apart from those of the tensors. */
 static uint64_t features_needed(const struct hc_catalog *catalog, const struct hc_part_row *parts,
                                 size_t n_parts)
 {
     uint64_t features =
         catalog->nodes.items[catalog->nodes.count - 1]->skipped_ids ? HC_FEATURE_UNUSED_IDS : 0;
-    for (size_t i = 0; i < catalog->entries.count; i++) {
-        if (catalog->entries.items[i]->dtype > H5CKPT_STRING)
-            features |= HC_FEATURE_SMALL_FLOATS;
-        if (has_chunks(catalog->entries.items[i]))
-            features |= HC_FEATURE_CHUNKS;
-    }
     for (size_t i = 0; parts && i < n_parts; i++) {
         if (hc_is_linked_part_name(parts[i].name, NULL))
             features |= HC_FEATURE_LINKED_PARTS;
@@ -101,11 +100,12 @@ static uint64_t features_needed(const struct hc_catalog *catalog, const struct h
 static void put_all(struct hc_index *index, const struct hc_catalog *catalog, const struct hc_part_row *parts,
                     size_t n_parts)
 {
+    uint64_t features = features_needed(catalog, parts, n_parts);
     memset(index->counts, 0, sizeof index->counts);
     for (size_t id = 0; id < catalog->nodes.count; id++)
         put_node(index, catalog->nodes.items[id]);
     for (size_t i = 0; i < catalog->entries.count; i++)
-        put_tensor(index, catalog->entries.items[i]);
+        put_tensor(index, catalog->entries.items[i], &features);
     for (size_t id = 0; id < catalog->nodes.count; id++) {
         const struct hc_names *metadata = &catalog->nodes.items[id]->metadata;
         for (size_t i = 0; i < metadata->count; i++) {
@@ -114,8 +114,7 @@ static void put_all(struct hc_index *index, const struct hc_catalog *catalog, co
         }
     }
     put(index, HC_TABLE_PARTS, parts, n_parts);
-    put(index, HC_TABLE_SUMMARY,
-        &(struct hc_summary_row){.features = features_needed(catalog, parts, n_parts)}, 1);
+    put(index, HC_TABLE_SUMMARY, &(struct hc_summary_row){.features = features}, 1);
 }
 
 h5ckpt_status hc_index_encode(const struct hc_catalog *catalog, const struct hc_part_row *parts,

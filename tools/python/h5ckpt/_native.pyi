@@ -35,8 +35,17 @@ VERIFY_FIRST: int
 def new_graph() -> tuple[Graph, int]: ...
 def child(node: int, name: str, existing: int = ..., /) -> int: ...
 def set_metadata(node: int, name: str, text: str, /) -> None: ...
-def bind_plain(graph: Graph, node: int, name: str, dtype: int, array: object, /) -> bool:
-    """False, with nothing bound, unless the array is aligned and in C order."""
+def bind_run(
+    graph: Graph,
+    node: int,
+    names: list[str],
+    values: list[Any],
+    first: int,
+    dtypes: Mapping[Any, int],
+    must_be_writable: bool,
+    /,
+) -> int:
+    """Binds NumPy arrays from `first` on while they are aligned and in C order; returns where it stopped."""
 
 def bind(
     graph: Graph,

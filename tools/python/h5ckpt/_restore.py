@@ -253,19 +253,19 @@ class RestoreWalk(Walk):
         keys, values = items_of(container)
         names, changeable = self.names_in(visit, keys), self.changeable_form(visit, values)
         inner, puts = {}, {}
-        for key, name, value in zip(keys, names, values, strict=True):
-            # As in an open .npz file or a shelf.
-            if (
-                isinstance(container, Mapping)
-                and not isinstance(container, dict)
-                and container[key] is not value
-            ):
+        # As in an open .npz file or a shelf.
+        for key, value in (
+            zip(keys, values, strict=True)
+            if isinstance(container, Mapping) and not isinstance(container, dict)
+            else ()
+        ):
+            if container[key] is not value:
                 raise TypeError(
                     f"{visit.place_of(key)} is a new object each time, so filling it would change nothing"
                 )
+        for position in self.bind_plain_arrays(visit, names, values, to_fill=True):
+            key, name, value = keys[position], names[position], values[position]
             if value is None or (isinstance(value, LIST_TYPES) and not value):
-                continue
-            if type(value) is np.ndarray and value.flags.writeable and self.bind_plain(visit, name, value):
                 continue
             put = None if changeable is None else partial(changeable.__setitem__, key)
             try:

@@ -129,9 +129,8 @@ class SaveWalk(Walk):
             raise with_place(error, visit.place_of()) from None
         kinds: dict[str, Kind | None] = {}
         inner = {}
-        for key, name, value in zip(keys, names, values, strict=True):
-            if type(value) is np.ndarray and self.bind_plain(visit, name, value):
-                continue
+        for position in self.bind_plain_arrays(visit, names, values, to_fill=False):
+            key, name, value = keys[position], names[position], values[position]
             try:
                 memory = None if value is None else self.memory_of(value)
                 kinds[name] = memory.kind if memory else None

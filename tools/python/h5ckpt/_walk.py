@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from . import _native
-from ._dtypes import Array, number_by_dtype
+from ._dtypes import number_by_dtype
 from ._memory import Memory
 from ._outline import LONE_NAME, positional_name, spelling_of
 from ._values import items_of_list
@@ -123,10 +125,19 @@ class Walk:
     def fill(self, visit: Visit) -> None:
         raise NotImplementedError
 
-    def bind_plain(self, visit: Visit, name: str, array: Array) -> bool:
-        """The short way for most arrays. False, with nothing bound, for the others."""
-        dtype = number_by_dtype[array.dtype]
-        return dtype > 0 and _native.bind_plain(self.graph, visit.node, name, dtype, array)
+    def bind_plain_arrays(
+        self, visit: Visit, names: Sequence[str], values: Sequence[Any], to_fill: bool
+    ) -> Iterator[int]:
+        """The short way for most of NumPy's arrays. Yields the position of each other item, in its turn."""
+        position, names, values = 0, list(names), list(values)
+        while position < len(values):
+            if type(values[position]) is np.ndarray:
+                position = _native.bind_run(
+                    self.graph, visit.node, names, values, position, number_by_dtype, to_fill
+                )
+            if position < len(values):
+                yield position
+            position += 1
 
     def bind(self, visit: Visit, name: str, memory: Memory) -> None:
         _native.bind(self.graph, visit.node, name, *memory[:5])

@@ -123,28 +123,65 @@ static bool is_plain(const Py_buffer *view)
            (uintptr_t)view->buf % (uintptr_t)view->itemsize == 0;
 }
 
-/* These two run for each tensor, so they take their arguments without a tuple. */
-static PyObject *bind_plain(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+/* NumPy arrays that come one after the other. */
+struct run {
+    struct graph *graph;
+    PyObject *node, *names, *arrays, *numbers;
+    int must_be_writable;
+    PyObject *dtype_attribute, *last_dtype;
+    h5ckpt_dtype number; /* of last_dtype */
+};
+
+static h5ckpt_dtype dtype_of(struct run *run, PyObject *array)
 {
-    (void)module;
-    enum { GRAPH, NODE, NAME, DTYPE, ARRAY, COUNT };
-    if (count != COUNT)
-        return PyErr_Format(PyExc_TypeError, "expected %d arguments", COUNT);
-    struct graph *graph = graph_of(arguments[GRAPH]);
-    const Py_buffer *view = graph ? graph_view(graph, arguments[ARRAY], PyBUF_STRIDES) : NULL;
-    if (!view || !is_plain(view))
-        return view ? Py_NewRef(Py_False) : NULL;
+    PyObject *dtype = PyObject_GetAttr(array, run->dtype_attribute);
+    if (!dtype || dtype != run->last_dtype) {
+        PyObject *number = dtype ? PyObject_GetItem(run->numbers, dtype) : NULL;
+        run->number = number ? (h5ckpt_dtype)PyLong_AsLong(number) : H5CKPT_DTYPE_NONE;
+        Py_XDECREF(number);
+    }
+    Py_XDECREF(run->last_dtype);
+    run->last_dtype = dtype;
+    return run->number;
+}
+
+static bool bind_if_plain(struct run *run, Py_ssize_t position)
+{
+    PyObject *array = PyList_GetItem(run->arrays, position), *name = PyList_GetItem(run->names, position);
+    h5ckpt_dtype dtype = name ? dtype_of(run, array) : H5CKPT_DTYPE_NONE;
+    const Py_buffer *view = dtype ? graph_view(run->graph, array, PyBUF_STRIDES) : NULL;
+    struct place place;
+    if (!view || !is_plain(view) || (run->must_be_writable && view->readonly) ||
+        !find_place(run->node, name, &place))
+        return false;
     uint64_t shape[H5CKPT_MAX_RANK];
     for (int axis = 0; axis < view->ndim; axis++)
         shape[axis] = (uint64_t)view->shape[axis];
-    h5ckpt_dtype dtype = (h5ckpt_dtype)PyLong_AsLong(arguments[DTYPE]);
-    struct place place;
-    if (!find_place(arguments[NODE], arguments[NAME], &place))
-        return NULL;
     (void)h5ckpt_bind(place.node, place.name, dtype, view->buf, (size_t)view->ndim, shape);
-    return Py_NewRef(Py_True);
+    return true;
 }
 
+static PyObject *bind_run(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    struct run run = {0};
+    PyObject *capsule;
+    Py_ssize_t position;
+    if (!PyArg_ParseTuple(arguments, "OOO!O!nOp", &capsule, &run.node, &PyList_Type, &run.names, &PyList_Type,
+                          &run.arrays, &position, &run.numbers, &run.must_be_writable) ||
+        !(run.graph = graph_of(capsule)) || !PyList_GetItem(run.arrays, position) ||
+        !(run.dtype_attribute = PyUnicode_InternFromString("dtype")))
+        return NULL;
+    const PyTypeObject *type = Py_TYPE(PyList_GetItem(run.arrays, position));
+    while (position < PyList_Size(run.arrays) && Py_TYPE(PyList_GetItem(run.arrays, position)) == type &&
+           bind_if_plain(&run, position))
+        position++;
+    Py_DECREF(run.dtype_attribute);
+    Py_XDECREF(run.last_dtype);
+    return PyErr_Occurred() ? NULL : PyLong_FromSsize_t(position);
+}
+
+/* It runs for each of PyTorch's tensors, so it takes its arguments without a tuple. */
 static PyObject *bind(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
@@ -206,7 +243,7 @@ static PyObject *copy_strings(PyObject *module, PyObject *array)
 PyMethodDef graph_functions[] = {{"new_graph", new_graph, METH_NOARGS},
                                  {"child", child, METH_VARARGS},
                                  {"set_metadata", set_metadata, METH_VARARGS},
-                                 {"bind_plain", (PyCFunction)(void (*)(void))bind_plain, METH_FASTCALL},
+                                 {"bind_run", bind_run, METH_VARARGS},
                                  {"bind", (PyCFunction)(void (*)(void))bind, METH_FASTCALL},
                                  {"point_at_strings", point_at_strings, METH_VARARGS},
                                  {"copy_strings", copy_strings, METH_O},

@@ -105,6 +105,15 @@ def test_sharing_and_cycles_are_kept():
     assert_same(h5ckpt.load("a.h5", "b", exclude="**/owner"), {"w": layer["w"]})
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_shared_dict_gives_one_array_under_each_flat_name(mmap):
+    layer = {"w": noise("f4", 3)}
+    h5ckpt.save({"a": layer, "b": layer, "c": {"w": noise("f4", 2)}, "d": layer}, "a.h5")
+    flat = h5ckpt.load("a.h5", flat=True, mmap=mmap)
+    assert_same(flat, {"a.w": layer["w"], "b.w": layer["w"], "c.w": noise("f4", 2), "d.w": layer["w"]})
+    assert flat["a.w"] is flat["b.w"] is flat["d.w"]
+
+
 def test_the_deepest_file_loads_and_one_with_countless_paths_is_refused_flat():
     deep = countless = {"x": 1}
     for _ in range(1024):

@@ -41,6 +41,13 @@ def test_steps_are_kept_loaded_and_restored(options):
         manager.wait()
 
 
+def test_counts_and_steps_may_be_numpys():
+    with h5ckpt.Manager("run", keep_last=np.int64(2)) as manager:
+        for step in np.arange(3):
+            manager.save(state_at(0), step)
+        assert manager.steps == [1, 2]
+
+
 def test_a_new_run_has_no_step_but_one_that_lost_its_steps_is_an_error():
     with h5ckpt.Manager("run") as manager:
         assert (manager.steps, manager.latest, manager.best, manager.restore(state_at(0))) == (

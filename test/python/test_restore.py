@@ -1,6 +1,8 @@
 import collections
+import gc
 import http
 import types
+import weakref
 
 import h5ckpt
 import numpy as np
@@ -23,6 +25,19 @@ def test_arrays_are_filled_where_they_lie():
     assert h5ckpt.restore("a.h5", {"fc.w": padded[1:3, 1:4].T}) == []
     assert_same(padded[1:3, 1:4].T, saved)
     assert np.count_nonzero(padded) == 6
+
+
+def test_a_restore_lets_go_of_the_state_without_the_garbage_collector():
+    state = {"w": noise("f4", 2), "list": [1, 2], "tuple": (1, "a"), "texts": np.array(["a"])}
+    h5ckpt.save(state, "a.h5")
+    gc.disable()
+    try:
+        h5ckpt.restore("a.h5", state)
+        array = weakref.ref(state["w"])
+        del state
+        assert array() is None
+    finally:
+        gc.enable()
 
 
 def test_numbers_and_texts_are_replaced_in_their_containers():

@@ -141,6 +141,11 @@ def test_tensors_without_dense_values_are_refused():
             h5ckpt.save({"x": view}, "a.h5")
 
 
+def test_a_parameter_that_is_not_initialized_is_refused_by_its_place():
+    with pytest.raises(TypeError, match=r"\['weight'\]: a UninitializedParameter"):
+        h5ckpt.save(torch.nn.LazyLinear(2).state_dict(), "a.h5")
+
+
 def test_each_array_comes_back_in_its_own_framework_and_order():
     image = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
     state = {

@@ -75,7 +75,12 @@ class Loading:
         for pattern in self.patterns:
             if pattern not in self.matched:
                 raise self.error(f"the pattern {pattern!r} leaves nothing out", "NOT_FOUND")
-        return self.reader.read(handles, self.structure.kinds)
+        # The tensors of a shared node come once for each of its dotted names.
+        distinct = list(dict.fromkeys(handles))
+        values = self.reader.read(distinct, self.structure.kinds)
+        if len(distinct) == len(handles):
+            return values
+        return list(map(dict(zip(distinct, values, strict=True)).__getitem__, handles))
 
     def path_of(self, node: int) -> str:
         return _native.node_path(self.structure.file, node) or ""

@@ -22,6 +22,8 @@ class Manager:
     It keeps the last `keep_last` steps, the `keep_best` with the best metric, and the multiples of
     `keep_every`; with none of them, all. With `background`, a save returns once the state is copied, and its
     error is raised by the next `save`, `wait` or `close`. Ctrl-C takes effect once a save has returned.
+    The lowest metric is the best unless `higher_is_better`. Given no option at all, it ranks metrics as the
+    run that saved them did.
     """
 
     def __init__(

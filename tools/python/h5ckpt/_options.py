@@ -1,5 +1,6 @@
 """Arguments as the extension takes them."""
 
+import operator
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -24,7 +25,7 @@ def patterns_of(patterns: Patterns) -> tuple[str, ...]:
 def count_of(name: str, count: int) -> int:
     if not 0 <= count < 2**64:
         raise ValueError(f"{name} is {count}")
-    return count
+    return operator.index(count)
 
 
 def number_of(what: str, name: str | None, names: list[str]) -> int:

@@ -81,6 +81,20 @@ def put_texts(memory: Memory, original: Array, put: Put | None) -> None:
         original[...] = texts
 
 
+def put_list(memory: Memory, original: Any, put: Put | None) -> None:
+    items = (
+        restored_texts(memory)
+        if memory.dtype == STRING
+        else numbers_of(np.asarray(memory.copy), memory.kind.ints)
+    )
+    if memory.kind.fields and hasattr(original, "_fields"):
+        items = [items[memory.kind.fields.index(name)] for name in original._fields]
+    if isinstance(original, list | set):
+        refill(original, items)
+    elif put:
+        put(like(original, items))
+
+
 class RestoreWalk(Walk):
     """How a number or a list lies in a file depends on its value, so such items are bound as the file has them."""
 
@@ -166,19 +180,6 @@ class RestoreWalk(Walk):
             memory = blank(_native.DTYPES.index("f64" if float in types else "i64"), (len(items),))
         return memory and memory._replace(kind=kind)
 
-    def put_list(self, memory: Memory, original: Any, put: Put | None) -> None:
-        items = (
-            restored_texts(memory)
-            if memory.dtype == STRING
-            else numbers_of(np.asarray(memory.copy), memory.kind.ints)
-        )
-        if memory.kind.fields and hasattr(original, "_fields"):
-            items = [items[memory.kind.fields.index(name)] for name in original._fields]
-        if isinstance(original, list | set):
-            refill(original, items)
-        elif put:
-            put(like(original, items))
-
     def memory_of(self, value: Any, path: Callable[[], str], put: Put | None) -> Memory | None:
         """None for a container that needs a node."""
         if is_tensor(value):
@@ -221,7 +222,7 @@ class RestoreWalk(Walk):
         elif isinstance(original, np.ndarray):
             write_back = partial(put_texts, memory, original, put)
         elif isinstance(original, LIST_TYPES):
-            write_back = partial(self.put_list, memory, original, put)
+            write_back = partial(put_list, memory, original, put)
         else:
             write_back = lambda: put and put(restored_scalar(memory, original))
         self.write_backs.append((memory.copy, digest_of(memory.copy), write_back))

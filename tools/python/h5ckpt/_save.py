@@ -85,10 +85,9 @@ class SaveWalk(Walk):
         """None for a container that needs a node."""
         if is_tensor(value):
             self.has_torch_tensors, torch = True, sys.modules["torch"]
-            memory = memory_of_tensor(value, self.copies)
             if type(value) is not torch.Tensor and type(value) is not torch.nn.Parameter:
                 raise refuse(value)
-            return memory
+            return memory_of_tensor(value, self.copies)
         if id(value) in self.copies:
             return self.copies[id(value)]
         found = self.new_memory_of(value)

@@ -18,7 +18,7 @@ struct reading {
     char *tile; /* where narrow chunks are put side by side within the processor's cache; else NULL */
 };
 
-/* Elements in C order. */
+/* Elements in C order. With the box {0}, one element that stands for all. */
 struct array {
     struct hc_box box;
     char *items;
@@ -31,12 +31,14 @@ static h5ckpt_status copy_box(const struct hc_dataset *dataset, struct hc_box bo
     size_t item_size = dataset->element.size, log2_word = 0, rank = 0;
     while (log2_word + 1 < HC_COUNT(words) && item_size % ((size_t)2 << log2_word) == 0)
         log2_word++;
-    int64_t to_strides[H5CKPT_MAX_RANK + 1], from_strides[H5CKPT_MAX_RANK + 1];
+    int64_t to_strides[H5CKPT_MAX_RANK + 1], from_strides[H5CKPT_MAX_RANK + 1] = {0};
     uint64_t extent[H5CKPT_MAX_RANK + 1];
     hc_dense_strides(dataset->rank, to.box.extent, item_size, to_strides);
-    hc_dense_strides(dataset->rank, from.box.extent, item_size, from_strides);
     to.items += hc_distance(dataset->rank, to_strides, to.box, box);
-    from.items += hc_distance(dataset->rank, from_strides, from.box, box);
+    if (from.box.extent) {
+        hc_dense_strides(dataset->rank, from.box.extent, item_size, from_strides);
+        from.items += hc_distance(dataset->rank, from_strides, from.box, box);
+    }
     /* A tile has fewer than 2^32 elements, so leaving out the axes of length 1 makes room for one more. */
     for (size_t axis = 0; axis < dataset->rank; axis++) {
         extent[rank] = box.extent[axis];
@@ -78,6 +80,23 @@ static h5ckpt_status read_by_libhdf5(const struct reading *reading, struct hc_bo
     return status;
 }
 
+static bool has_hidden_fill(const struct reading *reading)
+{
+    const struct hc_dataset *dataset = reading->dataset;
+    return dataset->object.outline.has_fill && dataset->element.form == HC_HEAP_STRING && !reading->converts;
+}
+
+/* For a box that was never written, where libhdf5 has put empty strings. */
+static h5ckpt_status put_fill(const struct hc_dataset *dataset, struct hc_box box, struct array out,
+                              h5ckpt_error **err)
+{
+    struct hc_box_buffer common;
+    struct array fill = {.items = (char *)dataset->object.outline.fill};
+    return hc_box_intersect(dataset->rank, box, out.box, &common)
+               ? copy_box(dataset, hc_box_of(&common), out, fill, err)
+               : H5CKPT_OK;
+}
+
 /* Sets *is_left if the chunk is sound or absent, but was not copied. */
 static h5ckpt_status read_chunk(struct reading *reading, struct hc_box chunk, struct array out, bool *is_left,
                                 h5ckpt_error **err)
@@ -109,6 +128,23 @@ static void scale(const struct hc_dataset *dataset, struct hc_box_buffer *box)
     }
 }
 
+static h5ckpt_status fill_unwritten_chunks(const struct reading *reading, const struct hc_box_buffer *tile,
+                                           struct array out, h5ckpt_error **err)
+{
+    const struct hc_dataset *dataset = reading->dataset;
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t i = 0, count = hc_shape_elements(dataset->rank, tile->extent); !status && i < count; i++) {
+        struct hc_box_buffer chunk;
+        struct hc_stored_chunk stored;
+        hc_box_next_run(dataset->rank, hc_box_of(tile), i, 1, &chunk);
+        scale(dataset, &chunk);
+        status = hc_chunk_locate(reading->h5, dataset, chunk.offset, &stored, err);
+        if (!status && !stored.is_written)
+            status = put_fill(dataset, hc_box_of(&chunk), out, err);
+    }
+    return status;
+}
+
 /* `tile` is a box of the grid of chunks. */
 static h5ckpt_status read_tile(struct reading *reading, const struct hc_box_buffer *tile, struct array out,
                                h5ckpt_error **err)
@@ -125,9 +161,10 @@ static h5ckpt_status read_tile(struct reading *reading, const struct hc_box_buff
         scale(dataset, &chunk);
         status = read_chunk(reading, hc_box_of(&chunk), gathered, &is_left, err);
     }
-    if (status || is_left)
-        return status ? status : read_by_libhdf5(reading, hc_box_of(&part), out, err);
-    return reading->tile ? copy_box(dataset, gathered.box, out, gathered, err) : H5CKPT_OK;
+    if (status || !is_left)
+        return status || !reading->tile ? status : copy_box(dataset, gathered.box, out, gathered, err);
+    status = read_by_libhdf5(reading, hc_box_of(&part), out, err);
+    return status || !has_hidden_fill(reading) ? status : fill_unwritten_chunks(reading, tile, out, err);
 }
 
 static uint64_t chunks_per_tile(const struct hc_dataset *dataset)
@@ -139,7 +176,9 @@ static h5ckpt_status read_array(struct reading *reading, struct array out, h5ckp
 {
     const struct hc_dataset *dataset = reading->dataset;
     if (dataset->layout != H5D_CHUNKED)
-        return read_by_libhdf5(reading, out.box, out, err);
+        return has_hidden_fill(reading) && !H5Dget_storage_size(dataset->object.id)
+                   ? put_fill(dataset, out.box, out, err)
+                   : read_by_libhdf5(reading, out.box, out, err);
     struct hc_box_buffer grid, tile;
     for (size_t axis = 0; axis < dataset->rank; axis++) {
         grid.offset[axis] = out.box.offset[axis] / dataset->chunk[axis];

@@ -56,8 +56,8 @@ h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dat
 
 /* Before 1.14, the calls that tell a chunk's address go through all chunks each time. So libhdf5 is asked to
  * read it, and our driver notes the place instead. */
-h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
-                              const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
+static h5ckpt_status try_to_locate(struct hc_container *h5, const struct hc_dataset *dataset,
+                                   const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
 {
     hsize_t offset[H5S_MAX_RANK], size = 0;
     char untouched;
@@ -79,6 +79,18 @@ h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *
     h5->raw_place = NULL;
     stored->is_written = result >= 0;
     return result < 0 && (size || h5->read_status) ? hc_container_fail(h5, "its place", err) : H5CKPT_OK;
+}
+
+/* A chunk that was never written has a size but no address while libhdf5 has it in its cache. The attempt
+ * that fails on this also evicts it. */
+h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
+                              const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = try_to_locate(h5, dataset, corner, stored, &error);
+    bool again = hc_is_damage(status);
+    hc_error_move(again ? NULL : err, error);
+    return again ? try_to_locate(h5, dataset, corner, stored, err) : status;
 }
 
 /* Sets *suits if our threads can inflate it. */

@@ -171,6 +171,14 @@ void hc_message_hide(struct hc_object_header *header, const struct hc_message *m
     block->is_changed = true;
 }
 
+void hc_message_blank(struct hc_object_header *header, const struct hc_message *message,
+                      struct hc_fields field)
+{
+    struct hc_header_block *block = &header->blocks.items[message->block];
+    memset(block->bytes + (field.next - block->bytes), 0, field.left);
+    block->is_changed = true;
+}
+
 h5ckpt_status hc_object_header_substitute(struct hc_container *h5, struct hc_object_header *header,
                                           h5ckpt_error **err)
 {

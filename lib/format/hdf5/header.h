@@ -54,6 +54,9 @@ const struct hc_message *hc_message_find(const struct hc_object_header *header, 
 /* Turns a message into padding. libhdf5 sees that after hc_object_header_substitute; the file is unchanged.
  */
 void hc_message_hide(struct hc_object_header *header, const struct hc_message *message);
+/* Likewise zeroes a field of its body. */
+void hc_message_blank(struct hc_object_header *header, const struct hc_message *message,
+                      struct hc_fields field);
 h5ckpt_status hc_object_header_substitute(struct hc_container *h5, struct hc_object_header *header,
                                           h5ckpt_error **err);
 

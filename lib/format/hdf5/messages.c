@@ -7,6 +7,7 @@
 #include "format/hdf5/type_message.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct check {
     struct hc_container *h5;
@@ -228,7 +229,8 @@ static h5ckpt_status check_layout(const struct check *check, struct hc_fields fi
     return verdict(fields, "layout", err);
 }
 
-/* H5Dget_create_plist converts the value, and for that would parse the global heap. */
+/* A value in the global heap is hidden. H5Dget_create_plist would parse that heap to convert it, and H5Dread
+ * of a chunk that was never written would try to add a copy there. */
 static h5ckpt_status check_fill(struct check *check, const struct hc_message *message, h5ckpt_error **err)
 {
     enum { HAS_VALUE = 0x20 };
@@ -246,11 +248,16 @@ static h5ckpt_status check_fill(struct check *check, const struct hc_message *me
     struct hc_fields value = hc_take(&fields, (uint32_t)size);
     if (value.is_wrong || !check->type.uses_heap)
         return verdict(fields, "fill value", err);
-    if (check->type.is_heap_string)
-        return hc_heap_check_string(check->h5, value.next, err);
-    /* No such dataset's values are read. */
-    hc_message_hide(&check->header, message);
-    return H5CKPT_OK;
+    if (!check->type.is_heap_string) {
+        /* No such dataset's values are read. */
+        hc_message_hide(&check->header, message);
+        return H5CKPT_OK;
+    }
+    check->outline->has_fill = true;
+    memcpy(check->outline->fill, value.next, hc_min(value.left, sizeof check->outline->fill));
+    h5ckpt_status status = hc_heap_check_string(check->h5, value.next, err);
+    hc_message_blank(&check->header, message, value);
+    return status;
 }
 
 static h5ckpt_status check_filters(struct hc_fields fields, h5ckpt_error **err)

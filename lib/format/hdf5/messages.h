@@ -11,6 +11,8 @@ struct hc_outline {
     size_t rank; /* 0 if the shape is damaged */
     uint64_t shape[H5S_MAX_RANK];
     uint64_t chunk_tree; /* the address of an index of chunks in the old format, or 0 */
+    bool has_fill;       /* a string of variable length, which libhdf5 sees as empty */
+    uint64_t fill[2];    /* its reference: see heap.h */
 };
 
 /* H5CKPT_ERR_UNSUPPORTED for external storage, for what needs a newer libhdf5, and for a virtual dataset

@@ -69,6 +69,40 @@ TEST(a_chunk_that_was_never_written_has_the_fill_value)
 }
 END_TEST
 
+TEST_EACH(a_read_may_cross_an_unwritten_chunk_twice, 2)
+{
+    with_h5py("w", format("f.create_dataset('t', (2200, 2000), 'i4', chunks=(2200, 100), fillvalue=9, "
+                          "compression=%s)[0, 0] = 1",
+                          _i ? "'gzip'" : "None"));
+    OK(h5ckpt_convert(open_file("a.h5"), "b.h5", NULL, ERR));
+    int32_t *values = scratch(sizeof *values * 2200 * 2000), sum = 0;
+    OK(h5ckpt_read(open_file("b.h5"), "t", H5CKPT_I32, values, 2, SHAPE(2200, 2000), ERR));
+    for (int i = 0; i < 2200 * 2000; i++)
+        sum += values[i] - 9;
+    ck_assert(values[0] == 1 && sum == -8);
+}
+END_TEST
+
+static const char *const string_layouts[] = {"chunks=(1, 2)", "chunks=(2, 2), compression='gzip'", ""};
+
+TEST_EACH(strings_that_were_never_written_have_the_fill_value, COUNT(string_layouts))
+{
+    with_h5py("w", format("for name in 'some', 'none':\n"
+                          "    f.create_dataset(name, (3, 3), h5py.string_dtype(), fillvalue=b'-', %s)\n"
+                          "f['some'][0, :2] = ['a', '']",
+                          string_layouts[_i]));
+    h5ckpt_file *file = open_file("a.h5");
+    for (int is_written = 0; is_written < 2; is_written++) {
+        h5ckpt_bytes strings[9];
+        OK(h5ckpt_read(file, is_written ? "some" : "none", H5CKPT_STRING, strings, 2, SHAPE(3, 3), ERR));
+        const char *joined = "";
+        for (size_t i = 0; i < COUNT(strings); i++)
+            joined = format("%s%.*s,", joined, (int)strings[i].size, (const char *)strings[i].data);
+        ck_assert_str_eq(joined, is_written ? "a,,-,-,-,-,-,-,-," : "-,-,-,-,-,-,-,-,-,");
+    }
+}
+END_TEST
+
 TEST(a_damaged_chunk_fails_its_adler_sum)
 {
     with_h5py("w", "f.create_dataset('t', data=np.frombuffer(b'landmark' * 1000, 'u1'), chunks=(4000,), "

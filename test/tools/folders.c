@@ -45,6 +45,19 @@ TEST(ls_marks_damaged_steps)
 }
 END_TEST
 
+TEST(ls_marks_a_step_on_which_a_resume_would_fail)
+{
+    make_run();
+    run("cp run/ckpt-10.h5 run/ckpt-11.h5", NULL);
+    command(0, "convert run/ckpt-10.h5 plain.h5 --to hdf5");
+    run("mv plain.h5 run/ckpt-12.h5", NULL);
+    CONTAINS(command(2, "ls run").out, "run/ckpt-11.h5  (misnamed)\n");
+    check_json(2, "run",
+               "assert [s['state'] == 'ok' for s in listing['steps']] == [True, True, False, False, True]\n"
+               "assert 'holds step 10' in listing['steps'][2]['problem']");
+}
+END_TEST
+
 TEST(folder_means_its_latest_step)
 {
     make_run();

@@ -13,9 +13,10 @@
 struct step {
     int64_t number;
     char *path;
-    h5ckpt_file *file; /* NULL if it cannot be opened */
+    h5ckpt_file *file; /* NULL if it cannot be opened, or is a misfit */
     h5ckpt_status status;
     h5ckpt_error *error;
+    char *misfit; /* why a resume fails on a sound file, or NULL */
 };
 
 static bool is_damaged(const struct step *step)
@@ -27,6 +28,8 @@ static const char *state_of(const struct step *step)
 {
     if (step->file)
         return "ok";
+    if (step->misfit)
+        return "misnamed";
     return is_damaged(step) ? "damaged" : "unreadable";
 }
 
@@ -77,7 +80,8 @@ static void print_as_json(const struct step *step, bool first)
         json_add(row, "edited", json_boolean(h5ckpt_file_changes(step->file)));
         json_add(row, "has_nan", json_boolean(h5ckpt_file_has_nan(step->file)));
     } else {
-        json_add(row, "problem", json_from_text(h5ckpt_error_message(step->error)));
+        json_add(row, "problem",
+                 json_from_text(step->misfit ? step->misfit : h5ckpt_error_message(step->error)));
     }
     json_print(first ? "\n  " : ",\n  ", row);
 }
@@ -115,6 +119,19 @@ static void open_step(struct step *step)
     *step = (struct step){step->number, step->path, edited};
 }
 
+static void check_name(struct step *step)
+{
+    int64_t held;
+    if (h5ckpt_file_format(step->file) != H5CKPT_FORMAT_H5CKPT)
+        step->misfit = text_format("%s is of another format; convert it or move it away", step->path);
+    else if (h5ckpt_file_step(step->file, &held) && held != step->number)
+        step->misfit = text_format("%s holds step %" PRId64 "; rename it", step->path, held);
+    if (step->misfit) {
+        h5ckpt_close(step->file);
+        step->file = NULL;
+    }
+}
+
 enum outcome list_steps(const struct steps *steps, bool as_json)
 {
     enum outcome outcome = FINE;
@@ -125,6 +142,8 @@ enum outcome list_steps(const struct steps *steps, bool as_json)
     for (size_t i = 0, listed = 0; i < steps->count; i++) {
         struct step step = {.number = steps->numbers[i], .path = steps_path(steps, i)};
         open_step(&step);
+        if (step.file)
+            check_name(&step);
         if (!is_pruned(&step)) {
             if (as_json)
                 print_as_json(&step, !listed++);
@@ -132,9 +151,14 @@ enum outcome list_steps(const struct steps *steps, bool as_json)
                 print_as_text(&step);
             outcome = worse(outcome,
                             outcome_of(is_damaged(&step) ? H5CKPT_ERR_CHECKSUM : step.status, &step.error));
+            if (step.misfit) {
+                complain("%s", step.misfit);
+                outcome = TROUBLE;
+            }
         }
         h5ckpt_error_free(step.error);
         h5ckpt_close(step.file);
+        free(step.misfit);
         free(step.path);
     }
     if (as_json)

@@ -57,11 +57,20 @@ static enum role role_of(const char *name)
         "* training state*", "* extra state*", "* sampler *",     "* dataloader *",
         " tokenizer *",      " vocab *",       " stats *",        " metrics *",
         " metadata *",       " mmproj *",      " imatrix *",      NULL};
-    static const char *const pieces[] = {"*[0-9] of [0-9]*",    "* [0-9][0-9][0-9][0-9][0-9] weights h 5 ",
-                                         "* shard [0-9]*",      "* part [0-9]*",
-                                         " rank [0-9]*",        "* [mpte]p rank [0-9]*",
-                                         "* world size [0-9]*", " consolidated *[1-9] pth ",
-                                         "* distcp ",           NULL};
+    static const char *const pieces[] = {"*[0-9] of [0-9]*",
+                                         "* [0-9][0-9][0-9][0-9][0-9] weights h 5 ",
+                                         "* shard [0-9]*",
+                                         "* part [0-9]*",
+                                         " rank [0-9]*",
+                                         "* [mpte]p rank [0-9]*",
+                                         "* world size [0-9]*",
+                                         " consolidated *[1-9] pth ",
+                                         "* distcp ",
+                                         "* model rank [0-9]*",
+                                         "* checkpoint rank [0-9]*",
+                                         "* ckpt rank [0-9]*",
+                                         "* model states *",
+                                         NULL};
     static const char *const with_a_model[] = {"* and *", "* with *", "* without *", "* no *", NULL};
     /* Two endings suggest a model, but no format. */
     bool is_named =

@@ -145,6 +145,8 @@ static const char *const pieces[] = {"model-00001-of-00003.safetensors",
                                      "shard_0.safetensors",
                                      "consolidated.01.pth",
                                      "mp_rank_01_model_states.pt",
+                                     "model-rank0.pt",
+                                     "layer_01-model_00-model_states.pt",
                                      "rank0.pt"};
 
 TEST_EACH(a_shard_without_its_index_is_no_model_and_nor_is_its_neighbour, COUNT(pieces))

@@ -37,6 +37,14 @@ h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char sep
     return status;
 }
 
+h5ckpt_status hc_flat_check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err)
+{
+    return hc_is_text(name, strlen(name))
+               ? H5CKPT_OK
+               : hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%.200s has the name '%.200s', which is not UTF-8",
+                         hc_node_label(node).text, name);
+}
+
 struct flattening {
     struct hc_flat *flat;
     struct hc_arena *arena;
@@ -76,9 +84,9 @@ static h5ckpt_status add_tensor(struct flattening *work, struct hc_flat_path pat
         return hc_fail(work->err, H5CKPT_ERR_UNSUPPORTED, "the name of %s is not UTF-8",
                        hc_key_label(entry).text);
     if (hc_map_find(&work->taken, tensor.name, work->name.length, &other))
-        return hc_fail(work->err, H5CKPT_ERR_DUPLICATE, "%s and %s would both be named '%s'",
-                       hc_key_label(work->flat->tensors.items[other].entry).text, hc_key_label(entry).text,
-                       tensor.name);
+        return hc_fail(
+            work->err, H5CKPT_ERR_DUPLICATE, "%s and %s would both be named '%s'; rename or exclude one",
+            hc_key_label(work->flat->tensors.items[other].entry).text, hc_key_label(entry).text, tensor.name);
     return hc_map_add(&work->taken, tensor.name, work->name.length, work->flat->tensors.count) &&
                    HC_APPEND(&work->flat->tensors, tensor)
                ? H5CKPT_OK

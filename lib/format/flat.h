@@ -12,6 +12,9 @@
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,
                           size_t rank, const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
 
+/* A writer's `check_name`. */
+h5ckpt_status hc_flat_check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err);
+
 /* One way from the root to a node. */
 struct hc_flat_path {
     const h5ckpt_node *node;

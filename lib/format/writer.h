@@ -75,11 +75,12 @@ struct hc_writer {
     bool takes_teams;
     uint32_t own_flags; /* of H5CKPT_SAVE_INCREMENTAL and H5CKPT_SAVE_COMPRESS */
 
-    /* Optional. They tell a conversion what the format cannot hold, before it is selected. The first gives
-     * H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT for such a tensor, the second a phrase such as "is not
-     * UTF-8". */
+    /* Optional. They tell a conversion what the format cannot hold, before it is selected. The first two
+     * give H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT for such a tensor, or such a name of a node's tensor or
+     * child. The third gives a phrase such as "is not UTF-8". */
     h5ckpt_status (*check_tensor)(const struct hc_source *source, const h5ckpt_entry *entry,
                                   h5ckpt_error **err);
+    h5ckpt_status (*check_name)(const h5ckpt_node *node, const char *name, h5ckpt_error **err);
     const char *(*metadata_fault)(struct hc_item item);
 
     /* Begins the publication, and names its heads. */

@@ -17,6 +17,7 @@ struct hc_selecting {
     holders;            /* the copies that stay for the metadata of a tensor that the sieve left out */
     bool names_are_new; /* none that the visit in hand gives its partner can be there already */
     struct hc_text path;
+    bool has_lost_an_edge; /* to the sieve */
     h5ckpt_error **err;
 };
 

@@ -213,6 +213,25 @@ static void prune(const struct hc_catalog *selection, const bool *kept)
     }
 }
 
+static h5ckpt_status sift_names(struct hc_selecting *work, h5ckpt_node *node, struct hc_names *names)
+{
+    const struct hc_sieve *sieve = work->choice->sieve;
+    h5ckpt_status status = H5CKPT_OK;
+    size_t count = 0;
+    for (size_t i = 0; !status && i < names->count; i++) {
+        struct hc_item item = names->items[i];
+        const h5ckpt_entry *entry = names == &node->entries ? item.value : NULL;
+        bool passes = true;
+        status =
+            sieve->name(sieve->context, node, item.name, entry ? entry->source : NULL, &passes, work->err);
+        if (passes)
+            names->items[count++] = item;
+        work->has_lost_an_edge |= !passes && !entry;
+    }
+    hc_names_shorten(names, count);
+    return status;
+}
+
 static h5ckpt_status settle(struct hc_selecting *work)
 {
     bool *kept = hc_array(work->selection->nodes.count, sizeof *kept);
@@ -224,6 +243,13 @@ static h5ckpt_status settle(struct hc_selecting *work)
             ? hc_select_metadata(work, kept, work->choice->root_metadata, work->choice->sieve)
             : hc_nomem(work->err);
     prune(work->selection, kept);
+    const struct hc_sieve *sieve = work->choice->sieve;
+    for (size_t id = 0; !status && sieve && sieve->name && id < work->selection->nodes.count; id++) {
+        h5ckpt_node *node = work->selection->nodes.items[id];
+        status = sift_names(work, node, &node->entries);
+        if (!status)
+            status = sift_names(work, node, &node->children);
+    }
     free(kept);
     return status;
 }
@@ -233,7 +259,8 @@ static h5ckpt_status settle(struct hc_selecting *work)
 static bool take_source_ids(const struct hc_selecting *work)
 {
     const struct hc_catalog *source = work->choice->root->catalog;
-    if (source->kind != HC_OF_FILE || work->choice->root->id || work->automaton->rules.count)
+    if (source->kind != HC_OF_FILE || work->choice->root->id || work->automaton->rules.count ||
+        work->has_lost_an_edge)
         return false;
     size_t n_nodes = 0;
     for (size_t id = 0; id < source->nodes.count; id++)

@@ -15,6 +15,9 @@ struct hc_sieve {
     /* Optional: a file's `left_out`, and a call for each of them whose node or tensor is selected. */
     const struct hc_problem *unlisted;
     void (*note_unlisted)(void *context, const struct hc_problem *problem);
+    /* Optional. For each name in a node of the selection; `source` is NULL if it is a child's. */
+    h5ckpt_status (*name)(void *context, const h5ckpt_node *node, const char *name,
+                          const h5ckpt_entry *source, bool *passes, h5ckpt_error **err);
 };
 
 #endif

@@ -104,6 +104,20 @@ static h5ckpt_status sift_tensor(void *context, const h5ckpt_entry *source, h5ck
     return heed_writer(losses, status, error, status && is_new(losses, source, NULL), source, err);
 }
 
+static h5ckpt_status sift_name(void *context, const h5ckpt_node *node, const char *name,
+                               const h5ckpt_entry *source, bool *passes, h5ckpt_error **err)
+{
+    struct hc_losses *losses = context;
+    const struct hc_writer *writer = losses->save->plan->writer;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = writer->check_name ? writer->check_name(node, name, &error) : H5CKPT_OK;
+    *passes = !status;
+    if (status)
+        hc_error_append(&error, source ? "; rename the tensor to keep it"
+                                       : "; rename the node to keep what it holds");
+    return heed_writer(losses, status, error, true, source, err);
+}
+
 /* Python's hints, the PyTorch reader's mark, and the GGUF reader's note on values that it has decoded. They
  * are told by their content, since the input may be a conversion of such a file. */
 static bool is_made_up(const h5ckpt_node *node, struct hc_item item)
@@ -146,8 +160,8 @@ static void note_unlisted(void *context, const struct hc_problem *problem)
 h5ckpt_status hc_losses_begin(struct hc_losses *losses, const struct hc_save *save, h5ckpt_error **err)
 {
     losses->save = save;
-    losses->sieve =
-        (struct hc_sieve){losses, sift_tensor, sift_metadata, losses->file->left_out, note_unlisted};
+    losses->sieve = (struct hc_sieve){losses,        sift_tensor, sift_metadata, losses->file->left_out,
+                                      note_unlisted, sift_name};
     losses->report = hc_array(1, sizeof *losses->report);
     losses->mismatches = hc_array(1, sizeof *losses->mismatches);
     if (!losses->report || !losses->mismatches)

@@ -91,6 +91,32 @@ TEST_EACH(a_cast_counts_the_finite_values_that_it_loses, 4)
 }
 END_TEST
 
+TEST_EACH(a_name_that_a_format_cannot_hold_is_a_loss, 3)
+{
+    const h5ckpt_format formats[] = {H5CKPT_FORMAT_HDF5, H5CKPT_FORMAT_SAFETENSORS, H5CKPT_FORMAT_TFJS};
+    const char *name = _i ? "caf\xe9" : "val/loss";
+    float values[] = {1, 2, 3};
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_node *root = h5ckpt_root(graph);
+    H5CKPT_BIND_SCALAR(root, name, &values[0]);
+    H5CKPT_BIND_SCALAR(root, "tied", &values[0]);
+    H5CKPT_BIND_SCALAR(h5ckpt_child(h5ckpt_child(root, "log"), name), "w", &values[1]);
+    OK(h5ckpt_save(graph, "a.h5", NULL, ERR));
+    const h5ckpt_save_options *save = SAVE_OPTIONS(.format = formats[_i]);
+    FAILS(H5CKPT_ERR_UNSUPPORTED,
+          h5ckpt_convert(open_file("a.h5"), "out", CONVERT_OPTIONS(.save = save), ERR), "2 losses",
+          "the root has the name", "log has the name", "H5CKPT_CONVERT_LOSSY");
+    ck_assert_str_eq(list_folder("."), "a.h5 ");
+    h5ckpt_report *report = losses_of("a.h5", "out", H5CKPT_CONVERT_LOSSY, save);
+    ck_assert_uint_eq(h5ckpt_report_count(report), 2);
+    h5ckpt_report_free(report);
+    h5ckpt_file *file = open_file("out");
+    ck_assert_str_eq(list_tensors(file), "tied=f32[] ");
+    OK(h5ckpt_read(file, "tied", H5CKPT_F32, &values[2], 0, NULL, ERR));
+    ck_assert(values[2] == 1);
+}
+END_TEST
+
 TEST(metadata_that_a_format_cannot_hold_is_a_loss)
 {
     OK(h5ckpt_save(graph_with_a_shared_node(), "a.h5", NULL, ERR));

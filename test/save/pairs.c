@@ -222,6 +222,8 @@ static void check_tensor(struct trial *trial, const h5ckpt_node *node, const h5c
 
 static void check_text(const struct trial *trial, const h5ckpt_node *node, const char *name, bool is_tree)
 {
+    if (!strcmp(name, "h5ckpt_python")) /* an outline is made up, and no text of the input */
+        return;
     const h5ckpt_node *root = h5ckpt_file_node(trial->output, 0);
     bool is_note_on_type = strstr(name, ".quantization");
     const char *path = path_of(node), *end = strrchr(name, is_note_on_type ? '.' : '/');
@@ -285,9 +287,8 @@ static size_t run_trial(uint64_t seed, h5ckpt_format source, h5ckpt_format targe
     bool merges = !random_below(&trial.state, 3);
     h5ckpt_status refusal = write_output(&trial, path, merges, 0),
                   status = refusal ? write_output(&trial, path, merges, H5CKPT_CONVERT_LOSSY) : H5CKPT_OK;
-    /* No flag makes an integer fit, or lets plain HDF5 hold a cycle. */
-    if (status == H5CKPT_ERR_RANGE ||
-        (target == H5CKPT_FORMAT_HDF5 && strstr(h5ckpt_error_message(last_error), "cycle")))
+    /* No flag makes an integer fit. */
+    if (status == H5CKPT_ERR_RANGE)
         return 0;
     OK(status);
     ck_assert_msg(!refusal == !h5ckpt_report_count(trial.losses), "seed %d: %s, with %zu losses", (int)seed,

@@ -10,17 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static h5ckpt_status check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err)
+h5ckpt_status hc_plain_check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err)
 {
     if (!*name || !strcmp(name, ".") || strchr(name, '/'))
-        return hc_fail(
-            err, H5CKPT_ERR_UNSUPPORTED,
-            "%.200s has the name '%.200s', but one in HDF5 cannot be empty, be '.' or contain '/'; "
-            "rename or exclude it",
-            hc_node_label(node).text, name);
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                       "%.200s has the name '%.200s', but one in HDF5 cannot be empty, be '.' or contain '/'",
+                       hc_node_label(node).text, name);
     if (!node->parent && !strcmp(name, HC_INDEX_GROUP))
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "%.200s has the name '%s', which would be read as h5ckpt's own; rename or exclude it",
+                       "%.200s has the name '%s', which would be read as h5ckpt's own",
                        hc_node_label(node).text, name);
     return H5CKPT_OK;
 }
@@ -36,15 +34,15 @@ static h5ckpt_status check_node(const h5ckpt_node *node, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < node->children.count; i++)
-        status = check_name(node, node->children.items[i].name, err);
+        status = hc_plain_check_name(node, node->children.items[i].name, err);
     for (size_t i = 0; !status && i < node->entries.count; i++) {
         const char *name = node->entries.items[i].name;
-        status =
-            hc_find_child(node, name, SIZE_MAX)
-                ? hc_fail(err, H5CKPT_ERR_DUPLICATE,
-                          "%.200s has both a tensor and a child named '%.200s', which an HDF5 group cannot",
-                          hc_node_label(node).text, name)
-                : check_name(node, name, err);
+        status = hc_find_child(node, name, SIZE_MAX)
+                     ? hc_fail(err, H5CKPT_ERR_DUPLICATE,
+                               "%.200s has both a tensor and a child named '%.200s', which an HDF5 group "
+                               "cannot; rename or exclude one",
+                               hc_node_label(node).text, name)
+                     : hc_plain_check_name(node, name, err);
     }
     for (size_t i = 0; !status && i < node->metadata.count; i++) {
         struct hc_item item = node->metadata.items[i];
@@ -55,38 +53,65 @@ static h5ckpt_status check_node(const h5ckpt_node *node, h5ckpt_error **err)
 
 /* A node in a depth-first search. */
 struct mark {
-    const h5ckpt_node *from;
+    h5ckpt_node *from;
     size_t next_edge;
     enum { UNSEEN, ON_PATH, DONE } state;
 };
 
+static bool is_own_edge(const h5ckpt_node *node, struct hc_item edge)
+{
+    const h5ckpt_node *child = edge.value;
+    return child->parent == node && child->name == edge.name;
+}
+
+/* Cuts the cycle that the node's latest edge closes, and returns the node at which the search goes on. Every
+ * node must keep its own path, so the search backs up to an edge that is only a further way to its child. */
+static h5ckpt_node *cut_cycle(h5ckpt_node *node, struct mark *marks)
+{
+    for (;; node = marks[node->id].from) {
+        struct mark *mark = &marks[node->id];
+        struct hc_item *edge = &node->children.items[mark->next_edge - 1];
+        if (!is_own_edge(node, *edge)) {
+            edge->value = NULL;
+            return node;
+        }
+        mark->next_edge--;
+        mark->state = UNSEEN;
+    }
+}
+
+static void remove_cut_edges(struct hc_names *children)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < children->count; i++) {
+        if (children->items[i].value)
+            children->items[count++] = children->items[i];
+    }
+    hc_names_shorten(children, count);
+}
+
 /* HDF5 can hold a cycle, but a reader that makes nested dictionaries would never get out of it. */
-static h5ckpt_status sort_nodes(const struct hc_catalog *selection, struct mark *marks,
-                                const h5ckpt_node **order, h5ckpt_error **err)
+static void sort_nodes(struct hc_catalog *selection, struct mark *marks, const h5ckpt_node **order)
 {
     size_t place = selection->nodes.count;
-    for (const h5ckpt_node *node = hc_catalog_root(selection); node;) {
+    for (h5ckpt_node *node = hc_catalog_root(selection); node;) {
         struct mark *mark = &marks[node->id];
         if (mark->next_edge == node->children.count) {
+            remove_cut_edges(&node->children);
             mark->state = DONE;
             order[--place] = node;
             node = mark->from;
             continue;
         }
         mark->state = ON_PATH;
-        struct hc_item edge = node->children.items[mark->next_edge++];
-        const h5ckpt_node *child = edge.value;
-        if (marks[child->id].state == ON_PATH)
-            return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                           "the edge '%.200s' of %.200s closes a cycle, which nested groups cannot have; "
-                           "exclude it",
-                           edge.name, hc_node_label(node).text);
-        if (marks[child->id].state == UNSEEN) {
+        h5ckpt_node *child = node->children.items[mark->next_edge++].value;
+        if (marks[child->id].state == ON_PATH) {
+            node = cut_cycle(node, marks);
+        } else if (marks[child->id].state == UNSEEN) {
             marks[child->id].from = node;
             node = child;
         }
     }
-    return H5CKPT_OK;
 }
 
 h5ckpt_status hc_plain_tree_check(struct hc_catalog *selection, const h5ckpt_node *const **order,
@@ -95,7 +120,9 @@ h5ckpt_status hc_plain_tree_check(struct hc_catalog *selection, const h5ckpt_nod
     size_t count = selection->nodes.count;
     const h5ckpt_node **sorted = hc_arena_array(hc_catalog_arena(selection), count, sizeof *sorted);
     struct mark *marks = hc_array(count, sizeof *marks);
-    h5ckpt_status status = sorted && marks ? sort_nodes(selection, marks, sorted, err) : hc_nomem(err);
+    h5ckpt_status status = sorted && marks ? H5CKPT_OK : hc_nomem(err);
+    if (!status)
+        sort_nodes(selection, marks, sorted);
     free(marks);
     for (size_t id = 0; !status && id < count; id++)
         status = check_node(selection->nodes.items[id], err);
@@ -187,10 +214,9 @@ static void link_further_edges(struct hc_builder *builder, struct building *work
 {
     for (size_t i = 0; i < node->children.count; i++) {
         struct hc_item edge = node->children.items[i];
-        const h5ckpt_node *child = edge.value;
-        if (child->parent != node || child->name != edge.name)
+        if (!is_own_edge(node, edge))
             build_link(builder, spell(builder, &work->path, node, edge.name),
-                       spell(builder, &work->target, child, NULL));
+                       spell(builder, &work->target, edge.value, NULL));
     }
 }
 

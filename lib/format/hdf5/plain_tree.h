@@ -18,9 +18,10 @@ struct hc_plain_tree {
 };
 
 /* See struct hc_writer. */
+h5ckpt_status hc_plain_check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err);
 const char *hc_plain_metadata_fault(struct hc_item item);
-/* Refuses what such a file cannot hold. *order lists each node after its parents, in the selection's arena.
- */
+/* Cuts the selection's cycles, and refuses what such a file cannot hold. *order lists each node after its
+ * parents, in the selection's arena. */
 h5ckpt_status hc_plain_tree_check(struct hc_catalog *selection, const h5ckpt_node *const **order,
                                   h5ckpt_error **err);
 /* image->start must be set. image->metadata is for free(), whatever this returns. */

@@ -161,6 +161,7 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 
 const struct hc_writer hc_hdf5_writer = {
     .check_tensor = check_tensor,
+    .check_name = hc_plain_check_name,
     .metadata_fault = hc_plain_metadata_fault,
     .begin = begin,
     .plan = plan,

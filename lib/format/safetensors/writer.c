@@ -304,6 +304,7 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 const struct hc_writer hc_safetensors_writer = {
     .is_flat = true,
     .check_tensor = check_type,
+    .check_name = hc_flat_check_name,
     .metadata_fault = metadata_fault,
     .begin = begin,
     .plan = plan,

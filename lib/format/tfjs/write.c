@@ -220,6 +220,7 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 const struct hc_writer hc_tfjs_writer = {
     .is_flat = true,
     .check_tensor = check_tensor,
+    .check_name = hc_flat_check_name,
     .metadata_fault = metadata_fault,
     .begin = begin,
     .plan = plan,

@@ -168,13 +168,29 @@ TEST(what_the_file_cannot_hold_is_refused)
 }
 END_TEST
 
-TEST(a_cycle_is_refused_until_its_edge_is_excluded)
+TEST(an_edge_that_closes_a_cycle_is_left_out)
 {
     h5ckpt_graph *graph = new_graph();
     h5ckpt_node *root = h5ckpt_root(graph);
     h5ckpt_link(h5ckpt_at(root, "model/fc"), "owner", h5ckpt_child(root, "model"));
-    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(graph, "a.h5", PLAIN(), ERR), "'owner'", "model/fc", "cycle");
-    OK(h5ckpt_save(graph, "a.h5", PLAIN(.exclude = PATTERNS("model/fc/owner")), ERR));
+    h5ckpt_link(root, "root", root);
+    OK(h5ckpt_save(graph, "a.h5", PLAIN(), ERR));
     check_loaded("assert load(f) == {'model': {'fc': {}}}");
+}
+END_TEST
+
+TEST(a_cycle_that_is_entered_from_the_side_costs_no_node_its_path)
+{
+    int32_t values[] = {1, 2};
+    h5ckpt_graph *graph = new_graph();
+    h5ckpt_node *root = h5ckpt_root(graph), *side = h5ckpt_at(root, "a/b"),
+                *outer = h5ckpt_child(root, "outer"), *inner = h5ckpt_child(outer, "inner");
+    H5CKPT_BIND_SCALAR(outer, "v", &values[0]);
+    H5CKPT_BIND_SCALAR(inner, "w", &values[1]);
+    h5ckpt_link(side, "in", inner);
+    h5ckpt_link(inner, "owner", outer);
+    OK(h5ckpt_save(graph, "a.h5", PLAIN(), ERR));
+    check_loaded(
+        "assert load(f) == {'a': {'b': {'in': {'w': 2}}}, 'outer': {'v': 1, 'inner': {'w': 2}}}, load(f)");
 }
 END_TEST

@@ -8,6 +8,7 @@
 #include "storage/folder.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FIRST_RANKS "__0.metadata"
@@ -132,7 +133,10 @@ static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **er
         status = item->type_name ? add_tensor(&listing, item, err) : add_object(&tree, &listing, item, err);
     }
     hc_dcp_listing_free(&listing);
-    return status ? status : hc_torch_finish(&tree, err);
+    if (!status)
+        status = hc_torch_finish(&tree, err);
+    free(tree.left_out.items);
+    return status;
 }
 
 const struct hc_format hc_torch_distributed_format = {

@@ -4,6 +4,7 @@
 #include "format/weight_map.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
@@ -86,7 +87,10 @@ static h5ckpt_status read_checkpoint(const struct hc_probe *probe, h5ckpt_error 
     struct hc_torch_tree tree = {probe->file, .is_state_dict = probe->json != NULL};
     h5ckpt_status status =
         probe->json ? hc_weight_map_read(probe, read_shard, &tree, err) : read_single(&tree, probe->zip, err);
-    return status ? status : hc_torch_finish(&tree, err);
+    if (!status)
+        status = hc_torch_finish(&tree, err);
+    free(tree.left_out.items);
+    return status;
 }
 
 const struct hc_format hc_torch_format = {

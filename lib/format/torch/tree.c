@@ -165,6 +165,31 @@ static h5ckpt_status place_or_tie(struct hc_torch_archive *archive, h5ckpt_entry
     return entry->same_as ? H5CKPT_OK : hc_array_place(entry, array, err);
 }
 
+/* A tensor that was assigned to a tensor or a dict, as in `weight.scale = s`, has no key. Other attributes
+ * are flags that libraries set. `entry` is NULL for a dict. */
+static h5ckpt_status note_attributes(struct walk *walk, const struct hc_py *attributes,
+                                     const h5ckpt_node *node, const h5ckpt_entry *entry)
+{
+    struct hc_torch_tree *tree = walk->tree;
+    h5ckpt_status status = attributes ? spend(tree, attributes->count, walk->err) : H5CKPT_OK;
+    for (size_t i = 0; !status && attributes && i + 1 < attributes->count; i += 2) {
+        const char *name = hc_py_string(attributes->items[i]);
+        if (!name || !hc_torch_is_tensor(attributes->items[i + 1]))
+            continue;
+        struct hc_text text = {0};
+        hc_text_printable(&text, "the tensor in attribute '%.200s' of %.400s was not read", name,
+                          entry ? hc_key_label(entry).text : hc_node_label(node).text);
+        struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, NULL, node, entry};
+        if (!text.failed)
+            problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
+        status = problem.message && HC_APPEND(&tree->left_out, problem)
+                     ? spend(tree, COST_OF_VALUE + text.length, walk->err)
+                     : hc_nomem(walk->err);
+        hc_text_free(&text);
+    }
+    return status;
+}
+
 static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
 {
     struct hc_stored_array array;
@@ -182,6 +207,8 @@ static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
     const struct frame *frame = top_frame(walk);
     if (frame ? !frame->outlined.container : walk->here.depth && !walk->tree->is_state_dict)
         status = hc_torch_mark_arrays(entry->node, walk->err);
+    if (!status)
+        status = note_attributes(walk, hc_torch_attributes_of(value), entry->node, entry);
     return status ? status : place_or_tie(walk->archive, entry, &array, walk->err);
 }
 
@@ -409,7 +436,12 @@ static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
     if (walk->key.failed || (frame->is_shared && !number_shared(walk, outlined)))
         return hc_nomem(walk->err);
     char *name = walk->key.data;
-    return put_outline(walk, follow_dots(walk, &name), *outlined);
+    h5ckpt_node *node = follow_dots(walk, &name);
+    bool is_ordered_dict = !strcmp(hc_py_maker(outlined->container), "collections.OrderedDict");
+    h5ckpt_status status =
+        is_ordered_dict ? note_attributes(walk, hc_torch_attributes_of(outlined->container), node, NULL)
+                        : H5CKPT_OK;
+    return status ? status : put_outline(walk, node, *outlined);
 }
 
 static h5ckpt_status leave(struct walk *walk, struct frame *frame)
@@ -503,5 +535,7 @@ h5ckpt_status hc_torch_finish(struct hc_torch_tree *tree, h5ckpt_error **err)
     h5ckpt_status status = hc_node_add_metadata(hc_catalog_root(catalog), "format", "pt", err);
     if (!status && tree->is_state_dict)
         status = hc_put_metadata(hc_catalog_root(catalog), HC_OUTLINE, HC_OUTLINE_OF_STATE_DICT, err);
+    if (!status)
+        status = hc_file_set_left_out(tree->file, tree->left_out.items, tree->left_out.count, err);
     return status ? status : hc_catalog_finish(catalog, HC_BREADTH_FIRST_IDS, err);
 }

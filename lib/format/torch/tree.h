@@ -7,9 +7,10 @@
 /* Starts with `file` alone, and serves all archives of a checkpoint. */
 struct hc_torch_tree {
     h5ckpt_file *file;
-    uint64_t pickled_bytes, spent; /* what the budget goes by, and how much of it is gone */
-    bool is_state_dict;            /* in shards: the root's outline covers all keys */
-    size_t n_shared;               /* containers that have been given a number */
+    uint64_t pickled_bytes, spent;         /* what the budget goes by, and how much of it is gone */
+    bool is_state_dict;                    /* in shards: the root's outline covers all keys */
+    size_t n_shared;                       /* containers that have been given a number */
+    HC_VECTOR(struct hc_problem) left_out; /* its items are for free() */
 };
 
 /* Adds the value and all that it holds, below `key`, or with NULL at the root. What cannot be read is listed

@@ -151,6 +151,24 @@ TEST(a_whole_module_gives_the_names_of_its_state_dict)
 }
 END_TEST
 
+TEST(a_tensor_in_an_attribute_is_a_loss_but_a_flag_is_none)
+{
+    craft(
+        "def parameter(**state):\n"
+        "    return Call('torch._utils._rebuild_parameter_with_state', tensor([1]), True, {}, state)\n"
+        "d = collections.OrderedDict(w=tensor([2]))\n"
+        "d.extra, d._metadata = tensor([3]), {}\n"
+        "t = Call('torch._tensor._rebuild_from_type_v2', tensor([4]).reduced[0], named('torch', 'Tensor'),\n"
+        "         tensor([4]).reduced[1], dict(mask=tensor([5])))\n"
+        "save(dict(p=parameter(scale=tensor([6])), flagged=parameter(is_ready=True), d=d, t=t))");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(open_file("m.pt"), "m.h5", NULL, ERR), "3 losses",
+          "'scale' of p", "'extra' of d", "'mask' of t");
+    OK(h5ckpt_convert(open_file("m.pt"), "m.h5",
+                      CONVERT_OPTIONS(.save = SAVE_OPTIONS(.exclude = PATTERNS("p", "d", "t"))), ERR));
+    ck_assert_str_eq(values_of(open_file("m.h5"), "flagged"), "1");
+}
+END_TEST
+
 TEST(a_placeholder_shadows_no_name)
 {
     craft("save(instance('my.Net', _parameters=dict(value=tensor([1])), _modules={}))");

@@ -736,8 +736,10 @@ H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, siz
  * waits for a save in flight. */
 
 enum {
-    H5CKPT_MANAGER_ASYNC = 1 << 24,           /* save as an h5ckpt_saver does */
-    H5CKPT_MANAGER_HIGHER_IS_BETTER = 1 << 25 /* for keep_best; NaN is worst either way */
+    H5CKPT_MANAGER_ASYNC = 1 << 24,            /* save as an h5ckpt_saver does */
+    H5CKPT_MANAGER_HIGHER_IS_BETTER = 1 << 25, /* for keep_best; NaN is worst either way */
+    /* Ranks as the manager that saved the latest metric did, if the folder has one. NULL options imply it. */
+    H5CKPT_MANAGER_RANK_AS_SAVED = 1 << 15
 };
 
 typedef struct {
@@ -800,8 +802,7 @@ H5CKPT_API const char *h5ckpt_manager_skipped(const h5ckpt_manager *manager, siz
  *  free(). */
 H5CKPT_API h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
                                               h5ckpt_error **err);
-/** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. A
- *  manager that was opened with NULL options ranks as the one that saved the latest metric. */
+/** The step with the best metric, the later of equals, among those that open; -1 if none has a metric. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *step, h5ckpt_error **err);
 /** The absolute path where a step's file is or would be; empty for a negative step. */
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,

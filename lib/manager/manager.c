@@ -79,7 +79,8 @@ static h5ckpt_status keep_save_options(h5ckpt_manager *manager, const h5ckpt_sav
 static h5ckpt_status configure(h5ckpt_manager *manager, const char *dir, const h5ckpt_manager_options *given,
                                h5ckpt_error **err)
 {
-    const uint32_t flags = H5CKPT_MANAGER_ASYNC | H5CKPT_MANAGER_HIGHER_IS_BETTER;
+    const uint32_t flags =
+        H5CKPT_MANAGER_ASYNC | H5CKPT_MANAGER_HIGHER_IS_BETTER | H5CKPT_MANAGER_RANK_AS_SAVED;
     h5ckpt_manager_options options;
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_manager_options, save, &options, given, flags, err);
     if (!status)
@@ -87,7 +88,8 @@ static h5ckpt_status configure(h5ckpt_manager *manager, const char *dir, const h
     if (status)
         return status;
     manager->retention = (struct hc_retention){options.keep_last, options.keep_best, options.keep_every,
-                                               options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER, !given};
+                                               options.flags & H5CKPT_MANAGER_HIGHER_IS_BETTER,
+                                               !given || options.flags & H5CKPT_MANAGER_RANK_AS_SAVED};
     manager->records.folder = manager->folder.text;
     manager->full_every = options.full_every;
     if (options.flags & H5CKPT_MANAGER_ASYNC && !(manager->saver = h5ckpt_saver_new()))

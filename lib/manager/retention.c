@@ -109,7 +109,7 @@ static h5ckpt_status keep_best(const struct survey *survey, uint64_t wanted, h5c
         h5ckpt_status status = examine(survey, survey->order[i], HC_TO_HEADER, err);
         if (status)
             return status;
-        if (!with_metric && survey->retention->ranks_as_saved)
+        if (!with_metric && survey->order[i]->stamp.has_metric && survey->retention->ranks_as_saved)
             higher_is_better = survey->order[i]->stamp.higher_is_better;
         with_metric += survey->order[i]->stamp.has_metric;
     }

@@ -67,6 +67,19 @@ static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, 
     return keep_aside(manager, hc_step_path(records->folder, stamp->step).text, err);
 }
 
+static h5ckpt_status rank_as_saved(const struct hc_records *records, struct hc_stamp *stamp,
+                                   h5ckpt_error **err)
+{
+    for (size_t i = records->count; i-- > 0;) {
+        h5ckpt_status status = hc_records_examine(records, &records->items[i], HC_TO_HEADER, err);
+        if (!status && records->items[i].stamp.has_metric)
+            stamp->higher_is_better = records->items[i].stamp.higher_is_better;
+        if (status || records->items[i].stamp.has_metric)
+            return status;
+    }
+    return H5CKPT_OK;
+}
+
 h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_make_folder(manager->folder.text, manager->save.flags, err);
@@ -89,6 +102,8 @@ static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct outlook *out
     h5ckpt_status status = hc_records_list(records, hc_list_steps_once, err);
     if (!status)
         status = require_latest(records, outlook->stamp.step, err);
+    if (!status && outlook->stamp.has_metric && manager->retention.ranks_as_saved)
+        status = rank_as_saved(records, &outlook->stamp, err);
     if (!status)
         status = hc_make_folder(manager->folder.text, manager->save.flags, err);
     if (status)

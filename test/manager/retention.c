@@ -66,6 +66,19 @@ TEST_EACH(the_union_of_the_rules_is_kept, COUNT(rules))
 }
 END_TEST
 
+TEST(a_run_can_go_on_ranking_as_it_began)
+{
+    for (int64_t step = 1; step <= 3; step++) {
+        uint32_t flags = step == 1 ? H5CKPT_MANAGER_HIGHER_IS_BETTER : H5CKPT_MANAGER_RANK_AS_SAVED;
+        h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.flags = flags, .keep_best = 1));
+        OK(save_step(manager, step, METRIC(-(double)step)));
+        ck_assert_int_eq(best_step(manager), 1);
+        OK(h5ckpt_manager_close(manager, ERR));
+    }
+    FOLDER_IS("ckpt-1.h5 ckpt-3.h5 ");
+}
+END_TEST
+
 TEST(no_metric_means_no_best)
 {
     h5ckpt_manager *manager = open_manager(MANAGER_OPTIONS(.keep_best = 2));

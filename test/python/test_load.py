@@ -20,7 +20,9 @@ def expectation(case):
 
 
 def assert_expected(value, expected):
-    array = np.array(value, object) if isinstance(value, str | bytes) else value
+    array = np.array(
+        sorted(value) if isinstance(value, set) else value, object if expected["dtype"] == "string" else None
+    )
     assert list(array.shape) == expected["shape"]
     if expected["dtype"] == "string":
         texts = [text.encode() if isinstance(text, str) else text for text in array.flat]
@@ -32,7 +34,7 @@ def assert_expected(value, expected):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_flat_names_are_those_of_the_format(case):
     expected = expectation(case)
-    with h5ckpt.open(case / expected["open"]) as file:
+    with h5ckpt.open(case / expected["open"], framework="numpy") as file:
         unreadable = [tensor.key for node in file.nodes for tensor in node.tensors.values() if tensor.problem]
         flat = file.load(flat=True, exclude=unreadable)
     others = {other["key"] for other in expected.get("other_types", ())}

@@ -26,7 +26,7 @@ def test_steps_are_kept_loaded_and_restored(options):
             manager.save(state := state_at(step), step, metric=-abs(step - 3))
             state["w"][:] = 0
         assert_exact(manager.load(10), state_at(10))
-    with h5ckpt.Manager("run") as manager:
+    with h5ckpt.Manager("run", **options) as manager:
         assert (manager.steps, manager.latest, manager.best) == ([3, 4, 8, 9, 10], 10, 3)
         assert_exact(manager.load(), state_at(10))
         state = state_at(0)
@@ -96,3 +96,21 @@ manager.save(numpy.ones(9999), 1)
 """
     for ending in ("", "manager.wait()"):
         assert python(script + ending).stderr.count("File too large") == 1
+
+
+def test_a_child_is_told_that_another_thread_had_the_manager():
+    script = """import h5ckpt, os, threading
+inside, forked = threading.Event(), threading.Event()
+class Waiting(list):
+    def __iter__(self):
+        inside.set(), forked.wait()
+        return super().__iter__()
+manager = h5ckpt.Manager('run')
+manager.save({'a': [1]}, 1)
+threading.Thread(target=manager.restore, args=[{'a': Waiting([0])}]).start()
+inside.wait()
+if not os.fork():
+    manager.steps
+os.wait(), forked.set()
+"""
+    assert "when this process was forked" in python(script, timeout=60).stderr

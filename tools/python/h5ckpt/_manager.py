@@ -22,8 +22,8 @@ class Manager:
     It keeps the last `keep_last` steps, the `keep_best` with the best metric, and the multiples of
     `keep_every`; with none of them, all. With `background`, a save returns once the state is copied, and its
     error is raised by the next `save`, `wait` or `close`. Ctrl-C takes effect once a save has returned.
-    The lowest metric is the best unless `higher_is_better`. Given no option at all, it ranks metrics as the
-    run that saved them did.
+    The lowest metric is the best unless `higher_is_better`. If that is not given, a run goes on ranking
+    as it began.
     """
 
     def __init__(
@@ -41,12 +41,11 @@ class Manager:
         rules = {"keep_last": keep_last, "keep_best": keep_best, "keep_every": keep_every}
         options = save_options(incremental=incremental, compress=compress)
         options |= {name: count_of(name, count or 0) for name, count in rules.items()}
+        ranking = _native.MANAGER_HIGHER_IS_BETTER * bool(higher_is_better)
         options["manager_flags"] = _native.MANAGER_ASYNC * bool(background) | (
-            _native.MANAGER_HIGHER_IS_BETTER * bool(higher_is_better)
+            _native.MANAGER_RANK_AS_SAVED if higher_is_better is None else ranking
         )
-        # Without options, it ranks metrics as the manager that saved them did.
-        is_plain = higher_is_better is None and not any(options.values())
-        self._manager = _native.open_manager(encode_path(folder), {} if is_plain else options)
+        self._manager = _native.open_manager(encode_path(folder), options)
         self._is_closed = False
         self.folder: str = os.path.abspath(os.fsdecode(folder))
 

@@ -180,9 +180,14 @@ static PyObject *handle_of(const h5ckpt_file *file, const h5ckpt_entry *entry)
         path[prefix_length - strlen(".ATTRIBUTES/")] = '\0';
     const h5ckpt_node *node = h5ckpt_find_child(h5ckpt_file_node(file, 0), path);
     Py_DECREF(key);
-    for (size_t i = 0; i < h5ckpt_entry_count(node); i++) {
-        if (h5ckpt_entry_at(node, i) == entry)
-            return PyLong_FromUnsignedLongLong((uint64_t)h5ckpt_node_id(node) << POSITION_BITS | i);
+    /* Keys are mostly asked for in their order, so the search begins where the last one ended. */
+    static size_t last_position;
+    for (size_t tried = 0, count = h5ckpt_entry_count(node); tried < count; tried++) {
+        size_t position = (last_position + tried) % count;
+        if (h5ckpt_entry_at(node, position) == entry) {
+            last_position = position;
+            return PyLong_FromUnsignedLongLong((uint64_t)h5ckpt_node_id(node) << POSITION_BITS | position);
+        }
     }
     return PyErr_NoMemory();
 }

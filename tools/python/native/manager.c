@@ -4,12 +4,14 @@
 
 #include <pythread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char capsule_name[] = "h5ckpt_manager";
 
 struct manager {
     h5ckpt_manager *manager; /* NULL once it is closed */
     PyThread_type_lock lock;
+    pid_t process;                 /* in which the lock was last known to work */
     unsigned long resuming_thread; /* guarded by the GIL; 0 for none */
 };
 
@@ -18,12 +20,27 @@ static int to_manager(PyObject *capsule, void *manager)
     return (*(struct manager **)manager = PyCapsule_GetPointer(capsule, capsule_name)) != NULL;
 }
 
+/* A thread that had the lock at a fork does not exist in the child, and has left its call half done. */
+static bool was_torn_by_fork(struct manager *manager)
+{
+    if (!manager->lock || manager->process == getpid())
+        return false;
+    if (!PyThread_acquire_lock(manager->lock, NOWAIT_LOCK))
+        return true;
+    PyThread_release_lock(manager->lock);
+    manager->process = getpid();
+    return false;
+}
+
 /* Releases the GIL and takes the lock, unless it raises. */
 static bool enter(struct manager *manager, struct call *call)
 {
     *call = (struct call){0};
     if (manager->resuming_thread == PyThread_get_thread_ident())
         PyErr_SetString(PyExc_RuntimeError, "the manager is in use by this thread");
+    else if (was_torn_by_fork(manager))
+        PyErr_SetString(PyExc_RuntimeError,
+                        "another thread was using the manager when this process was forked");
     if (!call_release(call))
         return false;
     (void)PyThread_acquire_lock(manager->lock, WAIT_LOCK);
@@ -46,6 +63,8 @@ static bool leave(struct manager *manager, struct call *call, h5ckpt_status stat
 
 static void free_manager(struct manager *manager)
 {
+    if (was_torn_by_fork(manager))
+        return;
     h5ckpt_error *error = NULL;
     h5ckpt_status status = h5ckpt_manager_close(manager->manager, &error);
     if (status) {
@@ -85,9 +104,8 @@ static PyObject *open_manager(PyObject *module, PyObject *arguments)
     options.keep_last = number_option(&call, "keep_last");
     options.keep_best = number_option(&call, "keep_best");
     options.keep_every = number_option(&call, "keep_every");
-    const h5ckpt_manager_options *chosen = PyDict_Size(given) ? &options : NULL;
     PyObject *findings = call_end(
-        &call, call_release(&call) ? h5ckpt_manager_open(folder, chosen, &manager->manager, &call.error)
+        &call, call_release(&call) ? h5ckpt_manager_open(folder, &options, &manager->manager, &call.error)
                                    : H5CKPT_OK);
     PyObject *capsule = findings ? PyCapsule_New(manager, capsule_name, free_capsule) : NULL;
     Py_XDECREF(findings);

@@ -108,7 +108,7 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
     if (status)
         h5ckpt_error_free(cause);
     else
-        status = fault ? hc_torch_add_problem(tree, item->key, fault, cause, err)
+        status = fault ? hc_torch_add_problem(tree, item->key, fault, cause, NULL, err)
                        : hc_torch_add(tree, &archive, item->key, archive.root, err);
     hc_torch_close(&archive);
     return status;

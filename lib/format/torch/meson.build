@@ -3,6 +3,7 @@ lib_sources += files(
   'chunks.c',
   'contents.c',
   'distributed.c',
+  'entries.c',
   'images.c',
   'literal.c',
   'metadata.c',

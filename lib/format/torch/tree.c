@@ -13,7 +13,7 @@
 #include <string.h>
 
 /* About what a value adds to the catalog, and each byte of its key. */
-enum { COST_OF_VALUE = 256, COST_OF_KEY_BYTE = 2, COST_OF_SEGMENT = 128 };
+enum { COST_OF_VALUE = 256, COST_OF_KEY_BYTE = 2 };
 
 /* A container whose items are being added. */
 struct frame {
@@ -42,70 +42,6 @@ struct walk {
     h5ckpt_error **err;
 };
 
-/* Values that are shared can have more paths to them than any file could list. */
-static h5ckpt_status spend(struct hc_torch_tree *tree, uint64_t cost, h5ckpt_error **err)
-{
-    uint64_t limit = hc_budget_for(tree->file, tree->pickled_bytes);
-    tree->spent += cost;
-    return tree->spent <= limit ? H5CKPT_OK
-                                : hc_fail(err, H5CKPT_ERR_LIMIT,
-                                          "listing its values takes more than %" PRIu64
-                                          " bytes, the limit for this file (max_bytes raises it)",
-                                          limit);
-}
-
-/* Two values can still come to one key, as those under 0.5 and "<key 0>" do. *entry is then NULL, and neither
- * can be read. */
-static h5ckpt_status add_entry(struct hc_torch_tree *tree, const char *key, h5ckpt_dtype dtype, size_t rank,
-                               const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
-{
-    struct hc_catalog *catalog = &tree->file->catalog;
-    size_t n_entries = catalog->n_added_entries, n_nodes = catalog->nodes.count;
-    h5ckpt_error *error = NULL;
-    *entry = NULL;
-    h5ckpt_status status = hc_flat_add(catalog, key, '.', dtype, rank, shape, entry, &error);
-    if (!status || !*entry || catalog->n_added_entries != n_entries) {
-        hc_error_move(err, error);
-        return status ? status : spend(tree, (catalog->nodes.count - n_nodes) * COST_OF_SEGMENT, err);
-    }
-    h5ckpt_error_free(error);
-    h5ckpt_entry *first = *entry;
-    *entry = NULL;
-    first->same_as = NULL;
-    return hc_entry_set_problem(first, H5CKPT_ERR_DUPLICATE, err,
-                                "two values have this key, once it is joined by dots");
-}
-
-static h5ckpt_status add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
-                                 h5ckpt_error *cause, const h5ckpt_entry **added, h5ckpt_error **err)
-{
-    if (fault == H5CKPT_ERR_NOMEM || fault == H5CKPT_ERR_IO) {
-        hc_error_move(err, cause);
-        return fault;
-    }
-    h5ckpt_entry *entry;
-    h5ckpt_status status = add_entry(tree, key, H5CKPT_DTYPE_NONE, 0, NULL, &entry, err);
-    if (!status && entry)
-        status = hc_entry_set_problem(entry, fault, err, "%s", h5ckpt_error_message(cause));
-    h5ckpt_error_free(cause);
-    *added = entry;
-    return status;
-}
-
-h5ckpt_status hc_torch_add_problem(struct hc_torch_tree *tree, const char *key, h5ckpt_status fault,
-                                   h5ckpt_error *cause, h5ckpt_error **err)
-{
-    const h5ckpt_entry *entry;
-    return add_problem(tree, key, fault, cause, &entry, err);
-}
-
-h5ckpt_status hc_torch_mark_arrays(h5ckpt_node *node, h5ckpt_error **err)
-{
-    return h5ckpt_metadata(node, HC_OUTLINE)
-               ? H5CKPT_OK
-               : hc_node_add_metadata(node, HC_OUTLINE, HC_OUTLINE_OF_TENSORS, err);
-}
-
 static struct frame *top_frame(const struct walk *walk)
 {
     return walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
@@ -120,8 +56,8 @@ static h5ckpt_status add_unreadable(struct walk *walk, const char *what, const c
 {
     h5ckpt_error *cause = NULL;
     hc_error_set(&cause, 0, "it is %s%.200s", what, name);
-    return add_problem(walk->tree, key_here(walk), H5CKPT_ERR_UNSUPPORTED, cause, &walk->item.entry,
-                       walk->err);
+    return hc_torch_add_problem(walk->tree, key_here(walk), H5CKPT_ERR_UNSUPPORTED, cause, &walk->item.entry,
+                                walk->err);
 }
 
 /* For an object whose contents are listed. Its own key would shadow theirs, and a filter could not remove the
@@ -136,42 +72,13 @@ static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const 
     return status;
 }
 
-/* Ties the entry to the first that had this identity, if there is one. False if memory ran out. */
-static bool tie(struct hc_torch_archive *archive, h5ckpt_entry *entry, const uint64_t *identity, size_t count)
-{
-    size_t first;
-    if (!hc_map_find(&archive->views, identity, count * sizeof *identity, &first))
-        return hc_map_add(&archive->views, identity, count * sizeof *identity, archive->viewers.count) &&
-               HC_APPEND(&archive->viewers, entry);
-    entry->same_as = archive->viewers.items[first];
-    return true;
-}
-
-/* Tensors are tied if they are the same view of the same storage. */
-static h5ckpt_status place_or_tie(struct hc_torch_archive *archive, h5ckpt_entry *entry,
-                                  const struct hc_stored_array *array, h5ckpt_error **err)
-{
-    enum { FIXED = 6 };
-    uint64_t view[FIXED + 2 * H5CKPT_MAX_RANK] = {
-        (uintptr_t)array->member, array->offset,           array->dtype, array->rank,
-        array->negates_real,      array->negates_imaginary};
-    size_t count = FIXED;
-    for (size_t axis = 0; axis < array->rank; axis++) {
-        view[count++] = array->shape[axis];
-        view[count++] = array->strides ? array->strides[axis] + 1 : 0;
-    }
-    if (entry->size && !tie(archive, entry, view, count))
-        return hc_nomem(err);
-    return entry->same_as ? H5CKPT_OK : hc_array_place(entry, array, err);
-}
-
 /* A tensor that was assigned to a tensor or a dict, as in `weight.scale = s`, has no key. Other attributes
  * are flags that libraries set. `entry` is NULL for a dict. */
 static h5ckpt_status note_attributes(struct walk *walk, const struct hc_py *attributes,
                                      const h5ckpt_node *node, const h5ckpt_entry *entry)
 {
     struct hc_torch_tree *tree = walk->tree;
-    h5ckpt_status status = attributes ? spend(tree, attributes->count, walk->err) : H5CKPT_OK;
+    h5ckpt_status status = attributes ? hc_torch_spend(tree, attributes->count, walk->err) : H5CKPT_OK;
     for (size_t i = 0; !status && attributes && i + 1 < attributes->count; i += 2) {
         const char *name = hc_py_string(attributes->items[i]);
         if (!name || !hc_torch_is_tensor(attributes->items[i + 1]))
@@ -183,7 +90,7 @@ static h5ckpt_status note_attributes(struct walk *walk, const struct hc_py *attr
         if (!text.failed)
             problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
         status = problem.message && HC_APPEND(&tree->left_out, problem)
-                     ? spend(tree, COST_OF_VALUE + text.length, walk->err)
+                     ? hc_torch_spend(tree, COST_OF_VALUE + text.length, walk->err)
                      : hc_nomem(walk->err);
         hc_text_free(&text);
     }
@@ -192,55 +99,17 @@ static h5ckpt_status note_attributes(struct walk *walk, const struct hc_py *attr
 
 static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
 {
-    struct hc_stored_array array;
-    h5ckpt_error *cause = NULL;
-    h5ckpt_status status = hc_torch_array_of(walk->archive, value, &array, &cause);
-    if (status)
-        return add_problem(walk->tree, key_here(walk), status, cause, &walk->item.entry, walk->err);
-    h5ckpt_entry *entry;
-    status = add_entry(walk->tree, key_here(walk), array.dtype, array.rank, array.shape, &entry, walk->err);
-    if (status || !entry)
+    h5ckpt_status status =
+        hc_torch_add_tensor(walk->tree, walk->archive, key_here(walk), value, &walk->item, walk->err);
+    if (status || !walk->item.is_torch)
         return status;
-    walk->item.entry = entry;
-    walk->item.strides = array.strides;
-    walk->item.is_torch = true;
+    const h5ckpt_entry *entry = walk->item.entry;
     const struct frame *frame = top_frame(walk);
-    if (frame ? !frame->outlined.container : walk->here.depth && !walk->tree->is_state_dict)
+    bool is_outlined =
+        frame ? frame->outlined.container != NULL : !walk->here.depth || walk->tree->is_state_dict;
+    if (!is_outlined)
         status = hc_torch_mark_arrays(entry->node, walk->err);
-    if (!status)
-        status = note_attributes(walk, hc_torch_attributes_of(value), entry->node, entry);
-    return status ? status : place_or_tie(walk->archive, entry, &array, walk->err);
-}
-
-/* A name with no room for the suffix goes without. */
-static h5ckpt_status mark_bytes(const h5ckpt_entry *entry, h5ckpt_error **err)
-{
-    char *name = hc_format("%s" HC_BYTES_SUFFIX, entry->name);
-    h5ckpt_status status = !name ? hc_nomem(err)
-                           : strlen(name) > H5CKPT_MAX_NAME_BYTES
-                               ? H5CKPT_OK
-                               : hc_node_add_metadata(entry->node, name, "true", err);
-    free(name);
-    return status;
-}
-
-static h5ckpt_status add_python_tensor(struct walk *walk, const struct hc_py *value,
-                                       struct hc_python_tensor *tensor)
-{
-    h5ckpt_entry *entry = NULL;
-    h5ckpt_status status = spend(walk->tree, tensor->cost, walk->err);
-    if (!status)
-        status = add_entry(walk->tree, key_here(walk), tensor->dtype, tensor->array.rank, tensor->array.shape,
-                           &entry, walk->err);
-    if (status || !entry)
-        return status;
-    walk->item.entry = entry;
-    if ((status = hc_python_tensor_place(walk->tree->file, entry, tensor, walk->err)))
-        hc_error_prefix(walk->err, "%s", key_here(walk));
-    if (!status && tensor->is_numpy_array && entry->size && !entry->problem &&
-        !tie(walk->archive, entry, &(uint64_t){(uintptr_t)value}, 1))
-        return hc_nomem(walk->err);
-    return !status && tensor->is_bytes ? mark_bytes(entry, walk->err) : status;
+    return status ? status : note_attributes(walk, hc_torch_attributes_of(value), entry->node, entry);
 }
 
 /* `container` is NULL if the items are to get no outline. */
@@ -259,7 +128,7 @@ static h5ckpt_status enter(struct walk *walk, struct hc_py *container, struct hc
         frame.outlined.has_dotted_keys =
             has_text && (key->length > H5CKPT_MAX_NAME_BYTES || memchr(key->text, '.', key->length));
     }
-    h5ckpt_status status = spend(walk->tree, contents.count, walk->err);
+    h5ckpt_status status = hc_torch_spend(walk->tree, contents.count, walk->err);
     return status || HC_APPEND(&walk->frames, frame) ? status : hc_nomem(walk->err);
 }
 
@@ -334,8 +203,9 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
     struct hc_python_tensor tensor;
     struct hc_contents contents;
     h5ckpt_status status =
-        walk->key.failed ? hc_nomem(walk->err)
-                         : spend(walk->tree, COST_OF_VALUE + COST_OF_KEY_BYTE * walk->key.length, walk->err);
+        walk->key.failed
+            ? hc_nomem(walk->err)
+            : hc_torch_spend(walk->tree, COST_OF_VALUE + COST_OF_KEY_BYTE * walk->key.length, walk->err);
     if (status || value->kind == HC_PY_NONE)
         return status;
     if (hc_torch_is_tensor(value))
@@ -343,8 +213,9 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
     if (is_being_added(value))
         return add_unreadable(walk, "a container that holds itself", "");
     if (hc_python_tensor_of(value, &tensor))
-        return walk->here.is_in_layer ? spend(walk->tree, tensor.cost, walk->err)
-                                      : add_python_tensor(walk, value, &tensor);
+        return walk->here.is_in_layer ? hc_torch_spend(walk->tree, tensor.cost, walk->err)
+                                      : hc_torch_add_python(walk->tree, walk->archive, key_here(walk), value,
+                                                            &tensor, &walk->item, walk->err);
     if (hc_contents_of(value, &contents))
         return enter(walk, walk->here.is_in_layer ? NULL : value, contents);
     if (value->kind == HC_PY_OBJECT)
@@ -407,7 +278,7 @@ static h5ckpt_status put_outline(struct walk *walk, h5ckpt_node *node, struct hc
     hc_write_outline(&walk->outline, &outlined, &allowance);
     h5ckpt_status status = walk->outline.failed
                                ? hc_nomem(walk->err)
-                               : spend(tree, before - allowance + walk->outline.length, walk->err);
+                               : hc_torch_spend(tree, before - allowance + walk->outline.length, walk->err);
     return status || !walk->outline.length ? status
                                            : hc_put_metadata(node, HC_OUTLINE, walk->outline.data, walk->err);
 }
@@ -477,7 +348,7 @@ static h5ckpt_status add_next(struct walk *walk)
         return leave(walk, frame);
     struct hc_py_item item = hc_contents_at(&outlined->contents, frame->position++);
     if (frame->is_script_state && is_bookkeeping(hc_py_string(item.key), item.value))
-        return spend(walk->tree, COST_OF_VALUE, walk->err);
+        return hc_torch_spend(walk->tree, COST_OF_VALUE, walk->err);
     name_item(walk, frame, item.key);
     walk->here =
         (struct frame){.outlined.may_hold_others = outlined->may_hold_others || outlined->has_dotted_keys,
@@ -487,7 +358,7 @@ static h5ckpt_status add_next(struct walk *walk)
                        .is_in_module = frame->is_in_module,
                        .is_in_layer = frame->is_in_layer};
     uint64_t key_cost = hc_py_is(item.key, HC_PY_STR) && walk->item.is_unnamed ? item.key->length : 0;
-    h5ckpt_status status = spend(walk->tree, key_cost, walk->err);
+    h5ckpt_status status = hc_torch_spend(walk->tree, key_cost, walk->err);
     if (!status)
         status = add_value(walk, item.value);
     if (status || !has_outline)

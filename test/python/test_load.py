@@ -6,7 +6,7 @@ import h5ckpt
 import h5py
 import numpy as np
 import pytest
-from support import DATA, assert_same, noise
+from support import DATA, assert_same, noise, python
 
 DOTTED_FORMATS = ("safetensors", "torch", "dcp", "gguf", "numpy")
 CASES = sorted(path.parent for name in DOTTED_FORMATS for path in DATA.glob(f"{name}/*/expect.json"))
@@ -194,3 +194,12 @@ def test_many_arrays_of_all_sizes_lie_apart_and_outlive_each_other():
     while loaded:
         assert_same(last := loaded.pop(), state.pop())
         last[:] = 0
+
+
+def test_keys_that_alternate_between_nodes_take_little_memory():
+    h5ckpt.save({f"k.{i}" if i % 2 else f"x{i}": np.array(i) for i in range(6000)}, "a.h5")
+    script = """import h5ckpt, resource
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
+print(sum(h5ckpt.load('a.h5').values()), peak() - before < 100_000)"""
+    assert python(script).stdout == f"{sum(range(6000))} True\n"

@@ -221,3 +221,11 @@ def test_lightning_resumes_through_the_example():
     (whole, _), (_, path) = fit(2), fit(1)
     assert h5ckpt.open(path).format == "h5ckpt"
     assert_same(fit(2, path)[0], whole)
+
+
+def test_what_a_pickle_holds_twice_or_without_tensors_loads_as_torch_loads_it():
+    shared = {"w": torch.ones(2)}
+    torch.save({"a": shared, "b": shared, "loss": torch.nn.MSELoss().state_dict()}, "a.pt")
+    loaded = h5ckpt.load("a.pt")
+    assert_exact(loaded, torch.load("a.pt", weights_only=True))
+    assert loaded["a"] is loaded["b"]

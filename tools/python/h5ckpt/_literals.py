@@ -77,6 +77,10 @@ def value_of(literal: Any) -> Any:
         return list(map(value_of, literal))
     if not isinstance(literal, dict):
         return literal
+    if "_metadata" in literal:
+        state_dict = value_of({"OrderedDict": literal["OrderedDict"]})
+        state_dict._metadata = value_of(literal["_metadata"])
+        return state_dict
     ((name, content),) = literal.items()
     if name in SEQUENCES:
         return SEQUENCES[name](map(value_of, content))

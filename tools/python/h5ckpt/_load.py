@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._errors import Error
 from ._literals import MAPPINGS, value_of
+from ._memory import is_tensor
 from ._options import Patterns, patterns_of
 from ._outline import FACTORIES, LISTS, Outline
 from ._read import Reader
@@ -39,6 +42,17 @@ def new_container(outline: Outline) -> Any:
     if outline.metadata is not None and hasattr(container, "__dict__"):
         container._metadata = value_of(outline.metadata)
     return container
+
+
+def fingerprint(keys: list[Any], items: list[Item], values: list[Any]) -> str:
+    """Equal for copies of a container that nothing has changed since: their arrays are tied."""
+
+    def has_identity(item: Item, value: Any) -> bool:
+        is_array = isinstance(value, np.ndarray) or is_tensor(value)
+        return isinstance(item, Child) or (is_array and 0 not in value.shape)
+
+    pairs = zip(items, values, strict=True)
+    return ascii([keys, [id(value) if has_identity(item, value) else [value] for item, value in pairs]])
 
 
 class Loading:
@@ -131,6 +145,7 @@ class Loading:
         built = {
             node: new_container(c.outline) for node, c in planned.items() if c.outline.type not in IMMUTABLE
         }
+        copies: dict[tuple[int, str, str], Any] = {}
         for node, contents in reversed(planned.items()):
             outline = contents.outline
             items = self.items_of(contents, values, built)
@@ -147,6 +162,9 @@ class Loading:
                 raise self.error(
                     f"the set at {self.path_of(node)!r} is malformed: {error}", "FORMAT"
                 ) from None
+            if outline.shared:
+                mark = outline.shared, outline.type, fingerprint(contents.keys, contents.items, items)
+                built[node] = copies.setdefault(mark, built[node])
         return built[top]
 
     def items_of(self, contents: Contents, values: list[Any], built: dict[int, Any]) -> list[Any]:

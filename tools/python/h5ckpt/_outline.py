@@ -82,6 +82,7 @@ class Outline:
     kinds: dict[str, Kind] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # literals, as is the next
     metadata: Any = None
+    shared: int = 0
 
     def text(self) -> str | None:
         """None if the default reading needs no help."""
@@ -123,6 +124,7 @@ def parse_members(members: Any) -> Outline:
         kinds={name: Kind.from_json(kind) for name, kind in members.get("kinds", {}).items()},
         values=checked(members.get("values", {}), dict),
         metadata=members.get("_metadata"),
+        shared=checked(members.get("shared", 0), int),
     )
     value_of([outline.metadata, *outline.values.values()])
     if outline.keys is not None and len(set(outline.keys)) < len(outline.keys):

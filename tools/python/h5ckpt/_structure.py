@@ -196,6 +196,13 @@ class Structure:
             if named
             else Contents(Outline())
         )
+        # A merge can give a node to a key whose value lay in the outline.
+        constants = {
+            route: at for at, route in enumerate(contents.routes) if type(contents.items[at]) is Constant
+        }
         for key, route, item in self._default_items(node, names, takes_all and not named):
+            if key in constants:
+                contents.items[constants.pop(key)] = item
+                continue
             contents.add(key, route, item)
         return contents

@@ -16,6 +16,7 @@ struct reading {
     struct graph *graph;
     h5ckpt_target *targets;
     size_t n_targets;
+    h5ckpt_node **nodes;    /* of the targets, by the id of the saved node */
     const void **mapped;    /* by position; only with is_mapped */
     uint64_t bytes_to_pool; /* 0 if each array is to own its memory */
     PyObject *pool;
@@ -63,18 +64,17 @@ static bool find_ties(struct reading *reading)
     return is_fine;
 }
 
-/* The entries of a node mostly come in one run, and a node that is a target twice does no harm. */
 static h5ckpt_node *target_for(struct reading *reading, h5ckpt_id id)
 {
-    if (!reading->n_targets || reading->targets[reading->n_targets - 1].id != id) {
+    if (!reading->nodes[id]) {
         char name[2 * sizeof(size_t) + 1], *end = name;
         for (size_t rest = reading->n_targets; rest; rest >>= 4)
             *end++ = (char)('a' + (rest & 15));
         *end = '\0';
-        reading->targets[reading->n_targets++] =
-            (h5ckpt_target){id, h5ckpt_child(h5ckpt_root(reading->graph->graph), name)};
+        reading->nodes[id] = h5ckpt_child(h5ckpt_root(reading->graph->graph), name);
+        reading->targets[reading->n_targets++] = (h5ckpt_target){id, reading->nodes[id]};
     }
-    return reading->targets[reading->n_targets - 1].node;
+    return reading->nodes[id];
 }
 
 /* `region` may be NULL, for memory of its own. */
@@ -197,12 +197,13 @@ static bool fill_in(const struct reading *reading)
 static bool bind_all(struct reading *reading, struct call *call)
 {
     reading->count = (size_t)PyList_Size(reading->handles);
-    bool is_fine = (reading->capsule = graph_new()) && (reading->arrays = PyList_New(0)) &&
-                   (reading->codes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)reading->count)) &&
-                   (reading->targets = kept_array(call, reading->count, sizeof *reading->targets)) &&
-                   (reading->firsts = kept_array(call, reading->count, sizeof *reading->firsts)) &&
-                   (reading->mapped = kept_array(call, reading->count, sizeof *reading->mapped)) &&
-                   find_ties(reading);
+    bool is_fine =
+        (reading->capsule = graph_new()) && (reading->arrays = PyList_New(0)) &&
+        (reading->codes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)reading->count)) &&
+        (reading->targets = kept_array(call, reading->count, sizeof *reading->targets)) &&
+        (reading->nodes = kept_array(call, h5ckpt_file_node_count(reading->file), sizeof(h5ckpt_node *))) &&
+        (reading->firsts = kept_array(call, reading->count, sizeof *reading->firsts)) &&
+        (reading->mapped = kept_array(call, reading->count, sizeof *reading->mapped)) && find_ties(reading);
     if (!is_fine)
         return false;
     reading->graph = graph_of(reading->capsule);

@@ -1,14 +1,18 @@
 """The Python package beside safetensors' own, as each is called from Python."""
 
+import itertools
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import h5ckpt
+import numpy as np
 import safetensors.numpy
 import safetensors.torch
-from systems import Safetensors, read_through
+import torch
+from systems import Machine, Safetensors, read_through
 from tables import figure, print_heading, print_row
 from trials import Trial, interleave
 from workloads import WORKLOADS, State, allocate, release
@@ -25,34 +29,58 @@ def loading(name: str, load: Callable[[str], object], path: str) -> Trial:
     return Trial(name, lambda: kept.append(load(path)), partial(read_through, path), kept.clear)
 
 
+def save_durably(tensors: dict[str, torch.Tensor], path: str) -> None:
+    safetensors.torch.save_file(tensors, path)
+    descriptor = os.open(path, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)
+
+
+def copy_into(spare: State, state: State) -> None:
+    for key, array in state.items():
+        np.copyto(spare[key], array)
+
+
 def compare(workload: str, state: State, folder: Path, rounds: int) -> None:
-    ours, theirs = str(folder / "package.h5"), Safetensors(state, folder)
-    load_flat = partial(h5ckpt.load, flat=True)
+    """Each save replaces the one before it."""
+    arrays, tensors = str(folder / "numpy.h5"), str(folder / "torch.h5")
+    theirs, machine = Safetensors(state, folder), Machine(state, folder)
+    spare, steps = {key: array.copy() for key, array in state.items()}, itertools.count()
+    manager = h5ckpt.Manager(folder / "run", keep_last=1, background=True)
+    save = partial(h5ckpt.save, state, arrays)
     operations = {
-        "durable save": [
-            Trial("ours", partial(h5ckpt.save, state, ours)),
-            Trial("theirs", theirs.save_durably),
+        "save NumPy": [Trial("ours", save), Trial("safetensors", theirs.save_durably)],
+        "save PyTorch": [
+            Trial("ours", partial(h5ckpt.save, theirs.tensors, tensors)),
+            Trial("safetensors", partial(save_durably, theirs.tensors, theirs.path)),
         ],
-        "load as NumPy": [
-            loading("ours", load_flat, ours),
-            loading("theirs", safetensors.numpy.load_file, theirs.path),
+        "save NumPy, beside the disk": [Trial("ours", save), Trial("write and fsync", machine.save_durably)],
+        "load NumPy": [
+            loading("ours", h5ckpt.load, arrays),
+            loading("safetensors", safetensors.numpy.load_file, theirs.path),
         ],
-        "load as PyTorch": [
-            loading("ours", partial(load_flat, framework="torch"), ours),
-            loading("theirs", load_and_copy, theirs.path),
+        "load PyTorch": [
+            loading("ours", h5ckpt.load, tensors),
+            loading("safetensors", load_and_copy, theirs.path),
+        ],
+        "pause of a background save": [
+            Trial("ours", lambda: manager.save(state, next(steps)), after=manager.wait),
+            Trial("a copy", partial(copy_into, spare, state)),
         ],
     }
     for title, trials in operations.items():
         print(f"  {title}", file=sys.stderr, flush=True)
-        repeats = rounds if title == "durable save" else 2 * rounds + 1
-        our_ms, their_ms = (trial.median for trial in interleave(trials, repeats).values())
-        print_row(workload, title, figure(our_ms), figure(their_ms), f"{our_ms / their_ms:.2f}")
-    for path in (ours, theirs.path):
+        ours, other = interleave(trials, 2 * rounds + 1).values()
+        ratio = f"{ours.median / other.median:.2f}"
+        print_row(workload, title, figure(ours.median), other.system, figure(other.median), ratio)
+    manager.rewind(-1)
+    manager.close()
+    for path in (arrays, tensors, theirs.path, machine.path):
         Path(path).unlink()
 
 
 def print_package(folder: Path, rounds: int) -> None:
-    print_heading("python", "state", "ms", "h5ckpt", "safetensors", "ratio")
+    print_heading("python", "state", "operation", "h5ckpt, ms", "beside", "ms", "ratio")
     for workload in ("gpt2", "many"):
         state = allocate(WORKLOADS[workload]())
         compare(workload, state, folder, rounds)

@@ -1,6 +1,7 @@
 """Each system's fastest documented way to save a state, and to restore it into existing tensors."""
 
 import os
+import time
 from ctypes import byref, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
@@ -122,8 +123,9 @@ class H5ckpt(System):
         self.describe()
 
     def describe(self) -> None:
-        """Makes a new graph, which has no layout yet."""
+        """Makes a new graph, with a text that keeps it from reusing an earlier one's layout."""
         self.graph = Graph(self.library, self.state)
+        self.library.h5ckpt_set_metadata(self.graph.node([]), b"made", str(time.time_ns()).encode())
         edges = self.last_node[-1].encode().split(b".")[:-1]
         self.node_path, self.node = b"/".join(edges), self.graph.node(edges)
 

@@ -174,7 +174,8 @@ static h5ckpt_status judge(const char *path, struct hc_record *record, bool may_
     record->condition = HC_SEALED;
     if (!status && record->stamp.has_step && record->depth == HC_TO_HEADER)
         return H5CKPT_OK;
-    record->depth = hc_max(record->depth, HC_TO_SEALS);
+    if (record->depth < HC_TO_SEALS)
+        record->depth = HC_TO_SEALS;
     h5ckpt_file *file;
     error = NULL;
     status = hc_open_step(NULL, path, may_use_hdf5 ? 0 : H5CKPT_OPEN_SEALED_ONLY, &file, &error);

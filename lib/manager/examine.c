@@ -28,10 +28,13 @@ h5ckpt_status hc_require_step(const h5ckpt_file *file, int64_t step, h5ckpt_erro
 
 void hc_record_forget(struct hc_record *record)
 {
-    for (size_t i = 0; i < record->n_parts; i++)
-        free(record->parts[i].path);
-    free(record->parts);
-    *record = (struct hc_record){record->step, .is_kept = record->is_kept};
+    struct hc_record old = *record;
+    memset(record, 0, sizeof *record);
+    record->step = old.step;
+    record->is_kept = old.is_kept;
+    for (size_t i = 0; i < old.n_parts; i++)
+        free(old.parts[i].path);
+    free(old.parts);
 }
 
 /* 0 unless any change from now on would give another. */

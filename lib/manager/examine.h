@@ -54,7 +54,7 @@ h5ckpt_status hc_require_step(const h5ckpt_file *file, int64_t step, h5ckpt_erro
  * it cannot be judged. Without `may_use_hdf5`, a file that does not open sealed stays HC_UNKNOWN. */
 h5ckpt_status hc_examine(const char *path, struct hc_record *record, enum hc_depth depth, bool may_use_hdf5,
                          h5ckpt_error **err);
-/* Leaves only the step. */
+/* Leaves only the step and is_kept. */
 void hc_record_forget(struct hc_record *record);
 
 #endif

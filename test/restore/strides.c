@@ -22,7 +22,8 @@ TEST(strides_that_interleave_are_no_alias)
                           TENSOR(.dtype = H5CKPT_F32, .rank = 2, .shape = SHAPE(3, 2),
                                  .strides = STRIDES(2, 3), .data = memory)));
     OK(h5ckpt_restore(save_and_open(state, NULL), graph, NULL, ERR));
-    ck_assert_mem_eq(memory, ((float[]){1, 0, 3, 2, 5, 4, 0, 6}), sizeof memory);
+    static const float wanted[] = {1, 0, 3, 2, 5, 4, 0, 6};
+    ck_assert_mem_eq(memory, wanted, sizeof memory);
 }
 
 static h5ckpt_status count_bytes(void *total, uint64_t offset, const void *bytes, size_t size)

@@ -182,7 +182,7 @@ static h5ckpt_status mark_suspects(const struct reconciling *work, h5ckpt_error 
     size_t n_missing = work->saved->entries.count;
     for (size_t i = 0; i < work->catalog->entries.count; i++) {
         const h5ckpt_entry *saved = work->originals[i];
-        if (hc_entries_agree(work->catalog->entries.items[i], saved) && !found[saved->index]) {
+        if (saved && hc_entries_agree(work->catalog->entries.items[i], saved) && !found[saved->index]) {
             found[saved->index] = true;
             n_missing--;
         }

@@ -30,7 +30,7 @@ struct hc_known_file *hc_known_file_add(struct hc_known_files *known, const char
     return file;
 }
 
-static uint64_t fingerprint_of(const struct stat *about)
+uint64_t hc_fingerprint_of(const struct stat *about)
 {
     const uint64_t traits[] = {about->st_ino, about->st_size, hc_modified_at(about), hc_changed_at(about)};
     return XXH3_64bits(traits, sizeof traits) | 1;
@@ -50,7 +50,7 @@ h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, int folder, h5ck
 {
     struct stat about;
     int failure = fstatat(folder, file->name, &about, 0) == 0 ? 0 : errno;
-    if (!failure && file->fingerprint == fingerprint_of(&about))
+    if (!failure && file->fingerprint == hc_fingerprint_of(&about))
         return H5CKPT_OK;
     *file = (struct hc_known_file){file->name, file->listed_in};
     if (failure)
@@ -66,7 +66,7 @@ h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, int folder, h5ck
         file->failure = h5ckpt_error_errno(error) ? h5ckpt_error_errno(error) : EIO;
     h5ckpt_error_free(error);
     if (!status && has_settled)
-        file->fingerprint = fingerprint_of(&about);
+        file->fingerprint = hc_fingerprint_of(&about);
     return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
 }
 

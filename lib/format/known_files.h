@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "format/h5ckpt/tokens.h"
 
+#include <sys/stat.h>
+
 struct hc_known_file {
     const char *name;
     uint64_t listed_in;      /* the number of the last sweep that saw the name */
@@ -21,6 +23,9 @@ struct hc_known_files {
     struct hc_arena names;
     uint64_t sweeps;
 };
+
+/* Never 0. It changes with the file, once hc_time_has_settled holds for its time of change. */
+uint64_t hc_fingerprint_of(const struct stat *about);
 
 /* NULL for a name that was never added. A result lives until the next addition. */
 struct hc_known_file *hc_known_file_find(const struct hc_known_files *known, const char *name);

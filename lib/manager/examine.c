@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "format/h5ckpt/parts.h"
+#include "format/known_files.h"
 #include "open/open.h"
 #include "restore/deliver.h"
 #include "storage/folder.h"
@@ -41,10 +42,8 @@ void hc_record_forget(struct hc_record *record)
 static uint64_t fingerprint_main(const char *path)
 {
     struct stat about;
-    if (stat(path, &about) != 0 || !hc_time_has_settled(hc_changed_at(&about)))
-        return 0;
-    const uint64_t traits[] = {about.st_ino, about.st_size, hc_modified_at(&about), hc_changed_at(&about)};
-    return XXH3_64bits(traits, sizeof traits) | 1;
+    bool has_settled = stat(path, &about) == 0 && hc_time_has_settled(hc_changed_at(&about));
+    return has_settled ? hc_fingerprint_of(&about) : 0;
 }
 
 /* Without the time of change, which moves with each step that links the part. */

@@ -112,7 +112,7 @@ class SaveWalk(Walk):
         return memory
 
     def bind(self, visit: Visit, name: str, memory: Memory) -> None:
-        _native.bind(self.graph, visit.node, name, *memory[:5])
+        super().bind(visit, name, memory)
         if memory.is_bytes:
             path, dot, last = name.rpartition(".")
             _native.set_metadata(

@@ -13,7 +13,12 @@ static h5ckpt_manager *manager_keeping(uint64_t last, uint64_t best, bool in_par
 static int64_t restored_version(const char *path)
 {
     struct state *state = new_state();
-    OK(h5ckpt_restore(open_file(path), state->graph, RESTORE_OPTIONS(.flags = H5CKPT_ALLOW_UNUSED), ERR));
+    h5ckpt_file *file = open_file(path);
+    const h5ckpt_node *root = h5ckpt_file_node(file, 0);
+    const char *const *added = h5ckpt_find_entry(root, "notes") ? PATTERNS("notes", "eval", "model/fc1/norm")
+                               : h5ckpt_find_entry(root, "log") ? PATTERNS("log")
+                                                                : NULL;
+    OK(h5ckpt_restore(file, state->graph, RESTORE_OPTIONS(.exclude = added), ERR));
     return state_version(state);
 }
 

@@ -13,8 +13,8 @@ endif
 
 # From the bottom up: a folder includes only those before it.
 foreach folder : [
-  'base', 'catalog', 'graph', 'team', 'rules', 'storage', 'codec', 'transfer', 'format', 'open', 'restore', 'save',
-  'manager',
+  'base', 'catalog', 'graph', 'team', 'rules', 'storage', 'codec', 'transfer', 'index', 'registry', 'hdf5', 'native',
+  'foreign', 'open', 'restore', 'save', 'manager',
 ]
   subdir(folder)
 endforeach

@@ -23,8 +23,8 @@ test_dep = declare_dependency(
 suites = {}
 foreach folder : [
   'base', 'catalog', 'graph', 'rules', 'storage', 'codec', 'transfer', 'open', 'restore', 'save', 'team', 'mpi',
-  'format/h5ckpt', 'format/hdf5', 'format/safetensors', 'format/tensorflow', 'format/tfjs',
-  'format/gguf', 'format/keras', 'format/numpy', 'format/torch',
+  'native', 'hdf5', 'foreign/safetensors', 'foreign/tensorflow', 'foreign/tfjs',
+  'foreign/gguf', 'foreign/keras', 'foreign/numpy', 'foreign/torch',
   'manager', 'faults', 'examples', 'packaging', 'tools', 'fuzz',
 ]
   subdir(folder)

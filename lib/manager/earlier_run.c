@@ -1,7 +1,7 @@
 #include "manager/earlier_run.h"
 
 #include "base/error.h"
-#include "format/h5ckpt/header.h"
+#include "index/header.h"
 #include "manager/folder.h"
 #include "storage/publish.h"
 

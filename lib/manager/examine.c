@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/system.h"
-#include "format/h5ckpt/parts.h"
-#include "format/known_files.h"
+#include "index/parts.h"
 #include "open/open.h"
+#include "registry/known_files.h"
 #include "restore/deliver.h"
 #include "storage/folder.h"
 

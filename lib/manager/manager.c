@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/options.h"
-#include "format/garbage.h"
-#include "format/replace.h"
+#include "registry/garbage.h"
+#include "registry/replace.h"
 #include "save/saver.h"
 #include "storage/folder.h"
 #include "team/team.h"

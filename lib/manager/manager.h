@@ -3,9 +3,9 @@
 #ifndef HC_MANAGER_MANAGER_H
 #define HC_MANAGER_MANAGER_H
 
-#include "format/known_files.h"
 #include "h5ckpt_team.h"
 #include "manager/retention.h"
+#include "registry/known_files.h"
 
 struct h5ckpt_manager {
     struct hc_full_path folder;

@@ -1,8 +1,8 @@
 /* The training loop. */
 #include "base/error.h"
 #include "base/options.h"
-#include "format/replace.h"
 #include "manager/manager.h"
+#include "registry/replace.h"
 #include "save/pipeline.h"
 #include "team/team.h"
 

@@ -1,7 +1,7 @@
 #include "open/only_model.h"
 
 #include "base/error.h"
-#include "format/registry.h"
+#include "registry/registry.h"
 #include "storage/file_names.h"
 #include "storage/folder.h"
 

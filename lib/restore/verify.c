@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
-#include "format/registry.h"
+#include "registry/registry.h"
 #include "restore/deliver.h"
 #include "restore/findings.h"
 

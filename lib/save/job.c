@@ -1,7 +1,7 @@
 #include "save/job.h"
 
 #include "base/error.h"
-#include "format/hdf5/lock.h"
+#include "hdf5/lock.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

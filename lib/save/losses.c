@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/subject.h"
-#include "format/gguf/blocks.h"
-#include "format/replace.h"
+#include "foreign/gguf/blocks.h"
+#include "registry/replace.h"
 #include "restore/findings.h"
 
 #include <string.h>

@@ -11,6 +11,7 @@ lib_sources += files(
   'relay.c',
   'save.c',
   'saver.c',
+  'shard_owner.c',
   'source.c',
   'target.c',
   'tfjs.c',

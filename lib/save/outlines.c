@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "catalog/subject.h"
-#include "format/json.h"
+#include "foreign/container/json.h"
 #include "rules/selection.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The one way in which anything is saved: any format, from a graph or a file, to a path or to memory, alone
- * or in a team, at once or in the background. format/writer.h describes the phases. */
+ * or in a team, at once or in the background. registry/writer.h describes the phases. */
 #ifndef HC_SAVE_PIPELINE_H
 #define HC_SAVE_PIPELINE_H
 
-#include "format/writer.h"
+#include "registry/writer.h"
 #include "rules/selection.h"
 
 /* Options have been through hc_save_options_copy. */

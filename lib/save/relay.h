@@ -3,7 +3,7 @@
 #ifndef HC_SAVE_RELAY_H
 #define HC_SAVE_RELAY_H
 
-#include "format/writer.h"
+#include "registry/writer.h"
 
 struct hc_mailbox {
     pthread_mutex_t lock;           /* guards what follows */

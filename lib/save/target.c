@@ -1,10 +1,10 @@
 #include "save/target.h"
 
 #include "base/error.h"
-#include "format/registry.h"
-#include "format/replace.h"
-#include "format/shard_owner.h"
 #include "open/latest_step.h"
+#include "registry/registry.h"
+#include "registry/replace.h"
+#include "save/shard_owner.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef HC_SAVE_TARGET_H
 #define HC_SAVE_TARGET_H
 
-#include "format/format.h"
-#include "format/writer.h"
+#include "registry/format.h"
+#include "registry/writer.h"
 
 /* For a save whose publication has begun. It refuses to replace a shard or part of another checkpoint, and to
  * export into a folder that stands for another model. Unless the options name the format, it also refuses a

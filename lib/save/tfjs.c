@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "catalog/lookup.h"
-#include "format/tfjs/write.h"
+#include "foreign/tfjs/write.h"
 #include "save/pipeline.h"
 
 #include <stdlib.h>

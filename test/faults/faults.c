@@ -1,6 +1,6 @@
 #include "faults.h"
 
-#include "format/h5ckpt/image_cache.h"
+#include "hdf5/build/image_cache.h"
 
 #include <dirent.h>
 #include <errno.h>

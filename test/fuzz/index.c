@@ -1,9 +1,9 @@
 /* Sections: the index's tables from `nodes` to `parts`, then the tensors' bytes. The target adds right
  * checksums and a seal, and puts the same bytes in a part named "p". */
 #include "base/hash.h"
-#include "format/h5ckpt/header.h"
-#include "format/h5ckpt/parts.h"
 #include "fuzz.h"
+#include "index/header.h"
+#include "index/parts.h"
 
 #include <stdlib.h>
 #include <string.h>

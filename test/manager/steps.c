@@ -1,4 +1,4 @@
-#include "format/h5ckpt/header.h"
+#include "index/header.h"
 #include "state.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Input past a limit is refused before memory is spent on it. */
 #include "compare.h"
-#include "format/h5ckpt/header.h"
+#include "index/header.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

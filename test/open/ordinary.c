@@ -1,5 +1,5 @@
 /* Files as people have them, which are not quite as their formats' papers draw them. */
-#include "../format/torch/craft.h"
+#include "../foreign/torch/craft.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* The same state gives the same bytes, whether or not an earlier save has left a layout. */
 #include "compare.h"
-#include "format/h5ckpt/image_cache.h"
+#include "hdf5/build/image_cache.h"
 #include "sample.h"
 
 #include <hdf5.h>

@@ -1,5 +1,5 @@
 /* Each read of a storage in turn gives wrong bits, once. No call may then succeed with other values. */
-#include "../format/torch/craft.h"
+#include "../foreign/torch/craft.h"
 
 #include <stdatomic.h>
 

@@ -87,9 +87,8 @@ void check_same_bytes(const char *path, const char *other_path)
 char *check_with_tools(const char *path)
 {
     ck_assert_str_eq(run(format("h5dump '%s' > /dev/null", path), NULL), "");
-    return run(
-        format("'%s' -B '%s/format/h5ckpt/compare_with_h5py.py' '%s'", TEST_PYTHON, TEST_SOURCES, path),
-        NULL);
+    return run(format("'%s' -B '%s/native/compare_with_h5py.py' '%s'", TEST_PYTHON, TEST_SOURCES, path),
+               NULL);
 }
 
 char *list_tensors(const h5ckpt_file *file)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # An outside library's headers, and the one folder of lib/ that may include them.
-CONFINED = {r"hdf5(_hl)?\.h|H5\w+\.h": "lib/format/hdf5", r"mpi\.h": "lib/mpi"}
+CONFINED = {r"hdf5(_hl)?\.h|H5\w+\.h": "lib/hdf5", r"mpi\.h": "lib/mpi"}
 
 
 def layers(root: Path) -> list[str]:

@@ -1,0 +1,341 @@
+#include "foreign/container/json.h"
+
+#include "base/error.h"
+#include "base/float_mode.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t byte_order_mark(const char *text, size_t size)
+{
+    return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
+{
+    char head[1024] = {0};
+    size_t size = hc_min(hc_stored_size(file, 0), sizeof head - 1);
+    h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
+    if (status)
+        return status;
+    if (!memcmp(head, "\xff\xfe", 2) || !memcmp(head, "\xfe\xff", 2))
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it begins as UTF-16 text does; a JSON manifest must be UTF-8");
+    const char *text = head + byte_order_mark(head, size);
+    text += strspn(text, " \t\r\n");
+    *recognised = *text == '{' || *text == '[';
+    return H5CKPT_OK;
+}
+
+/* A text, and how far it has been parsed. */
+struct source {
+    char *text;
+    size_t at, size;
+    size_t value_start;        /* of the member in hand */
+    const char *const *wanted; /* the members whose values are parsed, up to a NULL; NULL for all */
+    size_t value_flags;
+};
+
+static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                                 struct source *source, h5ckpt_error **err)
+{
+    *source = (struct source){.size = size};
+    if (size > HC_MAX_JSON_BYTES)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
+                       HC_MAX_JSON_BYTES);
+    source->text = hc_aligned(size + 1);
+    if (!source->text)
+        return hc_nomem(err);
+    source->text[size] = '\0';
+    h5ckpt_status status = hc_file_read(file, number, offset, source->text, size, err);
+    source->at = status ? 0 : byte_order_mark(source->text, size);
+    return status;
+}
+
+static h5ckpt_status bad_json(const struct source *source, const char *reason, h5ckpt_error **err)
+{
+    size_t line = 1, column = 0;
+    for (size_t i = 0; i < source->at; i++) {
+        line += source->text[i] == '\n';
+        column = source->text[i] == '\n' ? 0 : column + 1;
+    }
+    return hc_fail(err, H5CKPT_ERR_FORMAT, "bad JSON at line %zu, column %zu: %s", line, column, reason);
+}
+
+static h5ckpt_status take_value(struct source *source, size_t flags, json_t **value, h5ckpt_error **err)
+{
+    json_error_t problem;
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    *value = json_loadb(source->text + source->at, source->size - source->at, JSON_REJECT_DUPLICATES | flags,
+                        &problem);
+    hc_float_mode_restore(&host);
+    source->at += (size_t)problem.position;
+    if (*value)
+        return H5CKPT_OK;
+    /* Jansson leaves no text when an allocation fails. */
+    if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
+        return hc_nomem(err);
+    bool has_nul = json_error_code(&problem) == json_error_null_character ||
+                   json_error_code(&problem) == json_error_null_byte_in_key;
+    return bad_json(source, has_nul ? "a name or text holds a NUL (\\u0000)" : problem.text, err);
+}
+
+/* The next character that is not white space, which stays untaken; -1 at the end. */
+static int peek(struct source *source)
+{
+    for (; source->at < source->size; source->at++) {
+        unsigned char next = (unsigned char)source->text[source->at];
+        if (next != ' ' && next != '\t' && next != '\r' && next != '\n')
+            return next;
+    }
+    return -1;
+}
+
+static bool take(struct source *source, char mark)
+{
+    bool found = peek(source) == mark;
+    source->at += found;
+    return found;
+}
+
+static bool is_wanted(const struct source *source, const char *name)
+{
+    const char *const *wanted = source->wanted;
+    while (wanted && *wanted && strcmp(*wanted, name) != 0)
+        wanted++;
+    return !wanted || *wanted;
+}
+
+/* A model's topology is its own tool's business, and may hold what Jansson refuses: a huge number, half a
+ * surrogate pair, NaN. So only its end is looked for. */
+static h5ckpt_status skip_value(struct source *source, h5ckpt_error **err)
+{
+    bool in_string = false;
+    peek(source);
+    for (size_t depth = 0, start = source->at; source->at < source->size; source->at++) {
+        char next = source->text[source->at];
+        if (!in_string && !depth && strchr(",}] \t\r\n", next))
+            return source->at > start ? H5CKPT_OK : bad_json(source, "expected a value", err);
+        if (in_string && next == '\\' && source->at + 1 < source->size)
+            source->at++;
+        else if (next == '"')
+            in_string = !in_string;
+        else if (!in_string)
+            depth += (size_t)((next == '{' || next == '[') - (next == '}' || next == ']'));
+    }
+    return bad_json(source, "the text ends within a value", err);
+}
+
+static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context,
+                                 h5ckpt_error **err)
+{
+    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
+    json_t *name = NULL, *value = NULL;
+    h5ckpt_status status = peek(source) == '"' ? take_value(source, flags, &name, err)
+                                               : bad_json(source, "expected a name", err);
+    if (!status && !take(source, ':'))
+        status = bad_json(source, "expected ':'", err);
+    source->value_start = source->at;
+    if (!status)
+        status = is_wanted(source, json_string_value(name))
+                     ? take_value(source, flags | source->value_flags, &value, err)
+                     : skip_value(source, err);
+    if (!status)
+        status = visit(context, json_string_value(name), value);
+    json_decref(name);
+    json_decref(value);
+    return status;
+}
+
+static h5ckpt_status take_object(struct source *source, hc_json_visit visit, void *context,
+                                 h5ckpt_error **err)
+{
+    if (!take(source, '{'))
+        return bad_json(source, "expected an object", err);
+    for (bool first = true; !take(source, '}'); first = false) {
+        h5ckpt_status status = first || take(source, ',') ? take_member(source, visit, context, err)
+                                                          : bad_json(source, "expected ',' or '}'", err);
+        if (status)
+            return status;
+    }
+    return peek(source) < 0 ? H5CKPT_OK : bad_json(source, "expected nothing after the object", err);
+}
+
+struct keeping {
+    struct source *source;
+    json_t *document;
+    h5ckpt_error **err;
+};
+
+static h5ckpt_status keep_member(void *context, const char *name, json_t *value)
+{
+    const struct keeping *keeping = context;
+    if (value && hc_json_member(keeping->document, name))
+        return bad_json(keeping->source, "duplicate object key", keeping->err);
+    return !value || json_object_set(keeping->document, name, value) == 0 ? H5CKPT_OK
+                                                                          : hc_nomem(keeping->err);
+}
+
+static h5ckpt_status take_document(struct source *source, json_t **document, h5ckpt_error **err)
+{
+    if (peek(source) != '{')
+        return take_value(source, 0, document, err);
+    *document = json_object();
+    return *document ? take_object(source, keep_member, &(struct keeping){source, *document, err}, err)
+                     : hc_nomem(err);
+}
+
+h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts,
+                                 const char *const *members, json_t **document, h5ckpt_error **err)
+{
+    struct source source;
+    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
+    while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
+        telling_texts++;
+    *document = NULL;
+    source.wanted = members;
+    if (!status && (!telling_texts || *telling_texts))
+        status = take_document(&source, document, err);
+    free(source.text);
+    return status;
+}
+
+h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
+                                   hc_json_visit visit, void *context, h5ckpt_error **err)
+{
+    struct source source;
+    h5ckpt_status status = read_source(file, number, offset, size, &source, err);
+    source.value_flags = JSON_ALLOW_NUL;
+    if (!status)
+        status = take_object(&source, visit, context, err);
+    free(source.text);
+    return status;
+}
+
+h5ckpt_status hc_json_parse(const char *text, json_t **document, h5ckpt_error **err)
+{
+    return take_value(&(struct source){(char *)text, .size = strlen(text)}, 0, document, err);
+}
+
+struct member_search {
+    const struct source *source;
+    const char *name, *required;
+    size_t count;      /* of members with that name */
+    size_t start, end; /* of its value, or else both at the end of the required one's */
+};
+
+static h5ckpt_status note_member(void *context, const char *name, json_t *value)
+{
+    (void)value;
+    struct member_search *search = context;
+    if (!strcmp(name, search->name)) {
+        search->count++;
+        search->start = search->source->value_start;
+        search->end = search->source->at;
+    } else if (!search->count && !strcmp(name, search->required)) {
+        search->start = search->end = search->source->at;
+    }
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, const char *value,
+                                 const char *required, struct hc_text *text, h5ckpt_error **err)
+{
+    struct source source;
+    struct member_search search = {&source, name, required};
+    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
+    source.wanted = (const char *const[]){NULL};
+    if (!status)
+        status = take_object(&source, note_member, &search, err);
+    if (!status && (!search.end || search.count > 1))
+        status = hc_fail(err, H5CKPT_ERR_FORMAT, "expected one \"%s\" or a \"%s\"", name, required);
+    if (!status) {
+        hc_text_add(text, source.text, search.start);
+        if (!search.count)
+            hc_text_printf(text, ",\"%s\":", name);
+        hc_text_printf(text, "%s%s", value, source.text + search.end);
+    }
+    free(source.text);
+    return status || !text->failed ? status : hc_nomem(err);
+}
+
+static int append(const char *bytes, size_t size, void *text)
+{
+    hc_text_add(text, bytes, size);
+    return 0;
+}
+
+h5ckpt_status hc_json_write(const json_t *document, size_t flags, struct hc_text *text, h5ckpt_error **err)
+{
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    int failure = json_dump_callback(document, append, text, flags);
+    hc_float_mode_restore(&host);
+    return failure || text->failed ? hc_nomem(err) : H5CKPT_OK;
+}
+
+json_t *hc_json_member(const json_t *object, const char *name)
+{
+    return json_object_iter_value(json_object_iter_at((json_t *)object, name));
+}
+
+h5ckpt_status hc_json_list_members(json_t *object, struct hc_item **members, size_t *count,
+                                   h5ckpt_error **err)
+{
+    /* With no call to step an iterator, take the first member of a shallow copy until none is left. Jansson's
+     * copy leaves out members that it has no memory for. */
+    size_t size = json_object_size(object);
+    json_t *rest = size ? json_copy(object) : NULL;
+    *members = hc_array(size, sizeof **members);
+    *count = *members && json_object_size(rest) == size ? size : 0;
+    for (size_t i = 0; i < *count; i++) {
+        void *member = json_object_iter_at(object, json_object_iter_key(json_object_iter(rest)));
+        (*members)[i] = (struct hc_item){json_object_iter_key(member), json_object_iter_value(member)};
+        json_object_del(rest, (*members)[i].name);
+    }
+    json_decref(rest);
+    return *members && *count == size ? H5CKPT_OK : hc_nomem(err);
+}
+
+bool hc_json_count(const json_t *value, uint64_t *count)
+{
+    if (json_is_integer(value)) {
+        *count = (uint64_t)json_integer_value(value);
+        return json_integer_value(value) >= 0;
+    }
+    double real = json_real_value(value);
+    if (!json_is_real(value) || real < 0 || real > 0x1p53)
+        return false;
+    *count = (uint64_t)real;
+    return (double)*count == real;
+}
+
+h5ckpt_status hc_json_read_shape(const json_t *value, const char *name, size_t *rank, uint64_t *shape,
+                                 h5ckpt_error **err)
+{
+    if (!json_is_array(value))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "tensor '%s' has no list as its \"shape\"", name);
+    *rank = json_array_size(value);
+    if (*rank > H5CKPT_MAX_RANK)
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "tensor '%s' has rank %zu; the limit is %d", name, *rank,
+                       H5CKPT_MAX_RANK);
+    for (size_t axis = 0; axis < *rank; axis++) {
+        if (!hc_json_count(json_array_get(value, axis), &shape[axis]))
+            return hc_fail(err, H5CKPT_ERR_FORMAT,
+                           "axis %zu of the shape of '%s' is not a whole number from 0 up", axis, name);
+    }
+    return H5CKPT_OK;
+}
+
+json_t *hc_json_shape(size_t rank, const uint64_t *shape)
+{
+    json_t *list = json_array();
+    for (size_t axis = 0; list && axis < rank; axis++) {
+        if (json_array_append_new(list, json_integer((json_int_t)shape[axis])) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}

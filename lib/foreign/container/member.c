@@ -1,0 +1,185 @@
+#include "foreign/container/member.h"
+
+#include "base/error.h"
+#include "codec/crc32.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { VERIFIED_AT_ONCE = 256 << 10, MOST_PADDING = 10 << 10 };
+
+/* The caller holds the cache's lock. A range may be checked after one load and delivered after another. */
+static h5ckpt_status load(const h5ckpt_file *file, struct hc_range range, struct hc_cache *cache,
+                          struct hc_cached **run, h5ckpt_error **err)
+{
+    const uint64_t key[HC_CACHE_KEY_WORDS] = {range.file, range.packing, range.address, range.stored_size,
+                                              range.packing == HC_ZSTD ? 0 : range.size};
+    *run = hc_cache_find(cache, key, range.stored_size);
+    if (!*run || (*run)->bytes)
+        return *run ? H5CKPT_OK : hc_nomem(err);
+    char *bytes;
+    uint64_t size;
+    h5ckpt_status status = hc_file_guard(file, range.file, range.address, range.stored_size, err);
+    if (!status)
+        status = hc_unpack(file, range, &bytes, &size, err);
+    if (!status)
+        hc_cache_fill(cache, *run, bytes, size);
+    return status;
+}
+
+static bool lies_plain(const struct hc_member *member)
+{
+    return !member->memory && member->range.packing == HC_STORED;
+}
+
+h5ckpt_status hc_member_at(const h5ckpt_file *file, struct hc_range range, struct hc_member *member,
+                           h5ckpt_error **err)
+{
+    uint64_t available = hc_stored_size(file, range.file);
+    if (range.address > available || range.stored_size > available - range.address)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                       "%s is truncated: expected %" PRIu64 " bytes at %" PRIu64 ", but it has %" PRIu64
+                       " in all",
+                       hc_stored_name(file, range.file), range.stored_size, range.address, available);
+    h5ckpt_status status = H5CKPT_OK;
+    if (range.packing == HC_ZSTD) {
+        struct hc_cached *run;
+        status = load(file, range, hc_file_lock_cache(file), &run, err);
+        range.size = status ? 0 : run->size;
+        hc_file_unlock_cache(file);
+    }
+    range.size = range.packing == HC_STORED ? range.stored_size : range.size;
+    *member = (struct hc_member){range, .size = range.size};
+    return status;
+}
+
+struct hc_member hc_whole_file(const h5ckpt_file *file, uint32_t number)
+{
+    uint64_t size = hc_stored_size(file, number);
+    return (struct hc_member){{number, HC_STORED, 0, size, size}, .size = size};
+}
+
+struct hc_member hc_member_within(const struct hc_member *outer, uint64_t offset, uint64_t size)
+{
+    if (!lies_plain(outer))
+        return (struct hc_member){outer->range, outer->memory, outer->start + offset, size};
+    return (struct hc_member){{outer->range.file, HC_STORED, outer->range.address + offset, size, size},
+                              .size = size};
+}
+
+h5ckpt_status hc_member_use(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
+                            hc_use_bytes use, void *context, h5ckpt_error **err)
+{
+    if (member->memory)
+        return use(context, member->memory + member->start, err);
+    struct hc_cached *run;
+    h5ckpt_status status = load(file, member->range, hc_file_lock_cache(file), &run, err);
+    if (!status && run->size != member->range.size)
+        status = hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s has changed since it was opened",
+                         hc_stored_name(file, member->range.file));
+    if (!status) {
+        run->taken += taken;
+        status = use(context, run->bytes + member->start, err);
+    }
+    hc_file_unlock_cache(file);
+    return status;
+}
+
+struct excerpt {
+    uint64_t offset;
+    void *buffer;
+    size_t size;
+};
+
+static h5ckpt_status copy_excerpt(void *context, const char *bytes, h5ckpt_error **err)
+{
+    (void)err;
+    const struct excerpt *excerpt = context;
+    memcpy(excerpt->buffer, bytes + excerpt->offset, excerpt->size);
+    return H5CKPT_OK;
+}
+
+h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *member, uint64_t offset,
+                             void *buffer, size_t size, h5ckpt_error **err)
+{
+    if (offset > member->size || size > member->size - offset)
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it is cut short: expected %zu bytes at %" PRIu64 ", but it has %" PRIu64 " in all",
+                       size, offset, member->size);
+    if (lies_plain(member))
+        return hc_file_read(file, member->range.file, member->range.address + offset, buffer, size, err);
+    return hc_member_use(file, member, size, copy_excerpt, &(struct excerpt){offset, buffer, size}, err);
+}
+
+h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_member *member, void *buffer,
+                                   size_t size, h5ckpt_error **err)
+{
+    bool can_stop_early = member->range.packing == HC_DEFLATED && !member->start && size < member->size;
+    return can_stop_early ? hc_inflate_start(file, member->range, buffer, size, err)
+                          : hc_member_read(file, member, 0, buffer, size, err);
+}
+
+h5ckpt_status hc_member_check_end(const h5ckpt_file *file, const struct hc_member *member, uint64_t end,
+                                  const char *thing, h5ckpt_error **err)
+{
+    char rest[MOST_PADDING];
+    uint64_t size = member->size - hc_min(end, member->size), padding = 0;
+    if (size && size <= sizeof rest) {
+        h5ckpt_status status = hc_member_read(file, member, end, rest, size, err);
+        if (status)
+            return status;
+        while (padding < size && (!rest[padding] || strchr(" \r\n", rest[padding])))
+            padding++;
+    }
+    return padding == size ? H5CKPT_OK
+                           : hc_fail(err, H5CKPT_ERR_FORMAT,
+                                     "more was appended, as by saving twice to one handle: expected the end "
+                                     "after the %s, at byte %" PRIu64 ", found %" PRIu64 " more bytes",
+                                     thing, end, size);
+}
+
+h5ckpt_status hc_member_guard(const h5ckpt_file *file, const struct hc_member *member, uint64_t size,
+                              h5ckpt_error **err)
+{
+    if (!member->has_crc || member->memory)
+        return H5CKPT_OK;
+    return hc_file_guard(file, member->range.file, member->range.address,
+                         lies_plain(member) ? hc_min(size, member->size) : member->range.stored_size, err);
+}
+
+static h5ckpt_status take_crc(const h5ckpt_file *file, struct hc_member *member, h5ckpt_error **err)
+{
+    char *buffer = hc_aligned(hc_min(member->size, VERIFIED_AT_ONCE));
+    h5ckpt_status status = buffer ? hc_member_guard(file, member, member->size, err) : hc_nomem(err);
+    uint32_t crc = 0;
+    for (uint64_t done = 0; !status && done < member->size; done += VERIFIED_AT_ONCE) {
+        size_t size = hc_min(member->size - done, VERIFIED_AT_ONCE);
+        status = hc_member_read(file, member, done, buffer, size, err);
+        crc = status ? 0 : hc_crc32(crc, buffer, size);
+    }
+    free(buffer);
+    if (!status) {
+        member->found_crc = crc;
+        member->has_found_crc = true;
+    }
+    return status;
+}
+
+h5ckpt_status hc_member_verify(const h5ckpt_file *file, struct hc_member *member, h5ckpt_error **err)
+{
+    if (!member->has_crc)
+        return H5CKPT_OK;
+    h5ckpt_status status = member->has_found_crc ? H5CKPT_OK : take_crc(file, member, err);
+    return status ? status : hc_crc32_compare(member->crc, member->found_crc, err);
+}
+
+h5ckpt_status hc_member_hold(const h5ckpt_file *file, struct hc_member *member, char **bytes,
+                             h5ckpt_error **err)
+{
+    *bytes = NULL;
+    if (!lies_plain(member))
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_unpack(file, member->range, bytes, &(uint64_t){0}, err);
+    member->memory = *bytes;
+    return status;
+}

@@ -1,0 +1,192 @@
+#include "foreign/gguf/tensors.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "catalog/subject.h"
+#include "foreign/container/array.h"
+#include "foreign/container/flat.h"
+#include "foreign/gguf/blocks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct description {
+    size_t rank;
+    uint64_t shape[H5CKPT_MAX_RANK]; /* slowest first, which is the reverse of the file's order */
+    uint64_t type, offset;
+};
+
+static void describe(struct hc_gguf_cursor *cursor, struct description *tensor)
+{
+    hc_gguf_name(cursor);
+    tensor->rank = hc_gguf_number(cursor, sizeof(uint32_t));
+    if (tensor->rank > H5CKPT_MAX_RANK)
+        cursor->status = hc_fail(cursor->err, H5CKPT_ERR_LIMIT, "tensor '%s' has rank %zu; the limit is %d",
+                                 cursor->name, tensor->rank, H5CKPT_MAX_RANK);
+    for (size_t axis = tensor->rank; !cursor->status && axis-- > 0;)
+        tensor->shape[axis] = hc_gguf_number(cursor, sizeof(uint64_t));
+    tensor->type = hc_gguf_number(cursor, sizeof(uint32_t));
+    tensor->offset = hc_gguf_number(cursor, sizeof(uint64_t));
+}
+
+static h5ckpt_status read_decoded(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
+                                  void *buffer, size_t size, h5ckpt_error **err)
+{
+    const struct hc_ggml_type *type = piece->context;
+    size_t decoded_size = type->elements * sizeof(float), skipped = offset % decoded_size;
+    size_t stored_size = hc_ceil_div(skipped + size, decoded_size) * type->bytes;
+    uint8_t *blocks = hc_aligned(stored_size);
+    h5ckpt_status status =
+        blocks ? hc_file_read(file, piece->file, piece->address + offset / decoded_size * type->bytes, blocks,
+                              stored_size, err)
+               : hc_nomem(err);
+    const uint8_t *block = blocks;
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    for (size_t done = 0; !status && done < size; block += type->bytes, skipped = 0) {
+        float values[HC_GGML_LARGEST_BLOCK];
+        size_t step = hc_min(decoded_size - skipped, size - done);
+        type->decode(block, values);
+        memcpy((char *)buffer + done, (const char *)values + skipped, step);
+        done += step;
+    }
+    hc_float_mode_restore(&host);
+    free(blocks);
+    return status;
+}
+
+static h5ckpt_status note_type(h5ckpt_entry *entry, const struct hc_ggml_type *type, h5ckpt_error **err)
+{
+    char *name = hc_format("%s" HC_QUANTIZATION_SUFFIX, entry->name);
+    h5ckpt_status status = name ? hc_node_add_metadata(entry->node, name, type->name, err) : hc_nomem(err);
+    free(name);
+    return status;
+}
+
+/* `stored` is the array of the blocks' bytes. */
+static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct description *tensor,
+                                   const struct hc_ggml_type *type, struct hc_stored_array stored)
+{
+    static const struct hc_decoder decoder = {read_decoded};
+    bool is_raw = cursor->file->open_flags & H5CKPT_OPEN_RAW_BLOCKS;
+    h5ckpt_dtype dtype = is_raw                                   ? H5CKPT_U8
+                         : type->decode && !cursor->is_big_endian ? H5CKPT_F32
+                                                                  : H5CKPT_DTYPE_NONE;
+    h5ckpt_entry *entry;
+    h5ckpt_status status = hc_flat_add(&cursor->file->catalog, cursor->name, '.', dtype, tensor->rank,
+                                       is_raw ? stored.shape : tensor->shape, &entry, cursor->err);
+    if (!status)
+        status = note_type(entry, type, cursor->err);
+    if (status)
+        return status;
+    if (!dtype)
+        return hc_entry_set_problem(
+            entry, H5CKPT_ERR_UNSUPPORTED, cursor->err,
+            "h5ckpt cannot decode %s%s (H5CKPT_OPEN_RAW_BLOCKS, or --blocks, gives its bytes)",
+            cursor->is_big_endian ? "big-endian " : "", type->name);
+    status = hc_entry_make_pieces(entry, 1, cursor->err);
+    if (status)
+        return status;
+    entry->pieces->file = stored.member->range.file;
+    entry->pieces->address = stored.offset;
+    entry->pieces->decoder = is_raw ? NULL : &decoder;
+    entry->pieces->context = (void *)type;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct description *tensor,
+                                uint64_t data_start, uint64_t *data_end)
+{
+    const struct hc_ggml_type *type = hc_ggml_type_of(tensor->type);
+    struct hc_catalog *catalog = &cursor->file->catalog;
+    h5ckpt_entry *entry;
+    if (!type) {
+        *data_end = cursor->whole->size;
+        h5ckpt_status status = hc_flat_add(catalog, cursor->name, '.', H5CKPT_DTYPE_NONE, tensor->rank,
+                                           tensor->shape, &entry, cursor->err);
+        return status ? status
+                      : hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, cursor->err,
+                                             "h5ckpt does not know ggml's type %" PRIu64, tensor->type);
+    }
+    struct description blocks = *tensor;
+    uint64_t row = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
+    if (row % type->elements || row > HC_MAX_TENSOR_BYTES)
+        return hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
+                       "rows of %" PRIu64 " elements are no whole blocks of %s", row, type->name);
+    if (!type->dtype)
+        blocks.shape[blocks.rank - 1] = row / type->elements * type->bytes;
+    struct hc_stored_array stored = {cursor->whole,
+                                     data_start + hc_min(tensor->offset, INT64_MAX),
+                                     type->dtype ? type->dtype : H5CKPT_U8,
+                                     blocks.rank,
+                                     blocks.shape,
+                                     NULL,
+                                     cursor->is_big_endian};
+    h5ckpt_status status = hc_array_check(&stored, cursor->err);
+    if (!status)
+        *data_end = hc_max(*data_end, stored.offset + hc_shape_elements(stored.rank, stored.shape) *
+                                                          h5ckpt_dtype_size(stored.dtype));
+    if (status || !type->dtype)
+        return status ? status : add_quantised(cursor, tensor, type, stored);
+    status = hc_flat_add(catalog, cursor->name, '.', type->dtype, tensor->rank, tensor->shape, &entry,
+                         cursor->err);
+    if (status)
+        return status;
+    stored.shape = entry->shape;
+    return hc_array_place(entry, &stored, cursor->err);
+}
+
+/* Padding is all zeros, so the later start is wrong if anything else lies before it. */
+static uint64_t choose_alignment(struct hc_gguf_cursor *cursor, const uint64_t *alignments)
+{
+    uint64_t least = hc_min(alignments[0], alignments[1]), most = hc_max(alignments[0], alignments[1]);
+    uint64_t list_end = cursor->position, end = hc_min(hc_round_up(list_end, most), cursor->whole->size);
+    bool is_padding = true;
+    cursor->position = hc_min(hc_round_up(list_end, least), end);
+    while (!cursor->status && is_padding && cursor->position < end)
+        is_padding = !hc_gguf_number(cursor, 1);
+    cursor->position = list_end;
+    return is_padding ? most : least;
+}
+
+/* Other bytes after the tensors do no harm, unless they show that the alignment was guessed wrong. */
+static h5ckpt_status check_end(struct hc_gguf_cursor *cursor, uint64_t data_end, uint64_t alignment,
+                               bool is_guessed)
+{
+    uint64_t size = cursor->whole->size, ends[] = {data_end, hc_round_up(data_end, alignment)};
+    if (is_guessed && size > ends[1])
+        return hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
+                       "it does not state its alignment, and fits neither the first split's nor the default: "
+                       "expected %" PRIu64 " bytes, found %" PRIu64,
+                       ends[1], size);
+    for (size_t i = 0; i < HC_COUNT(ends) && ends[i] + strlen(HC_GGUF_MAGIC) <= size; i++) {
+        char next[sizeof HC_GGUF_MAGIC] = "";
+        h5ckpt_status status =
+            hc_member_read(cursor->file, cursor->whole, ends[i], next, sizeof next - 1, cursor->err);
+        if (status || !strcmp(next, HC_GGUF_MAGIC))
+            return status ? status
+                          : hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
+                                    "another GGUF file was appended at byte %" PRIu64, ends[i]);
+    }
+    return H5CKPT_OK;
+}
+
+/* Offsets count from the end of the list, so it is gone through twice. */
+h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, const uint64_t *alignments)
+{
+    struct description tensor = {0};
+    uint64_t start = cursor->position;
+    for (uint64_t i = 0; !cursor->status && i < count; i++)
+        describe(cursor, &tensor);
+    uint64_t alignment = choose_alignment(cursor, alignments), data_end = cursor->position;
+    uint64_t data_start = hc_round_up(cursor->position, alignment);
+    bool is_guessed = alignments[0] != alignments[1];
+    cursor->position = start;
+    for (uint64_t i = 0; !cursor->status && i < count; i++) {
+        describe(cursor, &tensor);
+        if (!cursor->status && (cursor->status = add_tensor(cursor, &tensor, data_start, &data_end)))
+            hc_error_prefix(cursor->err, "%s", cursor->name);
+    }
+    return cursor->status ? cursor->status : check_end(cursor, data_end, alignment, is_guessed);
+}

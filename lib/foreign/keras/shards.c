@@ -1,0 +1,157 @@
+#include "foreign/keras/shards.h"
+
+#include "base/error.h"
+#include "catalog/lookup.h"
+#include "foreign/container/flat.h"
+#include "foreign/container/json.h"
+#include "foreign/container/weight_map.h"
+#include "hdf5/read/scan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A group has one file's name, or a list of them. */
+static const char *shard_at(const json_t *names, size_t position)
+{
+    return json_string_value(json_is_array(names) ? json_array_get(names, position)
+                             : position           ? NULL
+                                                  : names);
+}
+
+h5ckpt_status hc_keras_recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
+                                       h5ckpt_error **err)
+{
+    struct hc_item *groups;
+    size_t count;
+    h5ckpt_status status =
+        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
+    const char *first = !status && count ? shard_at(groups->value, 0) : NULL;
+    *likeness = first && hc_ends_with(first, ".weights.h5") ? HC_CERTAIN : HC_UNLIKE;
+    free(groups);
+    return status;
+}
+
+/* Keras writes plain datasets, which are read without libhdf5 once their place is known. */
+static h5ckpt_status adopt(h5ckpt_file *file, uint32_t number, const h5ckpt_entry *saved, h5ckpt_error **err)
+{
+    bool is_plain = !saved->problem && saved->n_pieces <= 1 && saved->dtype != H5CKPT_STRING &&
+                    (!saved->size || (saved->n_pieces && !saved->pieces->decoder));
+    h5ckpt_entry *entry;
+    h5ckpt_status status =
+        hc_flat_add(&file->catalog, saved->source_key ? saved->source_key : hc_key_label(saved).text, '/',
+                    saved->dtype, saved->rank, saved->shape, &entry, err);
+    if (status)
+        return status;
+    if (!is_plain)
+        return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err,
+                                    "it is not stored plain; open %s by itself",
+                                    hc_stored_name(file, number));
+    status = hc_entry_make_pieces(entry, 1, err);
+    if (!status && saved->size) {
+        entry->pieces->file = number;
+        entry->pieces->address = saved->pieces->address;
+    }
+    return status;
+}
+
+typedef HC_VECTOR(struct hc_problem) problem_list;
+
+static h5ckpt_status leave_out(h5ckpt_file *file, struct hc_problem problem, problem_list *left_out,
+                               h5ckpt_error **err)
+{
+    problem.message = hc_arena_string(hc_catalog_arena(&file->catalog), problem.message);
+    return problem.message && HC_APPEND(left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* A group without datasets becomes no node, so its attributes go on the root, as in a flat format. */
+static h5ckpt_status adopt_text(h5ckpt_file *file, const char *path, struct hc_item item,
+                                problem_list *left_out, h5ckpt_error **err)
+{
+    h5ckpt_node *root = hc_catalog_root(&file->catalog), *node = hc_follow_path(root, path);
+    char *name = hc_format("%s%s%s", node ? "" : path, node ? "" : "/", item.name);
+    if (!name)
+        return hc_nomem(err);
+    node = node ? node : root;
+    const char *taken = h5ckpt_metadata(node, name);
+    h5ckpt_status status = taken ? H5CKPT_OK : hc_node_add_metadata(node, name, item.value, err);
+    free(name);
+    if (!taken || !strcmp(taken, item.value))
+        return status;
+    struct hc_label message;
+    snprintf(message.text, sizeof message.text, "attribute '%.200s' of /%.400s differs between the shards",
+             item.name, path);
+    return leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message.text, node}, left_out, err);
+}
+
+static h5ckpt_status adopt_attributes(h5ckpt_file *file, const h5ckpt_file *shard, problem_list *left_out,
+                                      h5ckpt_error **err)
+{
+    struct hc_text path = {0};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t id = 0; !status && id < shard->catalog.nodes.count; id++) {
+        const h5ckpt_node *node = shard->catalog.nodes.items[id];
+        hc_text_clear(&path);
+        if (node->metadata.count)
+            hc_text_add_path(&path, node);
+        for (size_t i = 0; !status && i < node->metadata.count; i++)
+            status = path.failed
+                         ? hc_nomem(err)
+                         : adopt_text(file, hc_text_string(&path), node->metadata.items[i], left_out, err);
+    }
+    hc_text_free(&path);
+    for (const struct hc_problem *problem = shard->left_out; !status && problem && problem->status; problem++)
+        status = leave_out(file, (struct hc_problem){problem->status, problem->message}, left_out, err);
+    return status;
+}
+
+static h5ckpt_status read_shard(h5ckpt_file *file, const char *name, problem_list *left_out,
+                                h5ckpt_error **err)
+{
+    uint32_t number;
+    h5ckpt_file *shard = NULL;
+    h5ckpt_status status = hc_file_add_sibling(file, name, &number, err);
+    if (status)
+        return status;
+    status = hc_file_open_apart(file, number, &shard, err);
+    if (!status)
+        status = hc_hdf5_scan(shard, NULL, NULL, err);
+    if (!status && shard->format != H5CKPT_FORMAT_HDF5)
+        status = hc_fail(err, H5CKPT_ERR_FORMAT, "it is a checkpoint of h5ckpt's, not a shard");
+    for (size_t i = 0; !status && i < shard->catalog.entries.count; i++)
+        status = adopt(file, number, shard->catalog.entries.items[i], err);
+    if (!status)
+        status = adopt_attributes(file, shard, left_out, err);
+    h5ckpt_close(shard);
+    if (status)
+        hc_error_prefix(err, "%s", name);
+    return status;
+}
+
+h5ckpt_status hc_keras_read_shards(const struct hc_probe *probe, h5ckpt_error **err)
+{
+    struct hc_item *groups;
+    size_t count;
+    struct hc_map opened = {0};
+    problem_list left_out = {0};
+    h5ckpt_status status =
+        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        for (size_t k = 0; !status && k < hc_max(json_array_size(groups[i].value), 1); k++) {
+            const char *name = shard_at(groups[i].value, k);
+            if (!name)
+                status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"" HC_WEIGHT_MAP "\" gives no file name for '%s'",
+                                 groups[i].name);
+            else if (!hc_map_find(&opened, name, strlen(name), NULL))
+                status = hc_map_add(&opened, name, strlen(name), 0)
+                             ? read_shard(probe->file, name, &left_out, err)
+                             : hc_nomem(err);
+        }
+    }
+    if (!status)
+        status = hc_file_set_left_out(probe->file, left_out.items, left_out.count, err);
+    free(left_out.items);
+    free(groups);
+    hc_map_free(&opened);
+    return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
+}

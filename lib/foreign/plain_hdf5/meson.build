@@ -1,0 +1,4 @@
+lib_sources += files(
+  'format.c',
+  'writer.c',
+)

@@ -1,0 +1,22 @@
+/* The sorted table of keys and values in a checkpoint's .index file, in LevelDB's layout. */
+#ifndef HC_FOREIGN_TENSORFLOW_TABLE_H
+#define HC_FOREIGN_TENSORFLOW_TABLE_H
+
+#include "registry/format.h"
+
+enum { HC_MAX_VARINT_BYTES = 10 };
+
+/* Takes a varint from the front of `bytes`; false if it is cut short or too long. */
+bool hc_take_varint(h5ckpt_bytes *bytes, uint64_t *value);
+/* The order of the table's keys. */
+int hc_bytes_order(h5ckpt_bytes a, h5ckpt_bytes b);
+
+/* The key and the value last only for the call. */
+typedef h5ckpt_status (*hc_table_visit)(void *context, h5ckpt_bytes key, h5ckpt_bytes value,
+                                        h5ckpt_error **err);
+
+h5ckpt_status hc_table_recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
+/* Visits the rows of the main file, checking each block's CRC first. */
+h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void *context, h5ckpt_error **err);
+
+#endif

@@ -1,0 +1,149 @@
+/* The row of torch.distributed.checkpoint's folders. */
+#include "base/error.h"
+#include "foreign/container/flat.h"
+#include "foreign/torch/chunks.h"
+#include "foreign/torch/metadata.h"
+#include "foreign/torch/tree.h"
+#include "registry/format.h"
+#include "storage/folder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_RANKS "__0.metadata"
+#define DATA_SUFFIX ".distcp"
+
+/* A pickle whose first class is this module's Metadata; or a data file, so that no chunk in it passes for a
+ * whole tensor. */
+static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+{
+    enum { LATEST_POSITION = 16 };
+    static const char module[] = "torch.distributed.checkpoint.metadata";
+    char start[LATEST_POSITION + sizeof module] = "";
+    h5ckpt_status status =
+        hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
+    if (hc_ends_with(hc_stored_name(file, 0), DATA_SUFFIX))
+        *likeness = HC_CERTAIN;
+    for (size_t at = 1; start[0] == '\x80' && at <= LATEST_POSITION; at++)
+        *likeness = memcmp(start + at, module, strlen(module)) != 0 ? *likeness : HC_CERTAIN;
+    return status;
+}
+
+static h5ckpt_status try_sibling(h5ckpt_file *file, uint32_t rank, const char *ending, uint32_t *number,
+                                 h5ckpt_error **err)
+{
+    char name[32];
+    snprintf(name, sizeof name, "__%" PRIu32 "%s", rank, ending);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_file_add_sibling(file, name, number, &error);
+    bool is_missing = status == H5CKPT_ERR_CHECKSUM;
+    *number = status ? 0 : *number;
+    hc_error_move(is_missing ? NULL : err, error);
+    return is_missing ? H5CKPT_OK : status;
+}
+
+/* Saved without collectives, each rank has metadata of its own, and none says how many ranks there were. */
+static h5ckpt_status list_other_ranks(struct hc_dcp_listing *listing, h5ckpt_error **err)
+{
+    for (uint32_t rank = 1, number;; rank++) {
+        h5ckpt_status status = try_sibling(listing->file, rank, ".metadata", &number, err);
+        if (status)
+            return status;
+        if (!number) {
+            status = try_sibling(listing->file, rank, "_0.distcp", &number, err);
+            return status || !number
+                       ? status
+                       : hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                                 "rank %" PRIu32 " wrote data, but its __%" PRIu32 ".metadata is missing",
+                                 rank, rank);
+        }
+        status = hc_dcp_list(listing, number, err);
+        if (status) {
+            hc_error_prefix(err, "%s", hc_stored_name(listing->file, number));
+            return status;
+        }
+    }
+}
+
+static h5ckpt_status add_tensor(const struct hc_dcp_listing *listing, const struct hc_dcp_item *item,
+                                h5ckpt_error **err)
+{
+    h5ckpt_entry *entry;
+    h5ckpt_status status = hc_flat_add(&listing->file->catalog, item->key, '.',
+                                       hc_torch_dtype(item->type_name), item->rank, item->shape, &entry, err);
+    if (!status)
+        status = hc_torch_mark_arrays(entry->node, err);
+    if (status)
+        return status;
+    if (!entry->dtype)
+        return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err, "h5ckpt has no type for %s",
+                                    item->type_name);
+    status = hc_entry_make_pieces(entry, entry->size ? item->n_chunks : 1, err);
+    struct hc_piece *piece = entry->pieces;
+    for (size_t next = entry->size ? item->first : 0; !status && next; piece++) {
+        const struct hc_dcp_chunk *chunk = &listing->chunks.items[next - 1];
+        status = hc_piece_set_box(entry, piece, chunk->box, err);
+        if (!status)
+            status = hc_chunk_place(entry, piece, chunk->range, err);
+        next = chunk->next;
+    }
+    entry->flags = entry->size && item->n_chunks > 1 ? HC_SHARDED : 0;
+    return status;
+}
+
+static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listing *listing,
+                                const struct hc_dcp_item *item, h5ckpt_error **err)
+{
+    struct hc_torch_archive archive = {tree->file, hc_catalog_arena(&tree->file->catalog)};
+    struct hc_member bytes = {0};
+    h5ckpt_error *cause = NULL;
+    h5ckpt_status fault =
+        item->first ? hc_member_at(tree->file, listing->chunks.items[item->first - 1].range, &bytes, &cause)
+                    : hc_fail(&cause, H5CKPT_ERR_SHARD_GAP, "the metadata gives it no place");
+    /* Items could all name the same large range. */
+    h5ckpt_status status = hc_dcp_spend(listing, bytes.size, err);
+    if (!status && !fault)
+        fault = hc_torch_open(&archive, &bytes, &cause);
+    if (status)
+        h5ckpt_error_free(cause);
+    else
+        status = fault ? hc_torch_add_problem(tree, item->key, fault, cause, NULL, err)
+                       : hc_torch_add(tree, &archive, item->key, archive.root, err);
+    hc_torch_close(&archive);
+    return status;
+}
+
+static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **err)
+{
+    h5ckpt_file *file = probe->file;
+    struct hc_dcp_listing listing = {file};
+    struct hc_torch_tree tree = {file};
+    const char *path = hc_stored_name(file, 0);
+    if (hc_ends_with(path, DATA_SUFFIX))
+        return hc_fail(err, H5CKPT_ERR_FORMAT,
+                       "it is one data file of a distributed checkpoint; open its folder");
+    h5ckpt_status status = hc_chunks_begin(file, err);
+    if (!status)
+        status = hc_dcp_list(&listing, 0, err);
+    if (!status && !strcmp(path + hc_folder_length(path), FIRST_RANKS))
+        status = list_other_ranks(&listing, err);
+    for (size_t i = 0; !status && i < listing.items.count; i++) {
+        const struct hc_dcp_item *item = &listing.items.items[i];
+        status = item->type_name ? add_tensor(&listing, item, err) : add_object(&tree, &listing, item, err);
+    }
+    hc_dcp_listing_free(&listing);
+    if (!status)
+        status = hc_torch_finish(&tree, err);
+    free(tree.left_out.items);
+    return status;
+}
+
+const struct hc_format hc_torch_distributed_format = {
+    .id = H5CKPT_FORMAT_TORCH_DISTRIBUTED,
+    .about = {"dcp", "torch.distributed.checkpoint", "the metadata and safetensors mode have no checksums",
+              .suffixes = (const char *const[]){DATA_SUFFIX, NULL}},
+    .folder_files = (const char *const[]){".metadata", FIRST_RANKS, NULL},
+    .recognise = recognise,
+    .read = read_folder,
+};

@@ -1,0 +1,247 @@
+/* The HDF5 tree of a main file, and the flat list of a part. */
+#include "hdf5/build/image.h"
+
+#include "base/path.h"
+#include "catalog/lookup.h"
+#include "hdf5/build/datasets.h"
+#include "hdf5/build/mappings.h"
+#include "hdf5/types.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct hc_images {
+    atomic_uint references;
+    _Atomic uint64_t bytes;
+    size_t count;
+    struct hc_image *_Atomic made[];
+};
+
+struct hc_images *hc_images_new(size_t count)
+{
+    struct hc_images *images = hc_array(1, sizeof *images + count * sizeof *images->made);
+    if (images)
+        images->count = count;
+    return images ? hc_images_retain(images) : NULL;
+}
+
+struct hc_images *hc_images_retain(struct hc_images *images)
+{
+    atomic_fetch_add(&images->references, 1);
+    return images;
+}
+
+static void image_free(struct hc_image *image)
+{
+    if (!image)
+        return;
+    free(image->metadata);
+    free(image->blanks.items);
+    free(image);
+}
+
+void hc_images_release(struct hc_images *images)
+{
+    if (!images || atomic_fetch_sub(&images->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < images->count; i++)
+        image_free(images->made[i]);
+    free(images);
+}
+
+const struct hc_image *hc_images_at(struct hc_images *images, size_t number)
+{
+    return images->made[number];
+}
+
+uint64_t hc_images_bytes(struct hc_images *images)
+{
+    return images->bytes;
+}
+
+static uint64_t bytes_of(const struct hc_image *image)
+{
+    return sizeof *image + image->capacity + image->blanks.capacity * sizeof *image->blanks.items;
+}
+
+/* Two threads may both make it, rather than one wait for a lock that a fork could leave held. */
+static h5ckpt_status find_or_make(struct hc_images *images, size_t number, uint64_t start,
+                                  void (*populate)(struct hc_builder *builder, void *context), void *context,
+                                  const struct hc_image **found, h5ckpt_error **err)
+{
+    struct hc_image *_Atomic *place = &images->made[number];
+    h5ckpt_status status = H5CKPT_OK;
+    if (!*place) {
+        struct hc_image *image = hc_array(1, sizeof *image), *none = NULL;
+        if (!image)
+            return hc_nomem(err);
+        image->start = start;
+        status = hc_build_image(image, populate, context, err);
+        if (!status)
+            status = hc_blanks_find(image, err);
+        if (status || !atomic_compare_exchange_strong(place, &none, image))
+            image_free(image);
+        else
+            images->bytes += bytes_of(image);
+    }
+    *found = *place;
+    return status;
+}
+
+struct main_file {
+    const struct hc_catalog *catalog;
+    const struct hc_index *index;
+    uint64_t index_address;
+    struct hc_text name, target;
+};
+
+static const char *escaped(struct hc_builder *builder, struct hc_text *text, const char *name)
+{
+    hc_text_clear(text);
+    hc_path_add(text, name);
+    return hc_built_text(builder, text);
+}
+
+static void fill_group(struct hc_builder *builder, struct main_file *file, hid_t group,
+                       const h5ckpt_node *node)
+{
+    hc_build_attribute(builder, group, HC_NODE_ID_ATTRIBUTE, hc_build_type(builder, H5CKPT_I64),
+                       &(int64_t){hc_saved_id(node)});
+    for (size_t i = 0; i < node->metadata.count; i++) {
+        hc_attribute_name(node->metadata.items[i].name, &file->name);
+        hc_build_text_attribute(builder, group, hc_built_text(builder, &file->name),
+                                node->metadata.items[i].value);
+    }
+    hid_t attributes = node->entries.count ? hc_build_group(builder, group, HC_ATTRIBUTES) : H5I_INVALID_HID;
+    for (size_t i = 0; !builder->status && i < node->entries.count; i++) {
+        const h5ckpt_entry *entry = node->entries.items[i].value;
+        if (!entry->same_as)
+            hc_build_tensor(builder, attributes, escaped(builder, &file->name, entry->name), entry,
+                            file->index->rows[HC_TABLE_PARTS]);
+    }
+    hc_build_close(builder, attributes);
+}
+
+static bool is_first_edge(const h5ckpt_node *parent, struct hc_item edge)
+{
+    const h5ckpt_node *child = edge.value;
+    return child->parent == parent && child->name == edge.name;
+}
+
+/* Depth first, so that only the groups along one path are open at a time. */
+static void build_groups(struct hc_builder *builder, struct main_file *file)
+{
+    struct frame {
+        const h5ckpt_node *node;
+        hid_t group;
+        size_t next;
+    } stack[H5CKPT_MAX_DEPTH + 1] = {{hc_catalog_root(file->catalog), builder->file.id, 0}};
+    fill_group(builder, file, stack->group, stack->node);
+    for (struct frame *top = stack;;) {
+        if (builder->status || top->next == top->node->children.count) {
+            if (top == stack)
+                return;
+            hc_build_close(builder, (top--)->group);
+            continue;
+        }
+        struct hc_item edge = top->node->children.items[top->next++];
+        if (is_first_edge(top->node, edge)) {
+            top[1] = (struct frame){
+                edge.value, hc_build_group(builder, top->group, escaped(builder, &file->name, edge.name)), 0};
+            top++;
+            fill_group(builder, file, top->group, top->node);
+        }
+    }
+}
+
+/* Links file->name to file->target, and empties both. */
+static void build_link(struct hc_builder *builder, struct main_file *file)
+{
+    const char *name = hc_built_text(builder, &file->name), *target = hc_built_text(builder, &file->target);
+    if (!builder->status)
+        hc_built(builder,
+                 H5Lcreate_hard(builder->file.id, *target ? target : "/", builder->file.id, name, H5P_DEFAULT,
+                                H5P_DEFAULT),
+                 name);
+    hc_text_clear(&file->name);
+    hc_text_clear(&file->target);
+}
+
+static void build_further_names(struct hc_builder *builder, struct main_file *file, const h5ckpt_node *node)
+{
+    for (size_t i = 0; i < node->children.count; i++) {
+        if (is_first_edge(node, node->children.items[i]))
+            continue;
+        hc_text_add_path(&file->name, node);
+        hc_path_add(&file->name, node->children.items[i].name);
+        hc_text_add_path(&file->target, node->children.items[i].value);
+        build_link(builder, file);
+    }
+    for (size_t i = 0; i < node->entries.count; i++) {
+        const h5ckpt_entry *entry = node->entries.items[i].value;
+        if (!entry->same_as)
+            continue;
+        hc_text_add_key(&file->name, entry);
+        hc_text_add_key(&file->target, entry->same_as);
+        build_link(builder, file);
+    }
+}
+
+static void build_index(struct hc_builder *builder, const struct main_file *file)
+{
+    const uint64_t *counts = file->index->counts;
+    hid_t group = hc_build_group(builder, builder->file.id, HC_INDEX_GROUP);
+    for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++) {
+        hid_t type =
+            hc_built(builder, hc_hdf5_row_type(table, hc_index_features(file->index)), hc_table_name(table));
+        hid_t space = hc_build_space(builder, 1, &counts[table]);
+        hc_build_close(builder, hc_build_dataset(builder, group, hc_table_name(table), type, space,
+                                                 file->index_address + hc_table_offset(counts, table),
+                                                 counts[table] * hc_row_size(table)));
+        hc_build_close(builder, space);
+        hc_build_close(builder, type);
+    }
+    hc_build_close(builder, group);
+}
+
+static void populate_main(struct hc_builder *builder, void *context)
+{
+    struct main_file *file = context;
+    build_index(builder, file);
+    build_groups(builder, file);
+    hc_text_clear(&file->name);
+    for (size_t id = 0; !builder->status && id < file->catalog->nodes.count; id++)
+        build_further_names(builder, file, file->catalog->nodes.items[id]);
+}
+
+h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
+                               const struct hc_index *index, uint64_t data_end, const struct hc_image **image,
+                               h5ckpt_error **err)
+{
+    struct main_file file = {.catalog = catalog, .index = index, .index_address = data_end};
+    uint64_t start = data_end + hc_table_offset(index->counts, HC_TABLE_COUNT);
+    h5ckpt_status status = find_or_make(images, 0, start, populate_main, &file, image, err);
+    hc_text_free(&file.name);
+    hc_text_free(&file.target);
+    return status;
+}
+
+struct part_file {
+    const struct hc_placed *pieces;
+    size_t count;
+};
+
+static void populate_part(struct hc_builder *builder, void *context)
+{
+    const struct part_file *file = context;
+    for (size_t i = 0; !builder->status && i < file->count; i++)
+        hc_build_piece(builder, file->pieces[i]);
+}
+
+h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
+                               size_t count, uint64_t data_end, const struct hc_image **image,
+                               h5ckpt_error **err)
+{
+    return find_or_make(images, number, data_end, populate_part, &(struct part_file){pieces, count}, image,
+                        err);
+}

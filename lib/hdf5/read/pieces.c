@@ -1,0 +1,267 @@
+#include "hdf5/read/pieces.h"
+
+#include "base/dtype.h"
+#include "catalog/shards.h"
+#include "catalog/ties.h"
+#include "hdf5/read/chunks.h"
+#include "hdf5/read/opening.h"
+#include "hdf5/read/string_values.h"
+#include "storage/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What a tensor's logical bytes are made of. */
+enum makeup {
+    NUMBERS,      /* the dataset's elements */
+    STRING_BYTES, /* the bytes of `lengths`, if any, then those of `data` */
+    STRINGS       /* the elements of a dataset of strings, unpacked */
+};
+
+/* A piece's context. */
+struct contents {
+    enum makeup makeup;
+    struct hc_values data;
+    const struct hc_values *lengths;
+    struct hc_string_sizes strings;
+    uint64_t band_bytes; /* see hc_chunks_band_bytes */
+    bool was_listed;
+    const h5ckpt_entry *chunked; /* the twin, if the listing gave one */
+};
+
+struct request {
+    struct hc_reader *reader;
+    const struct hc_piece *piece;
+    uint64_t offset;
+    char *out;
+    size_t size;
+};
+
+static h5ckpt_status read_bytes(struct hc_reader *reader, const struct hc_values *values,
+                                const struct hc_box *box, uint64_t offset, char *out, size_t size,
+                                h5ckpt_error **err)
+{
+    size_t item_size = values->element.size;
+    for (size_t done = 0; done < size;) {
+        struct hc_run run;
+        size_t skipped = (offset + done) % item_size;
+        h5ckpt_status status = hc_slab_get(reader, values, box, (offset + done) / item_size,
+                                           hc_ceil_div(skipped + size - done, item_size), &run, err);
+        if (status)
+            return status;
+        size_t taken = hc_min(run.count * item_size - skipped, size - done);
+        memcpy(out + done, run.items + skipped, taken);
+        done += taken;
+    }
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status read_string_bytes(struct hc_reader *reader, const struct contents *contents,
+                                       uint64_t offset, char *out, size_t size, h5ckpt_error **err)
+{
+    uint64_t table_size = contents->lengths ? contents->lengths->count * sizeof(uint64_t) : 0;
+    size_t in_table = offset < table_size ? hc_min(size, table_size - offset) : 0;
+    if (in_table) {
+        h5ckpt_status status = read_bytes(reader, contents->lengths, NULL, offset, out, in_table, err);
+        if (offset + in_table == table_size)
+            hc_slab_drop(reader, contents->lengths, NULL);
+        if (status)
+            return status;
+    }
+    return read_bytes(reader, &contents->data, NULL, offset + in_table - table_size, out + in_table,
+                      size - in_table, err);
+}
+
+static h5ckpt_status serve(void *context, h5ckpt_error **err)
+{
+    const struct request *request = context;
+    const struct hc_piece *piece = request->piece;
+    const struct contents *contents = piece->context;
+    struct hc_reader *reader = request->reader;
+    /* Reading opens again only what the scan opened within its budget, but any number of times. */
+    reader->h5.budgets[HC_BUDGET_STEPS] = UINT64_MAX;
+    h5ckpt_status status = hc_container_open(&reader->h5, err);
+    if (status)
+        return status;
+    const struct hc_box *box = contents->makeup == NUMBERS ? &piece->box : NULL;
+    uint64_t offset = request->offset + (box ? 0 : piece->box.offset[0]);
+    if (box)
+        status = read_bytes(reader, &contents->data, box, offset, request->out, request->size, err);
+    else if (contents->makeup == STRING_BYTES)
+        status = read_string_bytes(reader, contents, offset, request->out, request->size, err);
+    else
+        status = hc_strings_decode(reader, &contents->data, &contents->strings, offset, request->out,
+                                   request->size, err);
+    if (request->offset + request->size == piece->size)
+        hc_slab_drop(reader, &contents->data, box);
+    return status;
+}
+
+static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
+                            void *buffer, size_t size, h5ckpt_error **err)
+{
+    struct request request = {file->format_state, piece, offset, buffer, size};
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
+    h5ckpt_status status = hc_watch_end(&watch, hc_hdf5_call(serve, &request, err), err);
+    return hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status;
+}
+
+struct listing {
+    struct hc_reader *reader;
+    const h5ckpt_entry *entry, *chunked;
+};
+
+static h5ckpt_status make_twin(struct hc_reader *reader, const h5ckpt_entry *entry,
+                               const struct hc_dataset *dataset, h5ckpt_error **err)
+{
+    struct contents *contents = entry->pieces->context;
+    h5ckpt_entry *twin = hc_arena_copy(&reader->chunks, entry, 1, sizeof *entry);
+    h5ckpt_status status =
+        twin ? hc_chunks_list(&reader->h5, dataset, &reader->chunks, twin, err) : hc_nomem(err);
+    if (status || !twin->n_pieces)
+        return status;
+    twin->tree = hc_box_tree_new(&reader->chunks, twin->rank, twin->pieces, twin->n_pieces);
+    contents->chunked = twin->tree ? twin : NULL;
+    return twin->tree ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* The contents change only here, inside hc_hdf5_call, so threads that share the file take turns. */
+static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
+{
+    struct listing *listing = context;
+    const h5ckpt_entry *entry = listing->entry;
+    struct contents *contents = entry->pieces->context;
+    struct hc_container *h5 = &listing->reader->h5;
+    h5ckpt_status status = H5CKPT_OK;
+    if (!contents->was_listed) {
+        struct hc_dataset dataset;
+        h5->budgets[HC_BUDGET_STEPS] = UINT64_MAX;
+        if ((status = hc_container_open(h5, err)))
+            return status;
+        status = hc_dataset_open(h5, contents->data.address, false, &dataset, err);
+        if (!status && dataset.element.size == contents->data.element.size &&
+            hc_chunks_band_bytes(&dataset) &&
+            hc_shape_equal(dataset.rank, dataset.shape, entry->rank, entry->shape))
+            status = make_twin(listing->reader, hc_entry_origin(entry), &dataset, err);
+        hc_dataset_close(&dataset);
+        contents->was_listed = !status;
+    }
+    listing->chunked = contents->chunked;
+    return status;
+}
+
+/* Runs that are shorter than a band would inflate each chunk many times, where a slab keeps it. Checksums are
+ * those of the piece as it is. */
+static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
+                                 const h5ckpt_entry **chunked, h5ckpt_error **err)
+{
+    const struct contents *contents = entry->pieces->context;
+    if (!contents->band_bytes || contents->band_bytes > run_bytes || entry->pieces->checksums)
+        return H5CKPT_OK;
+    struct listing listing = {file->format_state, entry};
+    h5ckpt_error *error = NULL;
+    struct hc_watch watch;
+    hc_watch_begin(&watch);
+    h5ckpt_status status = hc_hdf5_call(find_twin, &listing, &error);
+    if (listing.chunked)
+        *chunked = listing.chunked;
+    /* Reading the piece will meet the damage, if it matters. */
+    hc_error_move(hc_is_damage(status) ? NULL : err, error);
+    return hc_watch_end(&watch, hc_is_damage(status) ? H5CKPT_OK : status, err);
+}
+
+static const struct hc_decoder decoder = {
+    .read = decode, .calling_thread_only = true, .list_chunks = list_chunks};
+
+static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
+                             const struct hc_tree_tensor *tensor, struct contents *contents,
+                             h5ckpt_error **err)
+{
+    if (!tensor->dtype)
+        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "h5ckpt has no dtype for %s",
+                       tensor->data.has_no_shape ? "a dataset with a null dataspace"
+                                                 : hc_element_kind(&tensor->data.element));
+    entry->size = contents->makeup == STRINGS ? hc_entry_lengths_size(entry) : tensor->size;
+    h5ckpt_status status = hc_dataset_check_readable(&reader->h5, &tensor->data, err);
+    if (!status && tensor->has_lengths)
+        status = hc_dataset_check_readable(&reader->h5, &tensor->lengths, err);
+    if (status || contents->makeup != STRINGS)
+        return status;
+    status = hc_strings_measure(reader, &contents->data, hc_catalog_arena(entry->node->catalog),
+                                &contents->strings, err);
+    if (status)
+        return status;
+    entry->size += contents->strings.total;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status make_piece(h5ckpt_entry *entry, const struct hc_tree_tensor *tensor,
+                                struct contents *contents, h5ckpt_error **err)
+{
+    struct hc_arena *arena = hc_catalog_arena(entry->node->catalog);
+    if (tensor->has_lengths) {
+        struct hc_values lengths = hc_values_of(&tensor->lengths);
+        contents->lengths = hc_arena_copy(arena, &lengths, 1, sizeof lengths);
+        if (!contents->lengths)
+            return hc_nomem(err);
+    }
+    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
+    if (status)
+        return status;
+    bool is_plain = tensor->data.is_plain && !hc_entry_lengths_size(entry);
+    entry->pieces->address = is_plain ? tensor->data.offset : contents->data.address;
+    entry->pieces->decoder = is_plain || !entry->size ? NULL : &decoder;
+    entry->pieces->context = hc_arena_copy(arena, contents, 1, sizeof *contents);
+    return entry->pieces->context ? H5CKPT_OK : hc_nomem(err);
+}
+
+h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,
+                              const struct hc_tree_tensor *tensor, h5ckpt_error **err)
+{
+    struct contents contents = {tensor->data.element.dtype == H5CKPT_STRING ? STRINGS
+                                : tensor->dtype == H5CKPT_STRING            ? STRING_BYTES
+                                                                            : NUMBERS,
+                                hc_values_of(&tensor->data)};
+    contents.band_bytes = contents.makeup == NUMBERS ? hc_chunks_band_bytes(&tensor->data) : 0;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = examine(reader, entry, tensor, &contents, &error);
+    if (!status)
+        return make_piece(entry, tensor, &contents, err);
+    if (status == H5CKPT_ERR_NOMEM || status == H5CKPT_ERR_IO) {
+        hc_error_move(err, error);
+        return status;
+    }
+    status = hc_entry_set_problem(entry, hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status, err, "%s",
+                                  h5ckpt_error_message(error));
+    h5ckpt_error_free(error);
+    return status;
+}
+
+h5ckpt_status hc_pieces_copy(h5ckpt_entry *entry, const h5ckpt_entry *saved, h5ckpt_error **err)
+{
+    entry->size = saved->size;
+    entry->flags |= saved->flags & HC_SHARDED;
+    h5ckpt_status status = hc_entry_make_pieces(entry, saved->n_pieces, err);
+    for (size_t i = 0; !status && i < saved->n_pieces; i++) {
+        status = hc_piece_set_place(entry, &entry->pieces[i], &saved->pieces[i], err);
+        if (!status)
+            status = hc_piece_set_box(entry, &entry->pieces[i], saved->pieces[i].box, err);
+    }
+    return status;
+}
+
+h5ckpt_status hc_pieces_cut_like(h5ckpt_entry *entry, const h5ckpt_entry *saved, h5ckpt_error **err)
+{
+    const struct hc_piece *whole = entry->pieces;
+    h5ckpt_status status = hc_pieces_copy(entry, saved, err);
+    for (size_t i = 0; !status && i < entry->n_pieces; i++) {
+        struct hc_piece *piece = &entry->pieces[i];
+        piece->file = 0;
+        piece->chunk = NULL;
+        piece->address = whole->address;
+        piece->context = whole->context;
+        piece->decoder = piece->size == whole->size ? whole->decoder : &decoder;
+    }
+    return status;
+}

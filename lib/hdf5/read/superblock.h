@@ -1,0 +1,12 @@
+/* A look at the superblock before libhdf5 has one: from 1.12 on, it searches the plugin folder when a file
+ * does not open. */
+#ifndef HC_HDF5_READ_SUPERBLOCK_H
+#define HC_HDF5_READ_SUPERBLOCK_H
+
+#include "hdf5/read/container.h"
+
+/* Sets the container's base, end, root and sizes of numbers, and checks the headers that opening the file
+ * loads. */
+h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err);
+
+#endif

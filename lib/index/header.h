@@ -1,0 +1,47 @@
+/* The header in the HDF5 user block of a main file or part. docs/format.md specifies it. */
+#ifndef HC_INDEX_HEADER_H
+#define HC_INDEX_HEADER_H
+
+#include "index/index.h"
+
+/* Tensors lie between HC_DATA_START and data_end; the seal covers all else after the header. */
+enum { HC_HEADER_BYTES = 512, HC_DATA_START = 1024 };
+
+enum { HC_MAIN_FILE = 1, HC_PART_FILE = 2 };
+
+struct hc_header {
+    char magic[8];
+    struct hc_summary_row summary;
+    uint64_t kind;
+    uint64_t identity; /* main file: the token in its parts' names, or 0; part: the hash of its name */
+    uint64_t data_end, file_size;
+    uint64_t seal;
+    uint64_t counts[HC_TABLE_COUNT];
+    uint64_t generation, n_ranks, ancestors; /* see struct hc_stamp */
+    uint64_t reserved[40];
+    uint64_t checksum;
+};
+
+enum hc_header_state { HC_HEADER_ABSENT, HC_HEADER_DAMAGED, HC_HEADER_INTACT };
+
+/* Sets the magic and the checksum. */
+void hc_header_finish(struct hc_header *header);
+h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
+                             enum hc_header_state *state, h5ckpt_error **err);
+
+struct hc_stamp hc_header_stamp(const struct hc_header *header);
+
+/* Reads only the header of a main file: its stamp, and the token of its parts (0 if it has none). Both are
+ * zero unless the header is intact. H5CKPT_ERR_CHECKSUM if it is not, or if the file's size is not the one it
+ * gives. */
+h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, uint64_t *token, h5ckpt_error **err);
+
+/* Hashes what the seal covers, and sets *holds. The first `tail_size` bytes after data_end are kept in
+ * `tail`. The header must be intact, and the file of the size that it gives. */
+h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
+                            char *tail, uint64_t tail_size, bool *holds, h5ckpt_error **err);
+/* The same for a file in any state. */
+h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, bool *is_sealed,
+                                  h5ckpt_error **err);
+
+#endif

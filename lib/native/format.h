@@ -1,0 +1,10 @@
+/* What the files of this folder give to the format's row, which is in reader.c. */
+#ifndef HC_NATIVE_FORMAT_H
+#define HC_NATIVE_FORMAT_H
+
+#include "registry/format.h"
+
+h5ckpt_status hc_h5ckpt_verify(h5ckpt_file *file, h5ckpt_error **err);
+extern const struct hc_writer hc_h5ckpt_writer;
+
+#endif

@@ -1,0 +1,45 @@
+/* The earlier checkpoint that an incremental save shares with. It is as untrusted as any file, and whatever
+ * is wrong with it only means that less is shared: these fail for lack of memory alone. */
+#ifndef HC_NATIVE_WRITE_BASE_H
+#define HC_NATIVE_WRITE_BASE_H
+
+#include "registry/writer.h"
+
+struct hc_base_part {
+    uint64_t content; /* the sum of hc_piece_digest over the base's pieces in it */
+    uint64_t used_bytes;
+    uint64_t n_forbidden; /* of those pieces: neither used by the new checkpoint nor allowed to stay stale */
+    /* Once it is open: */
+    bool is_listed_in_full; /* it holds no piece but the base's */
+    uint64_t data_end;
+    uint32_t identity;
+};
+
+/* Starts zeroed. */
+struct hc_base {
+    h5ckpt_file *file;          /* NULL if there is nothing to share with */
+    struct hc_base_part *parts; /* by file number */
+    uint32_t n_files;
+    uint64_t clearance; /* see leftovers.h */
+};
+
+/* A piece of the base, and its tensor there. */
+struct hc_saved_piece {
+    const h5ckpt_entry *entry;
+    const struct hc_piece *piece;
+};
+
+/* Opens the index of the first of the save's possible bases that is sealed and has parts. */
+h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err);
+/* One that has grown by an edit does not count as open. */
+h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err);
+/* Checks an open part's seal and these pieces of it, which are in the order of their addresses, unless this
+ * process has done so before or has written them. */
+h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_saved_piece *pieces, size_t count,
+                             uint64_t threads, bool *is_sound, h5ckpt_error **err);
+void hc_base_close(struct hc_base *base);
+
+/* Stands for a placed piece and its values. A part's are summed, for storage/trust.h. */
+uint64_t hc_piece_digest(const struct hc_piece *piece);
+
+#endif

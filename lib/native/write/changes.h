@@ -1,0 +1,22 @@
+/* Which of a base's pieces a save could keep, and which of those have changed. */
+#ifndef HC_NATIVE_WRITE_CHANGES_H
+#define HC_NATIVE_WRITE_CHANGES_H
+
+#include "native/write/base.h"
+
+/* A piece of the base that is one run of an outlined piece of the same tensor. */
+struct hc_candidate {
+    const h5ckpt_entry *entry;
+    const struct hc_piece *whole; /* the outlined piece */
+    uint64_t first;               /* the item of that at which it starts */
+    struct hc_saved_piece saved;
+};
+
+/* In the order of the selection's entries, their pieces, and `first`. None overlap. */
+typedef HC_VECTOR(struct hc_candidate) hc_candidates;
+
+/* Lists those whose values are as they were. */
+h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base, hc_candidates *unchanged,
+                                h5ckpt_error **err);
+
+#endif

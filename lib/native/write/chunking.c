@@ -1,0 +1,165 @@
+#include "native/write/chunking.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "native/write/layout.h"
+#include "transfer/deflate.h"
+
+#include <stdlib.h>
+
+/* What becomes of one of the plan's placed pieces. */
+struct fate {
+    size_t first, count; /* among its entry's new pieces */
+};
+
+struct chunking {
+    struct hc_save *save;
+    struct hc_arena *arena;
+    bool *shrinks;                     /* by write */
+    struct fate *fates;                /* likewise */
+    size_t *next;                      /* by file: its next write */
+    HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
+    hc_placed_list placed;
+    HC_VECTOR(struct hc_write) writes;
+    h5ckpt_error **err;
+};
+
+/* Chunks are runs of whole rows of one axis. They are as even as can be, since HDF5 pads the last to the size
+ * of the others. Gives the items in one, and in a whole turn of that axis. */
+static uint64_t chunk_items(const h5ckpt_entry *entry, const uint64_t *extent, uint64_t *turn)
+{
+    uint64_t most = HC_CHUNK_BYTES / h5ckpt_dtype_size(entry->dtype),
+             row = hc_shape_elements(entry->rank, extent);
+    size_t axis = 0;
+    do {
+        *turn = row;
+        row /= extent[axis++];
+    } while (row > most);
+    uint64_t rows = *turn / row;
+    return hc_ceil_div(rows, hc_ceil_div(rows, most / row)) * row;
+}
+
+static h5ckpt_status add_chunks(struct chunking *chunking, const h5ckpt_entry *entry,
+                                const struct hc_piece *whole)
+{
+    uint64_t turn, most = chunk_items(entry, whole->box.extent, &turn);
+    struct hc_chunk chunk = {.is_shuffled = true, .has_hash = true};
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint64_t done = 0; !status && done * h5ckpt_dtype_size(entry->dtype) < whole->size;) {
+        struct hc_box_buffer run;
+        struct hc_piece piece = {.file = whole->file, .bound_shard = whole->bound_shard};
+        done += hc_box_next_run(entry->rank, whole->box, done, hc_min(most, turn - done % turn), &run);
+        status = hc_piece_set_box(entry, &piece, hc_box_of(&run), chunking->err);
+        chunk.shape = chunk.shape || whole->file ? chunk.shape : piece.box.extent;
+        piece.chunk = hc_arena_copy(chunking->arena, &chunk, 1, sizeof chunk);
+        if (!status && (!piece.chunk || !HC_APPEND(&chunking->pieces, piece)))
+            status = hc_nomem(chunking->err);
+    }
+    return status;
+}
+
+static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
+{
+    const hc_placed_list *placed = &chunking->save->plan->placed;
+    h5ckpt_status status = H5CKPT_OK;
+    chunking->pieces.count = 0;
+    for (struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
+         piece++) {
+        size_t *next = &chunking->next[piece->file];
+        size_t write = *next, first = chunking->pieces.count;
+        bool is_written = write < placed->count && placed->items[write].piece == piece;
+        if (is_written && chunking->shrinks[write])
+            status = add_chunks(chunking, entry, piece);
+        else if (!HC_APPEND(&chunking->pieces, *piece))
+            status = hc_nomem(chunking->err);
+        if (is_written)
+            chunking->fates[(*next)++] = (struct fate){first, chunking->pieces.count - first};
+    }
+    if (status)
+        return status;
+    entry->n_pieces = (uint32_t)chunking->pieces.count;
+    entry->pieces =
+        hc_arena_copy(chunking->arena, chunking->pieces.items, entry->n_pieces, sizeof *entry->pieces);
+    return entry->pieces ? H5CKPT_OK : hc_nomem(chunking->err);
+}
+
+static h5ckpt_status recut_entries(struct chunking *chunking)
+{
+    const struct hc_plan *plan = chunking->save->plan;
+    for (size_t i = plan->placed.count; i-- > 0;)
+        chunking->next[plan->placed.items[i].piece->file] = i;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
+        h5ckpt_entry *entry = plan->selection.entries.items[i];
+        if (!entry->same_as && entry->n_pieces)
+            status = recut_entry(chunking, entry);
+    }
+    return status;
+}
+
+static h5ckpt_status add_writes(struct chunking *chunking, size_t old, struct hc_output *output)
+{
+    struct hc_write write = chunking->save->writes[old];
+    struct fate fate = chunking->fates[old];
+    for (size_t i = fate.first; i < fate.first + fate.count; i++) {
+        struct hc_placed placed = {write.entry, &write.entry->pieces[i]};
+        write.piece = placed.piece;
+        write.checksums =
+            hc_arena_array(chunking->arena, hc_ceil_div(write.piece->size, HC_BLOCK_BYTES), sizeof(uint64_t));
+        if (!write.checksums || !HC_APPEND(&chunking->placed, placed) || !HC_APPEND(&chunking->writes, write))
+            return hc_nomem(chunking->err);
+        write.bytes = write.bytes ? write.bytes + write.piece->size : NULL;
+    }
+    if (!chunking->shrinks[old])
+        return hc_layout_append(output, chunking->placed.items[chunking->placed.count - 1], chunking->err);
+    output->count += fate.count;
+    output->n_chunks += fate.count;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status refill(struct chunking *chunking, struct hc_output *output)
+{
+    struct hc_output old = *output;
+    *output = (struct hc_output){
+        .first = chunking->placed.count, .data_end = HC_DATA_START, .saved_rank = old.saved_rank};
+    h5ckpt_status status = H5CKPT_OK;
+    for (int shrinks = 0; shrinks <= 1; shrinks++) {
+        for (size_t i = old.first; !status && i < old.first + old.count; i++)
+            status = chunking->shrinks[i] == shrinks ? add_writes(chunking, i, output) : H5CKPT_OK;
+    }
+    output->data_end = hc_round_up(output->data_end, HC_ALIGNMENT);
+    return status;
+}
+
+h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
+{
+    struct hc_plan *plan = save->plan;
+    struct hc_layout *layout = plan->layout;
+    size_t count = plan->placed.count;
+    struct chunking chunking = {save,
+                                hc_catalog_arena(&plan->selection),
+                                hc_array(count, sizeof(bool)),
+                                hc_array(count, sizeof(struct fate)),
+                                hc_array(1 + layout->linked.count + layout->parts.count, sizeof(size_t)),
+                                .err = err};
+    h5ckpt_status status =
+        chunking.shrinks && chunking.fates && chunking.next && HC_RESERVE(&chunking.writes, count + 1)
+            ? hc_transfer_sample(&save->source, save->writes, count, save->meter.threads, chunking.shrinks,
+                                 err)
+            : hc_nomem(err);
+    if (!status)
+        status = recut_entries(&chunking);
+    if (!status)
+        status = refill(&chunking, &layout->main);
+    for (size_t i = 0; !status && i < layout->parts.count; i++)
+        status = refill(&chunking, &layout->parts.items[i]);
+    free(plan->placed.items);
+    free(save->writes);
+    plan->placed = chunking.placed;
+    save->writes = chunking.writes.items;
+    free(chunking.pieces.items);
+    free(chunking.shrinks);
+    free(chunking.fates);
+    free(chunking.next);
+    return status;
+}

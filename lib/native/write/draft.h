@@ -1,0 +1,45 @@
+/* What one save adds to a plan: the names of its parts, its index, and the images of its files. */
+#ifndef HC_NATIVE_WRITE_DRAFT_H
+#define HC_NATIVE_WRITE_DRAFT_H
+
+#include "hdf5/errand.h"
+#include "native/write/layout.h"
+#include "native/write/ranks.h"
+
+struct hc_draft {
+    struct hc_part_row *parts;    /* this rank's, the linked ones first */
+    struct hc_index index;        /* if it depends on the values: once they are written */
+    struct hc_images *main_image; /* of a team's merged catalog */
+    struct hc_errand *describing; /* which makes the images that are missing */
+    bool may_send_errands;
+    _Atomic bool found_nan; /* on this rank; the save's source points here if it is to look */
+    struct hc_ranks ranks;
+};
+
+/* An image that is asked for: a part's, or with an index the main file's. */
+struct hc_image_order {
+    const struct hc_save *save;
+    size_t part;
+    const struct hc_catalog *catalog;
+    const struct hc_index *index;
+    const struct hc_image *image;
+};
+
+/* Makes it, if the save has none yet. Due before any value is hashed. */
+h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
+/* Takes a draft, or NULL. */
+void hc_draft_free(void *own);
+/* As hc_draft_find, and gives it a row for each part, whose size comes with its image. The calls below need
+ * that. */
+h5ckpt_status hc_draft_name_parts(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
+/* The plan's index, with this save's parts and checksums. */
+struct hc_index hc_draft_index(const struct hc_save *save, const struct hc_draft *draft);
+
+/* Sets order->image, on whichever thread the save is. */
+h5ckpt_status hc_draft_image(struct hc_image_order *order, h5ckpt_error **err);
+/* Takes a save that is not compressed, and makes the images that follow from its plan. */
+h5ckpt_status hc_draft_make_images(void *context, h5ckpt_error **err);
+/* See struct hc_writer. */
+h5ckpt_status hc_draft_leave_calling_thread(struct hc_save *save, h5ckpt_error **err);
+
+#endif

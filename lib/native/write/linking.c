@@ -1,0 +1,162 @@
+#include "native/write/linking.h"
+
+#include "base/error.h"
+#include "native/write/layout.h"
+#include "native/write/leftovers.h"
+#include "storage/links.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Once there are too many, a good few go at once, so that they are not gathered anew at every save. */
+enum { MOST_LINKS = 32, LINKS_TO_SPARE = 16 };
+
+/* A part of the base, and what it holds that is unchanged. */
+struct offer {
+    uint32_t number;
+    const struct hc_saved_piece *pieces;
+    size_t count;
+    uint64_t live, dead; /* bytes, with their padding */
+};
+
+struct linking {
+    struct hc_save *save;
+    struct hc_base *base;
+    HC_VECTOR(struct offer) offers;
+    h5ckpt_error **err;
+};
+
+static int by_place(const void *a, const void *b)
+{
+    const struct hc_piece *left = ((const struct hc_saved_piece *)a)->piece,
+                          *right = ((const struct hc_saved_piece *)b)->piece;
+    return left->file != right->file ? hc_order(left->file, right->file)
+                                     : hc_order(left->address, right->address);
+}
+
+static bool is_within_limit(const struct linking *linking, uint32_t number)
+{
+    uint64_t limit = linking->save->options->max_part_bytes;
+    return !limit ||
+           limit >= (limit >= HC_LEAST_WHOLE_FILE_LIMIT ? hc_stored_size(linking->base->file, number)
+                                                        : linking->base->parts[number].used_bytes);
+}
+
+static h5ckpt_status add_offer(struct linking *linking, struct offer offer)
+{
+    bool is_usable;
+    h5ckpt_status status = hc_base_open_part(linking->base, offer.number, &is_usable, linking->err);
+    if (status || !is_usable || !is_within_limit(linking, offer.number) ||
+        !hc_leftovers_are_allowed(linking->base, offer.number))
+        return status;
+    status = hc_link_is_allowed(&linking->save->publication, linking->base->file, offer.number, &is_usable,
+                                linking->err);
+    if (status || !is_usable)
+        return status;
+    for (size_t i = 0; i < offer.count; i++)
+        offer.live += hc_round_up(hc_piece_stored_size(offer.pieces[i].piece), HC_ALIGNMENT);
+    uint64_t data = linking->base->parts[offer.number].data_end - HC_DATA_START;
+    offer.dead = data - hc_min(data, offer.live);
+    return HC_APPEND(&linking->offers, offer) ? H5CKPT_OK : hc_nomem(linking->err);
+}
+
+static h5ckpt_status list_offers(struct linking *linking, const struct hc_saved_piece *pieces, size_t count)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t first = 0, end = 0; !status && first < count; first = end) {
+        while (end < count && pieces[end].piece->file == pieces[first].piece->file)
+            end++;
+        status = add_offer(linking, (struct offer){pieces[first].piece->file, pieces + first, end - first});
+    }
+    return status;
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return hc_order(((const struct offer *)a)->number, ((const struct offer *)b)->number);
+}
+
+static int least_waste_first(const void *a, const void *b)
+{
+    const struct offer *left = a, *right = b;
+    double order = (double)left->dead / (double)left->live - (double)right->dead / (double)right->live;
+    return order < 0 ? -1 : order > 0 ? 1 : by_number(a, b);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    int order = hc_order(((const struct offer *)b)->live, ((const struct offer *)a)->live);
+    return order ? order : by_number(a, b);
+}
+
+/* The parts may hold as many dead bytes as the checkpoint has live ones. */
+static void bound_waste(struct linking *linking, uint64_t data)
+{
+    qsort(linking->offers.items, linking->offers.count, sizeof *linking->offers.items, least_waste_first);
+    size_t kept = 0;
+    for (size_t i = 0; i < linking->offers.count; i++) {
+        struct offer offer = linking->offers.items[i];
+        if (offer.dead <= data) {
+            data -= offer.dead;
+            linking->offers.items[kept++] = offer;
+        }
+    }
+    linking->offers.count = kept;
+}
+
+static void bound_count(struct linking *linking, uint64_t data)
+{
+    uint64_t limit = linking->save->options->max_part_bytes,
+             most = MOST_LINKS + (limit ? 2 * (data / limit) : 0);
+    if (linking->offers.count <= most)
+        return;
+    qsort(linking->offers.items, linking->offers.count, sizeof *linking->offers.items, largest_first);
+    linking->offers.count = most - LINKS_TO_SPARE;
+}
+
+static h5ckpt_status accept(const struct linking *linking, struct offer offer, uint32_t *number)
+{
+    struct hc_save *save = linking->save;
+    struct hc_layout *layout = save->plan->layout;
+    bool is_sound, is_linked;
+    h5ckpt_status status = hc_base_verify(linking->base, offer.pieces, offer.count, save->meter.threads,
+                                          &is_sound, linking->err);
+    if (status || !is_sound)
+        return status;
+    struct hc_part_row row = {hc_stored_size(linking->base->file, offer.number)};
+    uint32_t rank =
+        save->team ? save->team->rank : hc_layout_saved_rank(layout, linking->base->file, offer.number);
+    struct hc_file_name name =
+        hc_linked_part_name(save->publication.name, save->publication.token, rank, layout->linked.count,
+                            linking->base->parts[offer.number].identity);
+    memcpy(row.name, name.text, strlen(name.text));
+    status = hc_link_part(&save->publication, linking->base->file, offer.number, row.name, &is_linked,
+                          linking->err);
+    if (status || !is_linked)
+        return status;
+    *number = (uint32_t)layout->linked.count + 1;
+    return HC_APPEND(&layout->linked, row) ? H5CKPT_OK : hc_nomem(linking->err);
+}
+
+h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc_candidates *unchanged,
+                            uint32_t *numbers, h5ckpt_error **err)
+{
+    struct linking linking = {save, base, .err = err};
+    struct hc_saved_piece *pieces = hc_array(unchanged->count, sizeof *pieces);
+    if (!pieces)
+        return hc_nomem(err);
+    for (size_t i = 0; i < unchanged->count; i++)
+        pieces[i] = unchanged->items[i].saved;
+    qsort(pieces, unchanged->count, sizeof *pieces, by_place);
+    h5ckpt_status status = list_offers(&linking, pieces, unchanged->count);
+    if (!status && linking.offers.count) {
+        bound_waste(&linking, save->meter.total);
+        bound_count(&linking, save->meter.total);
+        qsort(linking.offers.items, linking.offers.count, sizeof *linking.offers.items, by_number);
+    }
+    for (size_t i = 0; !status && i < linking.offers.count; i++)
+        status = accept(&linking, linking.offers.items[i], &numbers[linking.offers.items[i].number]);
+    free(linking.offers.items);
+    free(pieces);
+    return status;
+}

@@ -1,0 +1,152 @@
+#include "native/write/sharing.h"
+
+#include "base/error.h"
+#include "native/write/leftovers.h"
+#include "native/write/linking.h"
+
+#include <stdlib.h>
+
+/* A run is the unit in which changes are written. Each is a dataset, and libhdf5 is slow with very many. */
+enum { LEAST_RUN_BYTES = 1 << 20, MOST_RUNS = 4096 };
+
+struct recutting {
+    struct hc_arena *arena;
+    const struct hc_candidate *next, *end; /* of those that are unchanged */
+    const uint32_t *numbers;               /* see hc_link_parts */
+    const h5ckpt_entry *entry;
+    HC_VECTOR(struct hc_piece) pieces; /* of that entry */
+    h5ckpt_error **err;
+};
+
+static h5ckpt_status add_piece(struct recutting *recutting, struct hc_piece piece, struct hc_box box)
+{
+    h5ckpt_status status = hc_piece_set_box(recutting->entry, &piece, box, recutting->err);
+    return status || HC_APPEND(&recutting->pieces, piece) ? status : hc_nomem(recutting->err);
+}
+
+static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece *whole, uint64_t first,
+                              uint64_t end, bool is_settled)
+{
+    const h5ckpt_entry *entry = recutting->entry;
+    struct hc_grid grid = hc_entry_grid(entry);
+    uint64_t most = entry->flags & HC_TEXT
+                        ? entry->size
+                        : hc_max(LEAST_RUN_BYTES, entry->size / MOST_RUNS) / grid.item_size;
+    h5ckpt_status status = H5CKPT_OK;
+    while (!status && first < end) {
+        struct hc_box_buffer run;
+        uint64_t count = hc_min(end - first, hc_max(most, first ? 0 : hc_entry_lengths_size(entry)));
+        first += hc_box_next_run(grid.rank, whole->box, first, count, &run);
+        status = add_piece(recutting,
+                           (struct hc_piece){.bound_shard = whole->bound_shard, .is_settled = is_settled},
+                           hc_box_of(&run));
+    }
+    return status;
+}
+
+static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_candidate *candidate)
+{
+    const struct hc_piece *saved = candidate->saved.piece;
+    struct hc_piece piece = {.bound_shard = candidate->whole->bound_shard};
+    h5ckpt_status status = hc_piece_set_place(recutting->entry, &piece, saved, recutting->err);
+    if (status)
+        return status;
+    piece.file = recutting->numbers[saved->file];
+    piece.checksums = hc_arena_copy(recutting->arena, saved->checksums,
+                                    hc_ceil_div(saved->size, HC_BLOCK_BYTES), sizeof *saved->checksums);
+    return piece.checksums ? add_piece(recutting, piece, saved->box) : hc_nomem(recutting->err);
+}
+
+static bool is_next_in(const struct recutting *recutting, const struct hc_piece *whole)
+{
+    return recutting->next != recutting->end && recutting->next->whole == whole;
+}
+
+static bool is_next_shared(const struct recutting *recutting)
+{
+    return recutting->numbers[recutting->next->saved.piece->file] != 0;
+}
+
+/* Neighbours that must be written are joined before they are cut, so that runs do not splinter over time. */
+static h5ckpt_status recut_piece(struct recutting *recutting, const struct hc_piece *whole)
+{
+    size_t item_size = hc_entry_grid(recutting->entry).item_size;
+    uint64_t done = 0;
+    h5ckpt_status status = H5CKPT_OK;
+    while (!status && is_next_in(recutting, whole)) {
+        const struct hc_candidate *start = recutting->next;
+        bool is_shared = is_next_shared(recutting);
+        status = add_runs(recutting, whole, done, start->first, false);
+        done = start->first;
+        do
+            done += recutting->next++->saved.piece->size / item_size;
+        while (!is_shared && is_next_in(recutting, whole) && !is_next_shared(recutting) &&
+               recutting->next->first == done);
+        if (!status)
+            status = is_shared ? add_shared(recutting, start)
+                               : add_runs(recutting, whole, start->first, done, true);
+    }
+    return status ? status : add_runs(recutting, whole, done, whole->size / item_size, false);
+}
+
+static h5ckpt_status recut_entry(struct recutting *recutting, h5ckpt_entry *entry)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    recutting->entry = entry;
+    recutting->pieces.count = 0;
+    for (size_t i = 0; !status && !entry->same_as && i < entry->n_pieces; i++)
+        status = recut_piece(recutting, &entry->pieces[i]);
+    if (status || !recutting->pieces.count)
+        return status;
+    entry->n_pieces = (uint32_t)recutting->pieces.count;
+    entry->pieces =
+        hc_arena_copy(recutting->arena, recutting->pieces.items, entry->n_pieces, sizeof *entry->pieces);
+    return entry->pieces ? H5CKPT_OK : hc_nomem(recutting->err);
+}
+
+static h5ckpt_status recut(struct hc_catalog *selection, const hc_candidates *unchanged,
+                           const uint32_t *numbers, h5ckpt_error **err)
+{
+    struct recutting recutting = {.arena = hc_catalog_arena(selection),
+                                  .next = unchanged->items,
+                                  .end = unchanged->count ? unchanged->items + unchanged->count
+                                                          : unchanged->items,
+                                  .numbers = numbers,
+                                  .err = err};
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < selection->entries.count; i++)
+        status = recut_entry(&recutting, selection->entries.items[i]);
+    free(recutting.pieces.items);
+    return status;
+}
+
+static uint64_t outlined_bytes(const struct hc_catalog *selection)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < selection->entries.count; i++) {
+        const h5ckpt_entry *entry = selection->entries.items[i];
+        for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++)
+            bytes += entry->pieces[k].size;
+    }
+    return bytes;
+}
+
+h5ckpt_status hc_share_with_base(struct hc_save *save, struct hc_base *base, h5ckpt_error **err)
+{
+    struct hc_catalog *selection = &save->plan->selection;
+    hc_candidates unchanged = {0};
+    save->meter.total = outlined_bytes(selection);
+    uint32_t *numbers = hc_array(base->n_files, sizeof *numbers);
+    h5ckpt_status status = numbers ? H5CKPT_OK : hc_nomem(err);
+    if (!status && base->file)
+        status = hc_find_unchanged(save, base, &unchanged, err);
+    if (!status && unchanged.count)
+        status = hc_leftovers_count(base, selection, &unchanged, err);
+    if (!status && unchanged.count)
+        status = hc_link_parts(save, base, &unchanged, numbers, err);
+    if (!status)
+        status = recut(selection, &unchanged, numbers, err);
+    free(numbers);
+    free(unchanged.items);
+    return status;
+}

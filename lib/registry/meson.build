@@ -1,0 +1,6 @@
+lib_sources += files(
+  'garbage.c',
+  'known_files.c',
+  'registry.c',
+  'replace.c',
+)

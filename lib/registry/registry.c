@@ -1,0 +1,264 @@
+#include "registry/registry.h"
+
+#include "base/error.h"
+#include "foreign/container/json.h"
+#include "foreign/container/zip.h"
+#include "storage/folder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
+    hc_tfjs_format, hc_torch_format, hc_torch_distributed_format, hc_numpy_format, hc_gguf_format,
+    hc_keras_format;
+
+/* The order decides only what a folder with several models stands for, and saves reads for the first. */
+static const struct hc_format *const formats[] = {
+    &hc_h5ckpt_format, &hc_safetensors_format,       &hc_hdf5_format,  &hc_tensorflow_format, &hc_tfjs_format,
+    &hc_torch_format,  &hc_torch_distributed_format, &hc_keras_format, &hc_numpy_format,      &hc_gguf_format,
+};
+
+const struct hc_format *hc_format_of(h5ckpt_format id)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (formats[i]->id == id)
+            return formats[i];
+    }
+    return NULL;
+}
+
+const h5ckpt_format_info *h5ckpt_format_about(h5ckpt_format format)
+{
+    return hc_format_of(format) ? &hc_format_of(format)->about : NULL;
+}
+
+const struct hc_format *hc_format_for_path(const char *path)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        for (const char *const *suffix = formats[i]->about.auto_suffixes; suffix && *suffix; suffix++) {
+            if (hc_ends_with(path, *suffix))
+                return formats[i];
+        }
+    }
+    return &hc_h5ckpt_format;
+}
+
+static bool ends_in_any_case(const char *name, const char *suffix)
+{
+    return strlen(suffix) <= strlen(name) && !strcasecmp(name + strlen(name) - strlen(suffix), suffix);
+}
+
+static bool has_suffix_of(const struct hc_format *format, const char *name)
+{
+    const char *const *suffix = format->about.suffixes;
+    while (suffix && *suffix && !ends_in_any_case(name, *suffix))
+        suffix++;
+    return suffix && *suffix;
+}
+
+bool hc_is_folder_file(const struct hc_format *format, const char *name)
+{
+    for (const char *const *file = format->folder_files; file && *file; file++) {
+        size_t length = strlen(*file);
+        if (!strncmp(name, *file, length) && (!name[length] || !strcmp(name + length, HC_INDEX_SUFFIX)))
+            return true;
+    }
+    return false;
+}
+
+const char *hc_foreign_format_of_name(const char *path)
+{
+    static const char *const unread[][2] = {
+        {".onnx", "ONNX"},    {".tflite", "TensorFlow Lite"}, {".pb", "a protocol buffer"},
+        {".pkl", "a pickle"}, {".pickle", "a pickle"},        {".msgpack", "MessagePack"},
+        {".json", "JSON"},    {".zip", "a zip archive"}};
+    const char *name = path + hc_folder_length(path);
+    if (has_suffix_of(&hc_h5ckpt_format, name))
+        return NULL;
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (has_suffix_of(formats[i], name) || hc_is_folder_file(formats[i], name))
+            return formats[i]->about.title;
+    }
+    for (size_t i = 0; i < HC_COUNT(unread); i++) {
+        if (ends_in_any_case(name, unread[i][0]))
+            return unread[i][1];
+    }
+    return NULL;
+}
+
+bool hc_is_named_as_model(const char *name)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (has_suffix_of(formats[i], name))
+            return true;
+    }
+    return false;
+}
+
+void hc_text_add_formats(struct hc_text *text, bool as_json)
+{
+    for (size_t i = 0; i < HC_COUNT(formats); i++) {
+        if (as_json && formats[i]->json_sign)
+            hc_text_printf(text, "%s%s (%s)", text->length ? " or " : "", formats[i]->json_sign,
+                           formats[i]->about.title);
+        else if (!as_json)
+            hc_text_printf(text, "%s%s",
+                           !i                          ? ""
+                           : i + 1 < HC_COUNT(formats) ? ", "
+                                                       : " or ",
+                           formats[i]->about.title);
+    }
+}
+
+static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
+                                h5ckpt_error **err)
+{
+    /* A model's folder also holds tokenizers and data sets, which would take seconds to parse. */
+    const char *marks[HC_COUNT(formats) + 1] = {0}, *members[HC_COUNT(formats) + 1] = {0};
+    for (size_t i = 0, count = 0; i < HC_COUNT(formats); i++) {
+        marks[count] = formats[i]->json_mark;
+        members[count] = formats[i]->json_member;
+        count += marks[count] != NULL;
+    }
+    bool is_json = false;
+    h5ckpt_status status = hc_json_recognise(probe->file, &is_json, err);
+    if (!status && is_json)
+        status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, members, &probe->json, err);
+    enum hc_likeness best = HC_UNLIKE;
+    for (size_t i = 0; !status && probe->json && i < HC_COUNT(formats); i++) {
+        enum hc_likeness likeness = HC_UNLIKE;
+        status = formats[i]->recognise_json ? formats[i]->recognise_json(probe, &likeness, err) : H5CKPT_OK;
+        *format = status ? NULL : likeness > best ? formats[i] : *format;
+        best = likeness > best ? likeness : best;
+    }
+    return status;
+}
+
+h5ckpt_status hc_starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
+{
+    char start[sizeof HC_ZIP_MAGIC] = "";
+    h5ckpt_status status =
+        hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
+    *is_zip = !status && !strcmp(start, HC_ZIP_MAGIC);
+    return status;
+}
+
+static h5ckpt_status probe_zip(struct hc_probe *probe, const struct hc_format **format, h5ckpt_error **err)
+{
+    struct hc_member whole = hc_whole_file(probe->file, 0);
+    h5ckpt_status status = hc_zip_open(probe->file, &whole, &probe->zip, err);
+    for (size_t i = 0; !status && !*format && i < HC_COUNT(formats); i++)
+        *format = formats[i]->recognise_zip && formats[i]->recognise_zip(probe->zip) ? formats[i] : NULL;
+    return status;
+}
+
+h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
+                       h5ckpt_error **err)
+{
+    size_t likeliest = 0;
+    enum hc_likeness best = HC_UNLIKE;
+    h5ckpt_status status = hc_file_cache_start(probe->file, err);
+    for (size_t i = 0; !status && best < HC_CERTAIN && i < HC_COUNT(formats); i++) {
+        enum hc_likeness likeness = HC_UNLIKE;
+        status = formats[i]->recognise ? formats[i]->recognise(probe->file, &likeness, err) : H5CKPT_OK;
+        likeliest = likeness > best ? i : likeliest;
+        best = likeness > best ? likeness : best;
+    }
+    bool is_zip = false;
+    *format = NULL;
+    if (!status && best < HC_CERTAIN)
+        status = hc_starts_as_zip(probe->file, &is_zip, err);
+    if (is_zip && !only_heads)
+        status = probe_zip(probe, format, err);
+    if (status || *format)
+        return status;
+    *format = best == HC_UNLIKE ? NULL : formats[likeliest];
+    return best != HC_UNLIKE || is_zip ? H5CKPT_OK : probe_json(probe, only_heads, format, err);
+}
+
+void hc_probe_end(struct hc_probe *probe)
+{
+    json_decref(probe->json);
+    hc_zip_close(probe->zip);
+    if (probe->file)
+        hc_file_forget_start(probe->file);
+}
+
+/* about->st_mode is 0 if nothing is there. Passing over a file that is only out of reach could bring up an
+ * older one, so that is an error. */
+static h5ckpt_status examine(const char *path, struct stat *about, h5ckpt_error **err)
+{
+    if (stat(path, about) == 0)
+        return H5CKPT_OK;
+    about->st_mode = 0;
+    return errno == EIO || errno == ESTALE || errno == ENOMEM
+               ? hc_fail_errno(err, errno, "cannot examine %s", path)
+               : H5CKPT_OK;
+}
+
+/* Takes over `path`, and keeps it in *found if it is the first that names a file. */
+static h5ckpt_status try_path(char *path, char **found, h5ckpt_error **err)
+{
+    struct stat about = {0};
+    if (!path)
+        return hc_nomem(err);
+    h5ckpt_status status = *found ? H5CKPT_OK : examine(path, &about, err);
+    if (about.st_mode && !S_ISDIR(about.st_mode))
+        *found = path;
+    else
+        free(path);
+    return status;
+}
+
+/* The file itself, or the index of the shards that were saved in its place. */
+static h5ckpt_status try_file(const char *path, char **found, h5ckpt_error **err)
+{
+    char *target = NULL;
+    h5ckpt_status status = try_path(hc_format("%s", path), found, err);
+    if (!status && !*found)
+        status = hc_follow_links(path, &target, err);
+    if (!status && target)
+        status = try_path(hc_format("%s" HC_INDEX_SUFFIX, target), found, err);
+    free(target);
+    return status ? status : try_path(hc_format("%s" HC_INDEX_SUFFIX, path), found, err);
+}
+
+static h5ckpt_status try_folder(const char *folder, const char *const *names, char **found,
+                                h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    for (; !status && !*found && names && *names; names++) {
+        char *path = hc_format("%s/%s", folder, *names);
+        status = path ? try_file(path, found, err) : hc_nomem(err);
+        free(path);
+    }
+    return status;
+}
+
+h5ckpt_status hc_locate_by_convention(const char *path, char **main_path, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    *main_path = NULL;
+    for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
+        status = formats[i]->locate ? formats[i]->locate(path, main_path, err) : H5CKPT_OK;
+    return status;
+}
+
+h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_locate_by_convention(path, main_path, err);
+    struct stat about = {0};
+    if (!status)
+        status = examine(path, &about, err);
+    if (S_ISDIR(about.st_mode)) {
+        for (size_t i = 0; !status && i < HC_COUNT(formats); i++)
+            status = try_folder(path, formats[i]->folder_files, main_path, err);
+        return status;
+    }
+    if (!status && !*main_path)
+        status = try_file(path, main_path, err);
+    return status || *main_path || (*main_path = hc_format("%s", path)) ? status : hc_nomem(err);
+}

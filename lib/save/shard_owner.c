@@ -1,0 +1,138 @@
+#include "save/shard_owner.h"
+
+#include "base/error.h"
+#include "foreign/container/json.h"
+#include "foreign/container/weight_map.h"
+#include "registry/registry.h"
+#include "registry/replace.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    const struct hc_publication *publication;
+    const struct hc_head *head;
+    const char *path;
+    struct hc_map examined; /* an index names a shard once for each of its tensors */
+    bool is_referred_to;
+    char *owner;
+};
+
+/* Our parts, and the shards of TensorFlow, torch.distributed.checkpoint and GGUF, are found by their names.
+ */
+static bool is_named_as_part(const char *name)
+{
+    static const char *const patterns[] = {"*.data-[0-9]*-of-[0-9]*[0-9]", "*.distcp",
+                                           "*-[0-9]*-of-[0-9]*.gguf", NULL};
+    struct hc_save_file file;
+    return hc_matches_any(name, patterns) || (hc_parse_save_file(name, &file) && file.is_part);
+}
+
+/* A folder may hold gigabytes of other JSON, so that is read only for a target that is named like a shard. */
+static bool may_be_index(const char *name, const char *target)
+{
+    static const char *const usual[] = {"*index.json*", "*weights.json*", "model.json*", "*manifest.json*",
+                                        NULL};
+    static const char *const shards[] = {"*[0-9]-of-[0-9]*", "*shard*", "*.bin", NULL};
+    return name[0] != '.' &&
+           (hc_matches_any(name, usual) || (strstr(name, ".json") && hc_matches_any(target, shards)));
+}
+
+static bool is_at(const struct hc_head *head, const struct stat *about)
+{
+    return head->exists && about->st_dev == head->device && about->st_ino == head->inode;
+}
+
+/* By identity, since an index can spell a name in many ways. */
+static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error **err)
+{
+    struct search *search = context;
+    if (!name || hc_map_find(&search->examined, name, strlen(name), NULL))
+        return H5CKPT_OK;
+    char *path = hc_path_beside(search->path, name);
+    bool is_noted = path && hc_map_add(&search->examined, name, strlen(name), 0);
+    struct stat about;
+    search->is_referred_to |= is_noted && stat(path, &about) == 0 && is_at(search->head, &about);
+    free(path);
+    return is_noted ? H5CKPT_OK : hc_nomem(err);
+}
+
+/* Unlike a format's list of references, this has the shards that no save would delete: PyTorch's, and
+ * Keras's, of which a group may have several. */
+static h5ckpt_status examine_weight_map(struct search *search, json_t *weight_map, h5ckpt_error **err)
+{
+    struct hc_item *members;
+    size_t count;
+    h5ckpt_status status = hc_json_list_members(weight_map, &members, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        status = examine_shard(search, json_string_value(members[i].value), err);
+        for (size_t k = 0; !status && k < json_array_size(members[i].value); k++)
+            status = examine_shard(search, json_string_value(json_array_get(members[i].value, k)), err);
+    }
+    free(members);
+    return status;
+}
+
+static h5ckpt_status examine_index(struct search *search, const char *path, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    struct hc_probe probe = {0};
+    const struct hc_format *format = NULL;
+    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &probe.file, &error);
+    if (!status)
+        status = hc_probe(&probe, true, &format, &error);
+    json_t *weight_map = format && probe.json ? hc_json_member(probe.json, HC_WEIGHT_MAP) : NULL;
+    if (weight_map)
+        status = examine_weight_map(search, weight_map, &error);
+    else if (format && format->list_references)
+        status = format->list_references(&probe, &(struct hc_references){examine_shard, search}, &error);
+    hc_probe_end(&probe);
+    h5ckpt_close(probe.file);
+    return hc_unless_files_fault(status, error, err);
+}
+
+static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_error **err)
+{
+    struct search *search = context;
+    if (search->owner || !may_be_index(name, search->path + hc_folder_length(search->path)))
+        return H5CKPT_OK;
+    char *path = hc_path_beside(search->path, name);
+    if (!path)
+        return hc_nomem(err);
+    struct stat about;
+    bool is_other = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    for (size_t i = 0; is_other && i < search->publication->n_heads; i++)
+        is_other = !is_at(&search->publication->heads[i], &about);
+    h5ckpt_status status = is_other ? examine_index(search, path, err) : H5CKPT_OK;
+    if (search->is_referred_to)
+        search->owner = path;
+    else
+        free(path);
+    return status;
+}
+
+static h5ckpt_status find_owner(struct search *search, h5ckpt_error **err)
+{
+    h5ckpt_error *error = NULL;
+    char *folder = hc_path_beside(search->path, ".");
+    h5ckpt_status status =
+        folder ? hc_list_folder(AT_FDCWD, folder, examine_neighbour, search, &error) : hc_nomem(&error);
+    free(folder);
+    return hc_unless_files_fault(status, error, err);
+}
+
+h5ckpt_status hc_refuse_shard(const struct hc_publication *publication, const struct hc_head *head,
+                              const char *path, bool may_be_indexed, h5ckpt_error **err)
+{
+    struct search search = {publication, head, path};
+    bool is_part = is_named_as_part(path + hc_folder_length(path));
+    h5ckpt_status status = may_be_indexed && !is_part ? find_owner(&search, err) : H5CKPT_OK;
+    if (!status && (is_part || search.owner))
+        status = hc_fail(err, H5CKPT_ERR_DUPLICATE,
+                         "%s holds a part of %s, which replacing it would break; save to another path", path,
+                         search.owner ? search.owner : "another checkpoint");
+    free(search.owner);
+    hc_map_free(&search.examined);
+    return status;
+}

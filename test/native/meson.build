@@ -1,0 +1,11 @@
+suites += {'h5ckpt': files(
+  'damage.c', 'golden.c', 'index.c', 'mappings.c', 'overwrite.c', 'parts.c', 'tree.c',
+  '../../tools/bench/thread_team.c',
+) + on_disk_support}
+
+executable(
+  'make_golden', 'make_golden.c', '../support/sample.c',
+  include_directories: '../support',
+  dependencies: h5ckpt_dep,
+  build_by_default: false,
+)

@@ -5,6 +5,7 @@ lib_sources += files(
   'dtype.c',
   'error.c',
   'float_mode.c',
+  'mailbox.c',
   'map.c',
   'memory.c',
   'options.c',

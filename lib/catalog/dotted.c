@@ -15,7 +15,7 @@ struct place {
     size_t used;
 };
 
-struct search {
+struct dotted_search {
     char *text;
     size_t most_dots;
     HC_VECTOR(struct place) places;
@@ -29,7 +29,7 @@ static void note(struct hc_alike *alike, const void *found)
         alike->found[alike->found[0] != NULL] = found;
 }
 
-static bool add_place(struct search *search, struct place place)
+static bool add_place(struct dotted_search *search, struct place place)
 {
     if (search->most_dots && hc_map_find(&search->seen, &place, sizeof place, NULL))
         return true;
@@ -38,7 +38,7 @@ static bool add_place(struct search *search, struct place place)
 }
 
 /* Tries each run of the next words as one name. */
-static bool expand(struct search *search, struct place place)
+static bool expand(struct dotted_search *search, struct place place)
 {
     char *name = search->text + place.used, *end = name;
     for (size_t dots = 0; dots <= search->most_dots; dots++, end++) {
@@ -60,7 +60,7 @@ static bool expand(struct search *search, struct place place)
 
 bool hc_find_dotted(const h5ckpt_node *from, const char *dotted, struct hc_alike *alike)
 {
-    struct search search = {hc_format("%s", dotted), from->catalog->store.most_dots, .alike = alike};
+    struct dotted_search search = {hc_format("%s", dotted), from->catalog->store.most_dots, .alike = alike};
     bool fine = search.text && add_place(&search, (struct place){from, 0});
     for (size_t i = 0; fine && !alike->found[1] && i < search.places.count; i++)
         fine = expand(&search, search.places.items[i]);

@@ -1,9 +1,9 @@
 lib_sources += files(
   'driver.c',
-  'errand.c',
   'library.c',
   'lock.c',
   'lookup3.c',
+  'thread.c',
   'types.c',
 )
 

@@ -1,11 +1,11 @@
 lib_sources += files(
+  'damage.c',
   'decode.c',
   'encode.c',
   'header.c',
   'index.c',
   'parts.c',
   'roles.c',
-  'ruin.c',
   'search.c',
   'tokens.c',
 )

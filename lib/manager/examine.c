@@ -124,8 +124,8 @@ static h5ckpt_status find_bad_block(const h5ckpt_file *file, bool *is_found, h5c
         if (!entry->problem && !entry->same_as)
             deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
     }
-    struct hc_meter meter = {0};
-    struct hc_read_options options = hc_read_options_of(0, &meter);
+    struct hc_progress progress = {0};
+    struct hc_read_options options = hc_read_options_of(0, &progress);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, &error);
     free(deliveries);

@@ -10,7 +10,7 @@
 
 enum { MAX_SURVEYS = 100 };
 
-struct survey {
+struct step_survey {
     const struct hc_records *records;
     const struct hc_retention *retention;
     enum hc_depth depth; /* to which a step is examined before it fills a place */
@@ -22,7 +22,7 @@ struct survey {
 };
 
 /* Takes in the first `count` records. survey->order is for free(). */
-static h5ckpt_status begin(struct survey *survey, size_t count, h5ckpt_error **err)
+static h5ckpt_status begin(struct step_survey *survey, size_t count, h5ckpt_error **err)
 {
     if (!(survey->order = hc_array(count + 1, sizeof(struct hc_record *))))
         return hc_nomem(err);
@@ -35,7 +35,7 @@ static h5ckpt_status begin(struct survey *survey, size_t count, h5ckpt_error **e
     return H5CKPT_OK;
 }
 
-static h5ckpt_status examine(const struct survey *survey, struct hc_record *record, enum hc_depth depth,
+static h5ckpt_status examine(const struct step_survey *survey, struct hc_record *record, enum hc_depth depth,
                              h5ckpt_error **err)
 {
     if (record == survey->unsaved)
@@ -73,7 +73,7 @@ static int highest_first(const void *a, const void *b)
 }
 
 /* Keeps steps, of the first `count`, until `wanted` of them are usable. */
-static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint64_t wanted,
+static h5ckpt_status keep_first(const struct step_survey *survey, size_t count, uint64_t wanted,
                                 h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
@@ -86,7 +86,7 @@ static h5ckpt_status keep_first(const struct survey *survey, size_t count, uint6
 }
 
 /* A step of which it is not known, such as one of release 1.1, may be the one without a NaN. */
-static h5ckpt_status keep_newest_without_nan(const struct survey *survey, h5ckpt_error **err)
+static h5ckpt_status keep_newest_without_nan(const struct step_survey *survey, h5ckpt_error **err)
 {
     for (size_t i = 0; i < survey->count; i++) {
         struct hc_record *record = survey->order[i];
@@ -101,7 +101,7 @@ static h5ckpt_status keep_newest_without_nan(const struct survey *survey, h5ckpt
     return H5CKPT_OK;
 }
 
-static h5ckpt_status keep_best(const struct survey *survey, uint64_t wanted, h5ckpt_error **err)
+static h5ckpt_status keep_best(const struct step_survey *survey, uint64_t wanted, h5ckpt_error **err)
 {
     size_t with_metric = 0;
     bool higher_is_better = survey->retention->higher_is_better;
@@ -119,7 +119,7 @@ static h5ckpt_status keep_best(const struct survey *survey, uint64_t wanted, h5c
 }
 
 /* Sets is_kept in the first `count` records. */
-static h5ckpt_status apply_rules(struct survey survey, size_t count, h5ckpt_error **err)
+static h5ckpt_status apply_rules(struct step_survey survey, size_t count, h5ckpt_error **err)
 {
     const struct hc_retention *retention = survey.retention;
     h5ckpt_status status = begin(&survey, count, err);
@@ -142,7 +142,7 @@ h5ckpt_status hc_foresee_kept(struct hc_records *records, const struct hc_retent
 {
     struct hc_record unsaved = {stamp.step, HC_TO_VALUES, HC_SEALED, stamp};
     return apply_rules(
-        (struct survey){records, retention, HC_TO_HEADER, .is_lenient = true, .unsaved = &unsaved},
+        (struct step_survey){records, retention, HC_TO_HEADER, .is_lenient = true, .unsaved = &unsaved},
         hc_records_before(records, stamp.step), err);
 }
 
@@ -171,7 +171,7 @@ h5ckpt_status hc_prune(struct hc_records *records, const struct hc_retention *re
     size_t earlier = hc_records_before(records, saved_step);
     bool is_listed = earlier < records->count && records->items[earlier].step == saved_step;
     if (!status)
-        status = apply_rules((struct survey){records, retention, HC_TO_SEALS, .is_lenient = true},
+        status = apply_rules((struct step_survey){records, retention, HC_TO_SEALS, .is_lenient = true},
                              earlier + is_listed, err);
     for (size_t i = 0; !status && i < earlier; i++)
         status = dispose_of(records, &records->items[i], err);
@@ -179,7 +179,7 @@ h5ckpt_status hc_prune(struct hc_records *records, const struct hc_retention *re
 }
 
 /* False if a writer has pruned a listed file, since a better one may have come instead. */
-static bool find_winner(const struct survey *survey, int64_t *step)
+static bool find_winner(const struct step_survey *survey, int64_t *step)
 {
     bool is_current = true;
     *step = -1;
@@ -196,7 +196,7 @@ h5ckpt_status hc_best_step(struct hc_records *records, const struct hc_retention
                            h5ckpt_error **err)
 {
     for (int surveys = 0; surveys < MAX_SURVEYS; surveys++) {
-        struct survey survey = {records, retention, HC_TO_SEALS, .is_lenient = false};
+        struct step_survey survey = {records, retention, HC_TO_SEALS, .is_lenient = false};
         h5ckpt_status status = hc_records_list(records, hc_list_steps, err);
         if (!status)
             status = begin(&survey, records->count, err);

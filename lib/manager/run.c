@@ -14,7 +14,7 @@ static const uint64_t NO_METRIC = 0x7ff8c4b7000000ff;
 /* What the ranks agree on after each step, each as its maximum. */
 enum { HAS_FAILED, SIGNAL, SAVE_IS_DUE, NEWS_COUNT };
 
-struct run {
+struct training_run {
     h5ckpt_manager *manager;
     h5ckpt_graph *graph;
     h5ckpt_run_options options;
@@ -48,7 +48,7 @@ static h5ckpt_status copy_options(h5ckpt_run_options *options, const h5ckpt_run_
     return H5CKPT_OK;
 }
 
-static bool is_save_due(const struct run *run, int64_t step)
+static bool is_save_due(const struct training_run *run, int64_t step)
 {
     const h5ckpt_run_options *options = &run->options;
     return step == options->last_step ||
@@ -57,7 +57,7 @@ static bool is_save_due(const struct run *run, int64_t step)
 }
 
 /* The step may have changed half of the state, so it is kept for study under a name that is never resumed. */
-static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err)
+static void save_failure(const struct training_run *run, int64_t step, h5ckpt_error **err)
 {
     h5ckpt_manager *manager = run->manager;
     const h5ckpt_team *team = manager->team;
@@ -83,7 +83,7 @@ static void save_failure(const struct run *run, int64_t step, h5ckpt_error **err
     h5ckpt_error_free(error);
 }
 
-static h5ckpt_status report_failure(const struct run *run, int64_t step, h5ckpt_status status,
+static h5ckpt_status report_failure(const struct training_run *run, int64_t step, h5ckpt_status status,
                                     h5ckpt_error **err)
 {
     if (status)
@@ -100,7 +100,7 @@ static bool is_set(double metric)
     return bits != NO_METRIC;
 }
 
-static h5ckpt_status run_step(struct run *run, int *signal, h5ckpt_error **err)
+static h5ckpt_status run_step(struct training_run *run, int *signal, h5ckpt_error **err)
 {
     int64_t step = run->completed + 1;
     double metric;
@@ -124,7 +124,7 @@ static h5ckpt_status run_step(struct run *run, int *signal, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status run_steps(struct run *run, h5ckpt_error **err)
+static h5ckpt_status run_steps(struct training_run *run, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     int signal = 0;
@@ -144,7 +144,7 @@ static h5ckpt_status run_steps(struct run *run, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-static h5ckpt_status start(struct run *run, const h5ckpt_run_options *options, h5ckpt_error **err)
+static h5ckpt_status start(struct training_run *run, const h5ckpt_run_options *options, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_team_agree(run->manager->team, copy_options(&run->options, options, err), err);
     if (!status)
@@ -162,7 +162,7 @@ h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                  const h5ckpt_run_options *options, int64_t *step, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
-    struct run run = {manager, graph};
+    struct training_run run = {manager, graph};
     h5ckpt_status status =
         manager ? start(&run, options, &error) : hc_fail(&error, H5CKPT_ERR_INVALID, "the manager is NULL");
     if (!status)

@@ -13,7 +13,7 @@
 
 enum role { NO_MODEL, MODEL, PIECE, SIDE_FILE, N_ROLES };
 
-struct search {
+struct model_search {
     const char *folder;
     /* By role, the paths that sort first, so that the answer does not depend on the file system. */
     char *first[N_ROLES][2];
@@ -89,7 +89,7 @@ static enum role role_of(const char *name)
 
 static h5ckpt_status consider(void *context, const char *name, h5ckpt_error **err)
 {
-    struct search *search = context;
+    struct model_search *search = context;
     enum role role = role_of(name);
     if (role == NO_MODEL)
         return H5CKPT_OK;
@@ -116,7 +116,7 @@ static bool can_have_shards(const char *path)
            !fnmatch("*-00001-of-*.gguf", path, 0);
 }
 
-static h5ckpt_status judge(const struct search *search, h5ckpt_error **err)
+static h5ckpt_status judge(const struct model_search *search, h5ckpt_error **err)
 {
     const char *folder = search->folder, *model = search->first[MODEL][0], *piece = search->first[PIECE][0],
                *side_file = search->first[SIDE_FILE][0];
@@ -142,7 +142,7 @@ static h5ckpt_status judge(const struct search *search, h5ckpt_error **err)
 
 h5ckpt_status hc_find_only_model(const char *folder, char **path, h5ckpt_error **err)
 {
-    struct search search = {folder};
+    struct model_search search = {folder};
     h5ckpt_status status = hc_list_folder(AT_FDCWD, folder, consider, &search, err);
     if (!status)
         status = judge(&search, err);

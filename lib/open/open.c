@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/options.h"
+#include "index/damage.h"
 #include "index/header.h"
-#include "index/ruin.h"
 #include "native/reader.h"
 #include "native/salvage.h"
 #include "open/checks.h"
@@ -203,7 +203,7 @@ static h5ckpt_status open_alone(struct request request, const h5ckpt_open_option
         bool is_step = false;
         status = open_main(&request, out, &is_step, &error);
         if (!status && request.is_step_file && !request.options.flags &&
-            (status = hc_refuse_ruin(*out, &error)))
+            (status = hc_refuse_damaged(*out, &error)))
             hc_error_prefix(&error, "%s", path);
         if (!status)
             status = read_or_salvage(out, &request.options, &error);

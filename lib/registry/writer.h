@@ -11,9 +11,10 @@
 #define HC_REGISTRY_WRITER_H
 
 #include "base/error.h"
+#include "base/mailbox.h"
 #include "catalog/spelling.h"
 #include "h5ckpt_team.h"
-#include "rules/sieve.h"
+#include "rules/item_filter.h"
 #include "storage/publish.h"
 #include "transfer/write.h"
 
@@ -40,14 +41,6 @@ struct hc_plan {
     bool is_reusable;
 };
 
-typedef h5ckpt_status (*hc_save_work)(void *context, h5ckpt_error **err);
-
-/* How a background save has work done by the program's thread, when that next polls or waits. */
-struct hc_relay {
-    h5ckpt_status (*run)(void *owner, hc_save_work work, void *context, h5ckpt_error **err);
-    void *owner;
-};
-
 struct hc_save {
     const h5ckpt_team *team; /* NULL for a team of one */
     const char *path;        /* NULL for memory */
@@ -55,11 +48,12 @@ struct hc_save {
     uint32_t flags;             /* of the options, for the later phases */
     const void *format_options; /* from a call that writes only this format */
     struct hc_source source;
-    const struct hc_sieve *sieve; /* a conversion's, which also hears of texts that collide in the plan */
+    const struct hc_item_filter
+        *filter; /* a conversion's, which also hears of texts that collide in the plan */
     struct hc_stamp stamp;
     struct hc_series series;
-    struct hc_meter meter;
-    struct hc_relay relay; /* set only while the save is on another thread */
+    struct hc_progress progress;
+    struct hc_mailbox *mailbox; /* set only while the save is on another thread */
 
     struct hc_publication publication;
     struct hc_plan *plan;    /* holds a reference */

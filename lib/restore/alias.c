@@ -245,7 +245,7 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
                                  uint32_t flags, h5ckpt_report *report, struct hc_deliveries *deliveries,
                                  h5ckpt_error **err)
 {
-    struct analysis analysis = {file, hc_read_options_of(flags, &(struct hc_meter){0}), report, deliveries,
+    struct analysis analysis = {file, hc_read_options_of(flags, &(struct hc_progress){0}), report, deliveries,
                                 err};
     HC_VECTOR(struct destination) memory = {0};
     bool listed = HC_RESERVE(&memory, count + 1) && HC_RESERVE(&deliveries->list, count), sorted = true;

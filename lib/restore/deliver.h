@@ -1,12 +1,12 @@
-/* The passes of a read into the program's memory: a rehearsal where one is needed, then the real one. */
+/* The passes of a read into the program's memory: a precheck where one is needed, then the real one. */
 #ifndef HC_RESTORE_DELIVER_H
 #define HC_RESTORE_DELIVER_H
 
 #include "transfer/read.h"
 
-static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct hc_meter *meter)
+static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct hc_progress *progress)
 {
-    return (struct hc_read_options){.meter = meter,
+    return (struct hc_read_options){.progress = progress,
                                     .verify = !(flags & H5CKPT_NO_VERIFY),
                                     .allow_overflow = flags & H5CKPT_ALLOW_OVERFLOW};
 }
@@ -15,7 +15,7 @@ static inline struct hc_read_options hc_read_options_of(uint32_t flags, struct h
 uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, uint32_t flags);
 
 /* Finds, without storing anything, values that do not fit and, with H5CKPT_VERIFY_FIRST, damage. */
-h5ckpt_status hc_rehearse(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
-                          uint32_t flags, struct hc_meter *meter, h5ckpt_error **err);
+h5ckpt_status hc_precheck(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
+                          uint32_t flags, struct hc_progress *progress, h5ckpt_error **err);
 
 #endif

@@ -32,13 +32,13 @@ void hc_footprint_of(struct hc_window window, struct hc_footprint *footprint)
 }
 
 /* One of a footprint's runs. Zeroed, it is the first. */
-struct run {
+struct run_cursor {
     uint64_t offset; /* from `low` */
     uint64_t index[H5CKPT_MAX_RANK];
 };
 
 /* False after the last. */
-static bool next_run(const struct hc_footprint *footprint, struct run *run)
+static bool next_run(const struct hc_footprint *footprint, struct run_cursor *run)
 {
     for (size_t axis = 0; axis < footprint->n_axes; axis++) {
         run->offset += footprint->strides[axis];
@@ -52,7 +52,7 @@ static bool next_run(const struct hc_footprint *footprint, struct run *run)
 
 bool hc_footprint_holds(const struct hc_footprint *footprint, uintptr_t address)
 {
-    struct run run = {0};
+    struct run_cursor run = {0};
     do {
         uintptr_t start = footprint->low + run.offset;
         if (start <= address && address - start < footprint->run_size)
@@ -92,7 +92,7 @@ static enum hc_overlap lines_overlap(const struct hc_footprint *starts, uint64_t
     struct interval *lines = hc_array(starts->n_runs, sizeof *lines);
     if (!lines)
         return HC_OVERLAP_NO_MEMORY;
-    struct run run = {0};
+    struct run_cursor run = {0};
     for (uint64_t i = 0; i < starts->n_runs; i++, next_run(starts, &run)) {
         uint64_t start = run.offset % step * (reach / step + 1) + run.offset / step;
         lines[i] = (struct interval){start, start + count};
@@ -188,7 +188,7 @@ static struct cluster cluster_of(const struct hc_footprint *footprints, size_t c
 }
 
 static struct interval units_of(const struct cluster *cluster, const struct hc_footprint *one,
-                                const struct run *run)
+                                const struct run_cursor *run)
 {
     uint64_t start = one->low - cluster->low + run->offset;
     return (struct interval){start >> cluster->shift, (start + one->run_size) >> cluster->shift};
@@ -201,7 +201,7 @@ static enum hc_overlap overlap_by_bitmap(const struct cluster *cluster, uint64_t
         return HC_OVERLAP_NO_MEMORY;
     bool apart = true;
     for (size_t i = 0; apart && i < cluster->count; i++) {
-        struct run run = {0};
+        struct run_cursor run = {0};
         do
             apart = claim_bits(words, units_of(cluster, &cluster->footprints[i], &run), shared);
         while (apart && next_run(&cluster->footprints[i], &run));
@@ -216,7 +216,7 @@ static enum hc_overlap overlap_by_sorting(const struct cluster *cluster, uint64_
     if (!runs)
         return HC_OVERLAP_NO_MEMORY;
     for (size_t i = 0; i < cluster->count; i++) {
-        struct run run = {0};
+        struct run_cursor run = {0};
         do
             *next++ = units_of(cluster, &cluster->footprints[i], &run);
         while (next_run(&cluster->footprints[i], &run));

@@ -19,7 +19,7 @@ struct loading {
     h5ckpt_node **nodes; /* by the selection's ids */
     void **values;       /* by its entries */
     HC_VECTOR(struct hc_delivery) deliveries;
-    struct hc_meter meter;
+    struct hc_progress progress;
 };
 
 /* A node that is spelled exactly comes before a tensor, and that before a node that is spelled alike. */
@@ -101,7 +101,7 @@ static h5ckpt_status allocate(struct loading *loading, const h5ckpt_entry *entry
             hc_prefer_huge_pages(*values, entry->size);
         return *values ? H5CKPT_OK : hc_nomem(err);
     }
-    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->meter);
+    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->progress);
     struct hc_strings strings;
     h5ckpt_status status = hc_strings_read(loading->file, entry->source, &reading, &strings, err);
     *values = give_to_graph(loading->graph, strings.elements);
@@ -127,7 +127,7 @@ static h5ckpt_status check_budget(struct loading *loading, h5ckpt_error **err)
     uint64_t needed = 0;
     for (size_t i = 0; i < loading->selection.entries.count; i++) {
         const h5ckpt_entry *entry = loading->selection.entries.items[i];
-        loading->meter.total += entry->same_as ? 0 : entry->size;
+        loading->progress.total += entry->same_as ? 0 : entry->size;
         needed += hc_entry_memory(entry);
     }
     uint64_t limit = loading->file->max_bytes ? loading->file->max_bytes : hc_file_budget(loading->file);
@@ -152,7 +152,7 @@ static h5ckpt_status fill(struct loading *loading, h5ckpt_error **err)
                                                       : allocate(loading, selection->entries.items[i], err);
     for (size_t i = 0; !status && i < selection->entries.count; i++)
         status = bind(loading, selection->entries.items[i], err);
-    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->meter);
+    struct hc_read_options reading = hc_read_options_of(loading->options.flags, &loading->progress);
     if (!status)
         status = hc_transfer_read(loading->file, loading->deliveries.items, loading->deliveries.count,
                                   &reading, err);
@@ -174,7 +174,7 @@ h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key, const h5ckpt_resto
         status = hc_catalog_init(&loading.selection, HC_OF_SELECTION, err);
     if (status)
         return status;
-    loading.meter = hc_meter_of_restore(&loading.options);
+    loading.progress = hc_progress_of_restore(&loading.options);
     status = select_for(&loading, key ? key : "", err);
     if (!status)
         status = fill(&loading, err);

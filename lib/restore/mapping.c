@@ -46,15 +46,15 @@ uint64_t hc_mappings_size(const hc_mappings *mappings)
 }
 
 h5ckpt_status hc_mappings_stage(hc_mappings *mappings, h5ckpt_file *file, uint32_t flags,
-                                struct hc_meter *meter, h5ckpt_error **err)
+                                struct hc_progress *progress, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < mappings->count; i++) {
         struct hc_mapped *mapped = &mappings->items[i];
-        struct hc_request request = {file, mapped->pair.saved, flags, {.threads = meter->threads}};
-        status = hc_hold(&request, mapped->pair.bound->dtype, &mapped->values, err);
+        struct hc_request request = {file, mapped->pair.saved, flags, {.threads = progress->threads}};
+        status = hc_tensor_cache_get(&request, mapped->pair.bound->dtype, &mapped->values, err);
         if (!status)
-            status = hc_meter_advance(meter, mapped->pair.saved->size, err);
+            status = hc_progress_advance(progress, mapped->pair.saved->size, err);
     }
     return status;
 }

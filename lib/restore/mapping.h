@@ -2,8 +2,8 @@
 #ifndef HC_RESTORE_MAPPING_H
 #define HC_RESTORE_MAPPING_H
 
-#include "restore/holding.h"
 #include "restore/matcher.h"
+#include "restore/tensor_cache.h"
 
 struct hc_mapped {
     struct hc_pair pair;
@@ -17,7 +17,7 @@ void hc_mappings_take(hc_mappings *mappings, struct hc_matcher *matcher);
 uint64_t hc_mappings_size(const hc_mappings *mappings);
 /* Maps and verifies them, and changes nothing of the program's. */
 h5ckpt_status hc_mappings_stage(hc_mappings *mappings, h5ckpt_file *file, uint32_t flags,
-                                struct hc_meter *meter, h5ckpt_error **err);
+                                struct hc_progress *progress, h5ckpt_error **err);
 void hc_mappings_store(const hc_mappings *mappings, h5ckpt_file *file);
 
 #endif

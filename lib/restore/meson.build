@@ -3,7 +3,6 @@ lib_sources += files(
   'deliver.c',
   'findings.c',
   'footprint.c',
-  'holding.c',
   'load.c',
   'mapping.c',
   'match.c',
@@ -14,6 +13,7 @@ lib_sources += files(
   'restore.c',
   'suggest.c',
   'targets.c',
+  'tensor_cache.c',
   'unused.c',
   'verify.c',
 )

@@ -5,7 +5,7 @@
 #include "catalog/lookup.h"
 #include "codec/cast.h"
 #include "restore/findings.h"
-#include "restore/holding.h"
+#include "restore/tensor_cache.h"
 #include "transfer/strings.h"
 
 #include <stdlib.h>
@@ -25,7 +25,8 @@ static h5ckpt_status begin(struct hc_request *request, h5ckpt_file *file, const 
     h5ckpt_status status = hc_restore_options_copy(&options, given, err);
     uint32_t flags =
         options.flags & (H5CKPT_ALLOW_CAST | H5CKPT_ALLOW_OVERFLOW | H5CKPT_VERIFY_FIRST | H5CKPT_NO_VERIFY);
-    *request = (struct hc_request){.file = file, .flags = flags, .meter = hc_meter_of_restore(&options)};
+    *request =
+        (struct hc_request){.file = file, .flags = flags, .progress = hc_progress_of_restore(&options)};
     bool verify = file && !(flags & H5CKPT_NO_VERIFY);
     /* First, since in such a file a missing key or a wrong shape may be damage too. */
     if (!status && verify)
@@ -65,13 +66,13 @@ static h5ckpt_status read_bound(struct hc_request *request, const h5ckpt_entry *
                        hc_key_label(request->saved).text);
     if (bound->dtype == H5CKPT_STRING) {
         const void *elements;
-        h5ckpt_status status = hc_hold(request, H5CKPT_STRING, &elements, err);
+        h5ckpt_status status = hc_tensor_cache_get(request, H5CKPT_STRING, &elements, err);
         return status ? status : hc_strings_store(bound, elements, err);
     }
     struct hc_delivery delivery = {request->saved, bound->pieces->box, bound->pieces->view, bound->dtype};
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
-    request->meter.total = hc_bytes_to_read(&delivery, 1, request->flags);
-    h5ckpt_status status = hc_rehearse(request->file, &delivery, 1, request->flags, &request->meter, err);
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->progress);
+    request->progress.total = hc_bytes_to_read(&delivery, 1, request->flags);
+    h5ckpt_status status = hc_precheck(request->file, &delivery, 1, request->flags, &request->progress, err);
     return status ? status : hc_transfer_read(request->file, &delivery, 1, &reading, err);
 }
 
@@ -123,7 +124,7 @@ h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype,
     h5ckpt_entry *bound;
     status = bind_and_compare(&request, graph, &expected, &bound, err);
     h5ckpt_graph_free(graph);
-    return finish(&request, status ? status : hc_hold(&request, dtype, out, err), err);
+    return finish(&request, status ? status : hc_tensor_cache_get(&request, dtype, out, err), err);
 }
 
 static h5ckpt_status check_range(const struct hc_request *request, h5ckpt_dtype dtype, const void *data,
@@ -151,19 +152,19 @@ static h5ckpt_status read_range(struct hc_request *request, h5ckpt_dtype dtype, 
     h5ckpt_status status = H5CKPT_OK;
     if (dtype == H5CKPT_STRING) {
         const void *elements;
-        status = hc_hold(request, H5CKPT_STRING, &elements, err);
+        status = hc_tensor_cache_get(request, H5CKPT_STRING, &elements, err);
         if (!status && count)
             memcpy(data, (const h5ckpt_bytes *)elements + first, count * sizeof(h5ckpt_bytes));
         return status;
     }
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
-    reading.rehearse =
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->progress);
+    reading.check_only =
         request->flags & H5CKPT_VERIFY_FIRST || hc_cast_can_fail(saved->dtype, dtype, reading.allow_overflow);
-    request->meter.total = count * h5ckpt_dtype_size(saved->dtype) << reading.rehearse;
-    if (reading.rehearse)
+    request->progress.total = count * h5ckpt_dtype_size(saved->dtype) << reading.check_only;
+    if (reading.check_only)
         status = hc_transfer_read_run(request->file, saved, hc_whole_of(saved), first, count, dtype, data,
                                       &reading, err);
-    reading.rehearse = false;
+    reading.check_only = false;
     return status ? status
                   : hc_transfer_read_run(request->file, saved, hc_whole_of(saved), first, count, dtype, data,
                                          &reading, err);

@@ -25,7 +25,7 @@ struct staged_strings {
     struct hc_strings strings;
 };
 
-struct restoration {
+struct restore_call {
     const h5ckpt_team *team;
     h5ckpt_file *file;
     h5ckpt_restore_options options;
@@ -34,11 +34,11 @@ struct restoration {
     HC_VECTOR(struct staged_strings) staged;
     hc_mappings mappings;
     hc_roots roots;
-    struct hc_meter meter;
+    struct hc_progress progress;
 };
 
 /* False if memory ran out. Targets of one graph mostly follow each other. */
-static bool add_root(struct restoration *work, h5ckpt_graph *graph)
+static bool add_root(struct restore_call *work, h5ckpt_graph *graph)
 {
     const h5ckpt_node *root = h5ckpt_root(graph);
     return !root || (work->roots.count && work->roots.items[work->roots.count - 1] == root) ||
@@ -46,7 +46,7 @@ static bool add_root(struct restoration *work, h5ckpt_graph *graph)
 }
 
 /* end() is due whatever this returns. `has_roots` is false if memory ran out for them. */
-static h5ckpt_status begin(struct restoration *work, bool by_id, bool has_roots,
+static h5ckpt_status begin(struct restore_call *work, bool by_id, bool has_roots,
                            const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_restore_options_copy(&work->options, options, err);
@@ -59,14 +59,14 @@ static h5ckpt_status begin(struct restoration *work, bool by_id, bool has_roots,
         hc_error_prefix(err, "%s: cannot restore (nothing was changed)", work->file->path);
         return H5CKPT_ERR_CHECKSUM;
     }
-    work->meter = hc_meter_of_restore(&work->options);
+    work->progress = hc_progress_of_restore(&work->options);
     h5ckpt_report *report = has_roots ? hc_array(1, sizeof *report) : NULL;
     return report
                ? hc_matcher_init(&work->matcher, work->file, by_id, &work->roots, &work->options, report, err)
                : hc_nomem(err);
 }
 
-static void end(struct restoration *work)
+static void end(struct restore_call *work)
 {
     for (size_t i = 0; i < work->staged.count; i++)
         hc_strings_free(&work->staged.items[i].strings);
@@ -78,7 +78,7 @@ static void end(struct restoration *work)
     hc_matcher_free(&work->matcher);
 }
 
-static h5ckpt_status explain(const struct restoration *work, h5ckpt_status status, const char *outcome,
+static h5ckpt_status explain(const struct restore_call *work, h5ckpt_status status, const char *outcome,
                              h5ckpt_error **err)
 {
     if (status)
@@ -86,12 +86,12 @@ static h5ckpt_status explain(const struct restoration *work, h5ckpt_status statu
     return status;
 }
 
-static h5ckpt_status refused(const struct restoration *work, h5ckpt_status status, h5ckpt_error **err)
+static h5ckpt_status refused(const struct restore_call *work, h5ckpt_status status, h5ckpt_error **err)
 {
     return explain(work, status, "cannot restore (nothing was changed)", err);
 }
 
-static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
+static h5ckpt_status validate(struct restore_call *work, h5ckpt_error **err)
 {
     struct hc_matcher *matcher = &work->matcher;
     hc_match_conclude(matcher);
@@ -108,15 +108,15 @@ static h5ckpt_status validate(struct restoration *work, h5ckpt_error **err)
 }
 
 /* Reads the strings and makes the checks that need data, all without touching the program's memory. */
-static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
+static h5ckpt_status stage(struct restore_call *work, h5ckpt_error **err)
 {
     const struct hc_pair *pairs = work->matcher.pairs.items;
     uint32_t flags = work->options.flags;
-    work->meter.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags) +
-                        hc_mappings_size(&work->mappings);
+    work->progress.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags) +
+                           hc_mappings_size(&work->mappings);
     for (size_t i = 0; i < work->matcher.pairs.count; i++)
-        work->meter.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
-    struct hc_read_options reading = hc_read_options_of(flags, &work->meter);
+        work->progress.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
+    struct hc_read_options reading = hc_read_options_of(flags, &work->progress);
     for (size_t i = 0; i < work->matcher.pairs.count; i++) {
         if (pairs[i].saved->dtype != H5CKPT_STRING)
             continue;
@@ -127,12 +127,12 @@ static h5ckpt_status stage(struct restoration *work, h5ckpt_error **err)
         if (status)
             return status;
     }
-    h5ckpt_status status = hc_mappings_stage(&work->mappings, work->file, flags, &work->meter, err);
+    h5ckpt_status status = hc_mappings_stage(&work->mappings, work->file, flags, &work->progress, err);
     if (!status)
         status = hc_open_sources(work->file, work->deliveries.list.items, work->deliveries.list.count, err);
     return status ? status
-                  : hc_rehearse(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
-                                &work->meter, err);
+                  : hc_precheck(work->file, work->deliveries.list.items, work->deliveries.list.count, flags,
+                                &work->progress, err);
 }
 
 /* The binding takes the new storage, and the old is freed with the rest of the staging. */
@@ -152,9 +152,9 @@ static h5ckpt_status store_strings(struct staged_strings *staged, h5ckpt_error *
     return status;
 }
 
-static h5ckpt_status store(struct restoration *work, h5ckpt_error **err)
+static h5ckpt_status store(struct restore_call *work, h5ckpt_error **err)
 {
-    struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->meter);
+    struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->progress);
     reading.single_thread = work->deliveries.overlapping;
     h5ckpt_status status =
         hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
@@ -165,7 +165,7 @@ static h5ckpt_status store(struct restoration *work, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status carry_out(struct restoration *work, h5ckpt_error **err)
+static h5ckpt_status carry_out(struct restore_call *work, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_team_agree(work->team, validate(work, err), err);
     if (status || work->options.flags & H5CKPT_DRY_RUN)
@@ -200,7 +200,7 @@ static h5ckpt_status pool_matches(const h5ckpt_team *team, struct hc_matcher *ma
 h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_graph *graph,
                          const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
-    struct restoration work = {.team = team, .file = file};
+    struct restore_call work = {.team = team, .file = file};
     struct hc_visit_range range = {0};
     h5ckpt_status status = begin(&work, false, add_root(&work, graph), options, err);
     if (!status)
@@ -209,7 +209,7 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
         status = refused(&work, hc_pair_nodes(&work.matcher, h5ckpt_root(graph), 0, &range, err), err);
     status = hc_team_agree(team, status, err);
     if (!status)
-        status = hc_team_choose_threads(team, &work.meter.threads, err);
+        status = hc_team_choose_threads(team, &work.progress.threads, err);
     if (!status)
         status = refused(&work, hc_join_rows(team, graph, err), err);
     if (!status) {
@@ -252,7 +252,7 @@ h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char *path, h5c
 h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targets, size_t n_targets,
                                    const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
-    struct restoration work = {.file = file};
+    struct restore_call work = {.file = file};
     bool has_roots = true;
     for (size_t i = 0; targets && i < n_targets; i++)
         has_roots = has_roots && add_root(&work, hc_graph_of(targets[i].node));

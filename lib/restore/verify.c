@@ -51,13 +51,13 @@ static void report_unverifiable(h5ckpt_report *report, const h5ckpt_file *file)
     }
 }
 
-static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_meter *meter, h5ckpt_report *report,
-                                    h5ckpt_error **err)
+static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_progress *progress,
+                                    h5ckpt_report *report, h5ckpt_error **err)
 {
     size_t n_entries = file->catalog.entries.count, count = 0;
     struct hc_delivery *deliveries = hc_array(n_entries, sizeof *deliveries);
     struct hc_read_options reading = {
-        .meter = meter, .verify = true, .damage = hc_array(n_entries, sizeof *reading.damage)};
+        .progress = progress, .verify = true, .damage = hc_array(n_entries, sizeof *reading.damage)};
     h5ckpt_status status = deliveries && reading.damage ? H5CKPT_OK : hc_nomem(err);
     for (size_t i = 0; !status && i < n_entries; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
@@ -65,7 +65,7 @@ static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_meter *me
         if (!entry->problem && !entry->same_as && !hc_entry_check_verifiable(entry, NULL))
             deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
     }
-    meter->total = hc_bytes_to_read(deliveries, count, 0);
+    progress->total = hc_bytes_to_read(deliveries, count, 0);
     if (!status && !file->catalog.checksums_lost)
         status = hc_transfer_read(file, deliveries, count, &reading, err);
     for (size_t i = 0; reading.damage && i < n_entries; i++) {
@@ -92,10 +92,10 @@ static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, 
 }
 
 /* The first finding gives the status, so damage comes before what was only not read. */
-static h5ckpt_status find_faults(h5ckpt_file *file, struct hc_meter *meter, h5ckpt_report *report,
+static h5ckpt_status find_faults(h5ckpt_file *file, struct hc_progress *progress, h5ckpt_report *report,
                                  h5ckpt_error **err)
 {
-    h5ckpt_status status = verify_tensors(file, meter, report, err);
+    h5ckpt_status status = verify_tensors(file, progress, report, err);
     report_problems(report, file, false);
     if (!status)
         status = verify_structure(file, report, err);
@@ -111,8 +111,8 @@ h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *opt
     if (status || !file)
         return status ? status : hc_fail(err, H5CKPT_ERR_INVALID, "the file to verify is NULL");
     h5ckpt_report *report = hc_array(1, sizeof *report);
-    struct hc_meter meter = hc_meter_of_restore(&checked);
-    status = report ? find_faults(file, &meter, report, err) : hc_nomem(err);
+    struct hc_progress progress = hc_progress_of_restore(&checked);
+    status = report ? find_faults(file, &progress, report, err) : hc_nomem(err);
     if (status)
         hc_error_prefix(err, "%s", file->path);
     else

@@ -11,7 +11,7 @@ struct copying {
     struct hc_selecting *work;
     const bool *kept;
     const char *const *root_metadata;
-    const struct hc_sieve *sieve;
+    const struct hc_item_filter *filter;
 };
 
 /* Whether a pair of the list, from `pairs` on, has this name. */
@@ -30,11 +30,12 @@ static h5ckpt_status add_text(const struct copying *copying, const h5ckpt_node *
     const char *existing = h5ckpt_metadata(copy, name);
     if (existing && !strcmp(existing, item.value))
         return H5CKPT_OK;
-    const struct hc_sieve *sieve = copying->sieve;
+    const struct hc_item_filter *filter = copying->filter;
     bool passes = true;
-    h5ckpt_status status = sieve && sieve->metadata ? sieve->metadata(sieve->context, source, item, existing,
-                                                                      &passes, copying->work->err)
-                                                    : H5CKPT_OK;
+    h5ckpt_status status =
+        filter && filter->metadata
+            ? filter->metadata(filter->context, source, item, existing, &passes, copying->work->err)
+            : H5CKPT_OK;
     return status || existing || !passes ? status
                                          : hc_node_add_metadata(copy, name, item.value, copying->work->err);
 }
@@ -153,23 +154,23 @@ static h5ckpt_status set_root_metadata(const struct copying *copying)
 
 static h5ckpt_status note_unlisted(const struct copying *copying)
 {
-    const struct hc_sieve *sieve = copying->sieve;
+    const struct hc_item_filter *filter = copying->filter;
     h5ckpt_status status = H5CKPT_OK;
-    for (const struct hc_problem *problem = sieve->unlisted; !status && problem->status; problem++) {
+    for (const struct hc_problem *problem = filter->unlisted; !status && problem->status; problem++) {
         bool is_taken = true;
         if (problem->node)
             status =
                 find_whether_taken(copying, (struct hc_subject){problem->node, problem->entry}, &is_taken);
         if (!status && is_taken)
-            sieve->note_unlisted(sieve->context, problem);
+            filter->note_unlisted(filter->context, problem);
     }
     return status;
 }
 
 h5ckpt_status hc_select_metadata(struct hc_selecting *work, const bool *kept,
-                                 const char *const *root_metadata, const struct hc_sieve *sieve)
+                                 const char *const *root_metadata, const struct hc_item_filter *filter)
 {
-    struct copying copying = {work, kept, root_metadata, sieve};
+    struct copying copying = {work, kept, root_metadata, filter};
     h5ckpt_status status = H5CKPT_OK;
     for (uint32_t number = 1; !status && number < work->walk.visits.count; number++)
         status = copy_texts(&copying, number);
@@ -177,5 +178,5 @@ h5ckpt_status hc_select_metadata(struct hc_selecting *work, const bool *kept,
         status = move_outlines(&copying);
     if (!status)
         status = set_root_metadata(&copying);
-    return status || !sieve || !sieve->unlisted ? status : note_unlisted(&copying);
+    return status || !filter || !filter->unlisted ? status : note_unlisted(&copying);
 }

@@ -14,10 +14,10 @@ struct hc_selecting {
      * rules match. */
     struct hc_walk walk;
     HC_VECTOR(uint32_t)
-    holders;            /* the copies that stay for the metadata of a tensor that the sieve left out */
+    holders;            /* the copies that stay for the metadata of a tensor that the item filter left out */
     bool names_are_new; /* none that the visit in hand gives its partner can be there already */
     struct hc_text path;
-    bool has_lost_an_edge; /* to the sieve */
+    bool has_lost_an_edge; /* to the item filter */
     h5ckpt_error **err;
 };
 

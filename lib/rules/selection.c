@@ -25,11 +25,11 @@ static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, co
                        hc_key_label(existing).text);
     if (existing)
         return H5CKPT_OK;
-    const struct hc_sieve *sieve = work->choice->sieve;
+    const struct hc_item_filter *filter = work->choice->filter;
     h5ckpt_dtype dtype = stored_dtype(work->choice, source->dtype);
     bool passes = true;
     h5ckpt_status status =
-        sieve ? sieve->tensor(sieve->context, source, dtype, &passes, work->err) : H5CKPT_OK;
+        filter ? filter->tensor(filter->context, source, dtype, &passes, work->err) : H5CKPT_OK;
     if (!status && !passes && source->node->metadata.count && !HC_APPEND(&work->holders, node->id))
         status = hc_nomem(work->err);
     if (status || !passes)
@@ -213,9 +213,9 @@ static void prune(const struct hc_catalog *selection, const bool *kept)
     }
 }
 
-static h5ckpt_status sift_names(struct hc_selecting *work, h5ckpt_node *node, struct hc_names *names)
+static h5ckpt_status filter_names(struct hc_selecting *work, h5ckpt_node *node, struct hc_names *names)
 {
-    const struct hc_sieve *sieve = work->choice->sieve;
+    const struct hc_item_filter *filter = work->choice->filter;
     h5ckpt_status status = H5CKPT_OK;
     size_t count = 0;
     for (size_t i = 0; !status && i < names->count; i++) {
@@ -223,7 +223,7 @@ static h5ckpt_status sift_names(struct hc_selecting *work, h5ckpt_node *node, st
         const h5ckpt_entry *entry = names == &node->entries ? item.value : NULL;
         bool passes = true;
         status =
-            sieve->name(sieve->context, node, item.name, entry ? entry->source : NULL, &passes, work->err);
+            filter->name(filter->context, node, item.name, entry ? entry->source : NULL, &passes, work->err);
         if (passes)
             names->items[count++] = item;
         work->has_lost_an_edge |= !passes && !entry;
@@ -240,15 +240,15 @@ static h5ckpt_status settle(struct hc_selecting *work)
     keep_selected(work, kept);
     h5ckpt_status status =
         keep_ancestors(work->selection, kept)
-            ? hc_select_metadata(work, kept, work->choice->root_metadata, work->choice->sieve)
+            ? hc_select_metadata(work, kept, work->choice->root_metadata, work->choice->filter)
             : hc_nomem(work->err);
     prune(work->selection, kept);
-    const struct hc_sieve *sieve = work->choice->sieve;
-    for (size_t id = 0; !status && sieve && sieve->name && id < work->selection->nodes.count; id++) {
+    const struct hc_item_filter *filter = work->choice->filter;
+    for (size_t id = 0; !status && filter && filter->name && id < work->selection->nodes.count; id++) {
         h5ckpt_node *node = work->selection->nodes.items[id];
-        status = sift_names(work, node, &node->entries);
+        status = filter_names(work, node, &node->entries);
         if (!status)
-            status = sift_names(work, node, &node->children);
+            status = filter_names(work, node, &node->children);
     }
     free(kept);
     return status;

@@ -3,7 +3,7 @@
 #define HC_RULES_SELECTION_H
 
 #include "rules/automaton.h"
-#include "rules/sieve.h"
+#include "rules/item_filter.h"
 
 struct hc_choice {
     const h5ckpt_node *root;
@@ -11,8 +11,8 @@ struct hc_choice {
     struct hc_automaton *automaton;
     const char *const *root_metadata; /* NULL, or names and values in turn, which win over the root's own */
     h5ckpt_dtype cast_floats, cast_integers;
-    const struct hc_sieve *sieve; /* optional */
-    bool keeps_shards;            /* of a file's tensors, which are otherwise joined */
+    const struct hc_item_filter *filter; /* optional */
+    bool keeps_shards;                   /* of a file's tensors, which are otherwise joined */
     /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,
      * and nodes with nothing in or below them go. */
     bool is_flat;

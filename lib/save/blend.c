@@ -19,7 +19,8 @@ enum { STEP_ELEMENTS = 1 << 18 };
 static h5ckpt_status read_source(struct hc_input_tensor source, uint64_t first, uint64_t count,
                                  h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
 {
-    struct hc_read_options options = {.meter = &(struct hc_meter){0}, .verify = true, .single_thread = true};
+    struct hc_read_options options = {
+        .progress = &(struct hc_progress){0}, .verify = true, .single_thread = true};
     struct hc_box whole = {hc_origin, hc_entry_grid(source.entry).shape};
     h5ckpt_status status =
         hc_transfer_read_run(source.file, source.entry, whole, first, count, dtype, out, &options, err);

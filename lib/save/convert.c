@@ -81,7 +81,7 @@ static h5ckpt_status count_shared_overflows(const struct hc_save *save, h5ckpt_e
             writes[count++] = hc_write_of(shared->items[i], NULL);
     }
     h5ckpt_status status = hc_transfer_write(&save->source, writes, count, NULL,
-                                             &(struct hc_meter){.threads = save->meter.threads}, err);
+                                             &(struct hc_progress){.threads = save->progress.threads}, err);
     free(writes);
     return status;
 }
@@ -92,7 +92,7 @@ static h5ckpt_status convert(struct conversion *conversion, h5ckpt_error **err)
     struct hc_save save;
     conversion->losses =
         (struct hc_losses){conversion->request.source.file, conversion->options.flags, &conversion->lost};
-    conversion->request.choice.sieve = &conversion->losses.sieve;
+    conversion->request.choice.filter = &conversion->losses.filter;
     h5ckpt_status status = hc_losses_begin(&conversion->losses, &save, err);
     if (status)
         return status;

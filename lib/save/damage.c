@@ -70,17 +70,17 @@ static bool needs_reading(const struct hc_damage *damage, const h5ckpt_entry *se
 static h5ckpt_status read_selected(struct hc_damage *damage, const struct hc_save_request *request,
                                    const struct hc_catalog *selection, bool verify, h5ckpt_error **err)
 {
-    struct hc_meter meter = hc_meter_of_save(request->options);
+    struct hc_progress progress = hc_progress_of_save(request->options);
     for (size_t i = 0; i < selection->entries.count; i++) {
         if (needs_reading(damage, selection->entries.items[i]))
-            meter.total += selection->entries.items[i]->source->size;
+            progress.total += selection->entries.items[i]->source->size;
     }
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         if (needs_reading(damage, selection->entries.items[i]))
             status = try_reading(damage, request->source.file,
                                  hc_entry_origin(selection->entries.items[i]->source),
-                                 &(struct hc_read_options){.meter = &meter, .verify = verify}, err);
+                                 &(struct hc_read_options){.progress = &progress, .verify = verify}, err);
     }
     for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
         const h5ckpt_entry *entry = damage->catalog->entries.items[i];
@@ -107,7 +107,7 @@ static h5ckpt_status select_and_read(struct hc_damage *damage, const struct hc_s
     if (status)
         return status;
     struct hc_choice choice = request->choice;
-    choice.sieve = &(struct hc_sieve){damage, pass_over_known};
+    choice.filter = &(struct hc_item_filter){damage, pass_over_known};
     status = hc_select_for_save(NULL, H5CKPT_OK, choice, request->options, &selection, err);
     if (!status)
         status = read_selected(damage, request, &selection, verify, err);

@@ -3,7 +3,8 @@
 #ifndef HC_SAVE_JOB_H
 #define HC_SAVE_JOB_H
 
-#include "save/relay.h"
+#include "base/mailbox.h"
+#include "h5ckpt_team.h"
 
 /* The status and the error are the thread's until the mailbox has ended. While a job is listed, an exit on
  * any thread may use it, so its owner may only serve the mailbox. */

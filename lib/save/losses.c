@@ -71,8 +71,8 @@ static h5ckpt_status heed_writer(struct hc_losses *losses, h5ckpt_status status,
     return is_refusal ? H5CKPT_OK : status;
 }
 
-static h5ckpt_status sift_tensor(void *context, const h5ckpt_entry *source, h5ckpt_dtype stored, bool *passes,
-                                 h5ckpt_error **err)
+static h5ckpt_status filter_tensor(void *context, const h5ckpt_entry *source, h5ckpt_dtype stored,
+                                   bool *passes, h5ckpt_error **err)
 {
     struct hc_losses *losses = context;
     const h5ckpt_entry *twin = hc_damaged_twin(losses->damage, source), *entry = twin ? twin : source;
@@ -104,8 +104,8 @@ static h5ckpt_status sift_tensor(void *context, const h5ckpt_entry *source, h5ck
     return heed_writer(losses, status, error, status && is_new(losses, source, NULL), source, err);
 }
 
-static h5ckpt_status sift_name(void *context, const h5ckpt_node *node, const char *name,
-                               const h5ckpt_entry *source, bool *passes, h5ckpt_error **err)
+static h5ckpt_status filter_name(void *context, const h5ckpt_node *node, const char *name,
+                                 const h5ckpt_entry *source, bool *passes, h5ckpt_error **err)
 {
     struct hc_losses *losses = context;
     const struct hc_writer *writer = losses->save->plan->writer;
@@ -131,8 +131,8 @@ static bool is_made_up(const h5ckpt_node *node, struct hc_item item)
            hc_find_subject(node, item.name, &subject) && subject.entry && subject.entry->dtype != H5CKPT_U8;
 }
 
-static h5ckpt_status sift_metadata(void *context, const h5ckpt_node *source, struct hc_item item,
-                                   bool collides, bool *passes, h5ckpt_error **err)
+static h5ckpt_status filter_metadata(void *context, const h5ckpt_node *source, struct hc_item item,
+                                     bool collides, bool *passes, h5ckpt_error **err)
 {
     struct hc_losses *losses = context;
     const struct hc_writer *writer = losses->save->plan->writer;
@@ -160,8 +160,8 @@ static void note_unlisted(void *context, const struct hc_problem *problem)
 h5ckpt_status hc_losses_begin(struct hc_losses *losses, const struct hc_save *save, h5ckpt_error **err)
 {
     losses->save = save;
-    losses->sieve = (struct hc_sieve){losses,        sift_tensor, sift_metadata, losses->file->left_out,
-                                      note_unlisted, sift_name};
+    losses->filter = (struct hc_item_filter){
+        losses, filter_tensor, filter_metadata, losses->file->left_out, note_unlisted, filter_name};
     losses->report = hc_array(1, sizeof *losses->report);
     losses->mismatches = hc_array(1, sizeof *losses->mismatches);
     if (!losses->report || !losses->mismatches)

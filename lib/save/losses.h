@@ -12,14 +12,14 @@ struct hc_losses {
     const struct hc_damage *damage; /* what a salvage leaves out */
 
     const struct hc_save *save;
-    struct hc_sieve sieve;
+    struct hc_item_filter filter;
     h5ckpt_report *report;     /* a finding for each loss, tolerated if a flag accepts it */
     h5ckpt_report *mismatches; /* the tensors about which the inputs of a merge disagree */
     struct hc_map seen;        /* the items that are in the report */
     h5ckpt_entry unreadable;   /* the first loss that only the input could make good, if `problem` is set */
 };
 
-/* Makes the report, and the sieve that fills it while `save` is planned. */
+/* Makes the report, and the item filter that fills it while `save` is planned. */
 h5ckpt_status hc_losses_begin(struct hc_losses *losses, const struct hc_save *save, h5ckpt_error **err);
 /* Once the save is planned. Fails, with a list of them, if there are mismatches, or losses that no flag
  * accepts. */

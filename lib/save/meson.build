@@ -8,7 +8,6 @@ lib_sources += files(
   'outlines.c',
   'overlay.c',
   'pipeline.c',
-  'relay.c',
   'save.c',
   'saver.c',
   'shard_owner.c',

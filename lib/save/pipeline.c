@@ -152,10 +152,10 @@ static h5ckpt_status list_writes(struct hc_save *save, h5ckpt_error **err)
         n_blocks += hc_ceil_div(plan->placed.items[i].piece->size, HC_BLOCK_BYTES);
         save->written_bytes += plan->placed.items[i].piece->size;
     }
-    save->meter.total = save->written_bytes;
+    save->progress.total = save->written_bytes;
     for (size_t i = 0; i < plan->shared.count; i++)
-        save->meter.total += plan->shared.items[i].piece->size;
-    save->meter.ahead = save->meter.done - (save->meter.total - save->written_bytes);
+        save->progress.total += plan->shared.items[i].piece->size;
+    save->progress.ahead = save->progress.done - (save->progress.total - save->written_bytes);
     save->writes = hc_array(plan->placed.count, sizeof *save->writes);
     save->checksums = hc_array(plan->writer->has_checksums ? n_blocks : 0, sizeof *save->checksums);
     if (!save->writes || !save->checksums)
@@ -173,7 +173,7 @@ static void tell_bytes(const struct hc_save *save)
     if (save->options->written_bytes)
         *save->options->written_bytes = save->written_bytes;
     if (save->options->shared_bytes)
-        *save->options->shared_bytes = save->meter.total - save->written_bytes;
+        *save->options->shared_bytes = save->progress.total - save->written_bytes;
 }
 
 h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *request, h5ckpt_error **err)
@@ -185,11 +185,11 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .options = request->options,
                              .format_options = request->format_options,
                              .source = request->source,
-                             .sieve = request->choice.sieve,
+                             .filter = request->choice.filter,
                              .flags = request->options->flags,
                              .stamp = request->stamp,
                              .series = request->series,
-                             .meter = hc_meter_of_save(request->options),
+                             .progress = hc_progress_of_save(request->options),
                              .publication = HC_NO_PUBLICATION};
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
     save->source.allow_overflow = request->options->flags & H5CKPT_ALLOW_OVERFLOW;
@@ -209,7 +209,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
         status = hc_graph_refresh(request->graph, err);
     status = agree_on_target(save, status, err);
     if (!status)
-        status = hc_team_choose_threads(save->team, &save->meter.threads, err);
+        status = hc_team_choose_threads(save->team, &save->progress.threads, err);
     if (!status && request->graph)
         status = hc_join_rows(save->team, request->graph, err);
     if (!status)

@@ -48,7 +48,7 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
         hc_prefer_huge_pages(saver->buffer, saver->capacity);
     }
     return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, saver->save.source.allow_overflow,
-                                &saver->save.meter, err);
+                                &saver->save.progress, err);
 }
 
 static h5ckpt_status leave_calling_thread(h5ckpt_saver *saver, h5ckpt_error **err)
@@ -81,7 +81,7 @@ static void *finish_save(void *argument)
     h5ckpt_saver *saver = argument;
     free_oversized(saver);
     /* The progress callback belongs to the calling thread. */
-    saver->save.meter.progress = NULL;
+    saver->save.progress.callback = NULL;
     saver->job.status = hc_save_write(&saver->save, &saver->job.error);
     if (!saver->save.team)
         publish(saver);
@@ -93,16 +93,17 @@ static void launch(h5ckpt_saver *saver, const h5ckpt_team *team)
 {
     struct hc_job *job = &saver->job;
     *job = (struct hc_job){.path = job->path,
+                           .mailbox = HC_NEW_MAILBOX,
                            .team = team,
                            .awaits_commit = saver->save.team != NULL,
                            .token = saver->save.publication.token};
     saver->in_flight = true;
     saver->owner = getpid();
-    saver->save.relay = hc_mailbox_open(&job->mailbox);
+    saver->save.mailbox = &job->mailbox;
     job->has_thread = hc_jobs_are_awaited() && hc_thread_start(&job->thread, finish_save, saver) == 0;
     /* Better a pause than no checkpoint. The result is still told by the next wait. */
     if (!job->has_thread) {
-        saver->save.relay = (struct hc_relay){0};
+        saver->save.mailbox = NULL;
         finish_save(saver);
     }
     hc_job_list(job);
@@ -170,7 +171,7 @@ static void conclude(h5ckpt_saver *saver)
     hc_job_unlist(job);
     hc_job_join(job);
     if (job->awaits_commit) {
-        saver->save.relay = (struct hc_relay){0};
+        saver->save.mailbox = NULL;
         publish(saver);
     }
     saver->in_flight = job->awaits_commit = false;

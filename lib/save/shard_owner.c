@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct search {
+struct owner_search {
     const struct hc_publication *publication;
     const struct hc_head *head;
     const char *path;
@@ -47,7 +47,7 @@ static bool is_at(const struct hc_head *head, const struct stat *about)
 /* By identity, since an index can spell a name in many ways. */
 static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error **err)
 {
-    struct search *search = context;
+    struct owner_search *search = context;
     if (!name || hc_map_find(&search->examined, name, strlen(name), NULL))
         return H5CKPT_OK;
     char *path = hc_path_beside(search->path, name);
@@ -60,7 +60,7 @@ static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error
 
 /* Unlike a format's list of references, this has the shards that no save would delete: PyTorch's, and
  * Keras's, of which a group may have several. */
-static h5ckpt_status examine_weight_map(struct search *search, json_t *weight_map, h5ckpt_error **err)
+static h5ckpt_status examine_weight_map(struct owner_search *search, json_t *weight_map, h5ckpt_error **err)
 {
     struct hc_item *members;
     size_t count;
@@ -74,7 +74,7 @@ static h5ckpt_status examine_weight_map(struct search *search, json_t *weight_ma
     return status;
 }
 
-static h5ckpt_status examine_index(struct search *search, const char *path, h5ckpt_error **err)
+static h5ckpt_status examine_index(struct owner_search *search, const char *path, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     struct hc_probe probe = {0};
@@ -94,7 +94,7 @@ static h5ckpt_status examine_index(struct search *search, const char *path, h5ck
 
 static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_error **err)
 {
-    struct search *search = context;
+    struct owner_search *search = context;
     if (search->owner || !may_be_index(name, search->path + hc_folder_length(search->path)))
         return H5CKPT_OK;
     char *path = hc_path_beside(search->path, name);
@@ -112,7 +112,7 @@ static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_e
     return status;
 }
 
-static h5ckpt_status find_owner(struct search *search, h5ckpt_error **err)
+static h5ckpt_status find_owner(struct owner_search *search, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     char *folder = hc_path_beside(search->path, ".");
@@ -125,7 +125,7 @@ static h5ckpt_status find_owner(struct search *search, h5ckpt_error **err)
 h5ckpt_status hc_refuse_shard(const struct hc_publication *publication, const struct hc_head *head,
                               const char *path, bool may_be_indexed, h5ckpt_error **err)
 {
-    struct search search = {publication, head, path};
+    struct owner_search search = {publication, head, path};
     bool is_part = is_named_as_part(path + hc_folder_length(path));
     h5ckpt_status status = may_be_indexed && !is_part ? find_owner(&search, err) : H5CKPT_OK;
     if (!status && (is_part || search.owner))

@@ -14,7 +14,7 @@
 #include <string.h>
 
 /* Until the catalog is finished, an entry's `index` is the number of its slot. */
-struct slot {
+struct tensor_slot {
     h5ckpt_entry *entry;
     struct hc_blend *blend;
 };
@@ -22,7 +22,7 @@ struct slot {
 struct uniting {
     const struct hc_inputs *inputs;
     struct hc_catalog *catalog;
-    HC_VECTOR(struct slot) slots;
+    HC_VECTOR(struct tensor_slot) slots;
     HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
 };
@@ -37,33 +37,33 @@ struct newcomer {
 };
 
 /* Where a tensor of the input went. */
-struct destination {
+struct merged_tensor {
     h5ckpt_entry *entry;
     bool has_others;
 };
 
 /* One input's turn. */
-struct layer {
+struct merge_input {
     struct uniting *all;
     size_t number;
     const h5ckpt_file *file;
     bool meets_dotted_names;
     struct hc_walk walk; /* a visit's partner is the merged node */
     HC_VECTOR(struct newcomer) newcomers;
-    struct destination *destinations; /* by entry index */
-    struct hc_map texts;              /* the metadata that this input has set: a node's id, then the name */
+    struct merged_tensor *destinations; /* by entry index */
+    struct hc_map texts;                /* the metadata that this input has set: a node's id, then the name */
     struct hc_text scratch;
 };
 
-static struct hc_input_tensor *source_of(const struct layer *layer, const h5ckpt_entry *merged)
+static struct hc_input_tensor *source_of(const struct merge_input *layer, const h5ckpt_entry *merged)
 {
     return &layer->all->slots.items[merged->index].blend->sources[layer->number];
 }
 
 /* Where an earlier input shares a node, this one may have a copy under each of its names. */
-static h5ckpt_status add_source(struct layer *layer, h5ckpt_entry *merged, const h5ckpt_entry *entry)
+static h5ckpt_status add_source(struct merge_input *layer, h5ckpt_entry *merged, const h5ckpt_entry *entry)
 {
-    struct destination *destination = &layer->destinations[entry->index];
+    struct merged_tensor *destination = &layer->destinations[entry->index];
     destination->has_others |= destination->entry && destination->entry != merged;
     destination->entry = merged;
     struct hc_input_tensor *source = source_of(layer, merged);
@@ -83,20 +83,20 @@ static h5ckpt_status add_slot(struct uniting *all, h5ckpt_node *node, const h5ck
     (*merged)->source_key = entry->source_key;
     struct hc_blend *blend = hc_arena_array(hc_catalog_arena(all->catalog), 1,
                                             sizeof *blend + all->inputs->count * sizeof *blend->sources);
-    if (!blend || !HC_APPEND(&all->slots, (struct slot){*merged, blend}))
+    if (!blend || !HC_APPEND(&all->slots, (struct tensor_slot){*merged, blend}))
         return hc_nomem(all->err);
     blend->count = all->inputs->count;
     return H5CKPT_OK;
 }
 
-static h5ckpt_status add_newcomer(struct layer *layer, struct newcomer newcomer)
+static h5ckpt_status add_newcomer(struct merge_input *layer, struct newcomer newcomer)
 {
     return HC_APPEND(&layer->newcomers, newcomer) ? H5CKPT_OK : hc_nomem(layer->all->err);
 }
 
 /* The partner of an earlier visit to the same node, or NULL. A shared node stays shared, unless each path to
  * it may stand for another tensor of an earlier input; then only a cycle does. */
-static h5ckpt_node *shared_partner(const struct layer *layer, const struct hc_visit *child)
+static h5ckpt_node *shared_partner(const struct merge_input *layer, const struct hc_visit *child)
 {
     const struct hc_visit *visits = layer->walk.visits.items;
     uint32_t number = hc_walk_first_visit(&layer->walk, child->node);
@@ -107,7 +107,7 @@ static h5ckpt_node *shared_partner(const struct layer *layer, const struct hc_vi
     return number ? visits[number].partner : NULL;
 }
 
-static h5ckpt_status follow_edge(struct layer *layer, uint32_t number, struct hc_item edge)
+static h5ckpt_status follow_edge(struct merge_input *layer, uint32_t number, struct hc_item edge)
 {
     h5ckpt_error **err = layer->all->err;
     h5ckpt_node *parent = layer->walk.visits.items[number].partner;
@@ -131,7 +131,7 @@ static h5ckpt_status follow_edge(struct layer *layer, uint32_t number, struct hc
     return status ? status : hc_walk_add(&layer->walk, &child, err);
 }
 
-static h5ckpt_status expand(struct layer *layer, uint32_t number)
+static h5ckpt_status expand(struct merge_input *layer, uint32_t number)
 {
     struct hc_visit visit = layer->walk.visits.items[number];
     h5ckpt_status status = H5CKPT_OK;
@@ -160,7 +160,7 @@ static bool spell_dotted(const h5ckpt_node *node, const char *name, struct hc_te
 }
 
 /* Looks for the tensor under its dotted name and, if it is a variable's value, under the variable's. */
-static bool find_alike(struct layer *layer, const struct newcomer *newcomer, struct hc_alike *alike)
+static bool find_alike(struct merge_input *layer, const struct newcomer *newcomer, struct hc_alike *alike)
 {
     struct hc_text *dotted = &layer->scratch;
     const h5ckpt_node *root = hc_catalog_root(layer->all->catalog);
@@ -176,7 +176,7 @@ static bool find_alike(struct layer *layer, const struct newcomer *newcomer, str
 }
 
 /* The exact spelling has won already, and none of this input's new tensors can be found yet. */
-static h5ckpt_status match_alike(struct layer *layer, struct newcomer *newcomer)
+static h5ckpt_status match_alike(struct merge_input *layer, struct newcomer *newcomer)
 {
     struct hc_alike alike = {0};
     if (!find_alike(layer, newcomer, &alike))
@@ -197,7 +197,7 @@ static h5ckpt_status match_alike(struct layer *layer, struct newcomer *newcomer)
     return newcomer->is_matched ? add_source(layer, merged, newcomer->entry) : H5CKPT_OK;
 }
 
-static h5ckpt_status place_newcomer(struct layer *layer, struct newcomer newcomer)
+static h5ckpt_status place_newcomer(struct merge_input *layer, struct newcomer newcomer)
 {
     h5ckpt_node *node = newcomer.parent;
     h5ckpt_status status =
@@ -209,7 +209,7 @@ static h5ckpt_status place_newcomer(struct layer *layer, struct newcomer newcome
 }
 
 /* With `problem.message` after the input's path. */
-static h5ckpt_status leave_out(struct layer *layer, struct hc_problem problem)
+static h5ckpt_status leave_out(struct merge_input *layer, struct hc_problem problem)
 {
     char *message = hc_format("%s: %s", layer->file->path, problem.message);
     problem.message = message ? hc_arena_string(hc_catalog_arena(layer->all->catalog), message) : NULL;
@@ -219,7 +219,7 @@ static h5ckpt_status leave_out(struct layer *layer, struct hc_problem problem)
 }
 
 /* An input's text replaces an earlier input's, but not another of its own. */
-static h5ckpt_status put_text(struct layer *layer, const h5ckpt_node *saved, h5ckpt_node *node,
+static h5ckpt_status put_text(struct merge_input *layer, const h5ckpt_node *saved, h5ckpt_node *node,
                               const char *name, const char *text)
 {
     if (!strcmp(name, HC_OUTLINE))
@@ -245,7 +245,7 @@ static h5ckpt_status put_text(struct layer *layer, const h5ckpt_node *saved, h5c
 }
 
 /* A tensor's metadata goes where the tensor went. */
-static h5ckpt_status lay_text(struct layer *layer, struct hc_visit visit, struct hc_item item)
+static h5ckpt_status lay_text(struct merge_input *layer, struct hc_visit visit, struct hc_item item)
 {
     const h5ckpt_entry *tensor = hc_tensor_of_metadata(visit.node, item.name);
     if (!tensor || layer->destinations[tensor->index].has_others)
@@ -259,7 +259,7 @@ static h5ckpt_status lay_text(struct layer *layer, struct hc_visit visit, struct
 }
 
 /* What went to several places is a loss whichever of them is selected. */
-static h5ckpt_status carry_left_out(struct layer *layer, const struct hc_problem *saved)
+static h5ckpt_status carry_left_out(struct merge_input *layer, const struct hc_problem *saved)
 {
     struct hc_problem problem = {saved->status, saved->message};
     uint32_t visit = saved->node && !saved->entry ? hc_walk_first_visit(&layer->walk, saved->node) : 0;
@@ -272,7 +272,7 @@ static h5ckpt_status carry_left_out(struct layer *layer, const struct hc_problem
     return leave_out(layer, problem);
 }
 
-static h5ckpt_status lay_tensors(struct layer *layer)
+static h5ckpt_status lay_tensors(struct merge_input *layer)
 {
     struct hc_visit root = {hc_catalog_root(&layer->file->catalog), hc_catalog_root(layer->all->catalog)};
     h5ckpt_status status = hc_walk_begin(&layer->walk, &root, layer->all->err);
@@ -289,7 +289,7 @@ static h5ckpt_status lay_tensors(struct layer *layer)
 static h5ckpt_status lay_input(struct uniting *all, size_t number)
 {
     const h5ckpt_file *file = all->inputs->files[number];
-    struct layer layer = {all, number, file, all->catalog->store.most_dots > 0};
+    struct merge_input layer = {all, number, file, all->catalog->store.most_dots > 0};
     layer.destinations = hc_array(file->catalog.entries.count, sizeof *layer.destinations);
     h5ckpt_status status =
         layer.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
@@ -322,7 +322,7 @@ static h5ckpt_status settle_slots(struct uniting *all)
     struct hc_map first_readers = {0};
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0, first; !status && i < all->slots.count; i++) {
-        struct slot slot = all->slots.items[i];
+        struct tensor_slot slot = all->slots.items[i];
         if ((status = hc_blend_settle(slot.blend, all->inputs, slot.entry, all->err)) || slot.entry->problem)
             continue;
         size_t size = slot.blend->count * sizeof *slot.blend->sources;

@@ -51,12 +51,12 @@ void h5ckpt_close(h5ckpt_file *file)
     pthread_mutex_destroy(&store->opening_lock);
     hc_cache_free(&store->cache);
     free(store->window.unpacked);
-    for (size_t i = 0; i < file->holdings.count; i++) {
-        free(file->holdings.items[i].allocations[0]);
-        free(file->holdings.items[i].allocations[1]);
+    for (size_t i = 0; i < file->cached_tensors.count; i++) {
+        free(file->cached_tensors.items[i].allocations[0]);
+        free(file->cached_tensors.items[i].allocations[1]);
     }
-    free(file->holdings.items);
-    hc_map_free(&file->held);
+    free(file->cached_tensors.items);
+    hc_map_free(&file->cache_positions);
     hc_map_free(&file->writable_starts);
     hc_map_free(&file->source_keys);
     hc_catalog_free(&file->catalog);

@@ -25,7 +25,7 @@ struct hc_stamp {
 };
 
 /* A tensor that was handed out until close: mapped or copied values, or an array of h5ckpt_bytes. */
-struct hc_holding {
+struct hc_cached_tensor {
     const void *values;
     void *allocations[2];
 };
@@ -48,8 +48,8 @@ struct h5ckpt_file {
 
     _Atomic size_t more_references; /* than the opener's; h5ckpt_close drops one */
     pthread_mutex_t lock;           /* guards what follows, and the files' mappings */
-    struct hc_map held;             /* entry index -> position in `holdings` */
-    HC_VECTOR(struct hc_holding) holdings;
+    struct hc_map cache_positions;  /* entry index -> position in `cached_tensors` */
+    HC_VECTOR(struct hc_cached_tensor) cached_tensors;
     struct hc_map writable_starts; /* the addresses of the writable pages' tensors */
     struct hc_map source_keys;     /* source key -> entry index, built on first use */
     size_t n_source_keys_seen;     /* entries before this are in that map */

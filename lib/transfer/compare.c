@@ -78,7 +78,7 @@ static unsigned pins_of_batch(void *context, size_t task)
 }
 
 h5ckpt_status hc_transfer_compare(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                  _Atomic bool *differs, struct hc_meter *meter, h5ckpt_error **err)
+                                  _Atomic bool *differs, struct hc_progress *progress, h5ckpt_error **err)
 {
     struct comparison comparison = {source, writes, differs};
     bool planned = hc_batches_add_writes(&comparison.plan, source, writes, count);
@@ -87,7 +87,7 @@ h5ckpt_status hc_transfer_compare(const struct hc_source *source, const struct h
                            .pinned_stages = comparison.plan.has_pinned_stages ? pins_of_batch : NULL,
                            .context = &comparison,
                            .scratch_bytes = comparison.plan.largest};
-    h5ckpt_status status = planned ? hc_run_parallel(&work, meter, err) : hc_nomem(err);
+    h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
     hc_batches_free(&comparison.plan);
     return status;
 }

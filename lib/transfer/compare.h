@@ -8,6 +8,6 @@
 /* Holds each write's bytes against its piece's checksums, up to the first block that differs, and sets its
  * flag in `differs`. The bytes that agree are checked as the source asks, and count as progress. */
 h5ckpt_status hc_transfer_compare(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                  _Atomic bool *differs, struct hc_meter *meter, h5ckpt_error **err);
+                                  _Atomic bool *differs, struct hc_progress *progress, h5ckpt_error **err);
 
 #endif

@@ -79,7 +79,7 @@ h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc
         if (may_be_compressed(&writes[i]))
             sampling.due[work.n_tasks++] = i;
     }
-    h5ckpt_status status = hc_run_parallel(&work, &(struct hc_meter){.threads = threads}, err);
+    h5ckpt_status status = hc_run_parallel(&work, &(struct hc_progress){.threads = threads}, err);
     free(sampling.due);
     return status;
 }
@@ -178,14 +178,14 @@ static unsigned pins_of_chunk(void *context, size_t task)
 }
 
 h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                  struct hc_sink *sink, uint64_t address, struct hc_meter *meter,
+                                  struct hc_sink *sink, uint64_t address, struct hc_progress *progress,
                                   h5ckpt_error **err)
 {
     struct deflating deflating = {source, writes, sink, hc_array(count + 1, sizeof(uint64_t))};
     if (!deflating.addresses)
         return hc_nomem(err);
     struct hc_early_sync early_sync = {sink};
-    deflating.early_sync = meter->threads == 1 ? NULL : &early_sync;
+    deflating.early_sync = progress->threads == 1 ? NULL : &early_sync;
     deflating.addresses[0] = address;
     size_t fetched = 0;
     for (size_t i = 0; i < count; i++) {
@@ -200,7 +200,7 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
         .scratch_bytes = hc_round_up(hc_chunk_bound(deflating.largest), 64) +
                          hc_chunk_workspace(deflating.largest) + fetched,
         .is_heavy = true};
-    h5ckpt_status status = hc_run_parallel(&work, meter, err);
+    h5ckpt_status status = hc_run_parallel(&work, progress, err);
     h5ckpt_status synced = hc_early_sync_finish(&early_sync, err);
     free(deflating.addresses);
     return status ? status : synced;

@@ -13,7 +13,7 @@ h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc
 
 /* Writes the pieces end to end from `address`, in their order, and completes their chunks. */
 h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                  struct hc_sink *sink, uint64_t address, struct hc_meter *meter,
+                                  struct hc_sink *sink, uint64_t address, struct hc_progress *progress,
                                   h5ckpt_error **err);
 
 #endif

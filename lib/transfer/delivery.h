@@ -14,9 +14,9 @@ struct hc_delivery {
 };
 
 struct hc_read_options {
-    struct hc_meter *meter;
+    struct hc_progress *progress;
     bool verify;
-    bool rehearse; /* check all that a real run would, but store nothing */
+    bool check_only; /* check all that a real run would, but store nothing */
     bool single_thread;
     bool allow_overflow; /* see hc_cast */
     /* Optional, by entry index. Damage to a tensor is left here, and reading goes on. */

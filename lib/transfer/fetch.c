@@ -82,7 +82,7 @@ h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_wr
 static h5ckpt_status read_source(const struct hc_source *source, const struct hc_write *write, uint64_t first,
                                  uint64_t count, h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
 {
-    struct hc_read_options options = {.meter = &(struct hc_meter){0},
+    struct hc_read_options options = {.progress = &(struct hc_progress){0},
                                       .verify = source->verify,
                                       .single_thread = true,
                                       .allow_overflow = source->allow_overflow};

@@ -28,14 +28,14 @@ struct crew {
     h5ckpt_error *error;
 };
 
-h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err)
+h5ckpt_status hc_progress_advance(struct hc_progress *progress, uint64_t bytes, h5ckpt_error **err)
 {
-    uint64_t counted = hc_min(bytes, meter->ahead);
-    meter->ahead -= counted;
-    meter->done += bytes - counted;
-    if (bytes && meter->progress && !meter->progress(meter->user, meter->done, meter->total))
+    uint64_t counted = hc_min(bytes, progress->ahead);
+    progress->ahead -= counted;
+    progress->done += bytes - counted;
+    if (bytes && progress->callback && !progress->callback(progress->user, progress->done, progress->total))
         return hc_fail(err, H5CKPT_ERR_CANCELLED, "cancelled after %" PRIu64 " of %" PRIu64 " bytes",
-                       meter->done, meter->total);
+                       progress->done, progress->total);
     return H5CKPT_OK;
 }
 
@@ -141,13 +141,13 @@ static void advance(struct crew *crew, struct slot *slot)
     pthread_cond_broadcast(&crew->changed);
 }
 
-static void report_progress(struct crew *crew, struct hc_meter *meter)
+static void report_progress(struct crew *crew, struct hc_progress *progress)
 {
     uint64_t bytes = crew->unreported_bytes;
     crew->unreported_bytes = 0;
     pthread_mutex_unlock(&crew->lock);
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_meter_advance(meter, bytes, &error);
+    h5ckpt_status status = hc_progress_advance(progress, bytes, &error);
     pthread_mutex_lock(&crew->lock);
     if (status && !crew->status)
         fail(crew, 0, status, error);
@@ -157,20 +157,20 @@ static void report_progress(struct crew *crew, struct hc_meter *meter)
         pthread_cond_broadcast(&crew->changed);
 }
 
-/* `meter` is NULL on all but the calling thread. */
-static void take_part(struct crew *crew, struct hc_meter *meter)
+/* `progress` is NULL on all but the calling thread. */
+static void take_part(struct crew *crew, struct hc_progress *progress)
 {
     struct slot *last = NULL;
     pthread_mutex_lock(&crew->lock);
     for (;;) {
-        if (meter && crew->unreported_bytes && !crew->status)
-            report_progress(crew, meter);
-        struct slot *slot = choose(crew, meter != NULL, last);
+        if (progress && crew->unreported_bytes && !crew->status)
+            report_progress(crew, progress);
+        struct slot *slot = choose(crew, progress != NULL, last);
         if (slot)
             advance(crew, last = slot);
         else if (crew->n_busy || crew->next_task < crew->end)
             pthread_cond_wait(&crew->changed, &crew->lock);
-        else if (!meter || !crew->unreported_bytes || crew->status)
+        else if (!progress || !crew->unreported_bytes || crew->status)
             break;
     }
     pthread_mutex_unlock(&crew->lock);
@@ -182,33 +182,33 @@ static void *worker_main(void *crew)
     return NULL;
 }
 
-static void run_crew(struct crew *crew, size_t n_threads, struct hc_meter *meter)
+static void run_crew(struct crew *crew, size_t n_threads, struct hc_progress *progress)
 {
     pthread_t workers[MAX_THREADS];
     size_t started = 0;
     /* A thread that cannot start only makes the work slower. */
     while (started + 1 < n_threads && hc_thread_start(&workers[started], worker_main, crew) == 0)
         started++;
-    take_part(crew, meter);
+    take_part(crew, progress);
     while (started)
         pthread_join(workers[--started], NULL);
 }
 
-static size_t thread_count(const struct hc_work *work, const struct hc_meter *meter)
+static size_t thread_count(const struct hc_work *work, const struct hc_progress *progress)
 {
     if (work->single_thread || work->n_tasks <= 1)
         return 1;
-    return meter->threads ? hc_min(meter->threads, MAX_THREADS)
-                          : hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS);
+    return progress->threads ? hc_min(progress->threads, MAX_THREADS)
+                             : hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS);
 }
 
-h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err)
+h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *progress, h5ckpt_error **err)
 {
     size_t share = hc_round_up(work->scratch_bytes, 64);
     size_t most_slots = hc_max(
         hc_min((work->is_heavy ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET) / hc_max(share, 1), work->n_tasks),
         1);
-    size_t n_threads = hc_min(thread_count(work, meter), most_slots);
+    size_t n_threads = hc_min(thread_count(work, progress), most_slots);
     struct slot slots[2 * MAX_THREADS];
     /* A task that waits for the calling thread keeps its slot, so the other threads need spare ones. */
     struct crew crew = {.work = work,
@@ -222,7 +222,7 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter
         return hc_nomem(err);
     for (size_t i = 0; i < crew.n_slots; i++)
         slots[i] = (struct slot){.scratch = scratch + i * share};
-    run_crew(&crew, n_threads, meter);
+    run_crew(&crew, n_threads, progress);
     pthread_cond_destroy(&crew.changed);
     pthread_mutex_destroy(&crew.lock);
     free(scratch);

@@ -4,29 +4,29 @@
 
 #include "h5ckpt.h"
 
-/* The threads that one call may use, and its progress, which may span several transfers. */
-struct hc_meter {
+/* One call's progress, which may span several transfers, and the threads that the call may use. */
+struct hc_progress {
     uint64_t threads; /* 0: chosen for the machine */
-    h5ckpt_progress progress;
+    h5ckpt_progress callback;
     void *user;
     uint64_t done, total; /* bytes */
     uint64_t ahead;       /* of `done`: found unchanged by an incremental save, but to be written after all */
 };
 
-static inline struct hc_meter hc_meter_of_save(const h5ckpt_save_options *options)
+static inline struct hc_progress hc_progress_of_save(const h5ckpt_save_options *options)
 {
-    return (struct hc_meter){
-        .threads = options->threads, .progress = options->progress, .user = options->user};
+    return (struct hc_progress){
+        .threads = options->threads, .callback = options->progress, .user = options->user};
 }
 
-static inline struct hc_meter hc_meter_of_restore(const h5ckpt_restore_options *options)
+static inline struct hc_progress hc_progress_of_restore(const h5ckpt_restore_options *options)
 {
-    return (struct hc_meter){
-        .threads = options->threads, .progress = options->progress, .user = options->user};
+    return (struct hc_progress){
+        .threads = options->threads, .callback = options->progress, .user = options->user};
 }
 
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
-h5ckpt_status hc_meter_advance(struct hc_meter *meter, uint64_t bytes, h5ckpt_error **err);
+h5ckpt_status hc_progress_advance(struct hc_progress *progress, uint64_t bytes, h5ckpt_error **err);
 
 /* `scratch` is the task's own through all its stages; a stage adds its progress to *bytes. */
 typedef h5ckpt_status (*hc_stage)(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -46,6 +46,6 @@ struct hc_work {
 
 /* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure
  * is returned, so that the result does not depend on timing. */
-h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_meter *meter, h5ckpt_error **err);
+h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *progress, h5ckpt_error **err);
 
 #endif

@@ -240,7 +240,7 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
     struct hc_work pieces = {reading.unverified.count, {verify_piece}, pins_of_piece, &reading, 0,
                              options->single_thread};
     if (!status && pieces.n_tasks)
-        status = hc_run_parallel(&pieces, options->meter, err);
+        status = hc_run_parallel(&pieces, options->progress, err);
     struct hc_work batches = {
         .n_tasks = reading.plan.batches.count,
         .stages = {[HC_FETCH] = fetch_batch, [HC_CHECK] = check_batch, [HC_DELIVER] = deliver_pinned_batch},
@@ -250,7 +250,7 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
         .single_thread = options->single_thread,
         .is_heavy = reading.inflate_room > 0};
     if (!status)
-        status = hc_run_parallel(&batches, options->meter, err);
+        status = hc_run_parallel(&batches, options->progress, err);
     for (size_t i = 0; !status && i < reading.summed.count; i++)
         status = check_sum(&reading, reading.summed.items[i], err);
     hc_reading_free(&reading);

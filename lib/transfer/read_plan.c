@@ -60,7 +60,7 @@ size_t hc_links_of_piece(const struct hc_reading *reading, size_t first)
 
 struct hc_window hc_delivery_window(const struct hc_reading *reading, const struct hc_delivery *delivery)
 {
-    return (struct hc_window){reading->options->rehearse ? NULL : delivery->view,
+    return (struct hc_window){reading->options->check_only ? NULL : delivery->view,
                               hc_entry_grid(delivery->from).rank,
                               delivery->box,
                               delivery->dtype,

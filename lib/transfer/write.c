@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct writing {
+struct batch_write {
     const struct hc_source *source;
     const struct hc_write *writes;
     struct hc_batches plan;
@@ -19,25 +19,25 @@ enum { GATHER, STORE };
 
 static unsigned pins_of_batch(void *context, size_t task)
 {
-    return ((const struct writing *)context)->plan.batches.items[task].pinned_stages;
+    return ((const struct batch_write *)context)->plan.batches.items[task].pinned_stages;
 }
 
-static h5ckpt_status run_batches(struct writing *writing, size_t count, struct hc_work work,
-                                 struct hc_meter *meter, h5ckpt_error **err)
+static h5ckpt_status run_batches(struct batch_write *writing, size_t count, struct hc_work work,
+                                 struct hc_progress *progress, h5ckpt_error **err)
 {
     bool planned = hc_batches_add_writes(&writing->plan, writing->source, writing->writes, count);
     work.n_tasks = writing->plan.batches.count;
     work.pinned_stages = writing->plan.has_pinned_stages ? pins_of_batch : NULL;
     work.context = writing;
     work.scratch_bytes = writing->copies ? 0 : writing->plan.largest;
-    h5ckpt_status status = planned ? hc_run_parallel(&work, meter, err) : hc_nomem(err);
+    h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
 }
 
 /* A batch that is one range of memory is written from there, unless it is hashed or checked too and another
  * thread could change it in between. */
-static const char *ready_batch(const struct writing *writing, const struct hc_batch *batch)
+static const char *ready_batch(const struct batch_write *writing, const struct hc_batch *batch)
 {
     const struct hc_span *span = &writing->plan.spans.items[batch->first_span];
     const struct hc_write *write = &writing->writes[span->item];
@@ -51,7 +51,7 @@ static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uin
                                   h5ckpt_error **err)
 {
     (void)bytes;
-    const struct writing *writing = context;
+    const struct batch_write *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
     const char *ready = ready_batch(writing, batch);
@@ -70,7 +70,7 @@ static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uin
 static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
                                  h5ckpt_error **err)
 {
-    const struct writing *writing = context;
+    const struct batch_write *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
     const char *ready = ready_batch(writing, batch), *content = ready ? ready : scratch;
@@ -87,11 +87,11 @@ static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                const struct hc_sink *sink, struct hc_meter *meter, h5ckpt_error **err)
+                                const struct hc_sink *sink, struct hc_progress *progress, h5ckpt_error **err)
 {
-    struct writing writing = {.source = source, .writes = writes, .sink = sink};
+    struct batch_write writing = {.source = source, .writes = writes, .sink = sink};
     return run_batches(&writing, count,
-                       (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}}, meter,
+                       (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}}, progress,
                        err);
 }
 
@@ -99,7 +99,7 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
                                 h5ckpt_error **err)
 {
     (void)scratch;
-    const struct writing *writing = context;
+    const struct batch_write *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < batch->n_spans; i++) {
@@ -135,18 +135,18 @@ uint64_t hc_snapshot_size(uint64_t bytes, size_t count)
 }
 
 h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, bool allow_overflow,
-                                   struct hc_meter *meter, h5ckpt_error **err)
+                                   struct hc_progress *progress, h5ckpt_error **err)
 {
-    struct writing snapshot = {.source = &(struct hc_source){.allow_overflow = allow_overflow},
-                               .writes = writes,
-                               .copies = hc_array(count, sizeof(char *))};
+    struct batch_write snapshot = {.source = &(struct hc_source){.allow_overflow = allow_overflow},
+                                   .writes = writes,
+                                   .copies = hc_array(count, sizeof(char *))};
     if (!snapshot.copies)
         return hc_nomem(err);
     for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
         snapshot.copies[i] = buffer += padding_before(&writes[i], buffer);
     snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
     h5ckpt_status status =
-        run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, meter, err);
+        run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, progress, err);
     for (size_t i = 0; i < count; i++) {
         writes[i].bytes = snapshot.copies[i];
         writes[i].is_snapshot = true;

@@ -50,10 +50,10 @@ TEST_EACH(pinned_stages_run_in_order_on_the_calling_thread, 8)
 {
     struct run run = {.first_failure = TASKS};
     struct hc_work work = random_work(&run, (uint64_t)_i);
-    struct hc_meter meter = {.threads = 1 + (uint64_t)_i};
-    OK(hc_run_parallel(&work, &meter, ERR));
+    struct hc_progress progress = {.threads = 1 + (uint64_t)_i};
+    OK(hc_run_parallel(&work, &progress, ERR));
     ck_assert_uint_eq(run.n_wrong, 0);
-    ck_assert_uint_eq(meter.done, TASKS * STAGES);
+    ck_assert_uint_eq(progress.done, TASKS * STAGES);
     for (size_t i = 0; i < TASKS; i++)
         ck_assert_uint_eq(run.stages_done[i], STAGES);
 }
@@ -63,7 +63,7 @@ TEST_EACH(the_lowest_failure_wins_and_all_tasks_before_it_finish, 8)
 {
     struct run run = {.first_failure = 70};
     struct hc_work work = random_work(&run, (uint64_t)_i);
-    FAILS(H5CKPT_ERR_IO, hc_run_parallel(&work, &(struct hc_meter){.threads = 1 + (uint64_t)_i}, ERR),
+    FAILS(H5CKPT_ERR_IO, hc_run_parallel(&work, &(struct hc_progress){.threads = 1 + (uint64_t)_i}, ERR),
           "task 70.");
     ck_assert_uint_eq(run.n_wrong, 0);
     for (size_t i = 0; i < run.first_failure; i++)
@@ -85,7 +85,7 @@ TEST(other_threads_work_while_the_calling_thread_is_in_a_callback)
 {
     struct run run = {pthread_self(), {1, 1}, .first_failure = TASKS};
     struct hc_work work = {2, {wait_for_task_before, stage}, pinned_stages, &run, sizeof(size_t)};
-    OK(hc_run_parallel(&work, &(struct hc_meter){.threads = 2}, ERR));
+    OK(hc_run_parallel(&work, &(struct hc_progress){.threads = 2}, ERR));
     ck_assert(!run.n_wrong && run.stages_done[1] == 2);
 }
 END_TEST

@@ -49,4 +49,5 @@ check_lints() {
     check "ruff and mypy" lint_python
     check shellcheck lint_shell
     check "the direction of includes" "$PYTHON" "$root/tools/dev.d/check_includes.py" "$root"
+    check "unique tags" "$PYTHON" "$root/tools/dev.d/check_tags.py" "$root"
 }

@@ -11,7 +11,7 @@
 enum { MAX_NESTING = 32 };
 
 /* Elements of one type, or with H5CKPT_DTYPE_NONE arrays. */
-struct run {
+struct element_run {
     h5ckpt_dtype dtype;
     uint64_t count;
 };
@@ -29,10 +29,10 @@ static h5ckpt_dtype read_type(struct hc_gguf_cursor *cursor)
     return H5CKPT_U8;
 }
 
-static struct run read_array_head(struct hc_gguf_cursor *cursor)
+static struct element_run read_array_head(struct hc_gguf_cursor *cursor)
 {
     h5ckpt_dtype dtype = read_type(cursor);
-    return (struct run){dtype, hc_gguf_number(cursor, sizeof(uint64_t))};
+    return (struct element_run){dtype, hc_gguf_number(cursor, sizeof(uint64_t))};
 }
 
 static void skip_bytes(struct hc_gguf_cursor *cursor, uint64_t count, size_t size)
@@ -41,11 +41,11 @@ static void skip_bytes(struct hc_gguf_cursor *cursor, uint64_t count, size_t siz
         cursor->position += count * size;
 }
 
-static void skip_values(struct hc_gguf_cursor *cursor, struct run outermost)
+static void skip_values(struct hc_gguf_cursor *cursor, struct element_run outermost)
 {
-    struct run runs[MAX_NESTING] = {outermost};
+    struct element_run runs[MAX_NESTING] = {outermost};
     for (size_t depth = 1; depth && !cursor->status;) {
-        struct run *run = &runs[depth - 1];
+        struct element_run *run = &runs[depth - 1];
         if (!run->count || (run->dtype && run->dtype != H5CKPT_STRING)) {
             skip_bytes(cursor, run->count, hc_max(h5ckpt_dtype_size(run->dtype), 1));
             depth--;
@@ -82,7 +82,8 @@ static h5ckpt_status place_strings(struct hc_gguf_cursor *cursor, h5ckpt_entry *
     return cursor->status ? cursor->status : hc_values_place(entry, (h5ckpt_bytes){bytes, size}, cursor->err);
 }
 
-static h5ckpt_status list_pair(struct hc_gguf_cursor *cursor, struct run run, size_t rank, uint64_t start)
+static h5ckpt_status list_pair(struct hc_gguf_cursor *cursor, struct element_run run, size_t rank,
+                               uint64_t start)
 {
     char *key = hc_format("metadata.%s", cursor->name);
     h5ckpt_entry *entry;
@@ -113,7 +114,7 @@ static uint64_t *setting_named(const char *name, struct hc_gguf_settings *settin
 void hc_gguf_read_pair(struct hc_gguf_cursor *cursor, bool is_listed, struct hc_gguf_settings *settings)
 {
     hc_gguf_name(cursor);
-    struct run run = {read_type(cursor), 1};
+    struct element_run run = {read_type(cursor), 1};
     size_t rank = !run.dtype;
     if (rank)
         run = read_array_head(cursor);

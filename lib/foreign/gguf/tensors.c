@@ -11,13 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct description {
+struct tensor_info {
     size_t rank;
     uint64_t shape[H5CKPT_MAX_RANK]; /* slowest first, which is the reverse of the file's order */
     uint64_t type, offset;
 };
 
-static void describe(struct hc_gguf_cursor *cursor, struct description *tensor)
+static void describe(struct hc_gguf_cursor *cursor, struct tensor_info *tensor)
 {
     hc_gguf_name(cursor);
     tensor->rank = hc_gguf_number(cursor, sizeof(uint32_t));
@@ -65,7 +65,7 @@ static h5ckpt_status note_type(h5ckpt_entry *entry, const struct hc_ggml_type *t
 }
 
 /* `stored` is the array of the blocks' bytes. */
-static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct description *tensor,
+static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct tensor_info *tensor,
                                    const struct hc_ggml_type *type, struct hc_stored_array stored)
 {
     static const struct hc_decoder decoder = {read_decoded};
@@ -95,7 +95,7 @@ static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct d
     return H5CKPT_OK;
 }
 
-static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct description *tensor,
+static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct tensor_info *tensor,
                                 uint64_t data_start, uint64_t *data_end)
 {
     const struct hc_ggml_type *type = hc_ggml_type_of(tensor->type);
@@ -109,7 +109,7 @@ static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct desc
                       : hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, cursor->err,
                                              "h5ckpt does not know ggml's type %" PRIu64, tensor->type);
     }
-    struct description blocks = *tensor;
+    struct tensor_info blocks = *tensor;
     uint64_t row = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
     if (row % type->elements || row > HC_MAX_TENSOR_BYTES)
         return hc_fail(cursor->err, H5CKPT_ERR_FORMAT,
@@ -175,7 +175,7 @@ static h5ckpt_status check_end(struct hc_gguf_cursor *cursor, uint64_t data_end,
 /* Offsets count from the end of the list, so it is gone through twice. */
 h5ckpt_status hc_gguf_read_tensors(struct hc_gguf_cursor *cursor, uint64_t count, const uint64_t *alignments)
 {
-    struct description tensor = {0};
+    struct tensor_info tensor = {0};
     uint64_t start = cursor->position;
     for (uint64_t i = 0; !cursor->status && i < count; i++)
         describe(cursor, &tensor);

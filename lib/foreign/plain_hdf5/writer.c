@@ -14,7 +14,7 @@
 /* HDF5 keeps a string's length in 32 bits. */
 enum { MAX_STRING_BYTES = INT32_MAX };
 
-struct layout {
+struct plain_layout {
     struct hc_layout places; /* first, for hc_layout_place and hc_layout_free */
     const h5ckpt_node *const *order;
 };
@@ -31,7 +31,7 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
     if (save->options->max_part_bytes)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "plain HDF5 is one file, so it takes no max_part_bytes");
     struct hc_catalog *selection = &save->plan->selection;
-    struct layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
+    struct plain_layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
     h5ckpt_status status = layout ? hc_plain_tree_check(selection, &layout->order, err) : hc_nomem(err);
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         h5ckpt_entry *entry = selection->entries.items[i];
@@ -112,7 +112,7 @@ static h5ckpt_status check_tensor(const struct hc_source *source, const h5ckpt_e
 static h5ckpt_status make_image(const struct hc_save *save, struct hc_image *image, h5ckpt_error **err)
 {
     const struct hc_catalog *selection = &save->plan->selection;
-    const struct layout *layout = save->plan->layout;
+    const struct plain_layout *layout = save->plan->layout;
     struct hc_arena arena = {0};
     struct hc_plain_strings *strings = hc_array(selection->entries.count, sizeof *strings);
     h5ckpt_status status = strings ? H5CKPT_OK : hc_nomem(err);
@@ -148,7 +148,7 @@ static h5ckpt_status write_file(struct hc_save *save, h5ckpt_error **err)
         status = hc_sink_reserve(sink, image->end, err);
     return status ? status
                   : hc_transfer_write(&save->source, save->writes, save->plan->placed.count, sink,
-                                      &save->meter, err);
+                                      &save->progress, err);
 }
 
 static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)

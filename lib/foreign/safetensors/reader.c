@@ -20,7 +20,7 @@ struct listed_text {
 };
 
 /* What the headers of all shards list, before it is sorted into a catalog. */
-struct listing {
+struct shard_listing {
     h5ckpt_file *file;
     struct hc_arena arena;
     hc_safetensors_tensors tensors;
@@ -50,7 +50,7 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
     return status;
 }
 
-static h5ckpt_status leave_out(struct listing *listing, const char *name, const char *reason)
+static h5ckpt_status leave_out(struct shard_listing *listing, const char *name, const char *reason)
 {
     struct hc_catalog *catalog = &listing->file->catalog;
     char *message = hc_format("the metadata item '%.200s' %s", name, reason);
@@ -61,7 +61,7 @@ static h5ckpt_status leave_out(struct listing *listing, const char *name, const 
     return problem.message && HC_APPEND(&listing->left_out, problem) ? H5CKPT_OK : hc_nomem(listing->err);
 }
 
-static h5ckpt_status list_metadata_item(struct listing *listing, uint32_t number, const char *name,
+static h5ckpt_status list_metadata_item(struct shard_listing *listing, uint32_t number, const char *name,
                                         const json_t *value)
 {
     if (!json_is_string(value))
@@ -73,7 +73,7 @@ static h5ckpt_status list_metadata_item(struct listing *listing, uint32_t number
     return item.name && item.text && HC_APPEND(&listing->metadata, item) ? H5CKPT_OK : hc_nomem(listing->err);
 }
 
-static h5ckpt_status list_metadata(struct listing *listing, uint32_t number, json_t *metadata)
+static h5ckpt_status list_metadata(struct shard_listing *listing, uint32_t number, json_t *metadata)
 {
     if (!json_is_object(metadata) && !json_is_null(metadata))
         return hc_fail(listing->err, H5CKPT_ERR_FORMAT, HC_SAFETENSORS_METADATA " is not an object");
@@ -88,7 +88,7 @@ static h5ckpt_status list_metadata(struct listing *listing, uint32_t number, jso
 
 /* The ranks' files do not say how large a tensor is in all, nor how many ranks there were. So the first
  * rank's pieces differ from whole tensors only by the name of their file. */
-static h5ckpt_status refuse_pieces(const struct listing *listing, uint32_t number, size_t first)
+static h5ckpt_status refuse_pieces(const struct shard_listing *listing, uint32_t number, size_t first)
 {
     const char *path = hc_stored_name(listing->file, number);
     bool is_of_rank = !fnmatch("shard-[0-9]*-model-*", path + hc_folder_length(path), 0);
@@ -105,7 +105,7 @@ static h5ckpt_status refuse_pieces(const struct listing *listing, uint32_t numbe
     return H5CKPT_OK;
 }
 
-static h5ckpt_status list_file(struct listing *listing, uint32_t number)
+static h5ckpt_status list_file(struct shard_listing *listing, uint32_t number)
 {
     size_t first = listing->tensors.count;
     json_t *metadata;
@@ -191,7 +191,7 @@ static h5ckpt_node *find_owner(h5ckpt_node *root, const char **name)
 }
 
 /* Shards mostly repeat one another's metadata. A text whose name is taken gets its shard's number. */
-static h5ckpt_status add_text(struct listing *listing, struct listed_text item)
+static h5ckpt_status add_text(struct shard_listing *listing, struct listed_text item)
 {
     h5ckpt_node *root = hc_catalog_root(&listing->file->catalog), *owner = find_owner(root, &item.name);
     const char *first = h5ckpt_metadata(owner, item.name);
@@ -207,7 +207,7 @@ static h5ckpt_status add_text(struct listing *listing, struct listed_text item)
 }
 
 /* JSON keys have no order, so names are sorted: node ids must not depend on how a header was written. */
-static h5ckpt_status build_catalog(struct listing *listing)
+static h5ckpt_status build_catalog(struct shard_listing *listing)
 {
     if (listing->tensors.count)
         qsort(listing->tensors.items, listing->tensors.count, sizeof(struct hc_safetensors_tensor), by_name);
@@ -224,7 +224,7 @@ static h5ckpt_status build_catalog(struct listing *listing)
     return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
 }
 
-static h5ckpt_status finish(struct listing *listing, h5ckpt_status status)
+static h5ckpt_status finish(struct shard_listing *listing, h5ckpt_status status)
 {
     if (!status)
         status = build_catalog(listing);
@@ -245,7 +245,7 @@ static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_liken
 
 static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_error **err)
 {
-    struct listing *listing = context;
+    struct shard_listing *listing = context;
     size_t kept = listing->tensors.count;
     h5ckpt_status status = list_file(listing, shard->number);
     for (size_t i = kept; !status && i < listing->tensors.count; i++) {
@@ -260,7 +260,7 @@ static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_er
 
 static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    struct listing listing = {.file = probe->file, .err = err};
+    struct shard_listing listing = {.file = probe->file, .err = err};
     return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err)
                                         : list_file(&listing, 0));
 }

@@ -14,7 +14,7 @@
 
 enum { DATA_ALIGNMENT = 64 };
 
-struct layout {
+struct safetensors_layout {
     struct hc_flat flat;                 /* a piece's `file` is its shard, from 0 */
     const struct hc_flat_tensor **order; /* as in plan->placed */
     size_t n_shards;
@@ -25,7 +25,7 @@ struct layout {
 
 static void free_layout(void *own)
 {
-    struct layout *layout = own;
+    struct safetensors_layout *layout = own;
     if (!layout)
         return;
     hc_flat_free(&layout->flat);
@@ -51,7 +51,7 @@ static const char *metadata_fault(struct hc_item item)
 static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struct hc_item item,
                                   h5ckpt_error **err)
 {
-    struct layout *layout = save->plan->layout;
+    struct safetensors_layout *layout = save->plan->layout;
     const h5ckpt_node *node = layout->flat.paths.items[path].node;
     struct hc_text name = {0};
     hc_flat_spell_path(&layout->flat, path, &name);
@@ -63,8 +63,8 @@ static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struc
     const char *other = status ? NULL : json_string_value(hc_json_member(layout->metadata, name.data));
     if (other && strcmp(other, item.value) != 0)
         status =
-            save->sieve
-                ? save->sieve->metadata(save->sieve->context, node, item, true, &(bool){true}, err)
+            save->filter
+                ? save->filter->metadata(save->filter->context, node, item, true, &(bool){true}, err)
                 : hc_fail(err, H5CKPT_ERR_DUPLICATE, "two metadata items would be named '%s'", name.data);
     if (!status && !other && json_object_set_new(layout->metadata, name.data, json_string(item.value)) != 0)
         status = hc_nomem(err);
@@ -74,7 +74,7 @@ static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struc
 }
 
 /* transformers 4 takes a file without metadata, but refuses metadata that lacks this item. */
-static h5ckpt_status complete_hints(struct layout *layout, h5ckpt_error **err)
+static h5ckpt_status complete_hints(struct safetensors_layout *layout, h5ckpt_error **err)
 {
     bool is_needed = json_object_size(layout->metadata) && !layout->has_more_than_hints;
     return is_needed && json_object_set_new(layout->metadata, "format", json_string("pt")) != 0
@@ -107,7 +107,7 @@ static h5ckpt_status check_tensor(const struct hc_flat_tensor *tensor, h5ckpt_er
 }
 
 /* A tensor cannot be cut, so one past the limit gets a shard to itself. */
-static h5ckpt_status assign_shards(struct layout *layout, uint64_t limit, h5ckpt_error **err)
+static h5ckpt_status assign_shards(struct safetensors_layout *layout, uint64_t limit, h5ckpt_error **err)
 {
     uint64_t filled = 0;
     for (size_t i = 0; i < layout->flat.tensors.count; i++) {
@@ -136,7 +136,7 @@ static int by_place(const void *a, const void *b)
 
 static h5ckpt_status put_in_order(struct hc_plan *plan, h5ckpt_error **err)
 {
-    struct layout *layout = plan->layout;
+    struct safetensors_layout *layout = plan->layout;
     size_t count = layout->flat.tensors.count;
     layout->order = hc_array(count, sizeof *layout->order);
     if (!layout->order || !HC_RESERVE(&plan->placed, count))
@@ -152,7 +152,7 @@ static h5ckpt_status put_in_order(struct hc_plan *plan, h5ckpt_error **err)
 static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     (void)earlier;
-    struct layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
+    struct safetensors_layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
     if (!layout || !(layout->metadata = json_object()))
         return hc_nomem(err);
     const struct hc_flat *flat = &layout->flat;
@@ -195,8 +195,9 @@ static json_t *shape_in_values(const h5ckpt_entry *entry)
     return hc_json_shape(entry->rank, shape);
 }
 
-static h5ckpt_status make_header(const struct layout *layout, const struct hc_flat_tensor *const *tensors,
-                                 size_t count, struct hc_text *header, h5ckpt_error **err)
+static h5ckpt_status make_header(const struct safetensors_layout *layout,
+                                 const struct hc_flat_tensor *const *tensors, size_t count,
+                                 struct hc_text *header, h5ckpt_error **err)
 {
     hc_text_extend(header, sizeof(uint64_t));
     h5ckpt_status status = H5CKPT_OK;
@@ -229,7 +230,7 @@ static h5ckpt_status make_header(const struct layout *layout, const struct hc_fl
 static h5ckpt_status write_file(struct hc_save *save, size_t first, size_t count, struct hc_sink *sink,
                                 h5ckpt_error **err)
 {
-    const struct layout *layout = save->plan->layout;
+    const struct safetensors_layout *layout = save->plan->layout;
     struct hc_text header = {0};
     h5ckpt_status status = make_header(layout, layout->order + first, count, &header, err);
     uint64_t size = header.length;
@@ -238,7 +239,7 @@ static h5ckpt_status write_file(struct hc_save *save, size_t first, size_t count
     if (!status)
         status = hc_sink_reserve(sink, size, err);
     if (!status)
-        status = hc_transfer_write(&save->source, save->writes + first, count, sink, &save->meter, err);
+        status = hc_transfer_write(&save->source, save->writes + first, count, sink, &save->progress, err);
     if (!status)
         status = hc_sink_write(sink, 0, header.data, header.length, err);
     hc_text_free(&header);
@@ -252,7 +253,7 @@ static bool is_sharded(const struct hc_save *save)
 
 static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
 {
-    const struct layout *layout = save->plan->layout;
+    const struct safetensors_layout *layout = save->plan->layout;
     struct hc_publication *publication = &save->publication;
     size_t count = layout->flat.tensors.count;
     if (!is_sharded(save)) {
@@ -275,7 +276,7 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
 static h5ckpt_status spell_index(void *context, const char *const *shard_names, struct hc_text *text,
                                  h5ckpt_error **err)
 {
-    const struct layout *layout = context;
+    const struct safetensors_layout *layout = context;
     json_t *index =
         json_pack("{s{sI}s{}}", "metadata", "total_size", (json_int_t)layout->total_size, "weight_map");
     bool is_made = index != NULL;

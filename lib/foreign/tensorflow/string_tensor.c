@@ -10,7 +10,7 @@
 enum { WINDOW_BYTES = 16 << 10 };
 
 /* Elements that follow each other both in the tensor and in a data file. */
-struct run {
+struct string_run {
     uint64_t first, count;
     uint64_t start; /* in the tensor's logical bytes */
     uint64_t address, size;
@@ -21,7 +21,7 @@ struct string_tensor {
     uint64_t *lengths;
     uint64_t lengths_size; /* the part of the logical bytes that they take */
     struct hc_tf_span *spans;
-    struct run *runs;
+    struct string_run *runs;
     size_t n_spans, n_runs;
 };
 
@@ -120,7 +120,7 @@ h5ckpt_status hc_tf_find_string(struct hc_tf_bundle *bundle, const struct hc_tf_
 }
 
 /* The last run that starts at or before `offset`. */
-static const struct run *find_run(const struct string_tensor *tensor, uint64_t offset)
+static const struct string_run *find_run(const struct string_tensor *tensor, uint64_t offset)
 {
     size_t low = 0, high = tensor->n_runs;
     while (high - low > 1) {
@@ -143,7 +143,7 @@ static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece
         memcpy(buffer, (const char *)tensor->lengths + offset, done);
     }
     h5ckpt_status status = H5CKPT_OK;
-    for (const struct run *run = find_run(tensor, offset + done); !status && done < size; run++) {
+    for (const struct string_run *run = find_run(tensor, offset + done); !status && done < size; run++) {
         uint64_t skipped = offset + done - run->start;
         size_t part = hc_min(size - done, run->size - skipped);
         status = hc_file_read(file, run->file, run->address + skipped, (char *)buffer + done, part, err);
@@ -183,8 +183,8 @@ static void add_runs(struct string_tensor *tensor, const h5ckpt_entry *entry, st
     for (uint64_t done = 0; done < count; done += step) {
         struct hc_box_buffer place;
         hc_box_next_run(entry->rank, box, done, 1, &place);
-        struct run *run = &tensor->runs[tensor->n_runs++];
-        *run = (struct run){.count = step, .address = span.address, .file = span.file};
+        struct string_run *run = &tensor->runs[tensor->n_runs++];
+        *run = (struct string_run){.count = step, .address = span.address, .file = span.file};
         run->first = hc_box_position(entry->rank, (struct hc_box){hc_origin, entry->shape}, place.offset);
         for (uint64_t i = 0; i < step; i++)
             run->size += tensor->lengths[run->first + i] = lengths[done + i];
@@ -234,7 +234,7 @@ static h5ckpt_status allocate(struct hc_tf_bundle *bundle, const h5ckpt_entry *e
 
 static int compare_runs(const void *a, const void *b)
 {
-    return hc_order(((const struct run *)a)->first, ((const struct run *)b)->first);
+    return hc_order(((const struct string_run *)a)->first, ((const struct string_run *)b)->first);
 }
 
 static h5ckpt_status join_runs(struct string_tensor *tensor, uint64_t *size, h5ckpt_error **err)

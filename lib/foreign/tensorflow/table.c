@@ -18,7 +18,7 @@ enum {
 
 static const char magic[8] = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 
-struct handle {
+struct block_handle {
     uint64_t offset, size;
 };
 
@@ -58,24 +58,24 @@ static bool take_bytes(h5ckpt_bytes *bytes, uint64_t size, h5ckpt_bytes *taken)
     return true;
 }
 
-static bool take_handle(h5ckpt_bytes *bytes, struct handle *handle)
+static bool take_handle(h5ckpt_bytes *bytes, struct block_handle *handle)
 {
     return hc_take_varint(bytes, &handle->offset) && hc_take_varint(bytes, &handle->size);
 }
 
-static bool lies_within(struct handle handle, uint64_t start, uint64_t end)
+static bool lies_within(struct block_handle handle, uint64_t start, uint64_t end)
 {
     return handle.offset >= start && handle.offset <= end && end - handle.offset >= TRAILER_BYTES &&
            handle.size <= end - handle.offset - TRAILER_BYTES;
 }
 
-static h5ckpt_status malformed(struct handle handle, h5ckpt_error **err)
+static h5ckpt_status malformed(struct block_handle handle, h5ckpt_error **err)
 {
     return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's block at %" PRIu64 " is malformed", handle.offset);
 }
 
 /* Checks a block by its trailer and, if it is compressed, replaces it and its size. */
-static h5ckpt_status unwrap(char **block, struct handle *handle, h5ckpt_error **err)
+static h5ckpt_status unwrap(char **block, struct block_handle *handle, h5ckpt_error **err)
 {
     uint32_t stored_crc;
     memcpy(&stored_crc, *block + handle->size + 1, sizeof stored_crc);
@@ -105,7 +105,7 @@ static h5ckpt_status unwrap(char **block, struct handle *handle, h5ckpt_error **
 }
 
 /* A list of restart points follows them. */
-static h5ckpt_status find_rows(const char *block, struct handle handle, h5ckpt_bytes *rows,
+static h5ckpt_status find_rows(const char *block, struct block_handle handle, h5ckpt_bytes *rows,
                                h5ckpt_error **err)
 {
     uint32_t n_restarts;
@@ -132,8 +132,8 @@ static bool take_row(h5ckpt_bytes *rows, struct hc_text *key, h5ckpt_bytes *valu
     return true;
 }
 
-static h5ckpt_status visit_rows(h5ckpt_bytes rows, struct handle handle, hc_table_visit visit, void *context,
-                                h5ckpt_error **err)
+static h5ckpt_status visit_rows(h5ckpt_bytes rows, struct block_handle handle, hc_table_visit visit,
+                                void *context, h5ckpt_error **err)
 {
     struct hc_text key = {0};
     uint64_t key_bytes = 0;
@@ -155,7 +155,7 @@ static h5ckpt_status visit_rows(h5ckpt_bytes rows, struct handle handle, hc_tabl
     return status;
 }
 
-static h5ckpt_status read_block(const h5ckpt_file *file, struct handle handle, hc_table_visit visit,
+static h5ckpt_status read_block(const h5ckpt_file *file, struct block_handle handle, hc_table_visit visit,
                                 void *context, h5ckpt_error **err)
 {
     char *block = hc_aligned(handle.size + TRAILER_BYTES);
@@ -178,7 +178,7 @@ static h5ckpt_status visit_data_block(void *context, h5ckpt_bytes key, h5ckpt_by
 {
     (void)key;
     struct table *table = context;
-    struct handle handle;
+    struct block_handle handle;
     if (!take_handle(&value, &handle) || !lies_within(handle, table->next_block, table->end))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's blocks overlap or lie outside it");
     table->next_block = handle.offset + handle.size + TRAILER_BYTES;
@@ -220,7 +220,7 @@ h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void 
     if (!found)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the index is truncated or damaged: it has no footer");
     h5ckpt_bytes handles = {footer, FOOTER_BYTES - sizeof magic};
-    struct handle unused, last;
+    struct block_handle unused, last;
     if (!take_handle(&handles, &unused) || !take_handle(&handles, &last) ||
         !lies_within(last, 0, hc_stored_size(file, 0) - FOOTER_BYTES))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's footer points outside it");

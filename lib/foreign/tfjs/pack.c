@@ -13,7 +13,7 @@ struct packer {
     struct hc_publication *publication;
     const struct hc_tfjs_shards *shards;
     const struct hc_source *source;
-    struct hc_meter *meter;
+    struct hc_progress *progress;
     struct hc_sink sink; /* the shard that is open, if any */
     uint64_t written;    /* of the group */
 
@@ -74,7 +74,7 @@ static h5ckpt_status flush(struct packer *packer, h5ckpt_error **err)
         status = write_to_shard(packer, packer->out + done, part, err);
     }
     packer->n_out = 0;
-    return status || !size ? status : hc_meter_advance(packer->meter, size, err);
+    return status || !size ? status : hc_progress_advance(packer->progress, size, err);
 }
 
 static h5ckpt_status put(struct packer *packer, const void *bytes, size_t size, h5ckpt_error **err)
@@ -160,7 +160,7 @@ h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *sh
     packer->publication = &save->publication;
     packer->shards = shards;
     packer->source = &save->source;
-    packer->meter = &save->meter;
+    packer->progress = &save->progress;
     packer->sink.fd = -1;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < shards->count; i++)

@@ -13,7 +13,7 @@
 
 enum { DEFAULT_SHARD_BYTES = 4 << 20, MAX_SHARDS = 1000 * 1000 };
 
-struct layout {
+struct tfjs_layout {
     struct hc_flat flat;
     HC_VECTOR(struct hc_tfjs_shards) groups;
     uint64_t n_shards, total_size;
@@ -21,7 +21,7 @@ struct layout {
 
 static void free_layout(void *own)
 {
-    struct layout *layout = own;
+    struct tfjs_layout *layout = own;
     if (!layout)
         return;
     hc_flat_free(&layout->flat);
@@ -66,7 +66,7 @@ static const char *metadata_fault(struct hc_item item)
 /* Checks the next `count` tensors, and works out their shards. */
 static h5ckpt_status plan_group(struct hc_save *save, size_t count, h5ckpt_error **err)
 {
-    struct layout *layout = save->plan->layout;
+    struct tfjs_layout *layout = save->plan->layout;
     uint64_t shard_bytes = save->options->max_part_bytes;
     struct hc_tfjs_shards shards = {.group = layout->groups.count + 1,
                                     .first = save->plan->placed.count,
@@ -108,7 +108,7 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
 {
     (void)earlier;
     struct hc_tfjs_export export = export_of(save);
-    struct layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
+    struct tfjs_layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
     if (export.flags & H5CKPT_TFJS_CAST)
         narrow_complex(&save->plan->selection);
     h5ckpt_status status = layout ? hc_publish_allow_several(&save->publication, err) : hc_nomem(err);
@@ -122,8 +122,8 @@ static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h
 
 static h5ckpt_status write_groups(struct hc_save *save, h5ckpt_error **err)
 {
-    const struct layout *layout = save->plan->layout;
-    save->meter.total = layout->total_size;
+    const struct tfjs_layout *layout = save->plan->layout;
+    save->progress.total = layout->total_size;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < layout->groups.count; i++)
         status = layout->groups.items[i].size ? hc_tfjs_pack(save, &layout->groups.items[i], err) : H5CKPT_OK;
@@ -143,7 +143,7 @@ static json_t *describe_weight(const h5ckpt_entry *entry, const char *name)
 }
 
 /* Moves *shard_names past the group's. */
-static bool describe_group(const struct layout *layout, const struct hc_tfjs_shards *group,
+static bool describe_group(const struct tfjs_layout *layout, const struct hc_tfjs_shards *group,
                            const char *const **shard_names, json_t *manifest)
 {
     json_t *object = json_object();
@@ -161,7 +161,7 @@ static bool describe_group(const struct layout *layout, const struct hc_tfjs_sha
     return described;
 }
 
-static h5ckpt_status spell_manifest(const struct layout *layout, const char *const *shard_names,
+static h5ckpt_status spell_manifest(const struct tfjs_layout *layout, const char *const *shard_names,
                                     struct hc_text *text, h5ckpt_error **err)
 {
     json_t *manifest = json_array();
@@ -173,7 +173,7 @@ static h5ckpt_status spell_manifest(const struct layout *layout, const char *con
     return status;
 }
 
-struct description {
+struct json_output {
     const struct hc_save *save;
     bool is_model;
 };
@@ -181,9 +181,9 @@ struct description {
 static h5ckpt_status spell_head(void *context, const char *const *shard_names, struct hc_text *text,
                                 h5ckpt_error **err)
 {
-    const struct hc_save *save = ((const struct description *)context)->save;
+    const struct hc_save *save = ((const struct json_output *)context)->save;
     struct hc_text manifest = {0};
-    bool is_model = ((const struct description *)context)->is_model;
+    bool is_model = ((const struct json_output *)context)->is_model;
     h5ckpt_status status = spell_manifest(save->plan->layout, shard_names, is_model ? &manifest : text, err);
     if (!status && is_model)
         status = hc_tfjs_update_model(&save->publication, manifest.data, text, err);
@@ -213,7 +213,7 @@ static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
     for (struct hc_head *head = publication->heads;
          !status && head < publication->heads + publication->n_heads; head++)
         status = hc_publish_write_head(publication, head, spell_head,
-                                       &(struct description){save, !strcmp(head->name, HC_TFJS_MODEL)}, err);
+                                       &(struct json_output){save, !strcmp(head->name, HC_TFJS_MODEL)}, err);
     return status;
 }
 

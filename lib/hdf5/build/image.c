@@ -131,13 +131,13 @@ static bool is_first_edge(const h5ckpt_node *parent, struct hc_item edge)
 /* Depth first, so that only the groups along one path are open at a time. */
 static void build_groups(struct hc_builder *builder, struct main_file *file)
 {
-    struct frame {
+    struct image_frame {
         const h5ckpt_node *node;
         hid_t group;
         size_t next;
     } stack[H5CKPT_MAX_DEPTH + 1] = {{hc_catalog_root(file->catalog), builder->file.id, 0}};
     fill_group(builder, file, stack->group, stack->node);
-    for (struct frame *top = stack;;) {
+    for (struct image_frame *top = stack;;) {
         if (builder->status || top->next == top->node->children.count) {
             if (top == stack)
                 return;
@@ -146,7 +146,7 @@ static void build_groups(struct hc_builder *builder, struct main_file *file)
         }
         struct hc_item edge = top->node->children.items[top->next++];
         if (is_first_edge(top->node, edge)) {
-            top[1] = (struct frame){
+            top[1] = (struct image_frame){
                 edge.value, hc_build_group(builder, top->group, escaped(builder, &file->name, edge.name)), 0};
             top++;
             fill_group(builder, file, top->group, top->node);

@@ -8,7 +8,7 @@
 enum { DRIVER_VALUE = 0x4849, CACHE_BYTES = 128 << 10 };
 
 /* libhdf5 may open a file, close it and open it again, so the state lives outside. */
-struct handle {
+struct driver_file {
     H5FD_t public;
     struct hc_memory_file *file;
     haddr_t end;
@@ -16,7 +16,7 @@ struct handle {
 
 static struct hc_memory_file *file_of(const H5FD_t *handle)
 {
-    return ((const struct handle *)handle)->file;
+    return ((const struct driver_file *)handle)->file;
 }
 
 static uint64_t user_block_size(const struct hc_image *image)
@@ -28,7 +28,7 @@ static H5FD_t *open_handle(const char *name, unsigned flags, hid_t access, haddr
 {
     (void)name, (void)flags, (void)limit;
     struct hc_memory_file *const *file = H5Pget_driver_info(access);
-    struct handle *handle = file ? hc_array(1, sizeof *handle) : NULL;
+    struct driver_file *handle = file ? hc_array(1, sizeof *handle) : NULL;
     if (handle)
         handle->file = *file;
     else if (file)
@@ -38,7 +38,7 @@ static H5FD_t *open_handle(const char *name, unsigned flags, hid_t access, haddr
 
 static herr_t close_handle(H5FD_t *handle)
 {
-    file_of(handle)->image->end = ((struct handle *)handle)->end;
+    file_of(handle)->image->end = ((struct driver_file *)handle)->end;
     free(handle);
     return 0;
 }
@@ -54,20 +54,20 @@ static herr_t query(const H5FD_t *handle, unsigned long *features)
 static haddr_t get_end(const H5FD_t *handle, H5FD_mem_t type)
 {
     (void)type;
-    return ((const struct handle *)handle)->end;
+    return ((const struct driver_file *)handle)->end;
 }
 
 static herr_t set_end(H5FD_t *handle, H5FD_mem_t type, haddr_t end)
 {
     (void)type;
-    ((struct handle *)handle)->end = end;
+    ((struct driver_file *)handle)->end = end;
     return 0;
 }
 
 static haddr_t allocate(H5FD_t *public, H5FD_mem_t type, hid_t transfer, hsize_t size)
 {
     (void)transfer;
-    struct handle *handle = (struct handle *)public;
+    struct driver_file *handle = (struct driver_file *)public;
     struct hc_memory_file *file = handle->file;
     if (type == H5FD_MEM_DRAW && size == file->raw_size) {
         file->raw_size = 0;

@@ -9,7 +9,7 @@
 /* A tile is the chunks that are read together. libhdf5 allocates some kilobytes for each chunk of a read. */
 enum { CHUNKS_PER_TILE = 256, TILE_BYTES = 1 << 20, CACHE_LINE_BYTES = 64 };
 
-struct reading {
+struct box_read {
     struct hc_container *h5;
     const struct hc_dataset *dataset;
     hid_t memory_type;
@@ -62,7 +62,7 @@ static bool select_box(hid_t space, size_t rank, struct hc_box box, const uint64
     return !rank || H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, extent, NULL) >= 0;
 }
 
-static h5ckpt_status read_by_libhdf5(const struct reading *reading, struct hc_box box, struct array out,
+static h5ckpt_status read_by_libhdf5(const struct box_read *reading, struct hc_box box, struct array out,
                                      h5ckpt_error **err)
 {
     size_t rank = reading->dataset->rank;
@@ -80,7 +80,7 @@ static h5ckpt_status read_by_libhdf5(const struct reading *reading, struct hc_bo
     return status;
 }
 
-static bool has_hidden_fill(const struct reading *reading)
+static bool has_hidden_fill(const struct box_read *reading)
 {
     const struct hc_dataset *dataset = reading->dataset;
     return dataset->object.outline.has_fill && dataset->element.form == HC_HEAP_STRING && !reading->converts;
@@ -98,8 +98,8 @@ static h5ckpt_status put_fill(const struct hc_dataset *dataset, struct hc_box bo
 }
 
 /* Sets *is_left if the chunk is sound or absent, but was not copied. */
-static h5ckpt_status read_chunk(struct reading *reading, struct hc_box chunk, struct array out, bool *is_left,
-                                h5ckpt_error **err)
+static h5ckpt_status read_chunk(struct box_read *reading, struct hc_box chunk, struct array out,
+                                bool *is_left, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
     struct hc_stored_chunk stored;
@@ -128,7 +128,7 @@ static void scale(const struct hc_dataset *dataset, struct hc_box_buffer *box)
     }
 }
 
-static h5ckpt_status fill_unwritten_chunks(const struct reading *reading, const struct hc_box_buffer *tile,
+static h5ckpt_status fill_unwritten_chunks(const struct box_read *reading, const struct hc_box_buffer *tile,
                                            struct array out, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
@@ -146,7 +146,7 @@ static h5ckpt_status fill_unwritten_chunks(const struct reading *reading, const 
 }
 
 /* `tile` is a box of the grid of chunks. */
-static h5ckpt_status read_tile(struct reading *reading, const struct hc_box_buffer *tile, struct array out,
+static h5ckpt_status read_tile(struct box_read *reading, const struct hc_box_buffer *tile, struct array out,
                                h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
@@ -172,7 +172,7 @@ static uint64_t chunks_per_tile(const struct hc_dataset *dataset)
     return hc_min(hc_max(TILE_BYTES / dataset->chunk_bytes, 1), CHUNKS_PER_TILE);
 }
 
-static h5ckpt_status read_array(struct reading *reading, struct array out, h5ckpt_error **err)
+static h5ckpt_status read_array(struct box_read *reading, struct array out, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
     if (dataset->layout != H5D_CHUNKED)
@@ -193,7 +193,7 @@ static h5ckpt_status read_array(struct reading *reading, struct array out, h5ckp
     return status;
 }
 
-static h5ckpt_status prepare_chunks(struct reading *reading, h5ckpt_error **err)
+static h5ckpt_status prepare_chunks(struct box_read *reading, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
     h5ckpt_status status = hc_chunks_check_index(reading->h5, dataset, err);
@@ -208,7 +208,7 @@ static h5ckpt_status prepare_chunks(struct reading *reading, h5ckpt_error **err)
     return reading->tile ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status read_run(struct reading *reading, struct hc_box box, uint64_t first, uint64_t count,
+static h5ckpt_status read_run(struct box_read *reading, struct hc_box box, uint64_t first, uint64_t count,
                               char *out, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
@@ -229,8 +229,8 @@ h5ckpt_status hc_box_read(struct hc_container *h5, const struct hc_dataset *data
                           uint64_t first, uint64_t count, char *out, h5ckpt_error **err)
 {
     const struct hc_element *element = &dataset->element;
-    struct reading reading = {h5, dataset, hc_element_begin_read(h5, element, dataset->type),
-                              element->form == HC_CONVERTED};
+    struct box_read reading = {h5, dataset, hc_element_begin_read(h5, element, dataset->type),
+                               element->form == HC_CONVERTED};
     h5ckpt_status status = reading.memory_type < 0 ? hc_container_fail(h5, "the dataset", err)
                                                    : read_run(&reading, box, first, count, out, err);
     hc_element_end_read(element, reading.memory_type);
@@ -241,7 +241,7 @@ h5ckpt_status hc_box_read(struct hc_container *h5, const struct hc_dataset *data
 h5ckpt_status hc_dataset_read_as(struct hc_container *h5, const struct hc_dataset *dataset, hid_t memory_type,
                                  void *out, h5ckpt_error **err)
 {
-    struct reading reading = {h5, dataset, memory_type, true};
+    struct box_read reading = {h5, dataset, memory_type, true};
     return read_run(&reading, (struct hc_box){hc_origin, dataset->shape}, 0,
                     hc_shape_elements(dataset->rank, dataset->shape), out, err);
 }

@@ -16,7 +16,7 @@
 
 #define differs(err, ...) hc_fail(err, H5CKPT_ERR_FORMAT, __VA_ARGS__)
 
-struct check {
+struct tree_check {
     const h5ckpt_file *file;
     struct hc_container h5;
     struct hc_part_datasets part_datasets;
@@ -38,7 +38,7 @@ static bool is_same_chunk(size_t rank, const struct hc_piece *a, const struct hc
            hc_shape_equal(rank, hc_chunk_shape(a), rank, hc_chunk_shape(b));
 }
 
-static h5ckpt_status check_chunks(struct check *check, const struct hc_dataset *dataset,
+static h5ckpt_status check_chunks(struct tree_check *check, const struct hc_dataset *dataset,
                                   const h5ckpt_entry *entry, h5ckpt_error **err)
 {
     struct hc_arena arena = {0};
@@ -52,7 +52,7 @@ static h5ckpt_status check_chunks(struct check *check, const struct hc_dataset *
     return status || same ? status : differs(err, "the dataset's chunks are not those of the index");
 }
 
-static h5ckpt_status check_place(struct check *check, const struct hc_tree_tensor *tensor,
+static h5ckpt_status check_place(struct tree_check *check, const struct hc_tree_tensor *tensor,
                                  const h5ckpt_entry *entry, h5ckpt_error **err)
 {
     if (hc_tree_tensor_is_virtual(tensor)) {
@@ -73,7 +73,7 @@ static h5ckpt_status check_place(struct check *check, const struct hc_tree_tenso
     return H5CKPT_OK;
 }
 
-static h5ckpt_status check_tensor(struct check *check, const h5ckpt_entry *entry, uint64_t address,
+static h5ckpt_status check_tensor(struct tree_check *check, const h5ckpt_entry *entry, uint64_t address,
                                   h5ckpt_error **err)
 {
     entry = entry->same_as ? entry->same_as : entry;
@@ -105,7 +105,7 @@ static h5ckpt_status check_tensor(struct check *check, const h5ckpt_entry *entry
     return status;
 }
 
-static h5ckpt_status check_edge(struct check *check, const h5ckpt_node *child, uint64_t address,
+static h5ckpt_status check_edge(struct tree_check *check, const h5ckpt_node *child, uint64_t address,
                                 h5ckpt_error **err)
 {
     uint64_t *known = &check->groups[child->id];
@@ -131,8 +131,9 @@ static h5ckpt_status find_link(const struct hc_links *links, const char *name, u
 }
 
 /* Finds each of the names, which are a node's children or its tensors, among `expected` links. */
-static h5ckpt_status check_links(struct check *check, struct hc_links *links, const struct hc_names *names,
-                                 bool are_tensors, size_t expected, h5ckpt_error **err)
+static h5ckpt_status check_links(struct tree_check *check, struct hc_links *links,
+                                 const struct hc_names *names, bool are_tensors, size_t expected,
+                                 h5ckpt_error **err)
 {
     struct hc_text link_name = {0};
     if (links->list.count)
@@ -183,7 +184,7 @@ static h5ckpt_status check_metadata(const h5ckpt_node *node, const struct hc_att
 }
 
 /* `attributes` may be NULL. */
-static h5ckpt_status read_group(struct check *check, uint64_t address, struct hc_links *links,
+static h5ckpt_status read_group(struct tree_check *check, uint64_t address, struct hc_links *links,
                                 struct hc_attributes *attributes, h5ckpt_error **err)
 {
     struct hc_object group;
@@ -198,7 +199,8 @@ static h5ckpt_status read_group(struct check *check, uint64_t address, struct hc
 }
 
 /* The datasets that show the index must be the index itself. */
-static h5ckpt_status check_tables(struct check *check, const struct hc_links *root_links, h5ckpt_error **err)
+static h5ckpt_status check_tables(struct tree_check *check, const struct hc_links *root_links,
+                                  h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;
@@ -227,7 +229,7 @@ static h5ckpt_status check_tables(struct check *check, const struct hc_links *ro
     return status;
 }
 
-static h5ckpt_status check_node(struct check *check, const h5ckpt_node *node, h5ckpt_error **err)
+static h5ckpt_status check_node(struct tree_check *check, const h5ckpt_node *node, h5ckpt_error **err)
 {
     struct hc_links links = {0}, tensors = {0};
     struct hc_attributes attributes = {0};
@@ -257,7 +259,7 @@ static h5ckpt_status check_node(struct check *check, const h5ckpt_node *node, h5
 
 static h5ckpt_status check_nodes(void *context, h5ckpt_error **err)
 {
-    struct check *check = context;
+    struct tree_check *check = context;
     h5ckpt_status status = hc_container_open(&check->h5, err);
     if (!status)
         status = check_edge(check, hc_catalog_root(&check->file->catalog), check->h5.root, err);
@@ -269,8 +271,8 @@ static h5ckpt_status check_nodes(void *context, h5ckpt_error **err)
 
 h5ckpt_status hc_hdf5_check_tree(const h5ckpt_file *file, h5ckpt_error **err)
 {
-    struct check check = {file, .groups = hc_array(file->catalog.nodes.count, sizeof *check.groups),
-                          .tensors = hc_array(file->catalog.entries.count, sizeof *check.tensors)};
+    struct tree_check check = {file, .groups = hc_array(file->catalog.nodes.count, sizeof *check.groups),
+                               .tensors = hc_array(file->catalog.entries.count, sizeof *check.tensors)};
     hc_container_init(&check.h5, file);
     h5ckpt_status status = check.groups && check.tensors
                                ? hc_part_datasets_list(&check.part_datasets, file, &file->catalog, err)

@@ -18,7 +18,7 @@ enum { STEPS_PER_LOOKUP = 32, WIDE_GROUP = 1000 };
 /* What the catalog and the walk keep for a link, apart from its name. */
 enum { BYTES_PER_LINK = 256 };
 
-struct listing {
+struct link_listing {
     struct hc_container *h5;
     struct hc_links *links;
     h5ckpt_status status;
@@ -41,7 +41,7 @@ static uint64_t address_of(const struct hc_container *h5, const link_info *info)
 static herr_t collect(hid_t group, const char *name, const link_info *info, void *context)
 {
     (void)group;
-    struct listing *listing = context;
+    struct link_listing *listing = context;
     listing->status =
         hc_container_spend(listing->h5, HC_BUDGET_MEMORY, BYTES_PER_LINK + strlen(name), 1, listing->err);
     if (listing->status)
@@ -68,7 +68,7 @@ h5ckpt_status hc_links_list(struct hc_container *h5, hid_t group, struct hc_link
         return hc_container_fail(h5, "the group", err);
     /* A wide group's links come in the order of their hashes, from all over its heap. */
     bool wide = about.nlinks > WIDE_GROUP;
-    struct listing listing = {h5, links, H5CKPT_OK, err};
+    struct link_listing listing = {h5, links, H5CKPT_OK, err};
     if ((wide && !hc_container_widen_cache(h5, true)) ||
         iterate_links(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect, &listing) < 0)
         listing.status = hc_container_fail(h5, "the group's links", err);

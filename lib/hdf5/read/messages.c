@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct check {
+struct message_check {
     struct hc_container *h5;
     struct hc_object_header header;
     bool allow_virtual;
@@ -124,7 +124,7 @@ h5ckpt_status hc_attribute_message_check(struct hc_container *h5, h5ckpt_bytes m
     return check_attribute(h5, (struct hc_fields){message.data, message.size}, &(h5ckpt_bytes){0}, err);
 }
 
-static h5ckpt_status hide_bad_attributes(struct check *check, uint64_t address, h5ckpt_error **err)
+static h5ckpt_status hide_bad_attributes(struct message_check *check, uint64_t address, h5ckpt_error **err)
 {
     struct hc_container *h5 = check->h5;
     const struct hc_hidden_attribute *hidden;
@@ -152,7 +152,8 @@ static h5ckpt_status hide_bad_attributes(struct check *check, uint64_t address, 
 }
 
 /* libhdf5 parses the mappings before it checks their checksum. */
-static h5ckpt_status check_mappings(const struct check *check, struct hc_fields fields, h5ckpt_error **err)
+static h5ckpt_status check_mappings(const struct message_check *check, struct hc_fields fields,
+                                    h5ckpt_error **err)
 {
     struct hc_container *h5 = check->h5;
     struct hc_fields id = hc_take(&fields, h5->address_size + sizeof(uint32_t));
@@ -176,7 +177,7 @@ static h5ckpt_status check_mappings(const struct check *check, struct hc_fields 
 }
 
 /* A chunk has one more axis than its dataset, for the bytes of an element. */
-static void take_old_chunk(const struct check *check, struct hc_fields *fields, uint64_t n_axes)
+static void take_old_chunk(const struct message_check *check, struct hc_fields *fields, uint64_t n_axes)
 {
     uint64_t tree = hc_take_number(fields, check->h5->address_size), bytes = 1, extent = 0;
     hc_fields_require(fields, n_axes > 1 && (!check->has_shape || n_axes == check->outline->rank + 1));
@@ -190,7 +191,7 @@ static void take_old_chunk(const struct check *check, struct hc_fields *fields, 
 }
 
 /* The index that follows has checksums, and so has every header that libhdf5 writes this into. */
-static void take_new_chunk(const struct check *check, struct hc_fields *fields)
+static void take_new_chunk(const struct message_check *check, struct hc_fields *fields)
 {
     hc_take(fields, 1);
     uint64_t n_axes = hc_take_number(fields, 1), width = hc_take_number(fields, 1), extent = 0;
@@ -203,7 +204,8 @@ static void take_new_chunk(const struct check *check, struct hc_fields *fields)
     hc_fields_require(fields, !check->type.size || extent == check->type.size);
 }
 
-static h5ckpt_status check_layout(const struct check *check, struct hc_fields fields, h5ckpt_error **err)
+static h5ckpt_status check_layout(const struct message_check *check, struct hc_fields fields,
+                                  h5ckpt_error **err)
 {
     enum { HDF5_2_VERSION = 5 };
     uint64_t version = hc_take_number(&fields, 1), n_axes = version < 3 ? hc_take_number(&fields, 1) : 0;
@@ -231,7 +233,8 @@ static h5ckpt_status check_layout(const struct check *check, struct hc_fields fi
 
 /* A value in the global heap is hidden. H5Dget_create_plist would parse that heap to convert it, and H5Dread
  * of a chunk that was never written would try to add a copy there. */
-static h5ckpt_status check_fill(struct check *check, const struct hc_message *message, h5ckpt_error **err)
+static h5ckpt_status check_fill(struct message_check *check, const struct hc_message *message,
+                                h5ckpt_error **err)
 {
     enum { HAS_VALUE = 0x20 };
     struct hc_fields fields = message->body;
@@ -293,7 +296,8 @@ static h5ckpt_status check_link(const struct hc_container *h5, struct hc_fields 
     return verdict(fields, "list of links", err);
 }
 
-static h5ckpt_status check_message(struct check *check, const struct hc_message *message, h5ckpt_error **err)
+static h5ckpt_status check_message(struct message_check *check, const struct hc_message *message,
+                                   h5ckpt_error **err)
 {
     struct hc_fields fields = message->body;
     if (message->is_shared && message->type != HC_TYPE_MESSAGE && message->type != HC_ATTRIBUTE_MESSAGE) {
@@ -323,7 +327,7 @@ static h5ckpt_status check_message(struct check *check, const struct hc_message 
 }
 
 /* A dataset that has lost its shape would pass for a named datatype. */
-static h5ckpt_status check_shape_and_type(struct check *check, h5ckpt_error **err)
+static h5ckpt_status check_shape_and_type(struct message_check *check, h5ckpt_error **err)
 {
     const struct hc_message *shape = hc_message_find(&check->header, HC_SPACE_MESSAGE),
                             *type = hc_message_find(&check->header, HC_TYPE_MESSAGE);
@@ -347,7 +351,7 @@ static h5ckpt_status check_shape_and_type(struct check *check, h5ckpt_error **er
 h5ckpt_status hc_messages_check(struct hc_container *h5, uint64_t address, bool allow_virtual,
                                 struct hc_outline *outline, h5ckpt_error **err)
 {
-    struct check check = {h5, .allow_virtual = allow_virtual, .outline = outline};
+    struct message_check check = {h5, .allow_virtual = allow_virtual, .outline = outline};
     *outline = (struct hc_outline){0};
     h5ckpt_status status = hc_object_header_load(h5, address, &check.header, err);
     if (!status)

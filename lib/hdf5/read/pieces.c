@@ -29,7 +29,7 @@ struct contents {
     const h5ckpt_entry *chunked; /* the twin, if the listing gave one */
 };
 
-struct request {
+struct piece_read {
     struct hc_reader *reader;
     const struct hc_piece *piece;
     uint64_t offset;
@@ -74,7 +74,7 @@ static h5ckpt_status read_string_bytes(struct hc_reader *reader, const struct co
 
 static h5ckpt_status serve(void *context, h5ckpt_error **err)
 {
-    const struct request *request = context;
+    const struct piece_read *request = context;
     const struct hc_piece *piece = request->piece;
     const struct contents *contents = piece->context;
     struct hc_reader *reader = request->reader;
@@ -100,14 +100,14 @@ static h5ckpt_status serve(void *context, h5ckpt_error **err)
 static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                             void *buffer, size_t size, h5ckpt_error **err)
 {
-    struct request request = {file->format_state, piece, offset, buffer, size};
+    struct piece_read request = {file->format_state, piece, offset, buffer, size};
     struct hc_watch watch;
     hc_watch_begin(&watch);
     h5ckpt_status status = hc_watch_end(&watch, hc_hdf5_call(serve, &request, err), err);
     return hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status;
 }
 
-struct listing {
+struct piece_listing {
     struct hc_reader *reader;
     const h5ckpt_entry *entry, *chunked;
 };
@@ -129,7 +129,7 @@ static h5ckpt_status make_twin(struct hc_reader *reader, const h5ckpt_entry *ent
 /* The contents change only here, inside hc_hdf5_call, so threads that share the file take turns. */
 static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
 {
-    struct listing *listing = context;
+    struct piece_listing *listing = context;
     const h5ckpt_entry *entry = listing->entry;
     struct contents *contents = entry->pieces->context;
     struct hc_container *h5 = &listing->reader->h5;
@@ -159,7 +159,7 @@ static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *en
     const struct contents *contents = entry->pieces->context;
     if (!contents->band_bytes || contents->band_bytes > run_bytes || entry->pieces->checksums)
         return H5CKPT_OK;
-    struct listing listing = {file->format_state, entry};
+    struct piece_listing listing = {file->format_state, entry};
     h5ckpt_error *error = NULL;
     struct hc_watch watch;
     hc_watch_begin(&watch);

@@ -12,7 +12,7 @@
 /* Without an index, this many ids may be unused. */
 enum { MAX_UNUSED_IDS = 1 << 20 };
 
-struct group {
+struct edited_group {
     h5ckpt_node *node;
     const h5ckpt_node *saved; /* the index's node at the same path, or else with the same id; or NULL */
     int64_t stored_id;        /* its node_id attribute, or -1 */
@@ -21,7 +21,7 @@ struct group {
 struct reconciling {
     struct hc_catalog *catalog;
     const struct hc_catalog *saved;
-    struct group *groups; /* in the order of the walk, so a node's parent comes before it */
+    struct edited_group *groups; /* in the order of the walk, so a node's parent comes before it */
     size_t count;
     size_t id_limit;
     uint32_t *id_counts;            /* by id: how many groups have it */
@@ -64,12 +64,12 @@ static h5ckpt_status reorder(const h5ckpt_node *node, struct hc_names *names, co
     return made ? H5CKPT_OK : hc_nomem(err);
 }
 
-static bool has_unique_id(const struct reconciling *work, const struct group *group)
+static bool has_unique_id(const struct reconciling *work, const struct edited_group *group)
 {
     return group->stored_id > 0 && work->id_counts[group->stored_id] == 1;
 }
 
-static h5ckpt_status match_node(struct reconciling *work, struct group *group, h5ckpt_error **err)
+static h5ckpt_status match_node(struct reconciling *work, struct edited_group *group, h5ckpt_error **err)
 {
     h5ckpt_node *node = group->node;
     const h5ckpt_node *saved = hc_catalog_root(work->saved);
@@ -98,7 +98,7 @@ static h5ckpt_status renumber(struct reconciling *work, h5ckpt_error **err)
         return hc_nomem(err);
     h5ckpt_node **nodes = work->catalog->nodes.items;
     memset(nodes + 1, 0, (next - 1) * sizeof(h5ckpt_node *));
-    for (struct group *group = work->groups + 1; group < work->groups + work->count; group++) {
+    for (struct edited_group *group = work->groups + 1; group < work->groups + work->count; group++) {
         bool in_place = group->saved && group->saved->id == group->stored_id && !nodes[group->stored_id];
         size_t id = in_place || has_unique_id(work, group) ? (size_t)group->stored_id : next++;
         nodes[id] = group->node;
@@ -113,7 +113,7 @@ static h5ckpt_status find_originals(struct reconciling *work, h5ckpt_error **err
     work->originals = hc_array(work->catalog->entries.count, sizeof(h5ckpt_entry *));
     if (!work->originals)
         return hc_nomem(err);
-    for (const struct group *group = work->groups; group < work->groups + work->count; group++) {
+    for (const struct edited_group *group = work->groups; group < work->groups + work->count; group++) {
         for (size_t i = 0; group->saved && i < group->node->entries.count; i++) {
             const h5ckpt_entry *entry = group->node->entries.items[i].value;
             work->originals[entry->index] = hc_find_entry(group->saved, entry->name, i);
@@ -160,7 +160,8 @@ static h5ckpt_status reconcile_nodes(struct reconciling *work, const int64_t *st
 {
     for (size_t i = 0; i < work->count; i++) {
         bool possible = i && stored_ids[i] > 0 && (uint64_t)stored_ids[i] < work->id_limit;
-        work->groups[i] = (struct group){work->catalog->nodes.items[i], NULL, possible ? stored_ids[i] : -1};
+        work->groups[i] =
+            (struct edited_group){work->catalog->nodes.items[i], NULL, possible ? stored_ids[i] : -1};
         if (possible)
             work->id_counts[stored_ids[i]]++;
     }

@@ -13,7 +13,7 @@ struct member {
 };
 
 /* A type whose inner types are being read. */
-struct level {
+struct type_level {
     unsigned class, version, flags;
     uint64_t size;
     uint64_t n_inner;         /* that are still to come */
@@ -23,7 +23,7 @@ struct level {
 
 struct parser {
     struct hc_fields fields;
-    struct level levels[MOST_NESTING];
+    struct type_level levels[MOST_NESTING];
     size_t depth;
     HC_VECTOR(struct member) members; /* of the compounds in `levels` */
 };
@@ -40,7 +40,7 @@ static void take_bit_range(struct hc_fields *fields, size_t width, uint64_t size
     hc_fields_require(fields, count && offset + count <= 8 * size);
 }
 
-static void take_float(struct hc_fields *fields, const struct level *type)
+static void take_float(struct hc_fields *fields, const struct type_level *type)
 {
     enum { BIG_ENDIAN_BIT = 0x01, VAX_BIT = 0x40, NO_NORMALISATION = 0x30 };
     take_bit_range(fields, 2, type->size);
@@ -52,7 +52,7 @@ static void take_float(struct hc_fields *fields, const struct level *type)
                                   (type->flags & (BIG_ENDIAN_BIT | VAX_BIT)) != VAX_BIT);
 }
 
-static void take_array_shape(struct hc_fields *fields, struct level *type)
+static void take_array_shape(struct hc_fields *fields, struct type_level *type)
 {
     uint64_t rank = hc_take_number(fields, 1);
     hc_fields_require(fields, rank && rank <= H5S_MAX_RANK);
@@ -63,7 +63,7 @@ static void take_array_shape(struct hc_fields *fields, struct level *type)
 }
 
 /* What comes before the first inner type, if there is one. */
-static void take_properties(const struct hc_container *h5, struct hc_fields *fields, struct level *type)
+static void take_properties(const struct hc_container *h5, struct hc_fields *fields, struct type_level *type)
 {
     switch (type->class) {
     case H5T_INTEGER:
@@ -105,7 +105,7 @@ static void take_properties(const struct hc_container *h5, struct hc_fields *fie
     }
 }
 
-static void begin_member(struct hc_fields *fields, struct level *compound)
+static void begin_member(struct hc_fields *fields, struct type_level *compound)
 {
     enum { OLD_MOST_RANK = 4 };
     size_t width = compound->version < 3 ? 4 : 1;
@@ -126,7 +126,7 @@ static void begin_member(struct hc_fields *fields, struct level *compound)
 }
 
 /* False if memory ran out. */
-static bool end_inner(struct parser *parser, struct level *outer, const struct level *inner)
+static bool end_inner(struct parser *parser, struct type_level *outer, const struct type_level *inner)
 {
     struct hc_fields *fields = &parser->fields;
     struct member member = {outer->offset, outer->offset + times(outer->repeats, inner->size)};
@@ -155,10 +155,10 @@ static h5ckpt_status begin_type(const struct hc_container *h5, struct parser *pa
     if (parser->depth == MOST_NESTING)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "its datatype is nested more than %d deep", MOST_NESTING);
     unsigned first = (unsigned)hc_take_number(&parser->fields, 4);
-    struct level *type = &parser->levels[parser->depth++];
-    *type = (struct level){first & 0xf,  first >> 4 & 0xf,
-                           first >> 8,   hc_take_number(&parser->fields, 4),
-                           .repeats = 1, .first_member = parser->members.count};
+    struct type_level *type = &parser->levels[parser->depth++];
+    *type = (struct type_level){first & 0xf,  first >> 4 & 0xf,
+                                first >> 8,   hc_take_number(&parser->fields, 4),
+                                .repeats = 1, .first_member = parser->members.count};
     if (type->version > LATEST_VERSION)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                        "its datatype has version %u, which needs a newer libhdf5 than %d.%d", type->version,
@@ -179,7 +179,7 @@ h5ckpt_status hc_type_message_check(const struct hc_container *h5, struct hc_fie
     struct parser parser = {fields};
     h5ckpt_status status = begin_type(h5, &parser, type, err);
     while (!status && !parser.fields.is_wrong && parser.depth) {
-        struct level *level = &parser.levels[parser.depth - 1];
+        struct type_level *level = &parser.levels[parser.depth - 1];
         if (level->n_inner) {
             if (level->class == H5T_COMPOUND)
                 begin_member(&parser.fields, level);

@@ -13,7 +13,7 @@ struct hc_part_dataset {
 };
 
 /* One of a tensor's datasets, while its mappings are compared. */
-struct comparison {
+struct mapping_comparison {
     const struct hc_part_datasets *datasets;
     const struct hc_dataset *dataset;
     bool of_lengths;
@@ -70,7 +70,7 @@ static bool halve_percents(char *name)
     return true;
 }
 
-static const struct hc_part_dataset *find_source(const struct comparison *comparison, size_t mapping)
+static const struct hc_part_dataset *find_source(const struct mapping_comparison *comparison, size_t mapping)
 {
     const struct hc_part_datasets *datasets = comparison->datasets;
     hid_t creation = comparison->dataset->creation;
@@ -90,7 +90,7 @@ static const struct hc_part_dataset *find_source(const struct comparison *compar
 }
 
 /* The box of the dataset that a piece fills. False if it is empty. */
-static bool expected_box(const struct comparison *comparison, const h5ckpt_entry *entry,
+static bool expected_box(const struct mapping_comparison *comparison, const h5ckpt_entry *entry,
                          const struct hc_piece *piece, struct hc_box_buffer *box)
 {
     struct hc_box whole = {hc_origin, comparison->dataset->shape};
@@ -118,8 +118,8 @@ static bool selects(hid_t space, size_t rank, const struct hc_box_buffer *box)
     return (uint64_t)H5Sget_select_npoints(space) == hc_shape_elements(rank, box->extent);
 }
 
-static bool maps_piece(const struct comparison *comparison, size_t mapping, const struct hc_piece *piece,
-                       const struct hc_box_buffer *box)
+static bool maps_piece(const struct mapping_comparison *comparison, size_t mapping,
+                       const struct hc_piece *piece, const struct hc_box_buffer *box)
 {
     const struct hc_part_dataset *source = find_source(comparison, mapping);
     if (!source || source->piece != piece)
@@ -133,7 +133,7 @@ static bool maps_piece(const struct comparison *comparison, size_t mapping, cons
     return same;
 }
 
-static bool maps_entry(const struct comparison *comparison, const h5ckpt_entry *entry)
+static bool maps_entry(const struct mapping_comparison *comparison, const h5ckpt_entry *entry)
 {
     size_t count = 0, mapping = 0;
     if (comparison->dataset->layout == H5D_VIRTUAL &&
@@ -152,7 +152,8 @@ h5ckpt_status hc_virtual_identify(const struct hc_part_datasets *datasets,
                                   const struct hc_tree_tensor *tensor, const h5ckpt_entry **entry,
                                   h5ckpt_error **err)
 {
-    struct comparison data = {datasets, &tensor->data, false}, lengths = {datasets, &tensor->lengths, true};
+    struct mapping_comparison data = {datasets, &tensor->data, false},
+                              lengths = {datasets, &tensor->lengths, true};
     const struct hc_part_dataset *first = find_source(tensor->has_lengths ? &lengths : &data, 0);
     if (!first || !hc_tree_tensor_matches(tensor, first->entry) || !maps_entry(&data, first->entry) ||
         (tensor->has_lengths && !maps_entry(&lengths, first->entry)))

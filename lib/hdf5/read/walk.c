@@ -18,19 +18,19 @@ struct seen {
     size_t first_text, end_text, first_left_out, end_left_out;
 };
 
-struct group {
+struct queued_group {
     uint64_t address;
     const char *path; /* in HDF5's spelling: empty, or ending in a slash */
 };
 
-struct walk {
+struct group_walk {
     h5ckpt_file *file;
     struct hc_reader *reader;
     struct hc_container *h5;
-    struct hc_saved *saved;         /* NULL in a plain file */
-    bool ours;                      /* it has h5ckpt's layout */
-    HC_VECTOR(struct group) groups; /* by node id */
-    HC_VECTOR(int64_t) stored_ids;  /* likewise */
+    struct hc_saved *saved;                /* NULL in a plain file */
+    bool ours;                             /* it has h5ckpt's layout */
+    HC_VECTOR(struct queued_group) groups; /* by node id */
+    HC_VECTOR(int64_t) stored_ids;         /* likewise */
     HC_VECTOR(struct seen) seen;
     HC_VECTOR(struct hc_problem) left_out;
     struct hc_map positions; /* an object's address -> its position in `seen` */
@@ -39,14 +39,14 @@ struct walk {
 };
 
 /* A link that is being followed. */
-struct place {
+struct link_place {
     h5ckpt_node *node;
-    struct group group; /* that has the link: the node's, or its .ATTRIBUTES */
+    struct queued_group group; /* that has the link: the node's, or its .ATTRIBUTES */
     bool tensors_only;
     const char *link_name, *name;
 };
 
-static h5ckpt_status join(struct walk *walk, struct hc_arena *arena, const char *path, const char *name,
+static h5ckpt_status join(struct group_walk *walk, struct hc_arena *arena, const char *path, const char *name,
                           const char *ending, const char **joined, h5ckpt_error **err)
 {
     hc_text_clear(&walk->scratch);
@@ -58,7 +58,7 @@ static h5ckpt_status join(struct walk *walk, struct hc_arena *arena, const char 
     return *joined ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status add_left_out(struct walk *walk, struct hc_problem problem, h5ckpt_error **err)
+static h5ckpt_status add_left_out(struct group_walk *walk, struct hc_problem problem, h5ckpt_error **err)
 {
     const struct hc_text *text = &walk->scratch;
     h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
@@ -70,7 +70,7 @@ static h5ckpt_status add_left_out(struct walk *walk, struct hc_problem problem, 
 }
 
 /* `name` is NULL for all of the object's attributes. */
-static h5ckpt_status note_left_out(struct walk *walk, const struct place *place, const char *name,
+static h5ckpt_status note_left_out(struct group_walk *walk, const struct link_place *place, const char *name,
                                    h5ckpt_status cause, h5ckpt_error **err)
 {
     struct hc_text *text = &walk->scratch;
@@ -86,13 +86,13 @@ static h5ckpt_status note_left_out(struct walk *walk, const struct place *place,
 
 /* Whether a failure to read a dataset or attributes leaves the rest of the file open. Damage to a file of
  * ours fails the open, after which its index can stand in for the tree. */
-static bool is_confined(const struct walk *walk, h5ckpt_status status)
+static bool is_confined(const struct group_walk *walk, h5ckpt_status status)
 {
     return status == H5CKPT_ERR_UNSUPPORTED || (!walk->ours && hc_is_damage(status));
 }
 
 /* Attributes that cannot even be listed could hide the type of a tensor of ours. */
-static h5ckpt_status read_attributes(struct walk *walk, const struct place *place,
+static h5ckpt_status read_attributes(struct group_walk *walk, const struct link_place *place,
                                      const struct hc_object *object, struct hc_attributes *attributes,
                                      h5ckpt_error **err)
 {
@@ -115,7 +115,7 @@ static h5ckpt_status read_attributes(struct walk *walk, const struct place *plac
 }
 
 /* `name` may lie in the scratch text. */
-static h5ckpt_status add_text(struct walk *walk, h5ckpt_node *node, const char *name, const char *text,
+static h5ckpt_status add_text(struct group_walk *walk, h5ckpt_node *node, const char *name, const char *text,
                               h5ckpt_error **err)
 {
     const char *taken = h5ckpt_metadata(node, name);
@@ -135,7 +135,7 @@ static h5ckpt_status add_text(struct walk *walk, h5ckpt_node *node, const char *
 
 /* `tensor` names the dataset or datatype that the attributes are from, or is NULL for the node's own group.
  */
-static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const char *tensor,
+static h5ckpt_status add_metadata(struct group_walk *walk, h5ckpt_node *node, const char *tensor,
                                   const struct hc_attributes *attributes, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
@@ -159,7 +159,7 @@ static h5ckpt_status add_metadata(struct walk *walk, h5ckpt_node *node, const ch
 }
 
 /* For a node that was just made, and so has the next id. */
-static h5ckpt_status adopt_group(struct walk *walk, h5ckpt_node *node, struct group group,
+static h5ckpt_status adopt_group(struct group_walk *walk, h5ckpt_node *node, struct queued_group group,
                                  struct hc_attributes *attributes, h5ckpt_error **err)
 {
     if (!HC_APPEND(&walk->groups, group) || !HC_APPEND(&walk->stored_ids, hc_attributes_node_id(attributes)))
@@ -168,21 +168,21 @@ static h5ckpt_status adopt_group(struct walk *walk, h5ckpt_node *node, struct gr
     return status ? status : add_metadata(walk, node, NULL, attributes, err);
 }
 
-static h5ckpt_status add_node(struct walk *walk, const struct place *place, uint64_t address,
+static h5ckpt_status add_node(struct group_walk *walk, const struct link_place *place, uint64_t address,
                               struct hc_attributes *attributes, h5ckpt_node **node, h5ckpt_error **err)
 {
     if (hc_find_child(place->node, place->name, SIZE_MAX))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "another link also stands for the child '%.200s'",
                        place->name);
-    struct group group = {address};
+    struct queued_group group = {address};
     h5ckpt_status status = hc_node_child(place->node, place->name, node, err);
     if (!status)
         status = join(walk, &walk->paths, place->group.path, place->link_name, "/", &group.path, err);
     return status ? status : adopt_group(walk, *node, group, attributes, err);
 }
 
-static h5ckpt_status add_entry(struct walk *walk, const struct place *place, h5ckpt_dtype dtype, size_t rank,
-                               const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
+static h5ckpt_status add_entry(struct group_walk *walk, const struct link_place *place, h5ckpt_dtype dtype,
+                               size_t rank, const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_entry_add(place->node, place->name, dtype, rank, shape, entry, err);
     if (status || walk->ours)
@@ -193,7 +193,7 @@ static h5ckpt_status add_entry(struct walk *walk, const struct place *place, h5c
 
 /* Lists an item as a tensor that cannot be read, or marks *entry as one if that is set. Takes over `error`.
  */
-static h5ckpt_status add_unreadable(struct walk *walk, const struct place *place,
+static h5ckpt_status add_unreadable(struct group_walk *walk, const struct link_place *place,
                                     const struct hc_outline *outline, h5ckpt_status cause,
                                     h5ckpt_error *error, h5ckpt_entry **entry, h5ckpt_error **err)
 {
@@ -207,7 +207,7 @@ static h5ckpt_status add_unreadable(struct walk *walk, const struct place *place
     return status;
 }
 
-static h5ckpt_status place_virtual(struct walk *walk, h5ckpt_entry *entry,
+static h5ckpt_status place_virtual(struct group_walk *walk, h5ckpt_entry *entry,
                                    const struct hc_tree_tensor *tensor, h5ckpt_error **err)
 {
     const h5ckpt_entry *shown = NULL;
@@ -219,8 +219,9 @@ static h5ckpt_status place_virtual(struct walk *walk, h5ckpt_entry *entry,
 }
 
 /* Takes over the object. */
-static h5ckpt_status add_tensor(struct walk *walk, const struct place *place, struct hc_object object,
-                                struct hc_attributes *attributes, h5ckpt_entry **entry, h5ckpt_error **err)
+static h5ckpt_status add_tensor(struct group_walk *walk, const struct link_place *place,
+                                struct hc_object object, struct hc_attributes *attributes,
+                                h5ckpt_entry **entry, h5ckpt_error **err)
 {
     struct hc_tree_tensor tensor;
     h5ckpt_error *error = NULL;
@@ -243,7 +244,7 @@ static h5ckpt_status misplaced_group(h5ckpt_error **err)
     return hc_fail(err, H5CKPT_ERR_FORMAT, "expected a tensor in " HC_ATTRIBUTES ", found a group");
 }
 
-static h5ckpt_status remember(struct walk *walk, uint64_t address, struct seen seen, h5ckpt_error **err)
+static h5ckpt_status remember(struct group_walk *walk, uint64_t address, struct seen seen, h5ckpt_error **err)
 {
     bool kept = hc_map_add(&walk->positions, &address, sizeof address, walk->seen.count) &&
                 HC_APPEND(&walk->seen, seen);
@@ -251,7 +252,7 @@ static h5ckpt_status remember(struct walk *walk, uint64_t address, struct seen s
 }
 
 /* Gives what was left out from `first` on to its node or tensor. */
-static void assign_left_out(struct walk *walk, size_t first, const h5ckpt_node *node,
+static void assign_left_out(struct group_walk *walk, size_t first, const h5ckpt_node *node,
                             const h5ckpt_entry *entry)
 {
     for (size_t i = first; i < walk->left_out.count; i++) {
@@ -262,7 +263,7 @@ static void assign_left_out(struct walk *walk, size_t first, const h5ckpt_node *
 
 /* For an object that libhdf5 cannot or must not open. A named datatype has only its attributes to lose. Takes
  * over `error`. */
-static h5ckpt_status add_unopened(struct walk *walk, const struct place *place,
+static h5ckpt_status add_unopened(struct group_walk *walk, const struct link_place *place,
                                   const struct hc_object *object, h5ckpt_status cause, h5ckpt_error *error,
                                   h5ckpt_error **err)
 {
@@ -280,7 +281,7 @@ static h5ckpt_status add_unopened(struct walk *walk, const struct place *place,
     return status ? status : remember(walk, object->address, seen, err);
 }
 
-static h5ckpt_status add_object(struct walk *walk, const struct place *place, uint64_t address,
+static h5ckpt_status add_object(struct group_walk *walk, const struct link_place *place, uint64_t address,
                                 h5ckpt_error **err)
 {
     struct hc_object object;
@@ -309,7 +310,7 @@ static h5ckpt_status add_object(struct walk *walk, const struct place *place, ui
 }
 
 /* Each name of a dataset has its attributes, since a filter may take only one of the names. */
-static h5ckpt_status repeat_attributes(struct walk *walk, struct seen seen, h5ckpt_entry *entry,
+static h5ckpt_status repeat_attributes(struct group_walk *walk, struct seen seen, h5ckpt_entry *entry,
                                        h5ckpt_error **err)
 {
     size_t first = walk->left_out.count;
@@ -333,7 +334,7 @@ static h5ckpt_status repeat_attributes(struct walk *walk, struct seen seen, h5ck
     return status;
 }
 
-static h5ckpt_status link_again(struct walk *walk, const struct place *place, struct seen seen,
+static h5ckpt_status link_again(struct group_walk *walk, const struct link_place *place, struct seen seen,
                                 h5ckpt_error **err)
 {
     if (seen.node)
@@ -354,7 +355,7 @@ static h5ckpt_status link_again(struct walk *walk, const struct place *place, st
 }
 
 /* Sets *tensors to the address of the group's .ATTRIBUTES; NULL says that this is such a group. */
-static h5ckpt_status follow_link(struct walk *walk, struct place place, const struct hc_link *link,
+static h5ckpt_status follow_link(struct group_walk *walk, struct link_place place, const struct hc_link *link,
                                  uint64_t *tensors, h5ckpt_error **err)
 {
     struct hc_name name;
@@ -384,7 +385,7 @@ static h5ckpt_status follow_link(struct walk *walk, struct place place, const st
     return add_object(walk, &place, address, err);
 }
 
-static h5ckpt_status list_links(struct walk *walk, struct group group, struct hc_links *links,
+static h5ckpt_status list_links(struct group_walk *walk, struct queued_group group, struct hc_links *links,
                                 h5ckpt_error **err)
 {
     struct hc_object object;
@@ -398,15 +399,15 @@ static h5ckpt_status list_links(struct walk *walk, struct group group, struct hc
     return status;
 }
 
-static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct group group, uint64_t *tensors,
-                                  h5ckpt_error **err)
+static h5ckpt_status follow_links(struct group_walk *walk, h5ckpt_node *node, struct queued_group group,
+                                  uint64_t *tensors, h5ckpt_error **err)
 {
     struct hc_links links = {0};
     h5ckpt_status status = list_links(walk, group, &links, err);
     for (size_t i = 0; !status && i < links.list.count; i++) {
         const char *name = links.list.items[i].name;
-        status = follow_link(walk, (struct place){node, group, !tensors, name, name}, &links.list.items[i],
-                             tensors, err);
+        status = follow_link(walk, (struct link_place){node, group, !tensors, name, name},
+                             &links.list.items[i], tensors, err);
         if (status)
             hc_error_prefix(err, "/%.400s%.200s", group.path, name);
     }
@@ -414,9 +415,9 @@ static h5ckpt_status follow_links(struct walk *walk, h5ckpt_node *node, struct g
     return status;
 }
 
-static h5ckpt_status fill_node(struct walk *walk, h5ckpt_node *node, h5ckpt_error **err)
+static h5ckpt_status fill_node(struct group_walk *walk, h5ckpt_node *node, h5ckpt_error **err)
 {
-    struct group group = walk->groups.items[node->id], tensors = {HC_NO_ADDRESS};
+    struct queued_group group = walk->groups.items[node->id], tensors = {HC_NO_ADDRESS};
     h5ckpt_status status = follow_links(walk, node, group, &tensors.address, err);
     if (status || tensors.address == HC_NO_ADDRESS)
         return status;
@@ -424,16 +425,16 @@ static h5ckpt_status fill_node(struct walk *walk, h5ckpt_node *node, h5ckpt_erro
     return status ? status : follow_links(walk, node, tensors, NULL, err);
 }
 
-static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
+static h5ckpt_status add_root(struct group_walk *walk, h5ckpt_error **err)
 {
     h5ckpt_node *root = hc_catalog_root(&walk->file->catalog);
-    struct group group = {walk->h5->root, ""};
+    struct queued_group group = {walk->h5->root, ""};
     struct hc_object object;
     struct hc_attributes attributes = {0};
     h5ckpt_status status = hc_object_open(walk->h5, group.address, false, &object, err);
     if (!status)
-        status = read_attributes(walk, &(struct place){.group = group, .link_name = ""}, &object, &attributes,
-                                 err);
+        status = read_attributes(walk, &(struct link_place){.group = group, .link_name = ""}, &object,
+                                 &attributes, err);
     if (!status)
         status = adopt_group(walk, root, group, &attributes, err);
     assign_left_out(walk, 0, root, NULL);
@@ -445,7 +446,7 @@ static h5ckpt_status add_root(struct walk *walk, h5ckpt_error **err)
 h5ckpt_status hc_hdf5_walk(h5ckpt_file *file, struct hc_reader *reader, struct hc_saved *saved,
                            const int64_t **stored_ids, h5ckpt_error **err)
 {
-    struct walk walk = {file, reader, &reader->h5, saved, saved != NULL};
+    struct group_walk walk = {file, reader, &reader->h5, saved, saved != NULL};
     h5ckpt_status status = add_root(&walk, err);
     for (size_t id = 0; !status && id < walk.groups.count; id++)
         status = fill_node(&walk, file->catalog.nodes.items[id], err);

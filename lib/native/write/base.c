@@ -112,7 +112,7 @@ static h5ckpt_status check_blocks(const h5ckpt_file *file, const struct hc_saved
     for (size_t i = 0; i < count; i++)
         deliveries[i] = (struct hc_delivery){pieces[i].entry, pieces[i].piece->box, NULL,
                                              hc_entry_grid(pieces[i].entry).dtype};
-    struct hc_read_options options = {.meter = &(struct hc_meter){.threads = threads}, .verify = true};
+    struct hc_read_options options = {.progress = &(struct hc_progress){.threads = threads}, .verify = true};
     h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, NULL);
     free(deliveries);
     return status;

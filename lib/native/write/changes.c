@@ -20,7 +20,8 @@ static bool is_stored_alike(const h5ckpt_entry *entry, const h5ckpt_entry *saved
             (entry->size == saved->size || !(entry->flags & HC_TEXT)));
 }
 
-static bool consider(hc_candidates *found, struct hc_candidate candidate, const struct hc_piece *piece)
+static bool consider(hc_reusable_pieces *found, struct hc_reusable_piece candidate,
+                     const struct hc_piece *piece)
 {
     size_t rank = hc_entry_grid(candidate.entry).rank;
     candidate.saved.piece = piece;
@@ -34,11 +35,12 @@ static bool consider(hc_candidates *found, struct hc_candidate candidate, const 
 
 static int by_first(const void *a, const void *b)
 {
-    return hc_order(((const struct hc_candidate *)a)->first, ((const struct hc_candidate *)b)->first);
+    return hc_order(((const struct hc_reusable_piece *)a)->first,
+                    ((const struct hc_reusable_piece *)b)->first);
 }
 
 /* Only a malformed base has any. */
-static void sort_and_drop_overlaps(hc_candidates *found, size_t start)
+static void sort_and_drop_overlaps(hc_reusable_pieces *found, size_t start)
 {
     if (found->count - start < 2)
         return;
@@ -53,11 +55,11 @@ static void sort_and_drop_overlaps(hc_candidates *found, size_t start)
     found->count = kept;
 }
 
-static bool list_for_entry(hc_candidates *found, const h5ckpt_entry *entry, const h5ckpt_entry *saved)
+static bool list_for_entry(hc_reusable_pieces *found, const h5ckpt_entry *entry, const h5ckpt_entry *saved)
 {
     bool listed = true;
     for (size_t i = 0; listed && i < entry->n_pieces; i++) {
-        struct hc_candidate candidate = {entry, &entry->pieces[i], .saved.entry = saved};
+        struct hc_reusable_piece candidate = {entry, &entry->pieces[i], .saved.entry = saved};
         struct hc_box_search search = {saved->tree, entry->pieces[i].box};
         size_t start = found->count;
         if (saved->n_pieces == 1)
@@ -70,7 +72,7 @@ static bool list_for_entry(hc_candidates *found, const h5ckpt_entry *entry, cons
 }
 
 static h5ckpt_status list_candidates(const struct hc_catalog *selection, const struct hc_catalog *base,
-                                     hc_candidates *found, h5ckpt_error **err)
+                                     hc_reusable_pieces *found, h5ckpt_error **err)
 {
     /* Tensors that were tied and no longer are cannot both lie in one place. */
     bool *is_taken = hc_array(base->entries.count, sizeof *is_taken), listed = is_taken != NULL;
@@ -92,8 +94,8 @@ static h5ckpt_status list_candidates(const struct hc_catalog *selection, const s
     return listed ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *base, hc_candidates *candidates,
-                                  h5ckpt_error **err)
+static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *base,
+                                  hc_reusable_pieces *candidates, h5ckpt_error **err)
 {
     /* A save that does not ask for compression gives none. */
     size_t count = 0;
@@ -106,7 +108,7 @@ static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *ba
     _Atomic bool *differs = hc_array(count, sizeof *differs);
     h5ckpt_status status = pieces && writes && differs ? H5CKPT_OK : hc_nomem(err);
     for (size_t i = 0; !status && i < count; i++) {
-        const struct hc_candidate *candidate = &candidates->items[i];
+        const struct hc_reusable_piece *candidate = &candidates->items[i];
         pieces[i] = *candidate->saved.piece;
         pieces[i].bound_shard = candidate->whole->bound_shard;
         writes[i] = hc_write_of((struct hc_placed){candidate->entry, &pieces[i]}, NULL);
@@ -116,7 +118,7 @@ static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *ba
     if (base->file->stamp.nans == HC_NANS_NONE)
         source.found_nan = NULL;
     if (!status)
-        status = hc_transfer_compare(&source, writes, count, differs, &save->meter, err);
+        status = hc_transfer_compare(&source, writes, count, differs, &save->progress, err);
     candidates->count = 0;
     for (size_t i = 0; !status && i < count; i++) {
         if (!differs[i])
@@ -128,8 +130,8 @@ static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *ba
     return status;
 }
 
-h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base, hc_candidates *unchanged,
-                                h5ckpt_error **err)
+h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base,
+                                hc_reusable_pieces *unchanged, h5ckpt_error **err)
 {
     h5ckpt_status status = list_candidates(&save->plan->selection, &base->file->catalog, unchanged, err);
     return status ? status : drop_changed(save, base, unchanged, err);

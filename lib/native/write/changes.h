@@ -5,7 +5,7 @@
 #include "native/write/base.h"
 
 /* A piece of the base that is one run of an outlined piece of the same tensor. */
-struct hc_candidate {
+struct hc_reusable_piece {
     const h5ckpt_entry *entry;
     const struct hc_piece *whole; /* the outlined piece */
     uint64_t first;               /* the item of that at which it starts */
@@ -13,10 +13,10 @@ struct hc_candidate {
 };
 
 /* In the order of the selection's entries, their pieces, and `first`. None overlap. */
-typedef HC_VECTOR(struct hc_candidate) hc_candidates;
+typedef HC_VECTOR(struct hc_reusable_piece) hc_reusable_pieces;
 
 /* Lists those whose values are as they were. */
-h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base, hc_candidates *unchanged,
-                                h5ckpt_error **err);
+h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base,
+                                hc_reusable_pieces *unchanged, h5ckpt_error **err);
 
 #endif

@@ -144,7 +144,7 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
                                 .err = err};
     h5ckpt_status status =
         chunking.shrinks && chunking.fates && chunking.next && HC_RESERVE(&chunking.writes, count + 1)
-            ? hc_transfer_sample(&save->source, save->writes, count, save->meter.threads, chunking.shrinks,
+            ? hc_transfer_sample(&save->source, save->writes, count, save->progress.threads, chunking.shrinks,
                                  err)
             : hc_nomem(err);
     if (!status)

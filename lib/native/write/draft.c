@@ -23,7 +23,7 @@ void hc_draft_free(void *own)
     struct hc_draft *draft = own;
     if (!draft)
         return;
-    hc_errand_finish(draft->describing, NULL);
+    hc_hdf5_thread_finish(draft->describing, NULL);
     free(draft->parts);
     free(draft->index.rows[0]);
     hc_images_release(draft->main_image);
@@ -79,12 +79,12 @@ static h5ckpt_status make_image(void *context, h5ckpt_error **err)
 h5ckpt_status hc_draft_image(struct hc_image_order *order, h5ckpt_error **err)
 {
     const struct hc_save *save = order->save;
-    if (!save->relay.run || hc_images_at(images_for(order), order->part))
+    if (!save->mailbox || hc_images_at(images_for(order), order->part))
         return make_image(order, err);
-    bool may_send = ((const struct hc_draft *)save->draft)->may_send_errands;
-    struct hc_errand *errand = may_send ? hc_errand_start(make_image, order) : NULL;
-    return errand ? hc_errand_finish(errand, err)
-                  : save->relay.run(save->relay.owner, make_image, order, err);
+    bool may_start = ((const struct hc_draft *)save->draft)->may_start_threads;
+    struct hc_hdf5_thread *thread = may_start ? hc_hdf5_thread_start(make_image, order) : NULL;
+    return thread ? hc_hdf5_thread_finish(thread, err)
+                  : hc_mailbox_post(save->mailbox, make_image, order, err);
 }
 
 h5ckpt_status hc_draft_make_images(void *context, h5ckpt_error **err)
@@ -107,9 +107,9 @@ h5ckpt_status hc_draft_leave_calling_thread(struct hc_save *save, h5ckpt_error *
     h5ckpt_status status = hc_draft_name_parts(save, &draft, err);
     if (status || (!save->team && hc_images_at(layout->main_image, 0)))
         return status;
-    draft->may_send_errands = hc_errands_are_possible();
+    draft->may_start_threads = hc_hdf5_threads_are_possible();
     if (save->flags & H5CKPT_SAVE_COMPRESS)
         return H5CKPT_OK;
-    draft->describing = draft->may_send_errands ? hc_errand_start(hc_draft_make_images, save) : NULL;
+    draft->describing = draft->may_start_threads ? hc_hdf5_thread_start(hc_draft_make_images, save) : NULL;
     return draft->describing ? H5CKPT_OK : hc_draft_make_images(save, err);
 }

@@ -2,16 +2,16 @@
 #ifndef HC_NATIVE_WRITE_DRAFT_H
 #define HC_NATIVE_WRITE_DRAFT_H
 
-#include "hdf5/errand.h"
+#include "hdf5/thread.h"
 #include "native/write/layout.h"
 #include "native/write/ranks.h"
 
 struct hc_draft {
-    struct hc_part_row *parts;    /* this rank's, the linked ones first */
-    struct hc_index index;        /* if it depends on the values: once they are written */
-    struct hc_images *main_image; /* of a team's merged catalog */
-    struct hc_errand *describing; /* which makes the images that are missing */
-    bool may_send_errands;
+    struct hc_part_row *parts;         /* this rank's, the linked ones first */
+    struct hc_index index;             /* if it depends on the values: once they are written */
+    struct hc_images *main_image;      /* of a team's merged catalog */
+    struct hc_hdf5_thread *describing; /* which makes the images that are missing */
+    bool may_start_threads;
     _Atomic bool found_nan; /* on this rank; the save's source points here if it is to look */
     struct hc_ranks ranks;
 };

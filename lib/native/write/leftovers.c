@@ -67,7 +67,7 @@ static bool may_stay_stale(const h5ckpt_entry *saved, const bool *is_lost)
 }
 
 h5ckpt_status hc_leftovers_count(struct hc_base *base, const struct hc_catalog *selection,
-                                 const hc_candidates *unchanged, h5ckpt_error **err)
+                                 const hc_reusable_pieces *unchanged, h5ckpt_error **err)
 {
     bool *is_lost = find_lost(base, selection);
     if (!is_lost)

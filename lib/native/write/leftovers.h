@@ -14,7 +14,7 @@ h5ckpt_status hc_leftovers_clear(const struct hc_base *base, const struct hc_cat
                                  uint64_t *clearance, h5ckpt_error **err);
 /* Counts each part's `n_forbidden`. */
 h5ckpt_status hc_leftovers_count(struct hc_base *base, const struct hc_catalog *selection,
-                                 const hc_candidates *unchanged, h5ckpt_error **err);
+                                 const hc_reusable_pieces *unchanged, h5ckpt_error **err);
 /* For a part that is open, after that count. */
 bool hc_leftovers_are_allowed(const struct hc_base *base, uint32_t number);
 

@@ -119,7 +119,7 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
     struct hc_save *save = linking->save;
     struct hc_layout *layout = save->plan->layout;
     bool is_sound, is_linked;
-    h5ckpt_status status = hc_base_verify(linking->base, offer.pieces, offer.count, save->meter.threads,
+    h5ckpt_status status = hc_base_verify(linking->base, offer.pieces, offer.count, save->progress.threads,
                                           &is_sound, linking->err);
     if (status || !is_sound)
         return status;
@@ -138,7 +138,7 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
     return HC_APPEND(&layout->linked, row) ? H5CKPT_OK : hc_nomem(linking->err);
 }
 
-h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc_candidates *unchanged,
+h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc_reusable_pieces *unchanged,
                             uint32_t *numbers, h5ckpt_error **err)
 {
     struct linking linking = {save, base, .err = err};
@@ -150,8 +150,8 @@ h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc
     qsort(pieces, unchanged->count, sizeof *pieces, by_place);
     h5ckpt_status status = list_offers(&linking, pieces, unchanged->count);
     if (!status && linking.offers.count) {
-        bound_waste(&linking, save->meter.total);
-        bound_count(&linking, save->meter.total);
+        bound_waste(&linking, save->progress.total);
+        bound_count(&linking, save->progress.total);
         qsort(linking.offers.items, linking.offers.count, sizeof *linking.offers.items, by_number);
     }
     for (size_t i = 0; !status && i < linking.offers.count; i++)

@@ -6,7 +6,7 @@
 
 /* Adds the parts that it links to the plan's layout. `numbers` is by the base's file numbers, and receives
  * the number that each of those parts has in the new checkpoint. */
-h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc_candidates *unchanged,
+h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc_reusable_pieces *unchanged,
                             uint32_t *numbers, h5ckpt_error **err);
 
 #endif

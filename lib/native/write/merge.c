@@ -20,7 +20,7 @@ struct hc_loose_piece {
 };
 
 /* One rank's message, decoded. */
-struct description {
+struct rank_message {
     uint32_t rank;
     struct hc_index index;
     struct hc_catalog catalog;
@@ -40,13 +40,13 @@ h5ckpt_status hc_message_of(const struct hc_index *index, enum hc_table end, cha
 
 /* Decodes one rank at a time, so that only the messages and the merged catalog grow with the ranks. */
 static h5ckpt_status for_each_rank(struct hc_merge *merge, char *messages, const uint64_t *sizes,
-                                   h5ckpt_status (*take)(struct hc_merge *, const struct description *,
+                                   h5ckpt_status (*take)(struct hc_merge *, const struct rank_message *,
                                                          h5ckpt_error **),
                                    h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     for (uint32_t rank = 0; !status && rank < merge->n_ranks; messages += sizes[rank++]) {
-        struct description description = {.rank = rank};
+        struct rank_message description = {.rank = rank};
         memcpy(description.index.counts, messages, sizeof description.index.counts);
         for (enum hc_table table = 0; table < HC_TABLE_SUMMARY; table++) {
             uint64_t offset = COUNTS_BYTES + hc_table_offset(description.index.counts, table);
@@ -143,7 +143,7 @@ static h5ckpt_status merge_entry(struct hc_merge *merge, h5ckpt_node *node, cons
 }
 
 /* A rank's ids are breadth-first, so each node has been reached by the time its turn comes. */
-static h5ckpt_status take_outline(struct hc_merge *merge, const struct description *description,
+static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_message *description,
                                   h5ckpt_error **err)
 {
     const struct hc_catalog *catalog = &description->catalog;
@@ -279,7 +279,7 @@ h5ckpt_status hc_merge_compare(const struct hc_merge *merge, const uint64_t *dig
     return H5CKPT_OK;
 }
 
-static h5ckpt_status take_written(struct hc_merge *merge, const struct description *description,
+static h5ckpt_status take_written(struct hc_merge *merge, const struct rank_message *description,
                                   h5ckpt_error **err)
 {
     const uint8_t *roles = (const uint8_t *)merge->roles + merge->roles->starts[description->rank];

@@ -99,7 +99,7 @@ static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint
         return hc_nomem(err);
     struct hc_write write = hc_write_of((struct hc_placed){entry, entry->pieces}, checksums);
     h5ckpt_status status = hc_transfer_write(&(struct hc_source){0}, &write, 1, NULL,
-                                             &(struct hc_meter){.threads = threads}, err);
+                                             &(struct hc_progress){.threads = threads}, err);
     *digest = XXH3_64bits(checksums, n_blocks * sizeof *checksums);
     free(checksums);
     return status;
@@ -114,7 +114,7 @@ static h5ckpt_status compare_replicas(struct hc_ranks *ranks, const struct hc_sa
         status = hc_nomem(err);
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         if (role_of(ranks, save, i) & HC_ROLE_COMPARE)
-            status = digest_of(selection->entries.items[i], save->meter.threads, &digests[i], err);
+            status = digest_of(selection->entries.items[i], save->progress.threads, &digests[i], err);
     }
     status = gather(ranks, save->team, status,
                     (h5ckpt_bytes){digests, selection->entries.count * sizeof *digests}, err);

@@ -11,8 +11,8 @@ enum { LEAST_RUN_BYTES = 1 << 20, MOST_RUNS = 4096 };
 
 struct recutting {
     struct hc_arena *arena;
-    const struct hc_candidate *next, *end; /* of those that are unchanged */
-    const uint32_t *numbers;               /* see hc_link_parts */
+    const struct hc_reusable_piece *next, *end; /* of those that are unchanged */
+    const uint32_t *numbers;                    /* see hc_link_parts */
     const h5ckpt_entry *entry;
     HC_VECTOR(struct hc_piece) pieces; /* of that entry */
     h5ckpt_error **err;
@@ -44,7 +44,7 @@ static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece
     return status;
 }
 
-static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_candidate *candidate)
+static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_reusable_piece *candidate)
 {
     const struct hc_piece *saved = candidate->saved.piece;
     struct hc_piece piece = {.bound_shard = candidate->whole->bound_shard};
@@ -74,7 +74,7 @@ static h5ckpt_status recut_piece(struct recutting *recutting, const struct hc_pi
     uint64_t done = 0;
     h5ckpt_status status = H5CKPT_OK;
     while (!status && is_next_in(recutting, whole)) {
-        const struct hc_candidate *start = recutting->next;
+        const struct hc_reusable_piece *start = recutting->next;
         bool is_shared = is_next_shared(recutting);
         status = add_runs(recutting, whole, done, start->first, false);
         done = start->first;
@@ -104,7 +104,7 @@ static h5ckpt_status recut_entry(struct recutting *recutting, h5ckpt_entry *entr
     return entry->pieces ? H5CKPT_OK : hc_nomem(recutting->err);
 }
 
-static h5ckpt_status recut(struct hc_catalog *selection, const hc_candidates *unchanged,
+static h5ckpt_status recut(struct hc_catalog *selection, const hc_reusable_pieces *unchanged,
                            const uint32_t *numbers, h5ckpt_error **err)
 {
     struct recutting recutting = {.arena = hc_catalog_arena(selection),
@@ -134,8 +134,8 @@ static uint64_t outlined_bytes(const struct hc_catalog *selection)
 h5ckpt_status hc_share_with_base(struct hc_save *save, struct hc_base *base, h5ckpt_error **err)
 {
     struct hc_catalog *selection = &save->plan->selection;
-    hc_candidates unchanged = {0};
-    save->meter.total = outlined_bytes(selection);
+    hc_reusable_pieces unchanged = {0};
+    save->progress.total = outlined_bytes(selection);
     uint32_t *numbers = hc_array(base->n_files, sizeof *numbers);
     h5ckpt_status status = numbers ? H5CKPT_OK : hc_nomem(err);
     if (!status && base->file)

@@ -95,7 +95,7 @@ static h5ckpt_status write_chunks(struct hc_save *save, struct hc_output *output
 {
     size_t end = output->first + output->count, first = end - output->n_chunks;
     h5ckpt_status status = hc_transfer_deflate(&save->source, save->writes + first, output->n_chunks, sink,
-                                               output->data_end, &save->meter, err);
+                                               output->data_end, &save->progress, err);
     for (size_t i = first; i < end; i++) {
         struct hc_piece *piece = save->plan->placed.items[i].piece;
         piece->address = output->data_end;
@@ -118,7 +118,7 @@ static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output *output
     h5ckpt_status status = hc_sink_reserve(sink, known ? known->end : output->data_end, err);
     if (!status)
         status = hc_transfer_write(&save->source, save->writes + output->first,
-                                   output->count - output->n_chunks, sink, &save->meter, err);
+                                   output->count - output->n_chunks, sink, &save->progress, err);
     if (!status && output->n_chunks)
         status = write_chunks(save, output, sink, err);
     /* Such a plan serves this save alone. */
@@ -166,7 +166,7 @@ static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **dr
     h5ckpt_status status = hc_draft_name_parts(save, draft, err);
     if (status)
         return status;
-    status = hc_errand_finish((*draft)->describing, err);
+    status = hc_hdf5_thread_finish((*draft)->describing, err);
     (*draft)->describing = NULL;
     if (!status && save->flags & H5CKPT_SAVE_COMPRESS)
         status = hc_cut_into_chunks(save, err);

@@ -1,6 +1,6 @@
 /* Tensors that a file keeps in memory until it is closed: its own pages, or a copy. */
-#ifndef HC_RESTORE_HOLDING_H
-#define HC_RESTORE_HOLDING_H
+#ifndef HC_RESTORE_TENSOR_CACHE_H
+#define HC_RESTORE_TENSOR_CACHE_H
 
 #include "restore/deliver.h"
 
@@ -9,7 +9,7 @@ struct hc_request {
     h5ckpt_file *file;
     const h5ckpt_entry *saved;
     uint32_t flags;
-    struct hc_meter meter;
+    struct hc_progress progress;
 };
 
 static inline struct hc_box hc_whole_of(const h5ckpt_entry *saved)
@@ -19,7 +19,7 @@ static inline struct hc_box hc_whole_of(const h5ckpt_entry *saved)
 
 /* Gives the values as `dtype`, which the saved type can be cast to. What was read unverified is kept apart.
  */
-h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values,
-                      h5ckpt_error **err);
+h5ckpt_status hc_tensor_cache_get(struct hc_request *request, h5ckpt_dtype dtype, const void **values,
+                                  h5ckpt_error **err);
 
 #endif

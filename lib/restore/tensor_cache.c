@@ -1,4 +1,4 @@
-#include "restore/holding.h"
+#include "restore/tensor_cache.h"
 
 #include "base/error.h"
 #include "catalog/ties.h"
@@ -40,16 +40,16 @@ static h5ckpt_status find_in_place(h5ckpt_file *file, const h5ckpt_entry *saved,
     return status;
 }
 
-static h5ckpt_status make_holding(struct hc_request *request, h5ckpt_dtype dtype, struct hc_holding *holding,
-                                  h5ckpt_error **err)
+static h5ckpt_status map_or_read(struct hc_request *request, h5ckpt_dtype dtype,
+                                 struct hc_cached_tensor *tensor, h5ckpt_error **err)
 {
     const h5ckpt_entry *saved = request->saved;
     const struct hc_piece *piece = saved->pieces;
-    struct hc_read_options reading = hc_read_options_of(request->flags, &request->meter);
+    struct hc_read_options reading = hc_read_options_of(request->flags, &request->progress);
     if (saved->dtype == H5CKPT_STRING) {
         struct hc_strings strings;
         h5ckpt_status status = hc_strings_read(request->file, saved, &reading, &strings, err);
-        *holding = (struct hc_holding){strings.elements, {strings.elements, strings.storage}};
+        *tensor = (struct hc_cached_tensor){strings.elements, {strings.elements, strings.storage}};
         return status;
     }
     const char *in_place = NULL;
@@ -58,15 +58,15 @@ static h5ckpt_status make_holding(struct hc_request *request, h5ckpt_dtype dtype
     if (status)
         return status;
     if (!in_place) {
-        holding->values = holding->allocations[0] =
+        tensor->values = tensor->allocations[0] =
             hc_aligned(h5ckpt_entry_elements(saved) * h5ckpt_dtype_size(dtype));
-        return holding->values ? hc_transfer_read_run(request->file, saved, hc_whole_of(saved), 0,
-                                                      h5ckpt_entry_elements(saved), dtype,
-                                                      holding->allocations[0], &reading, err)
-                               : hc_nomem(err);
+        return tensor->values ? hc_transfer_read_run(request->file, saved, hc_whole_of(saved), 0,
+                                                     h5ckpt_entry_elements(saved), dtype,
+                                                     tensor->allocations[0], &reading, err)
+                              : hc_nomem(err);
     }
     struct hc_delivery check = {saved, hc_whole_of(saved), NULL, saved->dtype};
-    holding->values = in_place;
+    tensor->values = in_place;
     return reading.verify && (piece->checksums || piece->decoder)
                ? hc_transfer_read(request->file, &check, 1, &reading, err)
                : H5CKPT_OK;
@@ -76,48 +76,50 @@ struct key {
     uint32_t entry, flags, dtype;
 };
 
-static bool find_held(const h5ckpt_file *file, struct key key, const void **values)
+static bool find_cached(const h5ckpt_file *file, struct key key, const void **values)
 {
     size_t position;
-    if (!hc_map_find(&file->held, &key, sizeof key, &position))
+    if (!hc_map_find(&file->cache_positions, &key, sizeof key, &position))
         return false;
-    *values = file->holdings.items[position].values;
+    *values = file->cached_tensors.items[position].values;
     return true;
 }
 
-/* Takes over the holding, unless another thread has added the same values meanwhile. */
-static h5ckpt_status keep(h5ckpt_file *file, struct key key, struct hc_holding *holding, const void **values,
-                          h5ckpt_error **err)
+/* Takes over `tensor`, unless another thread has added the same values meanwhile. */
+static h5ckpt_status keep(h5ckpt_file *file, struct key key, struct hc_cached_tensor *tensor,
+                          const void **values, h5ckpt_error **err)
 {
-    if (find_held(file, key, values))
+    if (find_cached(file, key, values))
         return H5CKPT_OK;
-    size_t position = file->holdings.count;
-    if (!HC_RESERVE(&file->holdings, position + 1) || !hc_map_add(&file->held, &key, sizeof key, position))
+    size_t position = file->cached_tensors.count;
+    if (!HC_RESERVE(&file->cached_tensors, position + 1) ||
+        !hc_map_add(&file->cache_positions, &key, sizeof key, position))
         return hc_nomem(err);
-    file->holdings.items[file->holdings.count++] = *holding;
-    *values = holding->values;
-    *holding = (struct hc_holding){0};
+    file->cached_tensors.items[file->cached_tensors.count++] = *tensor;
+    *values = tensor->values;
+    *tensor = (struct hc_cached_tensor){0};
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_hold(struct hc_request *request, h5ckpt_dtype dtype, const void **values, h5ckpt_error **err)
+h5ckpt_status hc_tensor_cache_get(struct hc_request *request, h5ckpt_dtype dtype, const void **values,
+                                  h5ckpt_error **err)
 {
     h5ckpt_file *file = request->file;
     uint32_t waivers = H5CKPT_NO_VERIFY | (dtype == request->saved->dtype ? 0 : H5CKPT_ALLOW_OVERFLOW);
     struct key key = {hc_entry_origin(request->saved)->index, request->flags & waivers, dtype};
     pthread_mutex_lock(&file->lock);
-    bool is_held = find_held(file, key, values);
+    bool is_cached = find_cached(file, key, values);
     pthread_mutex_unlock(&file->lock);
-    if (is_held)
+    if (is_cached)
         return H5CKPT_OK;
     /* Without the file's lock, since reading may wait for libhdf5's. A mapping reports no progress. */
-    struct hc_holding holding = {0};
-    request->meter.progress = NULL;
-    h5ckpt_status status = make_holding(request, dtype, &holding, err);
+    struct hc_cached_tensor tensor = {0};
+    request->progress.callback = NULL;
+    h5ckpt_status status = map_or_read(request, dtype, &tensor, err);
     pthread_mutex_lock(&file->lock);
-    status = status ? status : keep(file, key, &holding, values, err);
+    status = status ? status : keep(file, key, &tensor, values, err);
     pthread_mutex_unlock(&file->lock);
-    for (size_t i = 0; i < HC_COUNT(holding.allocations); i++)
-        free(holding.allocations[i]);
+    for (size_t i = 0; i < HC_COUNT(tensor.allocations); i++)
+        free(tensor.allocations[i]);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "index/ruin.h"
+#include "index/damage.h"
 
 #include "base/error.h"
 #include "index/header.h"
@@ -43,7 +43,7 @@ static h5ckpt_status check_index(const h5ckpt_file *file, const struct hc_header
     return status;
 }
 
-h5ckpt_status hc_refuse_ruin(const h5ckpt_file *file, h5ckpt_error **err)
+h5ckpt_status hc_refuse_damaged(const h5ckpt_file *file, h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;

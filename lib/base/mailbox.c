@@ -1,16 +1,16 @@
-#include "save/relay.h"
+#include "base/mailbox.h"
 
 struct hc_posted_work {
-    hc_save_work work;
+    hc_mailbox_work work;
     void *context;
     h5ckpt_error **err;
     h5ckpt_status status;
     bool is_done;
 };
 
-static h5ckpt_status post(void *owner, hc_save_work work, void *context, h5ckpt_error **err)
+h5ckpt_status hc_mailbox_post(struct hc_mailbox *mailbox, hc_mailbox_work work, void *context,
+                              h5ckpt_error **err)
 {
-    struct hc_mailbox *mailbox = owner;
     struct hc_posted_work posted = {work, context, err};
     pthread_mutex_lock(&mailbox->lock);
     mailbox->posted = &posted;
@@ -19,13 +19,6 @@ static h5ckpt_status post(void *owner, hc_save_work work, void *context, h5ckpt_
         pthread_cond_wait(&mailbox->served, &mailbox->lock);
     pthread_mutex_unlock(&mailbox->lock);
     return posted.status;
-}
-
-struct hc_relay hc_mailbox_open(struct hc_mailbox *mailbox)
-{
-    *mailbox =
-        (struct hc_mailbox){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
-    return (struct hc_relay){post, mailbox};
 }
 
 void hc_mailbox_end(struct hc_mailbox *mailbox)

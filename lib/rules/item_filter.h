@@ -1,11 +1,11 @@
-/* A conversion's last word on each item that the rules select. */
-#ifndef HC_RULES_SIEVE_H
-#define HC_RULES_SIEVE_H
+/* Callbacks with which a conversion can still leave out an item that the rules have selected. */
+#ifndef HC_RULES_ITEM_FILTER_H
+#define HC_RULES_ITEM_FILTER_H
 
 #include "catalog/catalog.h"
 
 /* An item may be offered more than once. *passes starts true, and the item is left out if it ends false. */
-struct hc_sieve {
+struct hc_item_filter {
     void *context;
     h5ckpt_status (*tensor)(void *context, const h5ckpt_entry *source, h5ckpt_dtype stored, bool *passes,
                             h5ckpt_error **err);

@@ -1,11 +1,11 @@
 /* Damage that no edit explains, found without libhdf5. */
-#ifndef HC_INDEX_RUIN_H
-#define HC_INDEX_RUIN_H
+#ifndef HC_INDEX_DAMAGE_H
+#define HC_INDEX_DAMAGE_H
 
 #include "h5ckpt.h"
 
 /* H5CKPT_ERR_CHECKSUM for a main file that libhdf5 has not rewritten, and that is cut short or has a damaged
  * index. Any other file passes. */
-h5ckpt_status hc_refuse_ruin(const h5ckpt_file *file, h5ckpt_error **err);
+h5ckpt_status hc_refuse_damaged(const h5ckpt_file *file, h5ckpt_error **err);
 
 #endif

@@ -17,6 +17,7 @@ struct model_search {
     const char *folder;
     /* By role, the paths that sort first, so that the answer does not depend on the file system. */
     char *first[N_ROLES][2];
+    bool has_config;
 };
 
 /* The name's words in lower case, with a space on both sides of each: " model 00001 of 00002 pt ". A number
@@ -45,6 +46,29 @@ static struct words words_of(const char *name)
     return words;
 }
 
+/* As in model_1.safetensors, the number may count pieces as well as steps. In resnet_50.pt it does neither.
+ */
+static bool may_count_pieces(const char *name)
+{
+    static const char *const cut_by_hand[] = {"* safetensors ", "* pt ",     "* pth ",
+                                              "* bin ",         "* np[yz] ", NULL};
+    static const char *const counted[] = {
+        " ",        "* model ", "* weights ", "* params ", "* tensors ",      "* layer ", "* layers ",
+        "* block ", "* chunk ", "* split ",   "* piece ",  "* consolidated ", NULL};
+    struct words words = words_of(name);
+    if (!hc_matches_any(words.text, cut_by_hand))
+        return false;
+    char *end = words.text + strlen(words.text) - 1;
+    while (*--end != ' ') /* the ending */
+        ;
+    if (end == words.text || !strchr("0123456789", end[-1]))
+        return false;
+    while (*--end != ' ') /* the number */
+        ;
+    end[1] = '\0';
+    return hc_matches_any(words.text, counted);
+}
+
 /* The patterns are over words. They cover what transformers, Accelerate, DeepSpeed, FSDP, Megatron, Keras and
  * llama.cpp write beside a model, and the names that people give to the same things. */
 static enum role role_of(const char *name)
@@ -64,7 +88,7 @@ static enum role role_of(const char *name)
                                          " rank [0-9]*",
                                          "* [mpte]p rank [0-9]*",
                                          "* world size [0-9]*",
-                                         " consolidated *[1-9] pth ",
+                                         "* 0000[0-9] safetensors ",
                                          "* distcp ",
                                          "* model rank [0-9]*",
                                          "* checkpoint rank [0-9]*",
@@ -82,7 +106,8 @@ static enum role role_of(const char *name)
     if (hc_matches_any(words.text, side_files) && !hc_matches_any(words.text, with_a_model))
         return is_named || hc_ends_with(name, ".bin") ? SIDE_FILE : NO_MODEL;
     /* GGUF's first split opens the others. */
-    if (hc_matches_any(words.text, pieces) && fnmatch("*-00001-of-[0-9]*.gguf", name, 0) != 0)
+    if (may_count_pieces(name) ||
+        (hc_matches_any(words.text, pieces) && fnmatch("*-00001-of-[0-9]*.gguf", name, 0) != 0))
         return is_named || hc_ends_with(name, ".bin") ? PIECE : NO_MODEL;
     return is_named ? MODEL : NO_MODEL;
 }
@@ -90,6 +115,7 @@ static enum role role_of(const char *name)
 static h5ckpt_status consider(void *context, const char *name, h5ckpt_error **err)
 {
     struct model_search *search = context;
+    search->has_config |= !strcmp(name, "config.json") || !strcmp(name, "params.json");
     enum role role = role_of(name);
     if (role == NO_MODEL)
         return H5CKPT_OK;
@@ -116,6 +142,15 @@ static bool can_have_shards(const char *path)
            !fnmatch("*-00001-of-*.gguf", path, 0);
 }
 
+/* A configuration describes one model, and its folder may have extras of any name: ema.pt, value_head.pt. */
+static bool suits_a_config(const char *path)
+{
+    static const char *const signs[] = {"* model *",        "* weights *", "* checkpoint *", "* ckpt *",
+                                        "* consolidated *", "* gguf ",     "* keras ",       NULL};
+    struct words words = words_of(strrchr(path, '/') + 1);
+    return can_have_shards(path) || (hc_matches_any(words.text, signs) && !strstr(words.text, " ema "));
+}
+
 static h5ckpt_status judge(const struct model_search *search, h5ckpt_error **err)
 {
     const char *folder = search->folder, *model = search->first[MODEL][0], *piece = search->first[PIECE][0],
@@ -131,6 +166,11 @@ static h5ckpt_status judge(const struct model_search *search, h5ckpt_error **err
             "%s: the folder holds no model that is known to be whole: %s is named like a piece of one, "
             "and there is no index; name the file to open",
             folder, piece);
+    if (model && search->has_config && !suits_a_config(model))
+        return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
+                       "%s: the folder holds no model that is known to be its configuration's, only %s; name "
+                       "the file to open",
+                       folder, model);
     if (!model && side_file)
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND,
                        "%s: the folder holds no model, only side files such as %s; name the file to open",

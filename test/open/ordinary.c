@@ -81,6 +81,23 @@ TEST(a_metadata_value_with_a_nul_is_left_out_and_named)
 }
 END_TEST
 
+TEST_EACH(hdf5_may_be_followed_by_padding_but_not_by_another_file, 2)
+{
+    craft("import h5py\nwith h5py.File('plain', 'w') as f:\n    f['w'] = 7\n"
+          "with h5py.File('blocked', 'w', userblock_size=4096) as f:\n    f['v'] = 8\n"
+          "np.save('a', 1), np.savez('a', 1), Path('padding').write_bytes(bytes(99999) + b'stale')");
+    OK(h5ckpt_convert(open_file("plain"), "ours", NULL, ERR));
+    const char *first = _i ? "ours" : "plain";
+    for (const char *const *rest = PATTERNS("plain", "ours", "blocked", "padding plain", "a.npy", "a.npz");
+         *rest; rest++) {
+        run(format("cat %s %s > joined", first, *rest), NULL);
+        FAILS(_i ? H5CKPT_ERR_CHECKSUM : H5CKPT_ERR_FORMAT, try_open("joined", 0, ERR), "appended");
+    }
+    run(format("cat %s padding > padded", first), NULL);
+    ck_assert_str_eq(values_of(open_file("padded"), "w"), "7");
+}
+END_TEST
+
 static const char *const lone_models[] = {
     "torch/training", "torch/lightning_style", "gguf/split",         "keras/mlp",
     "numpy/savez",    "hdf5/keras3_weights",   "safetensors/convnet"};
@@ -123,15 +140,26 @@ TEST_EACH(a_side_file_never_stands_for_the_folder, COUNT(side_files))
 }
 END_TEST
 
-static const char *const model_names[] = {"opt-125m.pt",         "opt-1.3b.pt",   "tiny-random-gpt2.pt",
-                                          "optimized.pt",        "lora_rank8.pt", "model_and_optimizer.pt",
-                                          "consolidated.00.pth", "upscaler.pth",  "Net.PT",
+static const char *const model_names[] = {"opt-125m.pt",   "opt-1.3b.pt",   "tiny-random-gpt2.pt",
+                                          "optimized.pt",  "lora_rank8.pt", "model_and_optimizer.pt",
+                                          "resnet_50.pt",  "model-7b.pt",   "model_epoch_3.pt",
+                                          "model.fp16.pt", "upscaler.pth",  "Net.PT",
                                           "best_of_3.pt"};
 
 TEST_EACH(a_model_whose_name_is_merely_alike_does, COUNT(model_names))
 {
     run(format("mkdir m && cp '%s' m/%s", data_path("torch/convnet/convnet.pt"), model_names[_i]), NULL);
     OK(try_open("m", 0, ERR));
+}
+END_TEST
+
+TEST_EACH(beside_a_configuration_a_file_must_be_named_as_its_model, 3)
+{
+    const char *extra = (const char *[]){"ema.pt", "model_ema.pt", "value_head.pt"}[_i];
+    run(format("cp '%s' %s && echo {} > config.json", data_path("torch/convnet/convnet.pt"), extra), NULL);
+    FAILS(H5CKPT_ERR_NOT_FOUND, try_open(".", 0, ERR), "holds no model", extra);
+    run(format("mv %s best_model.pt", extra), NULL);
+    OK(try_open(".", 0, ERR));
 }
 END_TEST
 
@@ -144,6 +172,12 @@ static const char *const pieces[] = {"model-00001-of-00003.safetensors",
                                      "m_00001.weights.h5",
                                      "shard_0.safetensors",
                                      "consolidated.01.pth",
+                                     "consolidated.00.pth",
+                                     "model_1.safetensors",
+                                     "weights.00.safetensors",
+                                     "pytorch_model2.bin",
+                                     "0.pt",
+                                     "llama-00001.safetensors",
                                      "mp_rank_01_model_states.pt",
                                      "model-rank0.pt",
                                      "layer_01-model_00-model_states.pt",

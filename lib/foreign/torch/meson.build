@@ -4,6 +4,7 @@ lib_sources += files(
   'contents.c',
   'distributed.c',
   'entries.c',
+  'hidden.c',
   'images.c',
   'literal.c',
   'metadata.c',

@@ -56,17 +56,14 @@ bool hc_torch_is_tensor(const struct hc_py *value)
     return kind_of(unwrapped(value).callable) != NULL;
 }
 
-const struct hc_py *hc_torch_attributes_of(const struct hc_py *value)
+struct hc_py *hc_torch_state_of(const struct hc_py *value)
 {
     enum { AFTER_DATA = 3 };
     if (!hc_py_is(value, HC_PY_OBJECT))
         return NULL;
     const char *maker = hc_py_maker(value);
     bool is_argument = strstr(maker, "._rebuild_from_type") || !strcmp(maker, REBUILD "parameter_with_state");
-    const struct hc_py *state = is_argument ? hc_py_argument(value, AFTER_DATA) : value->state;
-    /* A class with slots has a pair of dicts. */
-    state = hc_py_is_sequence(state) ? hc_py_at(state, 0) : state;
-    return hc_py_is(state, HC_PY_DICT) ? state : NULL;
+    return is_argument ? hc_py_argument(value, AFTER_DATA) : value->state;
 }
 
 static bool is_set(const struct hc_py *flags, const char *name)

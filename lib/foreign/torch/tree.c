@@ -4,6 +4,7 @@
 #include "catalog/lookup.h"
 #include "catalog/subject.h"
 #include "foreign/container/flat.h"
+#include "foreign/torch/hidden.h"
 #include "foreign/torch/outline.h"
 #include "foreign/torch/tensor.h"
 #include "foreign/torch/values.h"
@@ -20,7 +21,7 @@ struct frame {
     struct hc_outlined outlined; /* without a container if it gets no outline, as the parts of a module */
     size_t position;
     size_t first_item;        /* in the walk's `items` */
-    size_t n_entries;         /* that the catalog had before its latest item */
+    size_t n_entries;         /* with the hidden tensors, before its latest item */
     size_t key_length, depth; /* of the container's own key; a depth of 0 has none */
     bool is_shared;           /* it, or a container that holds it */
     bool is_in_module;
@@ -72,29 +73,14 @@ static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const 
     return status;
 }
 
-/* A tensor that was assigned to a tensor or a dict, as in `weight.scale = s`, has no key. Other attributes
- * are flags that libraries set. `entry` is NULL for a dict. */
-static h5ckpt_status note_attributes(struct walk *walk, const struct hc_py *attributes,
-                                     const h5ckpt_node *node, const h5ckpt_entry *entry)
+/* Of the problems from `first` on. `entry` is NULL for a container. */
+static void set_subject(struct hc_torch_tree *tree, size_t first, const h5ckpt_node *node,
+                        const h5ckpt_entry *entry)
 {
-    struct hc_torch_tree *tree = walk->tree;
-    h5ckpt_status status = attributes ? hc_torch_spend(tree, attributes->count, walk->err) : H5CKPT_OK;
-    for (size_t i = 0; !status && attributes && i + 1 < attributes->count; i += 2) {
-        const char *name = hc_py_string(attributes->items[i]);
-        if (!name || !hc_torch_is_tensor(attributes->items[i + 1]))
-            continue;
-        struct hc_text text = {0};
-        hc_text_printable(&text, "the tensor in attribute '%.200s' of %.400s was not read", name,
-                          entry ? hc_key_label(entry).text : hc_node_label(node).text);
-        struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, NULL, node, entry};
-        if (!text.failed)
-            problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
-        status = problem.message && HC_APPEND(&tree->left_out, problem)
-                     ? hc_torch_spend(tree, COST_OF_VALUE + text.length, walk->err)
-                     : hc_nomem(walk->err);
-        hc_text_free(&text);
+    for (size_t i = first; i < tree->left_out.count; i++) {
+        tree->left_out.items[i].node = node;
+        tree->left_out.items[i].entry = entry;
     }
-    return status;
 }
 
 static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
@@ -109,7 +95,11 @@ static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
         frame ? frame->outlined.container != NULL : !walk->here.depth || walk->tree->is_state_dict;
     if (!is_outlined)
         status = hc_torch_mark_arrays(entry->node, walk->err);
-    return status ? status : note_attributes(walk, hc_torch_attributes_of(value), entry->node, entry);
+    size_t first = walk->tree->left_out.count;
+    if (!status)
+        status = hc_torch_note_hidden(walk->tree, value, key_here(walk), walk->err);
+    set_subject(walk->tree, first, entry->node, entry);
+    return status;
 }
 
 /* `container` is NULL if the items are to get no outline. */
@@ -292,26 +282,42 @@ static bool number_shared(struct walk *walk, struct hc_outlined *outlined)
     return hc_map_add(&walk->shared, &address, sizeof address, outlined->shared);
 }
 
-/* A container without tensors has no node, and lies in the outline of the one that holds it. */
+/* The node of the container whose key, with a dot after it, is the walk's. */
+static h5ckpt_status make_node(struct walk *walk, h5ckpt_node **node)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    *node = hc_catalog_root(&walk->tree->file->catalog);
+    for (char *name = walk->key.data, *dot; !status && (dot = strchr(name, '.')); name = dot + 1) {
+        *dot = '\0';
+        status = hc_node_child(*node, name, node, walk->err);
+        *dot = '.';
+    }
+    return status;
+}
+
+/* A container without tensors has no node, and lies in the outline of the one that holds it. A hidden tensor
+ * counts, so that a filter can accept its loss. */
 static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
 {
+    struct hc_torch_tree *tree = walk->tree;
     struct hc_outlined *outlined = &frame->outlined;
     outlined->items = outlined->contents.count ? walk->items.items + frame->first_item : NULL;
-    bool has_node = !frame->depth;
+    walk->key.length = frame->key_length;
+    hc_text_add(&walk->key, "", 0);
+    size_t first = tree->left_out.count;
+    h5ckpt_status status = hc_torch_note_hidden(
+        tree, outlined->container, frame->depth ? hc_text_string(&walk->key) : "the root", walk->err);
+    bool has_node = !frame->depth || tree->left_out.count > first;
     for (size_t i = 0; !has_node && i < outlined->contents.count; i++)
         has_node = outlined->items[i].entry || outlined->items[i].has_node;
-    if (!has_node)
-        return H5CKPT_OK;
-    walk->key.length = frame->key_length;
+    if (status || !has_node)
+        return status;
     hc_text_add(&walk->key, ".", frame->depth ? 1 : 0);
     if (walk->key.failed || (frame->is_shared && !number_shared(walk, outlined)))
         return hc_nomem(walk->err);
-    char *name = walk->key.data;
-    h5ckpt_node *node = follow_dots(walk, &name);
-    bool is_ordered_dict = !strcmp(hc_py_maker(outlined->container), "collections.OrderedDict");
-    h5ckpt_status status =
-        is_ordered_dict ? note_attributes(walk, hc_torch_attributes_of(outlined->container), node, NULL)
-                        : H5CKPT_OK;
+    h5ckpt_node *node;
+    status = make_node(walk, &node);
+    set_subject(tree, first, node, NULL);
     return status ? status : put_outline(walk, node, *outlined);
 }
 
@@ -334,7 +340,7 @@ static h5ckpt_status add_next(struct walk *walk)
 {
     struct frame *frame = top_frame(walk);
     const struct hc_outlined *outlined = &frame->outlined;
-    size_t n_entries = walk->tree->file->catalog.n_added_entries;
+    size_t n_entries = walk->tree->file->catalog.n_added_entries + walk->tree->left_out.count;
     bool has_outline = outlined->container;
     if (!frame->position) {
         frame->first_item = walk->items.count;

@@ -2,6 +2,7 @@
 
 #include "hdf5/read/opening.h"
 #include "hdf5/read/reconcile.h"
+#include "hdf5/read/superblock.h"
 #include "hdf5/read/walk.h"
 
 #include <stdlib.h>
@@ -41,6 +42,8 @@ static h5ckpt_status read_tree(void *context, h5ckpt_error **err)
     struct scan *scan = context;
     struct hc_container *h5 = &scan->reader->h5;
     h5ckpt_status status = hc_container_open(h5, err);
+    if (!status)
+        status = hc_refuse_appended(h5, err);
     if (!status)
         status = hc_saved_read(&scan->saved, h5, scan->file, scan->summary, err);
     if (scan->saved.present && !scan->broken_seal)

@@ -3,9 +3,12 @@
 #include "hdf5/read/header.h"
 #include "hdf5/read/messages.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SUPERBLOCK_BYTES = 96, CHECKSUM_BYTES = 4, LEAST_USER_BLOCK = 512, OPEN_FOR_WRITING = 0x05 };
+
+#define SIGNATURE "\x89HDF\r\n\x1a\n"
 
 static h5ckpt_status find_superblock(struct hc_container *h5, unsigned char *bytes, h5ckpt_error **err)
 {
@@ -13,7 +16,7 @@ static h5ckpt_status find_superblock(struct hc_container *h5, unsigned char *byt
     for (h5->base = 0; h5->base < file_size; h5->base = hc_max(2 * h5->base, LEAST_USER_BLOCK)) {
         h5->end = file_size - h5->base;
         h5ckpt_status status = hc_container_read(h5, 0, bytes, hc_min(SUPERBLOCK_BYTES, h5->end), err);
-        if (status || !memcmp(bytes, "\x89HDF\r\n\x1a\n", 8))
+        if (status || !memcmp(bytes, SIGNATURE, strlen(SIGNATURE)))
             return status;
     }
     return hc_fail(err, H5CKPT_ERR_FORMAT, "there is no HDF5 superblock");
@@ -61,4 +64,26 @@ h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err)
     if (!old && !hc_is_undefined(h5, extension))
         status = hc_messages_check(h5, extension, false, &outline, err);
     return status ? status : hc_messages_check(h5, h5->root, false, &outline, err);
+}
+
+h5ckpt_status hc_refuse_appended(const struct hc_container *h5, h5ckpt_error **err)
+{
+    enum { MOST_SEARCHED = 16 << 20, LONGEST_SIGN = 8 };
+    static const char *const signs[] = {SIGNATURE, "PK\3\4", "\x93NUMPY"};
+    uint64_t end = h5->base + h5->end;
+    size_t size = hc_min(hc_stored_size(h5->file, 0) - end, MOST_SEARCHED);
+    if (!size)
+        return H5CKPT_OK;
+    char *rest = hc_array(size + LONGEST_SIGN, 1);
+    h5ckpt_status status = rest ? hc_file_read(h5->file, 0, end, rest, size, err) : hc_nomem(err);
+    for (size_t at = 0; !status && at < size; at++) {
+        for (size_t i = 0; rest[at] && i < HC_COUNT(signs); i++) {
+            if (!memcmp(rest + at, signs[i], strlen(signs[i])))
+                status =
+                    hc_fail(err, H5CKPT_ERR_FORMAT,
+                            "another file was appended after the end of the HDF5, at byte %" PRIu64, end);
+        }
+    }
+    free(rest);
+    return status;
 }

@@ -169,6 +169,31 @@ TEST(a_tensor_in_an_attribute_is_a_loss_but_a_flag_is_none)
 }
 END_TEST
 
+static const char *const hiding[] = {
+    "x = parameter(dict(q=[1, dict(scale=tensor([6]))]))",
+    "x = parameter(dict(q=instance('my.State', scale=tensor([6]))))",
+    "x = parameter((None, dict(slot=tensor([6]))))",
+    "x = parameter(dict(q=np.ones(2)))",
+    "x = collections.OrderedDict()\nx.extra = tensor([6])",
+    "x = collections.OrderedDict(a=None)\nx._metadata = dict(a=(tensor([6]),))",
+    "x = {tensor([6]): None}",
+};
+
+TEST_EACH(a_tensor_that_no_key_leads_to_is_a_loss_of_its_holder, COUNT(hiding))
+{
+    craft(
+        format("def parameter(state):\n"
+               "    return Call('torch._utils._rebuild_parameter_with_state', tensor([1]), True, {}, state)\n"
+               "loop = [1]\nloop.append(loop)\n%s\nsave(dict(a=dict(x=x), w=parameter(dict(loop=loop))))",
+               hiding[_i]));
+    FAILS(H5CKPT_ERR_UNSUPPORTED,
+          h5ckpt_convert(open_file("m.pt"), "m.h5", CONVERT_OPTIONS(.node = "a"), ERR), "1 loss",
+          "of a.x was not read");
+    OK(h5ckpt_convert(open_file("m.pt"), "m.h5",
+                      CONVERT_OPTIONS(.save = SAVE_OPTIONS(.exclude = PATTERNS("a.x"))), ERR));
+}
+END_TEST
+
 TEST(a_placeholder_shadows_no_name)
 {
     craft("save(instance('my.Net', _parameters=dict(value=tensor([1])), _modules={}))");

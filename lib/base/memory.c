@@ -30,6 +30,22 @@ void *hc_aligned(uint64_t size)
     return aligned_alloc(CACHE_LINE, hc_round_up(hc_max(bytes, 1), CACHE_LINE));
 }
 
+void hc_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *))
+{
+    if (count)
+        qsort(items, count, item_size, compare);
+}
+
+size_t hc_last_at_most(const uint64_t *numbers, size_t count, size_t stride, uint64_t value)
+{
+    size_t low = 0;
+    for (size_t high = count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(*(const uint64_t *)((const char *)numbers + middle * stride) <= value ? &low : &high) = middle;
+    }
+    return low;
+}
+
 bool hc_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size)
 {
     size_t wanted = hc_max(needed, *capacity * 2);

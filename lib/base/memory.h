@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HC_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -39,6 +40,20 @@ void *hc_array(uint64_t count, size_t item_size);
 /* Uninitialised memory for free(), aligned to a cache line. */
 void *hc_aligned(uint64_t size);
 
+/* qsort, which also takes NULL as an array without items. */
+void hc_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+/* Of `count` (1 or more) rising numbers that lie `stride` bytes apart, the position of the last that is at
+ * most `value`; 0 if none is. */
+size_t hc_last_at_most(const uint64_t *numbers, size_t count, size_t stride, uint64_t value);
+
+/* A little-endian number of `size` bytes, at most 8. */
+static inline uint64_t hc_number_at(const void *bytes, size_t size)
+{
+    uint64_t number = 0;
+    memcpy(&number, bytes, size);
+    return number;
+}
+
 /* Makes room for `needed` items. `items_address` points at the vector's pointer. */
 bool hc_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size);
 
@@ -53,6 +68,7 @@ bool hc_grow(void *items_address, size_t *capacity, size_t needed, size_t item_s
     ((needed) <= (vector)->capacity ||                                                                       \
      hc_grow(&(vector)->items, &(vector)->capacity, needed, sizeof *(vector)->items))
 
+#define HC_SORT(vector, compare) hc_sort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
 /* False if memory ran out. */
 #define HC_APPEND(vector, ...)                                                                               \
     (HC_RESERVE(vector, (vector)->count + 1) && ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))

@@ -216,6 +216,15 @@ h5ckpt_status hc_entry_make_pieces(h5ckpt_entry *entry, size_t count, h5ckpt_err
     return H5CKPT_OK;
 }
 
+h5ckpt_status hc_entry_set_piece(h5ckpt_entry *entry, struct hc_piece piece, h5ckpt_error **err)
+{
+    piece.box = (struct hc_box){hc_origin, hc_entry_grid(entry).shape};
+    piece.size = entry->size;
+    entry->pieces = hc_arena_copy(hc_catalog_arena(entry->node->catalog), &piece, 1, sizeof piece);
+    entry->n_pieces = entry->pieces != NULL;
+    return entry->pieces ? H5CKPT_OK : hc_nomem(err);
+}
+
 h5ckpt_status hc_piece_set_box(const h5ckpt_entry *entry, struct hc_piece *piece, struct hc_box box,
                                h5ckpt_error **err)
 {
@@ -338,6 +347,14 @@ h5ckpt_status hc_catalog_finish(struct hc_catalog *catalog, enum hc_numbering nu
     }
     free(order);
     return status ? status : list_entries(catalog, err);
+}
+
+int hc_by_place(const void *a, const void *b)
+{
+    const struct hc_piece *left = ((const struct hc_placed *)a)->piece,
+                          *right = ((const struct hc_placed *)b)->piece;
+    return left->file != right->file ? hc_order(left->file, right->file)
+                                     : hc_order(left->address, right->address);
 }
 
 const uint64_t *hc_chunk_shape(const struct hc_piece *piece)

@@ -24,6 +24,16 @@ static inline uint64_t hc_piece_stored_size(const struct hc_piece *piece)
     return piece->chunk ? piece->chunk->stored_size : piece->size;
 }
 
+/* One piece of an entry, which lies or is to be written at piece->address of its file. */
+struct hc_placed {
+    const h5ckpt_entry *entry;
+    struct hc_piece *piece;
+    bool is_repeat; /* another has the same entry and box */
+};
+
+/* Orders two struct hc_placed by file and address, for qsort. */
+int hc_by_place(const void *a, const void *b);
+
 /* The shape and the bytes of a compressed piece's chunk, before the filters. */
 const uint64_t *hc_chunk_shape(const struct hc_piece *piece);
 uint64_t hc_chunk_size(const h5ckpt_entry *entry, const struct hc_piece *piece);
@@ -67,6 +77,8 @@ h5ckpt_status hc_entry_append(h5ckpt_node *node, const char *name, h5ckpt_dtype 
                               const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
 /* Gives the entry `count` zeroed pieces that each cover all of it; the caller narrows and places them. */
 h5ckpt_status hc_entry_make_pieces(h5ckpt_entry *entry, size_t count, h5ckpt_error **err);
+/* Gives the entry one piece that covers all of it, with the file, address, decoder and context of `piece`. */
+h5ckpt_status hc_entry_set_piece(h5ckpt_entry *entry, struct hc_piece piece, h5ckpt_error **err);
 /* Copies `box` into the piece and sets its size. A box out of bounds is H5CKPT_ERR_FORMAT. */
 h5ckpt_status hc_piece_set_box(const h5ckpt_entry *entry, struct hc_piece *piece, struct hc_box box,
                                h5ckpt_error **err);
@@ -83,6 +95,14 @@ h5ckpt_status hc_entry_check_readable(const h5ckpt_entry *entry, h5ckpt_error **
  * was saved with cannot be had. Losing them must not make values easier to read. */
 h5ckpt_status hc_catalog_check_verifiable(const struct hc_catalog *catalog, h5ckpt_error **err);
 h5ckpt_status hc_entry_check_verifiable(const h5ckpt_entry *entry, h5ckpt_error **err);
+
+/* Whether this edge of `parent` is the last step of its child's path, and not a further way to a shared node.
+ */
+static inline bool hc_is_path_edge(const h5ckpt_node *parent, struct hc_item edge)
+{
+    const h5ckpt_node *child = edge.value;
+    return child->parent == parent && child->name == edge.name;
+}
 
 enum hc_numbering { HC_KEEP_IDS, HC_BREADTH_FIRST_IDS };
 

@@ -149,14 +149,13 @@ h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const stru
     return status;
 }
 
-h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, bool *is_sealed,
-                                  h5ckpt_error **err)
+h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
+                                  bool *is_sealed, h5ckpt_error **err)
 {
-    struct hc_header header;
     enum hc_header_state state;
     *is_sealed = false;
-    h5ckpt_status status = hc_header_read(file, number, &header, &state, err);
-    if (status || state != HC_HEADER_INTACT || header.file_size != hc_stored_size(file, number))
+    h5ckpt_status status = hc_header_read(file, number, header, &state, err);
+    if (status || state != HC_HEADER_INTACT || header->file_size != hc_stored_size(file, number))
         return status;
-    return hc_seal_check(file, number, &header, NULL, 0, is_sealed, err);
+    return hc_seal_check(file, number, header, NULL, 0, is_sealed, err);
 }

@@ -40,8 +40,8 @@ h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, uint64_t 
  * `tail`. The header must be intact, and the file of the size that it gives. */
 h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
                             char *tail, uint64_t tail_size, bool *holds, h5ckpt_error **err);
-/* The same for a file in any state. */
-h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, bool *is_sealed,
-                                  h5ckpt_error **err);
+/* The same for a file in any state, whose header it reads first. */
+h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
+                                  bool *is_sealed, h5ckpt_error **err);
 
 #endif

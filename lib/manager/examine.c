@@ -97,7 +97,7 @@ static h5ckpt_status check_seals_of_parts(const h5ckpt_file *file, bool *all_hol
     h5ckpt_status status = H5CKPT_OK;
     *all_hold = true;
     for (uint32_t number = 1; !status && *all_hold && number < hc_stored_count(file); number++)
-        status = hc_stored_is_sealed(file, number, all_hold, err);
+        status = hc_stored_is_sealed(file, number, &(struct hc_header){0}, all_hold, err);
     return status;
 }
 

@@ -45,11 +45,8 @@ static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const 
                                 const struct extent *last, h5ckpt_error **err)
 {
     struct hc_header header;
-    enum hc_header_state state;
-    bool holds = false;
-    h5ckpt_status status = hc_header_read(file, number, &header, &state, err);
-    if (!status && state == HC_HEADER_INTACT && header.file_size == hc_stored_size(file, number))
-        status = hc_seal_check(file, number, &header, NULL, 0, &holds, err);
+    bool holds;
+    h5ckpt_status status = hc_stored_is_sealed(file, number, &header, &holds, err);
     if (!status && !holds)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "the seal of %s is broken: its metadata was changed or damaged",
@@ -77,8 +74,7 @@ h5ckpt_status hc_h5ckpt_verify(h5ckpt_file *file, h5ckpt_error **err)
         }
     }
     h5ckpt_status status = listed ? H5CKPT_OK : hc_nomem(err);
-    if (!status)
-        qsort(extents.items, extents.count, sizeof *extents.items, by_place);
+    HC_SORT(&extents, by_place);
     const struct extent *next = extents.items;
     for (uint32_t number = 0; !status && number < hc_stored_count(file); number++)
         status = check_file(file, number, &next, extents.items + extents.count, err);

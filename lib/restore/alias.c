@@ -269,7 +269,7 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
     if (!status && !sorted)
         status = find_overlap(memory.items, memory.count, &may_overlap, err);
     if (!status && !sorted && may_overlap)
-        qsort(memory.items, memory.count, sizeof *memory.items, by_span);
+        HC_SORT(&memory, by_span);
     for (size_t first = 0, end; !status && first < memory.count; first = end) {
         uintptr_t high = memory.items[first].high;
         for (end = first + 1; may_overlap && end < memory.count && memory.items[end].low < high; end++)

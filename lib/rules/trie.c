@@ -237,5 +237,5 @@ void hc_trie_step(struct hc_trie *trie, const uint32_t *from, size_t count, cons
     size_t name_length = strlen(name);
     for (size_t i = 0; i < count; i++)
         step_from(trie, from[i], name, name_length);
-    qsort(trie->reached.items, trie->reached.count, sizeof *trie->reached.items, by_number);
+    HC_SORT(&trie->reached, by_number);
 }

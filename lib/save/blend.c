@@ -182,11 +182,8 @@ h5ckpt_status hc_blend_settle(struct hc_blend *blend, const struct hc_inputs *in
         status = check_readable(blend->sources[i], entry, err);
         blend->sources[i].entry = hc_entry_origin(blend->sources[i].entry);
     }
-    if (status || entry->problem || (status = hc_entry_make_pieces(entry, 1, err)))
-        return status;
-    entry->pieces->decoder = &on_calling_thread;
-    entry->pieces->context = blend;
-    return H5CKPT_OK;
+    struct hc_piece piece = {.decoder = &on_calling_thread, .context = blend};
+    return status || entry->problem ? status : hc_entry_set_piece(entry, piece, err);
 }
 
 static h5ckpt_status compare_values(struct hc_input_tensor a, struct hc_input_tensor b, bool *are_equal,

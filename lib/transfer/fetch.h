@@ -17,14 +17,7 @@ struct hc_source {
     _Atomic bool *found_nan; /* optional: set if a block that is hashed holds a NaN */
 };
 
-/* One piece of a selected entry, due at piece->address of its file. */
-struct hc_placed {
-    const h5ckpt_entry *entry;
-    struct hc_piece *piece;
-    bool is_repeat; /* another has the same entry and box */
-};
-
-/* The same in one save. */
+/* A placed piece of a selected entry, in one save. */
 struct hc_write {
     const h5ckpt_entry *entry;
     const struct hc_piece *piece;

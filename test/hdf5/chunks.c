@@ -114,27 +114,6 @@ TEST(a_damaged_chunk_fails_its_adler_sum)
 }
 END_TEST
 
-struct counted {
-    const char *bytes;
-    size_t size, bytes_read;
-};
-
-static h5ckpt_status open_counted(void *user, const char *name, void **handle, uint64_t *size)
-{
-    (void)name, (void)handle;
-    *size = ((struct counted *)user)->size;
-    return H5CKPT_OK;
-}
-
-static h5ckpt_status read_counted(void *user, void *handle, uint64_t offset, void *buffer, size_t size)
-{
-    (void)handle;
-    struct counted *counted = user;
-    memcpy(buffer, counted->bytes + offset, size);
-    counted->bytes_read += size;
-    return H5CKPT_OK;
-}
-
 /* The tensor is more than four slabs. A chunk is read for the first of them, and once more for the rest. */
 TEST_EACH(chunks_that_are_columns_are_read_twice_at_most, 2)
 {
@@ -142,17 +121,15 @@ TEST_EACH(chunks_that_are_columns_are_read_twice_at_most, 2)
     with_h5py("w", format("v = np.arange(%d, dtype='i4').reshape(%d, -1)\n"
                           "f.create_dataset('t', data=v, chunks=(len(v), 1), %s)",
                           ROWS * COLUMNS, ROWS, _i ? "shuffle=True, compression=1" : ""));
-    struct counted counted = {0};
-    counted.bytes = read_file("a.h5", &counted.size);
-    h5ckpt_storage storage = {sizeof storage, .open = open_counted, .read = read_counted, .user = &counted};
-    h5ckpt_file *file;
-    OK(h5ckpt_open_storage(&storage, "a.h5", NULL, &file, ERR));
+    size_t size;
+    read_file("a.h5", &size);
+    uint64_t bytes_read = 0;
+    h5ckpt_file *file = open_counting_reads("a.h5", &bytes_read);
     int32_t *values = scratch(STEP * sizeof *values);
     for (size_t first = 0; first < (size_t)ROWS * COLUMNS; first += STEP) {
         OK(h5ckpt_read_range(file, "t", H5CKPT_I32, values, first, STEP, NULL, ERR));
         check_counts(values, first, STEP);
     }
-    h5ckpt_close(file);
-    ck_assert_uint_lt(counted.bytes_read, 3 * counted.size);
+    ck_assert_uint_lt(bytes_read, 3 * size);
 }
 END_TEST

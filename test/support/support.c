@@ -98,6 +98,39 @@ h5ckpt_file *open_file(const char *path)
     return new_resource()->file = file;
 }
 
+struct counting_storage {
+    const char *bytes;
+    size_t size;
+    uint64_t *bytes_read;
+};
+
+static h5ckpt_status open_counted(void *user, const char *name, void **handle, uint64_t *size)
+{
+    (void)name, (void)handle;
+    *size = ((struct counting_storage *)user)->size;
+    return H5CKPT_OK;
+}
+
+static h5ckpt_status read_counted(void *user, void *handle, uint64_t offset, void *buffer, size_t size)
+{
+    (void)handle;
+    struct counting_storage *counting = user;
+    memcpy(buffer, counting->bytes + offset, size);
+    *counting->bytes_read += size;
+    return H5CKPT_OK;
+}
+
+h5ckpt_file *open_counting_reads(const char *path, uint64_t *bytes_read)
+{
+    struct counting_storage *counting = scratch(sizeof *counting);
+    counting->bytes = read_file(path, &counting->size);
+    counting->bytes_read = bytes_read;
+    h5ckpt_storage storage = {sizeof storage, 0, open_counted, read_counted, .user = counting};
+    h5ckpt_file *file;
+    OK(h5ckpt_open_storage(&storage, path, NULL, &file, ERR));
+    return new_resource()->file = file;
+}
+
 const char *data_path(const char *name)
 {
     return format("%s/%s", TEST_DATA, name);

@@ -57,6 +57,9 @@ char *read_file(const char *path, size_t *size);  /* NUL-terminated; `size` may 
 char *list_folder(const char *path);              /* sorted names, each followed by a space */
 char *run(const char *command, int *exit_status); /* a shell command's output; with NULL it must succeed */
 
+/* Opens a copy of the file in memory, through a storage that adds the size of each read to *bytes_read. */
+h5ckpt_file *open_counting_reads(const char *path, uint64_t *bytes_read);
+
 void write_file(const char *path, const void *bytes, size_t size);
 void flip_bit(const char *path, uint64_t offset);
 /* Where these bytes first occur in the file; they must. */

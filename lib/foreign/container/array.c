@@ -147,20 +147,16 @@ static const struct hc_decoder through_memory = {read_piece, verify_piece, true,
 
 h5ckpt_status hc_array_place(h5ckpt_entry *entry, const struct hc_stored_array *array, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
-    if (status)
-        return status;
     const struct hc_member *member = array->member;
-    struct hc_piece *piece = entry->pieces;
     bool is_packed = member->range.packing != HC_STORED;
-    piece->file = member->range.file;
-    piece->address = member->range.address + (is_packed ? 0 : array->offset);
-    piece->decoder = member->memory                ? &converted
-                     : is_packed || array->strides ? &through_memory
-                     : is_as_stored(array)         ? &plain
-                                                   : &converted;
-    piece->context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), array, 1, sizeof *array);
-    return piece->context ? H5CKPT_OK : hc_nomem(err);
+    struct hc_piece piece = {.file = member->range.file,
+                             .address = member->range.address + (is_packed ? 0 : array->offset)};
+    piece.decoder = member->memory                ? &converted
+                    : is_packed || array->strides ? &through_memory
+                    : is_as_stored(array)         ? &plain
+                                                  : &converted;
+    piece.context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), array, 1, sizeof *array);
+    return piece.context ? hc_entry_set_piece(entry, piece, err) : hc_nomem(err);
 }
 
 static h5ckpt_status read_values(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
@@ -175,10 +171,6 @@ h5ckpt_status hc_values_place(h5ckpt_entry *entry, h5ckpt_bytes values, h5ckpt_e
 {
     static const struct hc_decoder in_memory = {read_values};
     entry->size = values.size;
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
-    if (!status) {
-        entry->pieces->decoder = &in_memory;
-        entry->pieces->context = (void *)values.data;
-    }
-    return status;
+    return hc_entry_set_piece(entry, (struct hc_piece){.decoder = &in_memory, .context = (void *)values.data},
+                              err);
 }

@@ -105,7 +105,7 @@ static h5ckpt_status add_path(struct flattening *work, size_t parent, struct hc_
     struct hc_flat_path from = work->flat->paths.items[parent];
     struct hc_flat_path path = {
         .node = edge.value, .edge = edge.name, .parent = parent, .depth = from.depth + 1};
-    path.is_further = from.is_further || path.node->parent != from.node || path.node->name != edge.name;
+    path.is_further = from.is_further || !hc_is_path_edge(from.node, edge);
     if (path.is_further && passes(work->flat, parent, path.node))
         return H5CKPT_OK;
     if (path.depth > H5CKPT_MAX_DEPTH)

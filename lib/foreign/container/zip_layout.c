@@ -25,13 +25,6 @@ struct directory {
     uint64_t archive_end;  /* 0 until they are found */
 };
 
-static uint64_t number_at(const char *bytes, size_t width)
-{
-    uint64_t number = 0;
-    memcpy(&number, bytes, width);
-    return number;
-}
-
 static bool has_magic(const char *bytes, const char *magic)
 {
     return !memcmp(bytes, magic, MAGIC_BYTES);
@@ -43,16 +36,16 @@ static struct directory find_end(const char *tail, size_t size, uint64_t start)
     enum { ZIP64_BYTES = END64_BYTES + LOCATOR_BYTES };
     for (size_t at = size < END_BYTES ? 0 : size - END_BYTES + 1; at-- > (start ? ZIP64_BYTES : 0);) {
         const char *end = tail + at;
-        size_t after = at + END_BYTES + number_at(end + END_COMMENT, 2);
+        size_t after = at + END_BYTES + hc_number_at(end + END_COMMENT, 2);
         if (!has_magic(end, "PK\5\6") || after > size)
             continue;
         if (at >= ZIP64_BYTES && has_magic(end - LOCATOR_BYTES, "PK\6\7") &&
             has_magic(end - ZIP64_BYTES, "PK\6\6"))
-            return (struct directory){number_at(end - ZIP64_BYTES + END64_OFFSET, 8),
-                                      number_at(end - ZIP64_BYTES + END64_SIZE, 8), start + at - ZIP64_BYTES,
-                                      start + after};
-        return (struct directory){number_at(end + END_OFFSET, 4), number_at(end + END_SIZE, 4), start + at,
-                                  start + after};
+            return (struct directory){hc_number_at(end - ZIP64_BYTES + END64_OFFSET, 8),
+                                      hc_number_at(end - ZIP64_BYTES + END64_SIZE, 8),
+                                      start + at - ZIP64_BYTES, start + after};
+        return (struct directory){hc_number_at(end + END_OFFSET, 4), hc_number_at(end + END_SIZE, 4),
+                                  start + at, start + after};
     }
     return (struct directory){0};
 }
@@ -80,15 +73,15 @@ static h5ckpt_status find_directory(const h5ckpt_file *file, const struct hc_mem
 /* A zip64 field holds only the numbers that did not fit their own fields. */
 static uint64_t header_of(const char *entry)
 {
-    uint64_t offset = number_at(entry + ENTRY_OFFSET, 4);
-    const char *extra = entry + ENTRY_BYTES + number_at(entry + ENTRY_NAME, 2);
-    size_t size = number_at(entry + ENTRY_EXTRA, 2), skipped = 4;
+    uint64_t offset = hc_number_at(entry + ENTRY_OFFSET, 4);
+    const char *extra = entry + ENTRY_BYTES + hc_number_at(entry + ENTRY_NAME, 2);
+    size_t size = hc_number_at(entry + ENTRY_EXTRA, 2), skipped = 4;
     for (size_t i = 0; i < 2; i++)
-        skipped += number_at(entry + ENTRY_SIZES + 4 * i, 4) == UINT32_MAX ? 8 : 0;
+        skipped += hc_number_at(entry + ENTRY_SIZES + 4 * i, 4) == UINT32_MAX ? 8 : 0;
     for (size_t at = 0; offset == UINT32_MAX && at + skipped + 8 <= size;
-         at += 4 + number_at(extra + at + 2, 2)) {
-        if (number_at(extra + at, 2) == ZIP64_EXTRA)
-            return number_at(extra + at + skipped, 8);
+         at += 4 + hc_number_at(extra + at + 2, 2)) {
+        if (hc_number_at(extra + at, 2) == ZIP64_EXTRA)
+            return hc_number_at(extra + at + skipped, 8);
     }
     return offset;
 }
@@ -99,8 +92,8 @@ static h5ckpt_status list_headers(const char *entries, size_t size, hc_zip_layou
         const char *entry = entries + at;
         bool is_entry = size - at >= ENTRY_BYTES && has_magic(entry, "PK\1\2");
         if (is_entry)
-            at += ENTRY_BYTES + number_at(entry + ENTRY_NAME, 2) + number_at(entry + ENTRY_EXTRA, 2) +
-                  number_at(entry + ENTRY_COMMENT, 2);
+            at += ENTRY_BYTES + hc_number_at(entry + ENTRY_NAME, 2) + hc_number_at(entry + ENTRY_EXTRA, 2) +
+                  hc_number_at(entry + ENTRY_COMMENT, 2);
         if (!is_entry || at > size)
             return hc_fail(err, H5CKPT_ERR_FORMAT,
                            "the zip archive is damaged: its directory breaks off at entry %zu",
@@ -160,12 +153,13 @@ h5ckpt_status hc_zip_find_data(const h5ckpt_file *file, const struct hc_member *
     if (!status && !has_magic(header, HC_ZIP_MAGIC))
         status = hc_fail(err, H5CKPT_ERR_CHECKSUM, "changed or damaged: it has no header at byte %" PRIu64,
                          header_offset);
-    if (!status && (number_at(header + HEADER_NAME, 2) != strlen(name) ||
+    if (!status && (hc_number_at(header + HEADER_NAME, 2) != strlen(name) ||
                     memcmp(header + HEADER_BYTES, name, strlen(name)) != 0))
         status = hc_fail(err, H5CKPT_ERR_CHECKSUM,
                          "changed or damaged: its header has another name, which begins '%.*s'",
-                         (int)hc_min(number_at(header + HEADER_NAME, 2), 200), header + HEADER_BYTES);
-    *offset = status ? 0 : hc_min(header_offset + size + number_at(header + HEADER_EXTRA, 2), archive->size);
+                         (int)hc_min(hc_number_at(header + HEADER_NAME, 2), 200), header + HEADER_BYTES);
+    *offset =
+        status ? 0 : hc_min(header_offset + size + hc_number_at(header + HEADER_EXTRA, 2), archive->size);
     free(header);
     return status;
 }

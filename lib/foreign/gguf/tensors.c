@@ -85,14 +85,11 @@ static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct t
             entry, H5CKPT_ERR_UNSUPPORTED, cursor->err,
             "h5ckpt cannot decode %s%s (H5CKPT_OPEN_RAW_BLOCKS, or --blocks, gives its bytes)",
             cursor->is_big_endian ? "big-endian " : "", type->name);
-    status = hc_entry_make_pieces(entry, 1, cursor->err);
-    if (status)
-        return status;
-    entry->pieces->file = stored.member->range.file;
-    entry->pieces->address = stored.offset;
-    entry->pieces->decoder = is_raw ? NULL : &decoder;
-    entry->pieces->context = (void *)type;
-    return H5CKPT_OK;
+    struct hc_piece piece = {.file = stored.member->range.file,
+                             .address = stored.offset,
+                             .decoder = is_raw ? NULL : &decoder,
+                             .context = (void *)type};
+    return hc_entry_set_piece(entry, piece, cursor->err);
 }
 
 static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct tensor_info *tensor,

@@ -47,12 +47,9 @@ static h5ckpt_status adopt(h5ckpt_file *file, uint32_t number, const h5ckpt_entr
         return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err,
                                     "it is not stored plain; open %s by itself",
                                     hc_stored_name(file, number));
-    status = hc_entry_make_pieces(entry, 1, err);
-    if (!status && saved->size) {
-        entry->pieces->file = number;
-        entry->pieces->address = saved->pieces->address;
-    }
-    return status;
+    struct hc_piece piece = {.file = saved->size ? number : 0,
+                             .address = saved->size ? saved->pieces->address : 0};
+    return hc_entry_set_piece(entry, piece, err);
 }
 
 typedef HC_VECTOR(struct hc_problem) problem_list;

@@ -160,12 +160,7 @@ static h5ckpt_status add_tensor(h5ckpt_file *file, const struct hc_safetensors_t
                        "tensor '%s' is %s: expected %" PRIu64 " bytes, found %" PRIu64, tensor->name,
                        hc_type_label(dtype, tensor->rank, shape).text, entry->size,
                        tensor->end - tensor->start);
-    status = hc_entry_make_pieces(entry, 1, err);
-    if (!status) {
-        entry->pieces->file = tensor->file;
-        entry->pieces->address = tensor->start;
-    }
-    return status;
+    return hc_entry_set_piece(entry, (struct hc_piece){.file = tensor->file, .address = tensor->start}, err);
 }
 
 static int by_name_and_file(const void *a, const void *b)
@@ -209,10 +204,8 @@ static h5ckpt_status add_text(struct shard_listing *listing, struct listed_text 
 /* JSON keys have no order, so names are sorted: node ids must not depend on how a header was written. */
 static h5ckpt_status build_catalog(struct shard_listing *listing)
 {
-    if (listing->tensors.count)
-        qsort(listing->tensors.items, listing->tensors.count, sizeof(struct hc_safetensors_tensor), by_name);
-    if (listing->metadata.count)
-        qsort(listing->metadata.items, listing->metadata.count, sizeof(struct listed_text), by_name_and_file);
+    HC_SORT(&listing->tensors, by_name);
+    HC_SORT(&listing->metadata, by_name_and_file);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < listing->tensors.count; i++)
         status = add_tensor(listing->file, &listing->tensors.items[i], listing->err);

@@ -160,8 +160,7 @@ static h5ckpt_status settle_claims(struct builder *builder, h5ckpt_error **err)
 {
     struct hc_tf_bundle *bundle = builder->bundle;
     struct claim *claims = builder->claims.items;
-    if (claims)
-        qsort(claims, builder->claims.count, sizeof *claims, compare_claims);
+    HC_SORT(&builder->claims, compare_claims);
     const struct claim *longest = NULL;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0, next = 0; !status && i < bundle->records.count; i++) {

@@ -119,20 +119,6 @@ h5ckpt_status hc_tf_find_string(struct hc_tf_bundle *bundle, const struct hc_tf_
     return status ? status : read_lengths(bundle, record, &length, 1, span, err);
 }
 
-/* The last run that starts at or before `offset`. */
-static const struct string_run *find_run(const struct string_tensor *tensor, uint64_t offset)
-{
-    size_t low = 0, high = tensor->n_runs;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (tensor->runs[middle].start <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &tensor->runs[low];
-}
-
 static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                                   void *buffer, size_t size, h5ckpt_error **err)
 {
@@ -143,7 +129,8 @@ static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece
         memcpy(buffer, (const char *)tensor->lengths + offset, done);
     }
     h5ckpt_status status = H5CKPT_OK;
-    for (const struct string_run *run = find_run(tensor, offset + done); !status && done < size; run++) {
+    size_t first = hc_last_at_most(&tensor->runs->start, tensor->n_runs, sizeof *tensor->runs, offset + done);
+    for (const struct string_run *run = &tensor->runs[first]; !status && done < size; run++) {
         uint64_t skipped = offset + done - run->start;
         size_t part = hc_min(size - done, run->size - skipped);
         status = hc_file_read(file, run->file, run->address + skipped, (char *)buffer + done, part, err);
@@ -263,11 +250,6 @@ h5ckpt_status hc_tf_place_strings(struct hc_tf_bundle *bundle, h5ckpt_entry *ent
         status = add_slice(bundle, tensor, entry, &slices.items[i], err);
     if (!status)
         status = join_runs(tensor, &entry->size, err);
-    if (!status)
-        status = hc_entry_make_pieces(entry, 1, err);
-    if (status)
-        return status;
-    entry->pieces->decoder = &string_decoder;
-    entry->pieces->context = tensor;
-    return H5CKPT_OK;
+    struct hc_piece piece = {.decoder = &string_decoder, .context = tensor};
+    return status ? status : hc_entry_set_piece(entry, piece, err);
 }

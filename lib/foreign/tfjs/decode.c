@@ -24,27 +24,13 @@ struct window {
     char bytes[WINDOW_BYTES];
 };
 
-/* The last of `count` rising starts that is at or before `offset`. */
-static size_t find_start(const uint64_t *starts, size_t count, uint64_t offset)
-{
-    size_t low = 0, high = count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (starts[middle] <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* The range lies within the group. */
 static h5ckpt_status read_group(const h5ckpt_file *file, const struct hc_tfjs_group *group, uint64_t offset,
                                 void *buffer, size_t size, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     for (size_t done = 0; !status && done < size;) {
-        size_t shard = find_start(group->starts, group->n_shards, offset + done);
+        size_t shard = hc_last_at_most(group->starts, group->n_shards, sizeof(uint64_t), offset + done);
         size_t part = hc_min(size - done, group->starts[shard + 1] - offset - done);
         status = hc_file_read(file, group->first_file + (uint32_t)shard, offset + done - group->starts[shard],
                               (char *)buffer + done, part, err);
@@ -143,7 +129,8 @@ static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece
         return H5CKPT_OK;
     struct window window = {file, weight->storage.group};
     uint64_t position = offset + done - hc_entry_lengths_size(weight->entry);
-    size_t i = find_start(weight->string_starts, h5ckpt_entry_elements(weight->entry), position);
+    size_t i = hc_last_at_most(weight->string_starts, h5ckpt_entry_elements(weight->entry), sizeof(uint64_t),
+                               position);
     h5ckpt_status status = H5CKPT_OK;
     for (; !status && done < size; i++) {
         size_t part = hc_min(size - done, weight->string_starts[i + 1] - position);
@@ -162,12 +149,9 @@ static const struct hc_decoder string_decoder = {read_strings};
 static h5ckpt_status add_decoded_piece(h5ckpt_entry *entry, const struct weight *weight,
                                        const struct hc_decoder *decoder, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
-    if (status)
-        return status;
-    entry->pieces->decoder = decoder;
-    entry->pieces->context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), weight, 1, sizeof *weight);
-    return entry->pieces->context ? H5CKPT_OK : hc_nomem(err);
+    struct hc_piece piece = {.decoder = decoder};
+    piece.context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), weight, 1, sizeof *weight);
+    return piece.context ? hc_entry_set_piece(entry, piece, err) : hc_nomem(err);
 }
 
 static h5ckpt_status place_strings(h5ckpt_file *file, h5ckpt_entry *entry, struct weight *weight,
@@ -209,13 +193,10 @@ h5ckpt_status hc_tfjs_place(h5ckpt_file *file, h5ckpt_entry *entry, const struct
         return hc_entry_make_pieces(entry, 1, err);
     if (storage->code != entry->dtype)
         return add_decoded_piece(entry, &weight, &quantised_decoder, err);
-    size_t shard = find_start(group->starts, group->n_shards, storage->start);
+    size_t shard = hc_last_at_most(group->starts, group->n_shards, sizeof(uint64_t), storage->start);
     if (*end > group->starts[shard + 1])
         return add_decoded_piece(entry, &weight, &straddling_decoder, err);
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
-    if (!status) {
-        entry->pieces->file = group->first_file + (uint32_t)shard;
-        entry->pieces->address = storage->start - group->starts[shard];
-    }
-    return status;
+    struct hc_piece piece = {.file = group->first_file + (uint32_t)shard,
+                             .address = storage->start - group->starts[shard]};
+    return hc_entry_set_piece(entry, piece, err);
 }

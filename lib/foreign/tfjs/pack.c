@@ -36,7 +36,7 @@ uint64_t hc_tfjs_shard_count(const struct hc_tfjs_shards *shards)
     return hc_ceil_div(shards->size, shards->shard_bytes);
 }
 
-struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint64_t shard)
+static struct hc_file_name shard_name(const struct hc_tfjs_shards *shards, uint64_t shard)
 {
     struct hc_file_name name;
     snprintf(name.text, sizeof name.text, "group%zu-shard%" PRIu64 "of%" PRIu64 "%s", shards->group,
@@ -48,7 +48,7 @@ struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint
 static h5ckpt_status write_to_shard(struct packer *packer, const char *bytes, size_t size, h5ckpt_error **err)
 {
     const struct hc_tfjs_shards *shards = packer->shards;
-    struct hc_file_name name = hc_tfjs_shard_name(shards, packer->written / shards->shard_bytes);
+    struct hc_file_name name = shard_name(shards, packer->written / shards->shard_bytes);
     h5ckpt_status status = H5CKPT_OK;
     if (packer->sink.fd < 0)
         status = hc_publish_create_shard(packer->publication, name.text, &packer->sink, err);

@@ -14,8 +14,6 @@ struct hc_tfjs_shards {
 /* The bytes that the entry takes in its group. */
 uint64_t hc_tfjs_packed_size(const h5ckpt_entry *entry);
 uint64_t hc_tfjs_shard_count(const struct hc_tfjs_shards *shards);
-/* `shard` counts from 0. */
-struct hc_file_name hc_tfjs_shard_name(const struct hc_tfjs_shards *shards, uint64_t shard);
 
 h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *shards, h5ckpt_error **err);
 

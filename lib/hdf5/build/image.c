@@ -122,12 +122,6 @@ static void fill_group(struct hc_builder *builder, struct main_file *file, hid_t
     hc_build_close(builder, attributes);
 }
 
-static bool is_first_edge(const h5ckpt_node *parent, struct hc_item edge)
-{
-    const h5ckpt_node *child = edge.value;
-    return child->parent == parent && child->name == edge.name;
-}
-
 /* Depth first, so that only the groups along one path are open at a time. */
 static void build_groups(struct hc_builder *builder, struct main_file *file)
 {
@@ -145,7 +139,7 @@ static void build_groups(struct hc_builder *builder, struct main_file *file)
             continue;
         }
         struct hc_item edge = top->node->children.items[top->next++];
-        if (is_first_edge(top->node, edge)) {
+        if (hc_is_path_edge(top->node, edge)) {
             top[1] = (struct image_frame){
                 edge.value, hc_build_group(builder, top->group, escaped(builder, &file->name, edge.name)), 0};
             top++;
@@ -170,7 +164,7 @@ static void build_link(struct hc_builder *builder, struct main_file *file)
 static void build_further_names(struct hc_builder *builder, struct main_file *file, const h5ckpt_node *node)
 {
     for (size_t i = 0; i < node->children.count; i++) {
-        if (is_first_edge(node, node->children.items[i]))
+        if (hc_is_path_edge(node, node->children.items[i]))
             continue;
         hc_text_add_path(&file->name, node);
         hc_path_add(&file->name, node->children.items[i].name);

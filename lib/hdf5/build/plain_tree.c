@@ -58,12 +58,6 @@ struct mark {
     enum { UNSEEN, ON_PATH, DONE } state;
 };
 
-static bool is_own_edge(const h5ckpt_node *node, struct hc_item edge)
-{
-    const h5ckpt_node *child = edge.value;
-    return child->parent == node && child->name == edge.name;
-}
-
 /* Cuts the cycle that the node's latest edge closes, and returns the node at which the search goes on. Every
  * node must keep its own path, so the search backs up to an edge that is only a further way to its child. */
 static h5ckpt_node *cut_cycle(h5ckpt_node *node, struct mark *marks)
@@ -71,7 +65,7 @@ static h5ckpt_node *cut_cycle(h5ckpt_node *node, struct mark *marks)
     for (;; node = marks[node->id].from) {
         struct mark *mark = &marks[node->id];
         struct hc_item *edge = &node->children.items[mark->next_edge - 1];
-        if (!is_own_edge(node, *edge)) {
+        if (!hc_is_path_edge(node, *edge)) {
             edge->value = NULL;
             return node;
         }
@@ -214,7 +208,7 @@ static void link_further_edges(struct hc_builder *builder, struct building *work
 {
     for (size_t i = 0; i < node->children.count; i++) {
         struct hc_item edge = node->children.items[i];
-        if (!is_own_edge(node, edge))
+        if (!hc_is_path_edge(node, edge))
             build_link(builder, spell(builder, &work->path, node, edge.name),
                        spell(builder, &work->target, edge.value, NULL));
     }

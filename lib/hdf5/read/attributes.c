@@ -308,8 +308,7 @@ h5ckpt_status hc_attributes_read(struct hc_container *h5, const struct hc_object
     for (size_t i = 0; !listing.status && i < n_hidden; i++)
         add_to_list(&listing,
                     (struct hc_attribute){hidden[i].name, .unread = hidden[i].cause, .is_undecoded = true});
-    if (attributes->list.count)
-        qsort(attributes->list.items, attributes->list.count, sizeof *attributes->list.items, by_name);
+    HC_SORT(&attributes->list, by_name);
     for (size_t i = 0; !listing.status && i < attributes->list.count; i++) {
         if (!attributes->list.items[i].unread)
             listing.status = read_text(h5, object->id, &attributes->list.items[i], &attributes->texts, err);
@@ -373,7 +372,7 @@ h5ckpt_status hc_attributes_join_pieces(struct hc_attributes *attributes, h5ckpt
         hc_text_free(&text);
         if (!first->text)
             return hc_nomem(err);
-        qsort(attributes->list.items, attributes->list.count, sizeof *attributes->list.items, by_name);
+        HC_SORT(&attributes->list, by_name);
     }
     return H5CKPT_OK;
 }

@@ -136,8 +136,7 @@ static h5ckpt_status check_links(struct tree_check *check, struct hc_links *link
                                  h5ckpt_error **err)
 {
     struct hc_text link_name = {0};
-    if (links->list.count)
-        qsort(links->list.items, links->list.count, sizeof *links->list.items, by_name);
+    HC_SORT(&links->list, by_name);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < names->count; i++) {
         uint64_t address;

@@ -102,13 +102,6 @@ void hc_container_drop_kept(struct hc_container *h5)
     hc_map_free(&h5->kept_ends);
 }
 
-uint64_t hc_number_at(const void *bytes, size_t size)
-{
-    uint64_t number = 0;
-    memcpy(&number, bytes, size);
-    return number;
-}
-
 h5ckpt_status hc_container_spend(struct hc_container *h5, enum hc_budget budget, uint64_t count,
                                  uint64_t unit, h5ckpt_error **err)
 {

@@ -79,8 +79,6 @@ h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, const
 /* False unless those bytes are kept. `offset` counts from the start of the file. */
 bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size);
 void hc_container_drop_kept(struct hc_container *h5);
-/* A little-endian number of `size` bytes. */
-uint64_t hc_number_at(const void *bytes, size_t size);
 
 static inline bool hc_is_undefined(const struct hc_container *h5, uint64_t address)
 {

@@ -74,8 +74,8 @@ h5ckpt_status hc_links_list(struct hc_container *h5, hid_t group, struct hc_link
         listing.status = hc_container_fail(h5, "the group's links", err);
     if (wide && !hc_container_widen_cache(h5, false) && !listing.status)
         listing.status = hc_container_fail(h5, "the group's links", err);
-    if (!listing.status && links->list.count)
-        qsort(links->list.items, links->list.count, sizeof *links->list.items, by_order);
+    if (!listing.status)
+        HC_SORT(&links->list, by_order);
     return listing.status;
 }
 

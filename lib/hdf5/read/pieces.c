@@ -206,14 +206,11 @@ static h5ckpt_status make_piece(h5ckpt_entry *entry, const struct hc_tree_tensor
         if (!contents->lengths)
             return hc_nomem(err);
     }
-    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
-    if (status)
-        return status;
     bool is_plain = tensor->data.is_plain && !hc_entry_lengths_size(entry);
-    entry->pieces->address = is_plain ? tensor->data.offset : contents->data.address;
-    entry->pieces->decoder = is_plain || !entry->size ? NULL : &decoder;
-    entry->pieces->context = hc_arena_copy(arena, contents, 1, sizeof *contents);
-    return entry->pieces->context ? H5CKPT_OK : hc_nomem(err);
+    struct hc_piece piece = {.address = is_plain ? tensor->data.offset : contents->data.address,
+                             .decoder = is_plain || !entry->size ? NULL : &decoder,
+                             .context = hc_arena_copy(arena, contents, 1, sizeof *contents)};
+    return piece.context ? hc_entry_set_piece(entry, piece, err) : hc_nomem(err);
 }
 
 h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,

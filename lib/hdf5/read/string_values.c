@@ -83,22 +83,13 @@ static h5ckpt_status decode_lengths(struct hc_reader *reader, const struct hc_va
     return H5CKPT_OK;
 }
 
-static uint64_t last_mark_up_to(const struct hc_string_sizes *sizes, uint64_t n_marks, uint64_t offset)
-{
-    uint64_t low = 0;
-    for (uint64_t high = n_marks; high - low > 1;) {
-        uint64_t middle = low + (high - low) / 2;
-        *(sizes->marks[middle] <= offset ? &low : &high) = middle;
-    }
-    return low;
-}
-
 static h5ckpt_status decode_bytes(struct hc_reader *reader, const struct hc_values *values,
                                   const struct hc_string_sizes *sizes, uint64_t offset, char *out,
                                   size_t size, h5ckpt_error **err)
 {
     uint64_t per_mark = strings_per_mark(values);
-    uint64_t mark = last_mark_up_to(sizes, hc_ceil_div(values->count, per_mark), offset);
+    uint64_t mark =
+        hc_last_at_most(sizes->marks, hc_ceil_div(values->count, per_mark), sizeof *sizes->marks, offset);
     struct cursor cursor = {reader, values, mark * per_mark};
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t start = sizes->marks[mark], done = 0; !status && done < size; start += cursor.length) {

@@ -2,15 +2,11 @@
 
 #include "base/dtype.h"
 #include "hdf5/types.h"
+#include "index/roles.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct hc_part_dataset {
-    const h5ckpt_entry *entry;
-    const struct hc_piece *piece;
-};
 
 /* One of a tensor's datasets, while its mappings are compared. */
 struct mapping_comparison {
@@ -19,27 +15,18 @@ struct mapping_comparison {
     bool of_lengths;
 };
 
-static int by_place(const void *left, const void *right)
-{
-    const struct hc_piece *a = ((const struct hc_part_dataset *)left)->piece;
-    const struct hc_piece *b = ((const struct hc_part_dataset *)right)->piece;
-    return a->file != b->file ? hc_order(a->file, b->file) : hc_order(a->address, b->address);
-}
-
 h5ckpt_status hc_part_datasets_list(struct hc_part_datasets *datasets, const h5ckpt_file *file,
                                     const struct hc_catalog *catalog, h5ckpt_error **err)
 {
     for (size_t i = 0; i < catalog->entries.count; i++) {
         const h5ckpt_entry *entry = catalog->entries.items[i];
         for (size_t j = 0; !entry->same_as && j < entry->n_pieces; j++) {
-            const struct hc_piece *piece = &entry->pieces[j];
-            if (piece->file && piece->size &&
-                !HC_APPEND(&datasets->list, (struct hc_part_dataset){entry, piece}))
+            struct hc_piece *piece = &entry->pieces[j];
+            if (piece->file && piece->size && !HC_APPEND(&datasets->list, (struct hc_placed){entry, piece}))
                 return hc_nomem(err);
         }
     }
-    if (datasets->list.count)
-        qsort(datasets->list.items, datasets->list.count, sizeof *datasets->list.items, by_place);
+    HC_SORT(&datasets->list, hc_by_place);
     for (size_t i = 0; i < datasets->list.count; i++) {
         uint32_t number = datasets->list.items[i].piece->file;
         const char *path = hc_stored_name(file, number);
@@ -70,7 +57,7 @@ static bool halve_percents(char *name)
     return true;
 }
 
-static const struct hc_part_dataset *find_source(const struct mapping_comparison *comparison, size_t mapping)
+static const struct hc_placed *find_source(const struct mapping_comparison *comparison, size_t mapping)
 {
     const struct hc_part_datasets *datasets = comparison->datasets;
     hid_t creation = comparison->dataset->creation;
@@ -85,24 +72,8 @@ static const struct hc_part_dataset *find_source(const struct mapping_comparison
              comparison->of_lengths ? "." HC_LENGTHS_DATASET : "");
     if (strcmp(name, expected) != 0)
         return NULL;
-    struct hc_part_dataset key = {NULL, &place};
-    return bsearch(&key, datasets->list.items, datasets->list.count, sizeof key, by_place);
-}
-
-/* The box of the dataset that a piece fills. False if it is empty. */
-static bool expected_box(const struct mapping_comparison *comparison, const h5ckpt_entry *entry,
-                         const struct hc_piece *piece, struct hc_box_buffer *box)
-{
-    struct hc_box whole = {hc_origin, comparison->dataset->shape};
-    if (entry->dtype != H5CKPT_STRING)
-        return hc_box_intersect(entry->rank, piece->box, whole, box);
-    uint64_t table_size = hc_entry_lengths_size(entry), start = piece->box.offset[0],
-             end = start + piece->size;
-    if (comparison->of_lengths || !comparison->dataset->rank)
-        return !start && piece->size && hc_box_intersect(comparison->dataset->rank, whole, whole, box);
-    box->offset[0] = hc_max(start, table_size) - table_size;
-    box->extent[0] = hc_max(end, table_size) - table_size - box->offset[0];
-    return box->extent[0] != 0;
+    struct hc_placed key = {NULL, &place};
+    return bsearch(&key, datasets->list.items, datasets->list.count, sizeof key, hc_by_place);
 }
 
 static bool selects(hid_t space, size_t rank, const struct hc_box_buffer *box)
@@ -121,7 +92,7 @@ static bool selects(hid_t space, size_t rank, const struct hc_box_buffer *box)
 static bool maps_piece(const struct mapping_comparison *comparison, size_t mapping,
                        const struct hc_piece *piece, const struct hc_box_buffer *box)
 {
-    const struct hc_part_dataset *source = find_source(comparison, mapping);
+    const struct hc_placed *source = find_source(comparison, mapping);
     if (!source || source->piece != piece)
         return false;
     hid_t to = H5Pget_virtual_vspace(comparison->dataset->creation, mapping);
@@ -139,10 +110,12 @@ static bool maps_entry(const struct mapping_comparison *comparison, const h5ckpt
     if (comparison->dataset->layout == H5D_VIRTUAL &&
         H5Pget_virtual_count(comparison->dataset->creation, &count) < 0)
         return false;
+    struct hc_dataset_role role = hc_role_of(entry, comparison->of_lengths);
     for (size_t i = 0; i < entry->n_pieces; i++) {
-        struct hc_box_buffer box;
-        if (expected_box(comparison, entry, &entry->pieces[i], &box) &&
-            (mapping == count || !maps_piece(comparison, mapping++, &entry->pieces[i], &box)))
+        struct hc_share share;
+        hc_share_of(&role, &entry->pieces[i], &share);
+        if (share.size && (mapping == count || role.rank != comparison->dataset->rank ||
+                           !maps_piece(comparison, mapping++, &entry->pieces[i], &share.box)))
             return false;
     }
     return mapping == count;
@@ -154,7 +127,7 @@ h5ckpt_status hc_virtual_identify(const struct hc_part_datasets *datasets,
 {
     struct mapping_comparison data = {datasets, &tensor->data, false},
                               lengths = {datasets, &tensor->lengths, true};
-    const struct hc_part_dataset *first = find_source(tensor->has_lengths ? &lengths : &data, 0);
+    const struct hc_placed *first = find_source(tensor->has_lengths ? &lengths : &data, 0);
     if (!first || !hc_tree_tensor_matches(tensor, first->entry) || !maps_entry(&data, first->entry) ||
         (tensor->has_lengths && !maps_entry(&lengths, first->entry)))
         return hc_refuse_virtual(err);

@@ -6,8 +6,8 @@
 
 /* The datasets of a checkpoint's parts. Starts zeroed. */
 struct hc_part_datasets {
-    HC_VECTOR(struct hc_part_dataset) list; /* by part, then by address */
-    struct hc_map numbers;                  /* a part's name -> its number */
+    HC_VECTOR(struct hc_placed) list; /* by part, then by address */
+    struct hc_map numbers;            /* a part's name -> its number */
 };
 
 /* For a catalog from the index, whose parts are open in `file`. */

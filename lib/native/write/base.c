@@ -99,7 +99,7 @@ static bool lie_apart(const struct hc_saved_piece *pieces, size_t count, uint64_
 static h5ckpt_status check_seal(const h5ckpt_file *file, uint32_t number)
 {
     bool holds;
-    h5ckpt_status status = hc_stored_is_sealed(file, number, &holds, NULL);
+    h5ckpt_status status = hc_stored_is_sealed(file, number, &(struct hc_header){0}, &holds, NULL);
     return status || holds ? status : H5CKPT_ERR_CHECKSUM;
 }
 

@@ -2,23 +2,24 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "native/write/cutter.h"
 #include "native/write/layout.h"
 #include "transfer/deflate.h"
 
 #include <stdlib.h>
 
-/* What becomes of one of the plan's placed pieces. */
-struct fate {
+/* The new pieces that replace one of the plan's placed pieces. */
+struct replacement {
     size_t first, count; /* among its entry's new pieces */
 };
 
 struct chunking {
     struct hc_save *save;
     struct hc_arena *arena;
-    bool *shrinks;                     /* by write */
-    struct fate *fates;                /* likewise */
-    size_t *next;                      /* by file: its next write */
-    HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
+    bool *shrinks;                    /* by write */
+    struct replacement *replacements; /* likewise */
+    size_t *next;                     /* by file: its next write */
+    struct hc_cutter cutter;
     hc_placed_list placed;
     HC_VECTOR(struct hc_write) writes;
     h5ckpt_error **err;
@@ -43,17 +44,18 @@ static h5ckpt_status add_chunks(struct chunking *chunking, const h5ckpt_entry *e
                                 const struct hc_piece *whole)
 {
     uint64_t turn, most = chunk_items(entry, whole->box.extent, &turn);
+    struct hc_cutter *cutter = &chunking->cutter;
     struct hc_chunk chunk = {.is_shuffled = true, .has_hash = true};
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done * h5ckpt_dtype_size(entry->dtype) < whole->size;) {
-        struct hc_box_buffer run;
-        struct hc_piece piece = {.file = whole->file, .bound_shard = whole->bound_shard};
-        done += hc_box_next_run(entry->rank, whole->box, done, hc_min(most, turn - done % turn), &run);
-        status = hc_piece_set_box(entry, &piece, hc_box_of(&run), chunking->err);
-        chunk.shape = chunk.shape || whole->file ? chunk.shape : piece.box.extent;
-        piece.chunk = hc_arena_copy(chunking->arena, &chunk, 1, sizeof chunk);
-        if (!status && (!piece.chunk || !HC_APPEND(&chunking->pieces, piece)))
-            status = hc_nomem(chunking->err);
+        struct hc_piece piece = {.file = whole->file,
+                                 .chunk = hc_arena_copy(chunking->arena, &chunk, 1, sizeof chunk)};
+        status = piece.chunk ? hc_cutter_cut(cutter, whole, &done, hc_min(most, turn - done % turn), piece,
+                                             chunking->err)
+                             : hc_nomem(chunking->err);
+        /* In the main file, all chunks of a tensor have the shape of the first. */
+        if (!status && !chunk.shape && !whole->file)
+            piece.chunk->shape = chunk.shape = cutter->pieces.items[cutter->pieces.count - 1].box.extent;
     }
     return status;
 }
@@ -62,25 +64,21 @@ static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
 {
     const hc_placed_list *placed = &chunking->save->plan->placed;
     h5ckpt_status status = H5CKPT_OK;
-    chunking->pieces.count = 0;
+    chunking->cutter.entry = entry;
     for (struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
          piece++) {
         size_t *next = &chunking->next[piece->file];
-        size_t write = *next, first = chunking->pieces.count;
+        size_t write = *next, first = chunking->cutter.pieces.count;
         bool is_written = write < placed->count && placed->items[write].piece == piece;
         if (is_written && chunking->shrinks[write])
             status = add_chunks(chunking, entry, piece);
-        else if (!HC_APPEND(&chunking->pieces, *piece))
-            status = hc_nomem(chunking->err);
+        else
+            status = hc_cutter_keep(&chunking->cutter, *piece, chunking->err);
         if (is_written)
-            chunking->fates[(*next)++] = (struct fate){first, chunking->pieces.count - first};
+            chunking->replacements[(*next)++] =
+                (struct replacement){first, chunking->cutter.pieces.count - first};
     }
-    if (status)
-        return status;
-    entry->n_pieces = (uint32_t)chunking->pieces.count;
-    entry->pieces =
-        hc_arena_copy(chunking->arena, chunking->pieces.items, entry->n_pieces, sizeof *entry->pieces);
-    return entry->pieces ? H5CKPT_OK : hc_nomem(chunking->err);
+    return status ? status : hc_cutter_finish(&chunking->cutter, chunking->err);
 }
 
 static h5ckpt_status recut_entries(struct chunking *chunking)
@@ -100,8 +98,8 @@ static h5ckpt_status recut_entries(struct chunking *chunking)
 static h5ckpt_status add_writes(struct chunking *chunking, size_t old, struct hc_output *output)
 {
     struct hc_write write = chunking->save->writes[old];
-    struct fate fate = chunking->fates[old];
-    for (size_t i = fate.first; i < fate.first + fate.count; i++) {
+    struct replacement new = chunking->replacements[old];
+    for (size_t i = new.first; i < new.first + new.count; i++) {
         struct hc_placed placed = {write.entry, &write.entry->pieces[i]};
         write.piece = placed.piece;
         write.checksums =
@@ -112,8 +110,8 @@ static h5ckpt_status add_writes(struct chunking *chunking, size_t old, struct hc
     }
     if (!chunking->shrinks[old])
         return hc_layout_append(output, chunking->placed.items[chunking->placed.count - 1], chunking->err);
-    output->count += fate.count;
-    output->n_chunks += fate.count;
+    output->count += new.count;
+    output->n_chunks += new.count;
     return H5CKPT_OK;
 }
 
@@ -139,11 +137,11 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
     struct chunking chunking = {save,
                                 hc_catalog_arena(&plan->selection),
                                 hc_array(count, sizeof(bool)),
-                                hc_array(count, sizeof(struct fate)),
+                                hc_array(count, sizeof(struct replacement)),
                                 hc_array(1 + layout->linked.count + layout->parts.count, sizeof(size_t)),
                                 .err = err};
     h5ckpt_status status =
-        chunking.shrinks && chunking.fates && chunking.next && HC_RESERVE(&chunking.writes, count + 1)
+        chunking.shrinks && chunking.replacements && chunking.next && HC_RESERVE(&chunking.writes, count + 1)
             ? hc_transfer_sample(&save->source, save->writes, count, save->progress.threads, chunking.shrinks,
                                  err)
             : hc_nomem(err);
@@ -157,9 +155,9 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
     free(save->writes);
     plan->placed = chunking.placed;
     save->writes = chunking.writes.items;
-    free(chunking.pieces.items);
+    free(chunking.cutter.pieces.items);
     free(chunking.shrinks);
-    free(chunking.fates);
+    free(chunking.replacements);
     free(chunking.next);
     return status;
 }

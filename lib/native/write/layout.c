@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "hdf5/build/mappings.h"
+#include "native/write/cutter.h"
 #include "transfer/batch.h"
 
 #include <stdlib.h>
@@ -153,9 +154,9 @@ struct cutting {
     struct hc_plan *plan;
     struct hc_layout *layout;
     uint64_t max_part_bytes;
-    unsigned group;                    /* of the pieces that are placed now */
-    struct filling *fillings;          /* for that group, by saved rank */
-    HC_VECTOR(struct hc_piece) pieces; /* of the entry in hand */
+    unsigned group;           /* of the pieces that are placed now */
+    struct filling *fillings; /* for that group, by saved rank */
+    struct hc_cutter cutter;
     h5ckpt_error **err;
 };
 
@@ -214,43 +215,37 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
         return status;
     uint64_t least = hc_max(*done ? 0 : hc_entry_lengths_size(entry), 1);
     uint64_t most = hc_max(room_for(cutting, filling, entry) / grid.item_size, least);
-    *done += hc_box_next_run(grid.rank, whole->box, *done, hc_min(count, most), &run);
-    if (!HC_APPEND(&cutting->pieces,
-                   (struct hc_piece){.file = (uint32_t)(layout->linked.count + filling->number),
-                                     .bound_shard = whole->bound_shard,
-                                     .is_settled = whole->is_settled}))
-        return hc_nomem(cutting->err);
-    struct hc_piece *piece = &cutting->pieces.items[cutting->pieces.count - 1];
-    status = hc_piece_set_box(entry, piece, hc_box_of(&run), cutting->err);
+    struct hc_piece fields = {.file = (uint32_t)(layout->linked.count + filling->number),
+                              .is_settled = whole->is_settled};
+    if ((status = hc_cutter_cut(&cutting->cutter, whole, done, hc_min(count, most), fields, cutting->err)))
+        return status;
+    struct hc_piece *piece = &cutting->cutter.pieces.items[cutting->cutter.pieces.count - 1];
     filling->spent += piece->size + overhead_of(cutting, entry);
-    return status ? status
-                  : hc_layout_append(&layout->parts.items[filling->number - 1],
-                                     (struct hc_placed){entry, piece}, cutting->err);
+    return hc_layout_append(&layout->parts.items[filling->number - 1], (struct hc_placed){entry, piece},
+                            cutting->err);
 }
 
 static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
 {
     h5ckpt_status status = H5CKPT_OK;
-    cutting->pieces.count = 0;
+    cutting->cutter.entry = entry;
+    cutting->cutter.pieces.count = 0;
     bool has_placed = false;
     for (size_t i = 0; !status && i < entry->n_pieces; i++) {
         const struct hc_piece *piece = &entry->pieces[i];
         bool is_due =
             !piece->file && piece->size && group_of(cutting->layout, entry, piece) == cutting->group;
         has_placed |= is_due;
-        if (!is_due && !HC_APPEND(&cutting->pieces, *piece))
-            status = hc_nomem(cutting->err);
+        if (!is_due)
+            status = hc_cutter_keep(&cutting->cutter, *piece, cutting->err);
         for (uint64_t done = 0; is_due && !status && done * hc_entry_grid(entry).item_size < piece->size;)
             status = place_run(cutting, entry, piece, &done);
     }
     if (status || !has_placed)
         return status;
-    entry->n_pieces = (uint32_t)cutting->pieces.count;
-    entry->pieces = hc_arena_copy(hc_catalog_arena(&cutting->plan->selection), cutting->pieces.items,
-                                  entry->n_pieces, sizeof *entry->pieces);
-    if (entry->n_pieces > 1)
+    if (cutting->cutter.pieces.count > 1)
         entry->flags &= (uint16_t)~HC_TEXT;
-    return entry->pieces ? H5CKPT_OK : hc_nomem(cutting->err);
+    return hc_cutter_finish(&cutting->cutter, cutting->err);
 }
 
 static h5ckpt_status cut_entries(struct cutting cutting)
@@ -264,17 +259,9 @@ static h5ckpt_status cut_entries(struct cutting cutting)
         else
             status = cut_entry(&cutting, entry);
     }
-    free(cutting.pieces.items);
+    free(cutting.cutter.pieces.items);
     free(cutting.fillings);
     return status;
-}
-
-static int by_place(const void *a, const void *b)
-{
-    const struct hc_piece *left = ((const struct hc_placed *)a)->piece,
-                          *right = ((const struct hc_placed *)b)->piece;
-    return left->file != right->file ? hc_order(left->file, right->file)
-                                     : hc_order(left->address, right->address);
 }
 
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err)
@@ -287,8 +274,8 @@ h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_b
     for (unsigned group = 0; !status && group < n_groups; group++)
         status = list_placed(plan, group, err);
     /* Only the parts of several ranks are filled side by side. */
-    if (!status && layout->saved_by_ranks && plan->placed.count)
-        qsort(plan->placed.items, plan->placed.count, sizeof *plan->placed.items, by_place);
+    if (!status && layout->saved_by_ranks)
+        HC_SORT(&plan->placed, hc_by_place);
     layout->main.data_end = HC_DATA_START;
     for (size_t i = 0, first = 0; i < layout->parts.count; first += layout->parts.items[i++].count) {
         layout->parts.items[i].first = first;

@@ -92,7 +92,7 @@ static int largest_first(const void *a, const void *b)
 /* The parts may hold as many dead bytes as the checkpoint has live ones. */
 static void bound_waste(struct linking *linking, uint64_t data)
 {
-    qsort(linking->offers.items, linking->offers.count, sizeof *linking->offers.items, least_waste_first);
+    HC_SORT(&linking->offers, least_waste_first);
     size_t kept = 0;
     for (size_t i = 0; i < linking->offers.count; i++) {
         struct offer offer = linking->offers.items[i];
@@ -110,7 +110,7 @@ static void bound_count(struct linking *linking, uint64_t data)
              most = MOST_LINKS + (limit ? 2 * (data / limit) : 0);
     if (linking->offers.count <= most)
         return;
-    qsort(linking->offers.items, linking->offers.count, sizeof *linking->offers.items, largest_first);
+    HC_SORT(&linking->offers, largest_first);
     linking->offers.count = most - LINKS_TO_SPARE;
 }
 
@@ -149,10 +149,10 @@ h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc
         pieces[i] = unchanged->items[i].saved;
     qsort(pieces, unchanged->count, sizeof *pieces, by_place);
     h5ckpt_status status = list_offers(&linking, pieces, unchanged->count);
-    if (!status && linking.offers.count) {
+    if (!status) {
         bound_waste(&linking, save->progress.total);
         bound_count(&linking, save->progress.total);
-        qsort(linking.offers.items, linking.offers.count, sizeof *linking.offers.items, by_number);
+        HC_SORT(&linking.offers, by_number);
     }
     for (size_t i = 0; !status && i < linking.offers.count; i++)
         status = accept(&linking, linking.offers.items[i], &numbers[linking.offers.items[i].number]);

@@ -2,6 +2,7 @@ lib_sources += files(
   'base.c',
   'changes.c',
   'chunking.c',
+  'cutter.c',
   'draft.c',
   'layout.c',
   'leftovers.c',

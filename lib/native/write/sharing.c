@@ -1,6 +1,7 @@
 #include "native/write/sharing.h"
 
 #include "base/error.h"
+#include "native/write/cutter.h"
 #include "native/write/leftovers.h"
 #include "native/write/linking.h"
 
@@ -10,36 +11,25 @@
 enum { LEAST_RUN_BYTES = 1 << 20, MOST_RUNS = 4096 };
 
 struct recutting {
-    struct hc_arena *arena;
     const struct hc_reusable_piece *next, *end; /* of those that are unchanged */
     const uint32_t *numbers;                    /* see hc_link_parts */
-    const h5ckpt_entry *entry;
-    HC_VECTOR(struct hc_piece) pieces; /* of that entry */
+    struct hc_cutter cutter;
     h5ckpt_error **err;
 };
-
-static h5ckpt_status add_piece(struct recutting *recutting, struct hc_piece piece, struct hc_box box)
-{
-    h5ckpt_status status = hc_piece_set_box(recutting->entry, &piece, box, recutting->err);
-    return status || HC_APPEND(&recutting->pieces, piece) ? status : hc_nomem(recutting->err);
-}
 
 static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece *whole, uint64_t first,
                               uint64_t end, bool is_settled)
 {
-    const h5ckpt_entry *entry = recutting->entry;
+    const h5ckpt_entry *entry = recutting->cutter.entry;
     struct hc_grid grid = hc_entry_grid(entry);
     uint64_t most = entry->flags & HC_TEXT
                         ? entry->size
                         : hc_max(LEAST_RUN_BYTES, entry->size / MOST_RUNS) / grid.item_size;
     h5ckpt_status status = H5CKPT_OK;
     while (!status && first < end) {
-        struct hc_box_buffer run;
         uint64_t count = hc_min(end - first, hc_max(most, first ? 0 : hc_entry_lengths_size(entry)));
-        first += hc_box_next_run(grid.rank, whole->box, first, count, &run);
-        status = add_piece(recutting,
-                           (struct hc_piece){.bound_shard = whole->bound_shard, .is_settled = is_settled},
-                           hc_box_of(&run));
+        status = hc_cutter_cut(&recutting->cutter, whole, &first, count,
+                               (struct hc_piece){.is_settled = is_settled}, recutting->err);
     }
     return status;
 }
@@ -48,13 +38,17 @@ static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_reu
 {
     const struct hc_piece *saved = candidate->saved.piece;
     struct hc_piece piece = {.bound_shard = candidate->whole->bound_shard};
-    h5ckpt_status status = hc_piece_set_place(recutting->entry, &piece, saved, recutting->err);
+    const h5ckpt_entry *entry = recutting->cutter.entry;
+    h5ckpt_status status = hc_piece_set_place(entry, &piece, saved, recutting->err);
+    if (!status)
+        status = hc_piece_set_box(entry, &piece, saved->box, recutting->err);
     if (status)
         return status;
     piece.file = recutting->numbers[saved->file];
-    piece.checksums = hc_arena_copy(recutting->arena, saved->checksums,
+    piece.checksums = hc_arena_copy(hc_catalog_arena(entry->node->catalog), saved->checksums,
                                     hc_ceil_div(saved->size, HC_BLOCK_BYTES), sizeof *saved->checksums);
-    return piece.checksums ? add_piece(recutting, piece, saved->box) : hc_nomem(recutting->err);
+    return piece.checksums ? hc_cutter_keep(&recutting->cutter, piece, recutting->err)
+                           : hc_nomem(recutting->err);
 }
 
 static bool is_next_in(const struct recutting *recutting, const struct hc_piece *whole)
@@ -70,7 +64,7 @@ static bool is_next_shared(const struct recutting *recutting)
 /* Neighbours that must be written are joined before they are cut, so that runs do not splinter over time. */
 static h5ckpt_status recut_piece(struct recutting *recutting, const struct hc_piece *whole)
 {
-    size_t item_size = hc_entry_grid(recutting->entry).item_size;
+    size_t item_size = hc_entry_grid(recutting->cutter.entry).item_size;
     uint64_t done = 0;
     h5ckpt_status status = H5CKPT_OK;
     while (!status && is_next_in(recutting, whole)) {
@@ -89,34 +83,23 @@ static h5ckpt_status recut_piece(struct recutting *recutting, const struct hc_pi
     return status ? status : add_runs(recutting, whole, done, whole->size / item_size, false);
 }
 
-static h5ckpt_status recut_entry(struct recutting *recutting, h5ckpt_entry *entry)
-{
-    h5ckpt_status status = H5CKPT_OK;
-    recutting->entry = entry;
-    recutting->pieces.count = 0;
-    for (size_t i = 0; !status && !entry->same_as && i < entry->n_pieces; i++)
-        status = recut_piece(recutting, &entry->pieces[i]);
-    if (status || !recutting->pieces.count)
-        return status;
-    entry->n_pieces = (uint32_t)recutting->pieces.count;
-    entry->pieces =
-        hc_arena_copy(recutting->arena, recutting->pieces.items, entry->n_pieces, sizeof *entry->pieces);
-    return entry->pieces ? H5CKPT_OK : hc_nomem(recutting->err);
-}
-
 static h5ckpt_status recut(struct hc_catalog *selection, const hc_reusable_pieces *unchanged,
                            const uint32_t *numbers, h5ckpt_error **err)
 {
-    struct recutting recutting = {.arena = hc_catalog_arena(selection),
-                                  .next = unchanged->items,
+    struct recutting recutting = {.next = unchanged->items,
                                   .end = unchanged->count ? unchanged->items + unchanged->count
                                                           : unchanged->items,
                                   .numbers = numbers,
                                   .err = err};
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < selection->entries.count; i++)
-        status = recut_entry(&recutting, selection->entries.items[i]);
-    free(recutting.pieces.items);
+    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+        h5ckpt_entry *entry = recutting.cutter.entry = selection->entries.items[i];
+        for (size_t k = 0; !status && !entry->same_as && k < entry->n_pieces; k++)
+            status = recut_piece(&recutting, &entry->pieces[k]);
+        if (!status)
+            status = hc_cutter_finish(&recutting.cutter, err);
+    }
+    free(recutting.cutter.pieces.items);
     return status;
 }
 

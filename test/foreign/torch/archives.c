@@ -103,42 +103,16 @@ TEST_EACH(a_flipped_bit_fails_every_way_of_reading_its_storage_and_no_other, 3)
 }
 END_TEST
 
-struct counted {
-    const char *bytes;
-    size_t size;
-    uint64_t read;
-};
-
-static h5ckpt_status open_counted(void *user, const char *name, void **handle, uint64_t *size)
-{
-    (void)name, (void)handle;
-    *size = ((struct counted *)user)->size;
-    return H5CKPT_OK;
-}
-
-static h5ckpt_status read_counted(void *user, void *handle, uint64_t offset, void *buffer, size_t size)
-{
-    (void)handle;
-    struct counted *counted = user;
-    counted->read += size;
-    memcpy(buffer, counted->bytes + offset, size);
-    return H5CKPT_OK;
-}
-
 TEST(a_tensor_is_read_once_with_its_crc_and_no_other_is)
 {
     craft(format("save(dict(a=tensor(np.arange(%d)), b=tensor(np.arange(%d) + 1)))", LARGE, LARGE));
-    struct counted counted = {0};
-    counted.bytes = read_file("m.pt", &counted.size);
-    h5ckpt_storage storage = {sizeof storage, 0, open_counted, read_counted, .user = &counted};
-    h5ckpt_file *file;
-    OK(h5ckpt_open_storage(&storage, "m.pt", NULL, &file, ERR));
-    ck_assert_uint_lt(counted.read, 100000);
-    counted.read = 0;
+    uint64_t bytes_read = 0;
+    h5ckpt_file *file = open_counting_reads("m.pt", &bytes_read);
+    ck_assert_uint_lt(bytes_read, 100000);
+    bytes_read = 0;
     float *values = scratch(LARGE * sizeof *values);
     OK(h5ckpt_read(file, "b", H5CKPT_F32, values, 1, SHAPE(LARGE), ERR));
-    ck_assert(counted.read == LARGE * sizeof *values && values[LARGE - 1] == LARGE);
-    h5ckpt_close(file);
+    ck_assert(bytes_read == LARGE * sizeof *values && values[LARGE - 1] == LARGE);
 }
 END_TEST
 
@@ -152,14 +126,12 @@ TEST_EACH(views_that_take_turns_among_storages_read_each_a_few_times, 2 * COUNT(
     craft(format("storages = [Storage(np.arange(1024 * 200) + k) for k in range(5)]\n"
                  "save({f'l{i}.{k}': %s for i in range(200) for k, s in enumerate(storages)}, method=%d)",
                  views_in_turn[_i / 2], _i % 2 * 8));
-    struct counted counted = {0};
-    counted.bytes = read_file("m.pt", &counted.size);
-    h5ckpt_storage storage = {sizeof storage, 0, open_counted, read_counted, .user = &counted};
-    h5ckpt_file *file;
-    OK(h5ckpt_open_storage(&storage, "m.pt", NULL, &file, ERR));
+    size_t size;
+    read_file("m.pt", &size);
+    uint64_t bytes_read = 0;
+    h5ckpt_file *file = open_counting_reads("m.pt", &bytes_read);
     OK(h5ckpt_convert(file, "m.safetensors", NULL, ERR));
-    h5ckpt_close(file);
-    ck_assert_uint_lt(counted.read, 8 * counted.size);
+    ck_assert_uint_lt(bytes_read, 8 * size);
     float value;
     OK(h5ckpt_read_range(open_file("m.safetensors"), "l199.3", H5CKPT_F32, &value, 33, 1, NULL, ERR));
     ck_assert(value == (_i / 2 ? 32 * 199 + 32 * 200 + 1 + 3 : 1024 * 199 + 33 + 3));

@@ -101,6 +101,20 @@ static void report_containers(struct hc_matcher *matcher, const h5ckpt_target *t
     hc_map_free(&seen);
 }
 
+/* Leaves *range empty for a target that repeats an earlier one, which would pair all its tensors again.
+ * `seen` is NULL if none can. */
+static h5ckpt_status pair_once(struct hc_matcher *matcher, h5ckpt_node *node, h5ckpt_id id,
+                               struct hc_map *seen, struct hc_visit_range *range, h5ckpt_error **err)
+{
+    const uint64_t key[] = {(uintptr_t)node, (uint64_t)id};
+    if (seen && hc_map_find(seen, key, sizeof key, NULL)) {
+        *range = (struct hc_visit_range){1, 1};
+        return H5CKPT_OK;
+    }
+    return !seen || hc_map_add(seen, key, sizeof key, 0) ? hc_pair_nodes(matcher, node, id, range, err)
+                                                         : hc_nomem(err);
+}
+
 /* Every hook runs before any tensor is paired, since a hook may replace bindings below its node. */
 h5ckpt_status hc_match_targets(struct hc_matcher *matcher, const h5ckpt_target *targets, size_t count,
                                h5ckpt_error **err)
@@ -109,18 +123,23 @@ h5ckpt_status hc_match_targets(struct hc_matcher *matcher, const h5ckpt_target *
         return hc_fail(err, H5CKPT_ERR_INVALID, "the list of %zu targets is NULL", count);
     struct hc_visit_range *ranges = hc_array(count, sizeof *ranges);
     h5ckpt_status status = ranges ? H5CKPT_OK : hc_nomem(err);
+    struct hc_map seen = {0};
+    bool may_repeat = false;
+    for (size_t i = 1; i < count; i++)
+        may_repeat |= targets[i - 1].id < 0 || targets[i].id <= targets[i - 1].id;
     for (size_t i = 0; !status && i < count; i++) {
         if (hc_graph_of(targets[i].node))
             status = h5ckpt_graph_status(hc_graph_of(targets[i].node), err);
         h5ckpt_id id;
         if (!status && !find_saved(matcher->file, &targets[i], &id, NULL))
-            status = hc_pair_nodes(matcher, targets[i].node, id, &ranges[i], err);
+            status = pair_once(matcher, targets[i].node, id, may_repeat ? &seen : NULL, &ranges[i], err);
     }
+    hc_map_free(&seen);
     for (size_t i = 0; !status && i < count; i++) {
-        if (ranges[i].start)
-            hc_match_tensors(matcher, ranges[i]);
-        else
+        if (!ranges[i].start)
             report_target(matcher, &targets[i]);
+        else if (ranges[i].start < ranges[i].end)
+            hc_match_tensors(matcher, ranges[i]);
     }
     if (!status)
         report_containers(matcher, targets, count);

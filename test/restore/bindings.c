@@ -265,6 +265,20 @@ TEST(one_node_cannot_take_two_different_saved_nodes)
     SAME(sources(model), "0");
 }
 
+/* Matching a target anew each time would take memory for the product of targets and tensors. */
+TEST(a_repeated_target_is_matched_once)
+{
+    h5ckpt_file *file = checkpoint("a/w b/w");
+    struct model *model = blank("a/w a/new b/w");
+    h5ckpt_node *a = node_at(model, "a");
+    OK(h5ckpt_restore_nodes(file,
+                            TARGETS({1, a}, {2, node_at(model, "b")}, {1, a}, {H5CKPT_ID_OF_PATH, a, "a"}),
+                            WITH(.flags = H5CKPT_ALLOW_MISSING), ERR));
+    SAME(findings(), "~MISSING a/new");
+    SAME(sources(model), "1 0 2");
+}
+END_TEST
+
 TEST(a_broadcast_view_saves_but_does_not_restore)
 {
     float row[2] = {1, 2};

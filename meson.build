@@ -32,7 +32,6 @@ if hdf5_package == ''
 endif
 hdf5 = dependency(hdf5_package, version: '>= 1.10.5', include_type: 'system')
 xxhash = dependency('libxxhash', version: '>= 0.8.0')
-jansson = dependency('jansson', version: '>= 2.11')
 threads = dependency('threads')
 libm = cc.find_library('m', required: false)
 cc.has_header('uthash.h', required: true)

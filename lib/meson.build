@@ -1,5 +1,5 @@
 lib_includes = [public_includes, include_directories('.')]
-lib_dependencies = [hdf5, xxhash, jansson, threads, libm]
+lib_dependencies = [hdf5, xxhash, threads, libm]
 lib_sources = []
 lib_args = ['-DHC_VERSION="@0@"'.format(meson.project_version())]
 
@@ -48,3 +48,23 @@ pkgconfig = import('pkgconfig')
 pkgconfig.generate(libh5ckpt, description: 'A checkpoint store for C programs, on HDF5')
 
 subdir('mpi')
+
+# Meson's own module for these would need CMake to be installed.
+fs = import('fs')
+cmake_values = {
+  'VERSION': meson.project_version(),
+  'MAJOR': meson.project_version().split('.')[0],
+  'LIBDIR': get_option('prefix') / get_option('libdir'),
+  'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
+  'LIBRARY': fs.name(libh5ckpt.get_shared_lib().full_path()),
+  'MPI_LIBRARY': mpi.found() ? fs.name(libh5ckpt_mpi.get_shared_lib().full_path()) : '',
+}
+foreach name : ['h5ckptConfig.cmake', 'h5ckptConfigVersion.cmake']
+  configure_file(
+    input: name + '.in',
+    output: name,
+    configuration: cmake_values,
+    install_dir: get_option('libdir') / 'cmake' / 'h5ckpt',
+    install_tag: 'devel',
+  )
+endforeach

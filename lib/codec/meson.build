@@ -1,4 +1,4 @@
-lib_dependencies += [dependency('libisal'), dependency('zlib')]
+lib_dependencies += dependency('libisal')
 
 lib_sources += files(
   'cast.c',

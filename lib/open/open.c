@@ -75,10 +75,10 @@ static h5ckpt_status read_any(h5ckpt_file *file, h5ckpt_error **err)
     const struct hc_format *format;
     h5ckpt_status status = hc_probe(&probe, false, &format, err);
     file->format = format ? format->id : H5CKPT_FORMAT_AUTO;
-    if (format)
+    if (!status)
+        status = format ? hc_require_format(format, err) : refuse_content(&probe, err);
+    if (!status && format)
         status = format->read(&probe, err);
-    else if (!status)
-        status = refuse_content(&probe, err);
     hc_probe_end(&probe);
     return status;
 }

@@ -6,6 +6,7 @@
 
 /* Where nothing has a path, the index of that name with this ending is opened in its place. */
 #define HC_INDEX_SUFFIX ".index.json"
+#define HC_ZIP_MAGIC "PK\3\4"
 
 struct hc_zip;
 struct json_t;
@@ -32,10 +33,12 @@ struct hc_references {
     uint64_t token; /* the format sets it if there are parts, which have it in their names */
 };
 
-/* All but `id`, `about` and `read` are optional. Errors leave the checkpoint's path to the caller. */
+/* All but `id` and `about` are optional. A format that the build leaves out has no `read` or `writer`, but
+ * keeps its row, so that its files are still known. Errors leave the checkpoint's path to the caller. */
 struct hc_format {
     h5ckpt_format id;
     h5ckpt_format_info about;
+    const char *option;              /* Meson's, for a format that can be left out */
     const char *const *folder_files; /* that a folder stands for, in order of preference; NULL ends it */
     /* Sets *main_path, for free(), if `path` is another way to name a checkpoint of this format. */
     h5ckpt_status (*locate)(const char *path, char **main_path, h5ckpt_error **err);
@@ -59,7 +62,18 @@ struct hc_format {
     /* Names the parts or shards that go when this head is replaced, without opening them. */
     h5ckpt_status (*list_references)(const struct hc_probe *probe, struct hc_references *references,
                                      h5ckpt_error **err);
+    /* Names all of the head's shards, if those are more than list_references gives. */
+    h5ckpt_status (*list_shards)(const struct hc_probe *probe, struct hc_references *references,
+                                 h5ckpt_error **err);
     const struct hc_writer *writer;
+};
+
+/* JSON or zip: a kind of file that several formats share, which is parsed once for all of them. */
+struct hc_parser {
+    /* Sets the probe's `json` or `zip`, and *format if one of `formats` recognises that. */
+    h5ckpt_status (*identify)(struct hc_probe *probe, const struct hc_format *const *formats, size_t count,
+                              bool only_heads, const struct hc_format **format, h5ckpt_error **err);
+    void (*release)(struct hc_probe *probe);
 };
 
 #endif

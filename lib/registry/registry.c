@@ -1,8 +1,6 @@
 #include "registry/registry.h"
 
 #include "base/error.h"
-#include "foreign/container/json.h"
-#include "foreign/container/zip.h"
 #include "storage/folder.h"
 
 #include <errno.h>
@@ -14,6 +12,7 @@
 extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
     hc_tfjs_format, hc_torch_format, hc_torch_distributed_format, hc_numpy_format, hc_gguf_format,
     hc_keras_format;
+extern const struct hc_parser hc_json_parser, hc_zip_parser;
 
 /* The order decides only what a folder with several models stands for, and saves reads for the first. */
 static const struct hc_format *const formats[] = {
@@ -33,6 +32,14 @@ const struct hc_format *hc_format_of(h5ckpt_format id)
 const h5ckpt_format_info *h5ckpt_format_about(h5ckpt_format format)
 {
     return hc_format_of(format) ? &hc_format_of(format)->about : NULL;
+}
+
+h5ckpt_status hc_require_format(const struct hc_format *format, h5ckpt_error **err)
+{
+    return format->read ? H5CKPT_OK
+                        : hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                                  "this build of h5ckpt leaves out %s; build it with -D%s=enabled",
+                                  format->about.title, format->option);
 }
 
 const struct hc_format *hc_format_for_path(const char *path)
@@ -113,45 +120,12 @@ void hc_text_add_formats(struct hc_text *text, bool as_json)
     }
 }
 
-static h5ckpt_status probe_json(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
-                                h5ckpt_error **err)
-{
-    /* A model's folder also holds tokenizers and data sets, which would take seconds to parse. */
-    const char *marks[HC_COUNT(formats) + 1] = {0}, *members[HC_COUNT(formats) + 1] = {0};
-    for (size_t i = 0, count = 0; i < HC_COUNT(formats); i++) {
-        marks[count] = formats[i]->json_mark;
-        members[count] = formats[i]->json_member;
-        count += marks[count] != NULL;
-    }
-    bool is_json = false;
-    h5ckpt_status status = hc_json_recognise(probe->file, &is_json, err);
-    if (!status && is_json)
-        status = hc_json_read_whole(probe->file, only_heads ? marks : NULL, members, &probe->json, err);
-    enum hc_likeness best = HC_UNLIKE;
-    for (size_t i = 0; !status && probe->json && i < HC_COUNT(formats); i++) {
-        enum hc_likeness likeness = HC_UNLIKE;
-        status = formats[i]->recognise_json ? formats[i]->recognise_json(probe, &likeness, err) : H5CKPT_OK;
-        *format = status ? NULL : likeness > best ? formats[i] : *format;
-        best = likeness > best ? likeness : best;
-    }
-    return status;
-}
-
 h5ckpt_status hc_starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
 {
     char start[sizeof HC_ZIP_MAGIC] = "";
     h5ckpt_status status =
         hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
     *is_zip = !status && !strcmp(start, HC_ZIP_MAGIC);
-    return status;
-}
-
-static h5ckpt_status probe_zip(struct hc_probe *probe, const struct hc_format **format, h5ckpt_error **err)
-{
-    struct hc_member whole = hc_whole_file(probe->file, 0);
-    h5ckpt_status status = hc_zip_open(probe->file, &whole, &probe->zip, err);
-    for (size_t i = 0; !status && !*format && i < HC_COUNT(formats); i++)
-        *format = formats[i]->recognise_zip && formats[i]->recognise_zip(probe->zip) ? formats[i] : NULL;
     return status;
 }
 
@@ -171,18 +145,22 @@ h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_
     *format = NULL;
     if (!status && best < HC_CERTAIN)
         status = hc_starts_as_zip(probe->file, &is_zip, err);
-    if (is_zip && !only_heads)
-        status = probe_zip(probe, format, err);
+    if (is_zip)
+        status = hc_zip_parser.identify(probe, formats, HC_COUNT(formats), only_heads, format, err);
     if (status || *format)
         return status;
     *format = best == HC_UNLIKE ? NULL : formats[likeliest];
-    return best != HC_UNLIKE || is_zip ? H5CKPT_OK : probe_json(probe, only_heads, format, err);
+    return best != HC_UNLIKE || is_zip
+               ? H5CKPT_OK
+               : hc_json_parser.identify(probe, formats, HC_COUNT(formats), only_heads, format, err);
 }
 
 void hc_probe_end(struct hc_probe *probe)
 {
-    json_decref(probe->json);
-    hc_zip_close(probe->zip);
+    if (probe->json)
+        hc_json_parser.release(probe);
+    if (probe->zip)
+        hc_zip_parser.release(probe);
     if (probe->file)
         hc_file_forget_start(probe->file);
 }

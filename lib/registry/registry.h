@@ -6,6 +6,8 @@
 
 /* NULL for a value that is no format. */
 const struct hc_format *hc_format_of(h5ckpt_format id);
+/* H5CKPT_ERR_UNSUPPORTED, naming the Meson option, if the build leaves the format out. */
+h5ckpt_status hc_require_format(const struct hc_format *format, h5ckpt_error **err);
 /* The format that a save to this path writes unasked. */
 const struct hc_format *hc_format_for_path(const char *path);
 /* In words, the format other than HDF5 that a path's last segment suggests, in any letter case; else NULL. */

@@ -3,6 +3,7 @@ lib_sources += files(
   'convert.c',
   'damage.c',
   'job.c',
+  'json_items.c',
   'losses.c',
   'merge.c',
   'outlines.c',

@@ -3,92 +3,129 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "catalog/subject.h"
-#include "foreign/container/json.h"
 #include "rules/selection.h"
+#include "save/json_items.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Of the members `kinds` or `values`. */
-static h5ckpt_status merge_by_name(json_t *own, json_t *later, h5ckpt_error **err)
+static void add_span(struct hc_text *text, struct hc_json_span span)
 {
-    struct hc_item *members;
-    size_t count;
-    h5ckpt_status status = hc_json_list_members(later, &members, &count, err);
-    for (size_t i = 0; !status && json_is_object(own) && i < count; i++)
-        status = json_object_set(own, members[i].name, members[i].value) ? hc_nomem(err) : H5CKPT_OK;
-    free(members);
-    return status;
+    hc_text_add(text, span.start, (size_t)(span.end - span.start));
 }
 
-static bool is_plain_key(const json_t *key)
+static void add_item(struct hc_text *text, bool is_first, struct hc_json_item item)
 {
-    return json_is_string(key) || json_is_integer(key);
+    hc_text_add(text, ",", !is_first);
+    add_span(text, item.name);
+    hc_text_add(text, ":", item.name.end > item.name.start);
+    add_span(text, item.value);
 }
 
-/* Strs and ints, whose names do not depend on their positions. */
-static h5ckpt_status append_new_keys(json_t *own, const json_t *later, h5ckpt_error **err)
+/* Only strs and ints have names that do not depend on their positions. Outlines escape ASCII alone, but not
+ * all in one way. */
+static bool spell_name(struct hc_json_span key, struct hc_text *name)
 {
-    struct hc_map seen = {0};
-    struct hc_text name = {0};
-    size_t n_own = json_array_size(own);
-    bool fine = true;
-    for (size_t i = 0; fine && json_is_array(own) && i < n_own + json_array_size(later); i++) {
-        json_t *key = i < n_own ? json_array_get(own, i) : json_array_get(later, i - n_own);
-        if (!is_plain_key(key))
-            continue;
-        hc_text_clear(&name);
-        if (json_is_string(key))
-            hc_text_printf(&name, "%s", json_string_value(key));
-        else
-            hc_text_printf(&name, "%" JSON_INTEGER_FORMAT, json_integer_value(key));
-        fine = !name.failed && (hc_map_find(&seen, name.data, name.length, NULL) ||
-                                (hc_map_add(&seen, name.data, name.length, 0) &&
-                                 (i < n_own || json_array_append(own, key) == 0)));
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    bool is_string = *key.start == '"';
+    hc_text_clear(name);
+    for (const char *at = key.start + is_string; is_string && at < key.end - 1; at++) {
+        char byte = *at;
+        if (!strncmp(at, "\\u00", 4) && at[4] < '8') {
+            byte = (char)strtol((char[]){at[4], at[5], '\0'}, NULL, 16);
+            at += 5;
+        } else if (byte == '\\' && at[1] != 'u') {
+            byte = meanings[strchr(letters, *++at) - letters];
+        }
+        hc_text_add(name, &byte, 1);
     }
-    hc_map_free(&seen);
+    if (!is_string)
+        add_span(name, key);
+    return is_string || key.start + strspn(key.start, "-0123456789") == key.end;
+}
+
+/* Two arrays of keys, of which the later adds its new ones; or two objects, of which the later's members win.
+ */
+static void add_joined(struct hc_text *text, const char *own, const char *later)
+{
+    HC_VECTOR(struct hc_json_item) items = {0};
+    struct hc_map positions = {0};
+    struct hc_text name = {0};
+    bool is_object = *own == '{';
+    for (int is_later = 0; is_later < 2; is_later++) {
+        for (struct hc_json_item item = {0}; !text->failed && hc_json_next(is_later ? later : own, &item);) {
+            size_t position;
+            bool is_named = spell_name(is_object ? item.name : item.value, &name);
+            bool is_new = is_named && !hc_map_find(&positions, hc_text_string(&name), name.length, &position);
+            text->failed = name.failed || (is_new && !hc_map_add(&positions, hc_text_string(&name),
+                                                                 name.length, items.count));
+            if (is_new || !is_later)
+                text->failed |= !HC_APPEND(&items, item);
+            else if (is_object && position < items.count)
+                items.items[position] = item;
+        }
+    }
+    hc_text_add(text, own, 1);
+    for (size_t i = 0; i < items.count; i++)
+        add_item(text, !i, items.items[i]);
+    hc_text_add(text, is_object ? "}" : "]", 1);
+    free(items.items);
+    hc_map_free(&positions);
     hc_text_free(&name);
-    return fine ? H5CKPT_OK : hc_nomem(err);
 }
 
-static h5ckpt_status merge_member(json_t *outline, const char *name, json_t *later, h5ckpt_error **err)
+static const char *const merged_members[] = {"\"length\"", "\"arrays\"", "\"keys\"", "\"kinds\"",
+                                             "\"values\""};
+
+/* The position in merged_members, or their count. */
+static size_t member_number(struct hc_json_item item)
 {
-    json_t *own = hc_json_member(outline, name);
-    if (!later)
-        return H5CKPT_OK;
-    if (!own || json_integer_value(later) > json_integer_value(own))
-        return json_object_set(outline, name, later) ? hc_nomem(err) : H5CKPT_OK;
-    return json_is_array(later) ? append_new_keys(own, later, err) : merge_by_name(own, later, err);
+    size_t i = 0;
+    while (i < HC_COUNT(merged_members) &&
+           strncmp(item.name.start, merged_members[i], strlen(merged_members[i])) != 0)
+        i++;
+    return i;
 }
 
-/* *outline stays NULL for a text that is no JSON. */
-static h5ckpt_status parse(const char *text, json_t **outline, h5ckpt_error **err)
+static void add_merged(struct hc_text *text, const char *own, const char *later)
 {
-    return hc_json_parse(text, outline, NULL) == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
+    struct hc_json_item pending[HC_COUNT(merged_members)] = {0};
+    for (struct hc_json_item item = {0}; hc_json_next(later, &item);) {
+        if (member_number(item) < HC_COUNT(pending))
+            pending[member_number(item)] = item;
+    }
+    hc_text_add(text, "{", 1);
+    for (struct hc_json_item item = {0}; hc_json_next(own, &item);) {
+        size_t number = member_number(item);
+        const char *first = item.value.start,
+                   *second = number < HC_COUNT(pending) ? pending[number].value.start : NULL;
+        bool joins = second && *first == *second && (*first == '{' || *first == '[');
+        bool is_longer = second && strtoll(second, NULL, 10) > strtoll(first, NULL, 10);
+        struct hc_json_item name_alone = {item.name, {first, first}};
+        add_item(text, text->length == 1, joins ? name_alone : is_longer ? pending[number] : item);
+        if (joins)
+            add_joined(text, first, second);
+        if (second)
+            pending[number].value.start = NULL;
+    }
+    for (size_t i = 0; i < HC_COUNT(pending); i++) {
+        if (pending[i].value.start)
+            add_item(text, text->length == 1, pending[i]);
+    }
+    hc_text_add(text, "}", 1);
 }
 
 h5ckpt_status hc_merge_outline(h5ckpt_node *node, const char *later, h5ckpt_error **err)
 {
-    static const char *const members[] = {"length", "arrays", "keys", "kinds", "values"};
     const char *own = h5ckpt_metadata(node, HC_OUTLINE);
-    if (!own || !strcmp(own, later))
-        return own ? H5CKPT_OK : hc_node_add_metadata(node, HC_OUTLINE, later, err);
-    json_t *merged = NULL, *other = NULL;
+    if (!own)
+        return hc_node_add_metadata(node, HC_OUTLINE, later, err);
+    if (!strcmp(own, later) || !(own = hc_json_as_object(own)) || !(later = hc_json_as_object(later)))
+        return H5CKPT_OK;
     struct hc_text text = {0};
-    h5ckpt_status status = parse(own, &merged, err);
-    if (!status)
-        status = parse(later, &other, err);
-    if (!status && json_is_object(merged)) {
-        for (size_t i = 0; !status && i < HC_COUNT(members); i++)
-            status = merge_member(merged, members[i], hc_json_member(other, members[i]), err);
-        if (!status)
-            status = hc_json_write(merged, JSON_COMPACT, &text, err);
-        if (!status)
-            status = hc_put_metadata(node, HC_OUTLINE, hc_text_string(&text), err);
-    }
+    add_merged(&text, own, later);
+    h5ckpt_status status = text.failed ? hc_nomem(err) : hc_put_metadata(node, HC_OUTLINE, text.data, err);
     hc_text_free(&text);
-    json_decref(merged);
-    json_decref(other);
     return status;
 }
 

@@ -56,6 +56,8 @@ static h5ckpt_status choose_format(const struct hc_save_request *request, const 
         wanted ? hc_format_of(wanted) : hc_format_for_path(request->to_memory ? "" : request->path);
     if (!format)
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_save_options has an unknown format, %d", (int)wanted);
+    if (format->about.is_writable && hc_require_format(format, err))
+        return H5CKPT_ERR_UNSUPPORTED;
     if (!format->writer)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s files can be read, but not written",
                        format->about.title);

@@ -1,8 +1,6 @@
 #include "save/shard_owner.h"
 
 #include "base/error.h"
-#include "foreign/container/json.h"
-#include "foreign/container/weight_map.h"
 #include "registry/registry.h"
 #include "registry/replace.h"
 
@@ -16,6 +14,8 @@ struct owner_search {
     const char *path;
     struct hc_map examined; /* an index names a shard once for each of its tensors */
     bool is_referred_to;
+    const struct hc_format
+        *unread; /* of an index that this build cannot parse, which may refer to any file */
     char *owner;
 };
 
@@ -48,7 +48,7 @@ static bool is_at(const struct hc_head *head, const struct stat *about)
 static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error **err)
 {
     struct owner_search *search = context;
-    if (!name || hc_map_find(&search->examined, name, strlen(name), NULL))
+    if (hc_map_find(&search->examined, name, strlen(name), NULL))
         return H5CKPT_OK;
     char *path = hc_path_beside(search->path, name);
     bool is_noted = path && hc_map_add(&search->examined, name, strlen(name), 0);
@@ -56,22 +56,6 @@ static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error
     search->is_referred_to |= is_noted && stat(path, &about) == 0 && is_at(search->head, &about);
     free(path);
     return is_noted ? H5CKPT_OK : hc_nomem(err);
-}
-
-/* Unlike a format's list of references, this has the shards that no save would delete: PyTorch's, and
- * Keras's, of which a group may have several. */
-static h5ckpt_status examine_weight_map(struct owner_search *search, json_t *weight_map, h5ckpt_error **err)
-{
-    struct hc_item *members;
-    size_t count;
-    h5ckpt_status status = hc_json_list_members(weight_map, &members, &count, err);
-    for (size_t i = 0; !status && i < count; i++) {
-        status = examine_shard(search, json_string_value(members[i].value), err);
-        for (size_t k = 0; !status && k < json_array_size(members[i].value); k++)
-            status = examine_shard(search, json_string_value(json_array_get(members[i].value, k)), err);
-    }
-    free(members);
-    return status;
 }
 
 static h5ckpt_status examine_index(struct owner_search *search, const char *path, h5ckpt_error **err)
@@ -82,11 +66,13 @@ static h5ckpt_status examine_index(struct owner_search *search, const char *path
     h5ckpt_status status = hc_file_open(hc_on_disk(), path, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &format, &error);
-    json_t *weight_map = format && probe.json ? hc_json_member(probe.json, HC_WEIGHT_MAP) : NULL;
-    if (weight_map)
-        status = examine_weight_map(search, weight_map, &error);
+    struct hc_references shards = {examine_shard, search};
+    if (format && !format->read && !probe.json)
+        search->unread = format;
+    else if (format && format->list_shards)
+        status = format->list_shards(&probe, &shards, &error);
     else if (format && format->list_references)
-        status = format->list_references(&probe, &(struct hc_references){examine_shard, search}, &error);
+        status = format->list_references(&probe, &shards, &error);
     hc_probe_end(&probe);
     h5ckpt_close(probe.file);
     return hc_unless_files_fault(status, error, err);
@@ -105,7 +91,7 @@ static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_e
     for (size_t i = 0; is_other && i < search->publication->n_heads; i++)
         is_other = !is_at(&search->publication->heads[i], &about);
     h5ckpt_status status = is_other ? examine_index(search, path, err) : H5CKPT_OK;
-    if (search->is_referred_to)
+    if (search->is_referred_to || search->unread)
         search->owner = path;
     else
         free(path);
@@ -128,6 +114,8 @@ h5ckpt_status hc_refuse_shard(const struct hc_publication *publication, const st
     struct owner_search search = {publication, head, path};
     bool is_part = is_named_as_part(path + hc_folder_length(path));
     h5ckpt_status status = may_be_indexed && !is_part ? find_owner(&search, err) : H5CKPT_OK;
+    if (!status && search.unread && (status = hc_require_format(search.unread, err)))
+        hc_error_prefix(err, "cannot tell whether %s is a part of %s", path, search.owner);
     if (!status && (is_part || search.owner))
         status = hc_fail(err, H5CKPT_ERR_DUPLICATE,
                          "%s holds a part of %s, which replacing it would break; save to another path", path,

@@ -62,6 +62,9 @@ static h5ckpt_status check_head(const struct hc_save *save, const struct hc_head
     struct occupant old = {0};
     char *path = hc_path_beside(save->publication.path, head->name);
     h5ckpt_status status = path ? identify(path, save->options->format, &old, err) : hc_nomem(err);
+    /* Its shards would be unknown, or could not be deleted. */
+    if (!status && old.format && (status = hc_require_format(old.format, err)))
+        hc_error_prefix(err, "cannot replace %s", path);
     /* No index has a file of ours for a shard, so the usual save need not list the folder. */
     bool may_be_indexed = !old.format || old.format->id != H5CKPT_FORMAT_H5CKPT;
     if (!status)

@@ -8,7 +8,7 @@ foreach target : ['chunk', 'dcp', 'gguf', 'index', 'names', 'numpy', 'safetensor
     'fuzz_' + target, target + '.c',
     link_with: fuzz_support,
     link_args: fuzzing ? '-fsanitize=fuzzer' : [],
-    dependencies: h5ckpt_internal_dep,
+    dependencies: [h5ckpt_internal_dep, zlib],
   )
   if not fuzzing
     corpus = meson.current_source_dir() / 'corpus' / target + '.tar.gz'

@@ -1,5 +1,5 @@
 suites += {'h5ckpt': files(
-  'damage.c', 'golden.c', 'index.c', 'mappings.c', 'overwrite.c', 'parts.c', 'tree.c',
+  'damage.c', 'golden.c', 'mappings.c', 'overwrite.c', 'parts.c', 'tree.c',
   '../../tools/bench/thread_team.c',
 ) + on_disk_support}
 

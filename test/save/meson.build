@@ -1,4 +1,4 @@
-suites += {'save': files('convert.c', 'layout.c', 'losses.c', 'overlay.c', 'save.c', 'scenarios.c') + on_disk_support}
+suites += {'save': files('convert.c', 'layout.c', 'losses.c', 'outlines.c', 'overlay.c', 'save.c', 'scenarios.c') + on_disk_support}
 
 random_trial = files('random/array.c', 'random/checkpoint.c', 'random/model.c', 'random/trial.c') + on_disk_support
 suites += {'combinations': files('combinations.c') + random_trial}

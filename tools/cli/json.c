@@ -3,38 +3,71 @@
 #include "labels.h"
 #include "output.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-json_t *json_from_text(const char *text)
+/* Takes a character of UTF-8. 0 if it is malformed, and at the end. */
+static uint32_t take_character(const char **text)
 {
-    json_t *value = json_string(text);
-    if (value)
-        return value;
-    char *printable = text_printable(text, strlen(text));
-    value = json_string(printable);
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    uint32_t lead = (unsigned char)**text,
+             further = (uint32_t)(lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+    if (!lead || (lead & 0xc0) == 0x80 || lead >= 0xf8)
+        return 0;
+    uint32_t code = lead & 0x7fU >> further;
+    for (size_t i = 1; i <= further; i++) {
+        if (((*text)[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | ((*text)[i] & 0x3fU);
+    }
+    if (code < smallest[further] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return 0;
+    *text += 1 + further;
+    return code;
+}
+
+/* In ASCII, no character of a name can steer a terminal. */
+static void print_quoted(const char *text)
+{
+    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    putchar('"');
+    for (uint32_t code; (code = take_character(&text));) {
+        const char *found = code < 0x80 ? strchr(special, (int)code) : NULL;
+        if (found)
+            printf("\\%c", letters[found - special]);
+        else if (code >= 0x10000)
+            printf("\\u%04" PRIX32 "\\u%04" PRIX32, 0xd800 + ((code - 0x10000) >> 10),
+                   0xdc00 + (code & 0x3ff));
+        else if (code < ' ' || code >= 0x7f)
+            printf("\\u%04" PRIX32, code);
+        else
+            putchar((int)code);
+    }
+    putchar('"');
+}
+
+void print_json_text(const char *prefix, const char *text)
+{
+    printf("%s%s", prefix, text ? "" : "null");
+    if (!text)
+        return;
+    const char *end = text;
+    while (take_character(&end))
+        continue;
+    char *printable = *end ? text_printable(text, strlen(text)) : NULL;
+    print_quoted(printable ? printable : text);
     free(printable);
-    return must_have(value);
 }
 
-json_t *json_from_real(double value)
+void print_json_real(const char *prefix, double value)
 {
-    return isfinite(value) ? json_real(value) : json_from_text(real_label(value, H5CKPT_F64).text);
-}
-
-void json_add(json_t *object, const char *name, json_t *value)
-{
-    must_have(json_object_set_new(object, name, value) == 0 ? object : NULL);
-}
-
-void json_print(const char *prefix, json_t *value)
-{
-    /* In ASCII, no character of a name can steer a terminal. */
-    char *text = must_have(json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII));
-    fputs(prefix, stdout);
-    fputs(text, stdout);
-    free(text);
-    json_decref(value);
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.17g", value);
+    if (isfinite(value))
+        printf("%s%s%s", prefix, digits, strpbrk(digits, ".e") ? "" : ".0");
+    else
+        print_json_text(prefix, real_label(value, H5CKPT_F64).text);
 }

@@ -4,83 +4,65 @@
 #include "ls.h"
 #include "parts.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Frees `text`. */
-static json_t *from_own_text(char *text)
+static void print_own_text(const char *prefix, char *text)
 {
-    json_t *value = json_from_text(text);
+    print_json_text(prefix, text);
     free(text);
-    return value;
 }
 
-static void append(json_t *array, json_t *value)
+static void print_numbers(const char *prefix, size_t count, const uint64_t *numbers)
 {
-    must_have(json_array_append_new(array, value) == 0 ? array : NULL);
-}
-
-static json_t *from_numbers(size_t count, const uint64_t *numbers)
-{
-    json_t *array = json_array();
+    printf("%s[", prefix);
     for (size_t i = 0; i < count; i++)
-        append(array, json_integer((json_int_t)numbers[i]));
-    return array;
+        printf("%s%" PRIu64, i ? ", " : "", numbers[i]);
+    putchar(']');
 }
 
-static json_t *shards_of(const h5ckpt_entry *entry)
+static void print_row(const h5ckpt_node *node, const h5ckpt_entry *entry)
 {
-    json_t *shards = json_array();
     size_t rank = h5ckpt_entry_rank(entry);
-    const uint64_t *offset, *extent;
-    for (size_t i = 0; h5ckpt_entry_shard(entry, i, &offset, &extent); i++)
-        append(shards, json_pack("{soso}", "offset", from_numbers(rank, offset), "extent",
-                                 from_numbers(rank, extent)));
-    return shards;
-}
-
-static json_t *row_of(const h5ckpt_node *node, const h5ckpt_entry *entry)
-{
-    json_t *row = json_object();
-    json_add(row, "key", from_own_text(key_of(entry)));
-    json_add(row, "source_key", from_own_text(source_key_of(entry)));
-    json_add(row, "node", json_integer(h5ckpt_node_id(node)));
-    json_add(row, "name", json_from_text(h5ckpt_entry_name(entry)));
+    print_own_text("{\"key\": ", key_of(entry));
+    print_own_text(", \"source_key\": ", source_key_of(entry));
+    printf(", \"node\": %" PRId64, h5ckpt_node_id(node));
+    print_json_text(", \"name\": ", h5ckpt_entry_name(entry));
     if (h5ckpt_entry_dtype(entry) != H5CKPT_DTYPE_NONE) {
-        json_add(row, "dtype", json_string(h5ckpt_dtype_name(h5ckpt_entry_dtype(entry))));
-        json_add(row, "shape", from_numbers(h5ckpt_entry_rank(entry), h5ckpt_entry_shape(entry)));
+        print_json_text(", \"dtype\": ", h5ckpt_dtype_name(h5ckpt_entry_dtype(entry)));
+        print_numbers(", \"shape\": ", rank, h5ckpt_entry_shape(entry));
     }
     if (h5ckpt_entry_stored_size(entry) != h5ckpt_entry_size(entry)) {
-        json_add(row, "stored_size", json_integer((json_int_t)h5ckpt_entry_stored_size(entry)));
-        json_add(row, "ratio",
-                 json_real((double)h5ckpt_entry_stored_size(entry) / (double)h5ckpt_entry_size(entry)));
+        printf(", \"stored_size\": %" PRIu64, h5ckpt_entry_stored_size(entry));
+        print_json_real(", \"ratio\": ",
+                        (double)h5ckpt_entry_stored_size(entry) / (double)h5ckpt_entry_size(entry));
     }
-    if (h5ckpt_entry_shard_count(entry))
-        json_add(row, "shards", shards_of(entry));
+    const uint64_t *offset, *extent;
+    for (size_t i = 0; h5ckpt_entry_shard(entry, i, &offset, &extent); i++) {
+        print_numbers(i ? ", {\"offset\": " : ", \"shards\": [{\"offset\": ", rank, offset);
+        print_numbers(", \"extent\": ", rank, extent);
+        fputs(i + 1 < h5ckpt_entry_shard_count(entry) ? "}" : "}]", stdout);
+    }
     if (h5ckpt_entry_problem(entry))
-        json_add(row, "problem", json_from_text(h5ckpt_entry_problem(entry)));
-    return row;
+        print_json_text(", \"problem\": ", h5ckpt_entry_problem(entry));
+    putchar('}');
 }
 
-static void print_member(size_t position, const char *name, json_t *value)
-{
-    json_print(position ? ", " : "", json_from_text(name));
-    json_print(": ", value);
-}
-
-/* Member by member, since a node may have millions of children. */
 static void print_node(const h5ckpt_node *node)
 {
-    json_print("{\"id\": ", json_integer(h5ckpt_node_id(node)));
-    json_print(", \"path\": ", from_own_text(path_of(node)));
+    printf("{\"id\": %" PRId64, h5ckpt_node_id(node));
+    print_own_text(", \"path\": ", path_of(node));
     fputs(", \"children\": {", stdout);
-    for (size_t i = 0; i < h5ckpt_child_count(node); i++)
-        print_member(i, h5ckpt_child_name(node, i), json_integer(h5ckpt_node_id(h5ckpt_child_at(node, i))));
-    if (h5ckpt_metadata_count(node))
-        fputs("}, \"metadata\": {", stdout);
+    for (size_t i = 0; i < h5ckpt_child_count(node); i++) {
+        print_json_text(i ? ", " : "", h5ckpt_child_name(node, i));
+        printf(": %" PRId64, h5ckpt_node_id(h5ckpt_child_at(node, i)));
+    }
     for (size_t i = 0; i < h5ckpt_metadata_count(node); i++) {
         const char *name = h5ckpt_metadata_name(node, i);
-        print_member(i, name, json_from_text(h5ckpt_metadata(node, name)));
+        print_json_text(i ? ", " : "}, \"metadata\": {", name);
+        print_json_text(": ", h5ckpt_metadata(node, name));
     }
     fputs("}}", stdout);
 }
@@ -104,7 +86,8 @@ static void print_tensors(const struct tree *tree, bool supported)
     for (struct cursor cursor = {tree->nodes, tree->nodes + tree->count}; tree_next_entry(tree, &cursor);) {
         if ((h5ckpt_entry_dtype(cursor.entry) != H5CKPT_DTYPE_NONE) != supported)
             continue;
-        json_print(separator, row_of(cursor.node, cursor.entry));
+        fputs(separator, stdout);
+        print_row(cursor.node, cursor.entry);
         separator = ",\n  ";
     }
     putchar(']');
@@ -114,10 +97,10 @@ static void print_parts(const h5ckpt_file *file)
 {
     struct part part;
     size_t count = 0;
-    for (; part_at(file, count, &part); count++)
-        json_print(count ? ",\n  " : ",\n \"parts\": [\n  ",
-                   json_pack("{sosIsb}", "path", json_from_text(part.path), "size", (json_int_t)part.size,
-                             "shared", part.is_shared));
+    for (; part_at(file, count, &part); count++) {
+        print_json_text(count ? ",\n  {\"path\": " : ",\n \"parts\": [\n  {\"path\": ", part.path);
+        printf(", \"size\": %" PRIu64 ", \"shared\": %s}", part.size, part.is_shared ? "true" : "false");
+    }
     if (count)
         putchar(']');
 }
@@ -126,12 +109,12 @@ void list_as_json(const struct input *input, const struct tree *tree)
 {
     int64_t step;
     double metric;
-    json_print("{\"format\": ", json_string(h5ckpt_format_about(h5ckpt_file_format(input->file))->name));
+    print_json_text("{\"format\": ", h5ckpt_format_about(h5ckpt_file_format(input->file))->name);
     if (h5ckpt_file_step(input->file, &step))
-        json_print(", \"step\": ", json_integer(step));
+        printf(", \"step\": %" PRId64, step);
     if (h5ckpt_file_metric(input->file, &metric))
-        json_print(", \"metric\": ", json_from_real(metric));
-    json_print(", \"parameters\": ", json_integer((json_int_t)tree_amounts(tree, tree->nodes[0]).parameters));
+        print_json_real(", \"metric\": ", metric);
+    printf(", \"parameters\": %" PRIu64, tree_amounts(tree, tree->nodes[0]).parameters);
     print_nodes(input->file, tree);
     print_tensors(tree, true);
     print_tensors(tree, false);

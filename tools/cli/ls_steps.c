@@ -66,24 +66,23 @@ static void print_as_text(const struct step *step)
 static void print_as_json(const struct step *step, bool first)
 {
     double metric;
-    json_t *row = json_object();
-    json_add(row, "step", json_integer(step->number));
-    json_add(row, "path", json_from_text(step->path));
-    json_add(row, "state", json_string(state_of(step)));
+    printf("%s\n  {\"step\": %" PRId64, first ? "" : ",", step->number);
+    print_json_text(", \"path\": ", step->path);
+    print_json_text(", \"state\": ", state_of(step));
     if (step->file) {
-        json_add(row, "metric",
-                 h5ckpt_file_metric(step->file, &metric) ? json_from_real(metric) : json_null());
+        if (h5ckpt_file_metric(step->file, &metric))
+            print_json_real(", \"metric\": ", metric);
+        else
+            print_json_text(", \"metric\": ", NULL);
         uint64_t size = h5ckpt_file_size(step->file), shared = shared_size(step->file);
-        json_add(row, "size", json_integer((json_int_t)size));
-        json_add(row, "own", json_integer((json_int_t)(size - shared)));
-        json_add(row, "shared", json_integer((json_int_t)shared));
-        json_add(row, "edited", json_boolean(h5ckpt_file_changes(step->file)));
-        json_add(row, "has_nan", json_boolean(h5ckpt_file_has_nan(step->file)));
+        printf(", \"size\": %" PRIu64 ", \"own\": %" PRIu64 ", \"shared\": %" PRIu64, size, size - shared,
+               shared);
+        printf(", \"edited\": %s, \"has_nan\": %s", h5ckpt_file_changes(step->file) ? "true" : "false",
+               h5ckpt_file_has_nan(step->file) ? "true" : "false");
     } else {
-        json_add(row, "problem",
-                 json_from_text(step->misfit ? step->misfit : h5ckpt_error_message(step->error)));
+        print_json_text(", \"problem\": ", step->misfit ? step->misfit : h5ckpt_error_message(step->error));
     }
-    json_print(first ? "\n  " : ",\n  ", row);
+    putchar('}');
 }
 
 /* Once a seal is broken, a tensor may have lost its place or its checksums. Reading none of its elements

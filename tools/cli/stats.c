@@ -74,14 +74,13 @@ static void print_row(int type_width, const char *type, const struct row *row, c
                cells[MEAN], cells[NANS], cells[INFINITIES], cells[DEVIATION], cells[NORM], histogram, key);
 }
 
-/* The cells are printed as they are, since a u64 or a norm may be past the range of Jansson's numbers. */
 static void print_json_row(const struct cursor *cursor, const struct row *row, bool is_first)
 {
     static const char *const names[COLUMNS] = {"min", "max", "mean", "nan", "inf", "std", "norm"};
     char *key = key_of(cursor->entry);
     const char *dtype = h5ckpt_dtype_name(h5ckpt_entry_dtype(cursor->entry));
-    json_print(is_first ? "\n  {\"key\": " : ",\n  {\"key\": ", json_from_text(key));
-    json_print(", \"dtype\": ", dtype ? json_string(dtype) : json_null());
+    print_json_text(is_first ? "\n  {\"key\": " : ",\n  {\"key\": ", key);
+    print_json_text(", \"dtype\": ", dtype);
     printf(", \"shape\": %s", strchr(type_label(cursor->entry).text, '['));
     for (size_t i = 0; i < COLUMNS; i++)
         printf(", \"%s\": %s", names[i],

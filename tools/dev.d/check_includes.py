@@ -1,4 +1,4 @@
-"""Checks the layers of the checkout at argv[1]: who may include what."""
+"""Checks the layers of the checkout at argv[1]: who may include what, and that test/ mirrors lib/."""
 
 import graphlib
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # An outside library's headers, and the one folder of lib/ that may include them.
 CONFINED = {r"hdf5(_hl)?\.h|H5\w+\.h": "lib/hdf5", r"mpi\.h": "lib/mpi"}
+# The folders of test/ that stand for no folder of lib/.
+UNMIRRORED = {"data", "examples", "faults", "fuzz", "packaging", "python", "save/random", "support", "tools"}
 
 
 def layers(root: Path) -> list[str]:
@@ -27,22 +29,43 @@ def includes(root: Path, folder: str) -> Iterator[tuple[Path, str, Path | None]]
             yield file.relative_to(root), name, found[0].relative_to(root) if found else None
 
 
+def cycles(needs: dict[Path, set[Path]]) -> Iterator[str]:
+    try:
+        graphlib.TopologicalSorter({one: others - {one} for one, others in needs.items()}).prepare()
+    except graphlib.CycleError as cycle:
+        yield "these include each other: " + ", ".join(map(str, cycle.args[1]))
+
+
+def code_folders(top: Path) -> set[Path]:
+    return {folder for file in top.rglob("*.c") for folder in file.relative_to(top).parents}
+
+
+def unmirrored(root: Path) -> Iterator[str]:
+    of_lib, of_test = code_folders(root / "lib"), code_folders(root / "test")
+    for folder in sorted(of_test - of_lib):
+        if not any(folder.is_relative_to(other) for other in UNMIRRORED):
+            yield f"test/{folder}: there is no lib/{folder}"
+    for folder in sorted(of_lib - of_test):
+        if len(folder.parts) == 1 or (root / "lib" / folder / "format.c").exists():
+            yield f"lib/{folder}: there is no test/{folder}"
+
+
 def faults(root: Path) -> Iterator[str]:
     order = layers(root)
-    needs: dict[Path, set[Path]] = {}
+    modules: dict[Path, set[Path]] = {}
+    folders: dict[Path, set[Path]] = {}
     for file, name, header in includes(root, "lib"):
         for pattern, home in CONFINED.items():
             if re.fullmatch(pattern, name) and not file.is_relative_to(home):
                 yield f"{file}: {name} belongs under {home}/"
         if header:
-            if header.with_suffix("") != file.with_suffix(""):
-                needs.setdefault(file.with_suffix(""), set()).add(header.with_suffix(""))
+            modules.setdefault(file.with_suffix(""), set()).add(header.with_suffix(""))
+            folders.setdefault(file.parent, set()).add(header.parent)
             if order.index(header.parts[1]) > order.index(file.parts[1]):
                 yield f"{file}: {name} is of a later folder in lib/meson.build"
-    try:
-        graphlib.TopologicalSorter(needs).prepare()
-    except graphlib.CycleError as cycle:
-        yield "modules include each other: " + ", ".join(map(str, cycle.args[1]))
+    yield from cycles(modules)
+    yield from cycles(folders)
+    yield from unmirrored(root)
     for folder in ("include", "tools"):
         for file, name, header in includes(root, folder):
             if header:

@@ -104,7 +104,7 @@ compile_for_macos() {
     local name=macos-$1 objects
     write_cross_file "$name" darwin "$1" "$macos_sdk" \
         clang "--target=$1-apple-macos11" -isysroot "$macos_sdk" -fuse-ld=lld -Qunused-arguments
-    configure "$name" clang -Dwerror=true -Dtests=disabled -Dmpi=disabled \
+    configure "$name" clang "${ALL_FORMATS[@]}" -Dwerror=true -Dtests=disabled -Dmpi=disabled \
         --cross-file "$build/$name.ini"
     mapfile -t objects < <(ninja -C "$build/$name" -t inputs tools/h5ckpt | grep '\.o$')
     ((${#objects[@]}))

@@ -48,6 +48,6 @@ check_lints() {
     check clang-tidy lint_c
     check "ruff and mypy" lint_python
     check shellcheck lint_shell
-    check "the direction of includes" "$PYTHON" "$root/tools/dev.d/check_includes.py" "$root"
+    check "the layers of lib/ and test/" "$PYTHON" "$root/tools/dev.d/check_includes.py" "$root"
     check "unique tags" "$PYTHON" "$root/tools/dev.d/check_tags.py" "$root"
 }

@@ -109,7 +109,7 @@ matrix_posix() {
 heat_over_tcp() {
     local as_root=()
     ((EUID == 0)) || as_root=(sudo)
-    configure network gcc -Dbuildtype=debug -Dtests=disabled -Dmpi=enabled
+    configure network gcc "${ALL_FORMATS[@]}" -Dbuildtype=debug -Dtests=disabled -Dmpi=enabled
     quietly ninja -C "$build/network"
     "${as_root[@]}" "$root/test/mpi/network.sh" "$build/network/tools/examples/mpi/heat" "$build/network/tools/h5ckpt"
 }

@@ -5,7 +5,7 @@
 consumer=$root/test/packaging/consumer
 LIBRARIES=(h5ckpt h5ckpt-mpi)
 # Unoptimised, since several builds are made and none is timed. The ABI is read from the debugging information.
-PACKAGE_OPTIONS=(-Dbuildtype=debug -Dtests=disabled -Dmpi=enabled --libdir=lib)
+PACKAGE_OPTIONS=("${ALL_FORMATS[@]}" -Dbuildtype=debug -Dtests=disabled -Dmpi=enabled --libdir=lib)
 
 # expect TEXT COMMAND...: the command succeeds and prints just that.
 expect() {
@@ -114,12 +114,26 @@ use_through_pkg_config() {
     test -s "$prefix/share/bash-completion/completions/h5ckpt"
 }
 
+# From a prefix that has been moved, and with no help from the environment.
 use_from_cmake() {
-    use_prefix "$1"
     enter_scratch "$1-cmake"
-    quietly cmake -G Ninja -S "$consumer" -B .
+    cp -a "$scratch/$1/prefix" moved
+    quietly cmake -G Ninja -S "$consumer" -B . -DCMAKE_PREFIX_PATH="$PWD/moved"
+    ! grep -F "$scratch/$1/prefix" build.ninja || return 1
     quietly ninja
     runs_main_job ./consumer
+    expect "10 11" "$root/test/packaging/mpirun.sh" ./ranks
+    cmake_refuses 'find_package(h5ckpt 99 REQUIRED)' 'version: '"$(project_version)"
+    cmake_refuses 'find_package(h5ckpt REQUIRED COMPONENTS Fortran)' 'component Fortran is missing'
+}
+
+# cmake_refuses CALL REASON
+cmake_refuses() {
+    local folder
+    folder=$(mktemp -d -p .)
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.18)' 'project(refused C)' "$1" >"$folder/CMakeLists.txt"
+    ! cmake -G Ninja -S "$folder" -B "$folder" -DCMAKE_PREFIX_PATH="$PWD/moved" &>"$folder/log" || return 1
+    grep -qF "$2" "$folder/log"
 }
 
 # use_as_subproject NAME shared|static WRAP_LINE...

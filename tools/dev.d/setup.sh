@@ -13,7 +13,9 @@ TEST_PACKAGES=("${PYTHON_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3
 LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 PACKAGING_PACKAGES=(abigail-tools cmake git xz-utils)
 
-TEST_OPTIONS=(-Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled)
+# Required, so that a missing library is an error and not a build without its format.
+ALL_FORMATS=(-D{gguf,keras,numpy,safetensors,tensorflow,tfjs,torch}"=enabled")
+TEST_OPTIONS=("${ALL_FORMATS[@]}" -Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled)
 
 die() {
     echo "tools/dev: $*" >&2
@@ -83,6 +85,6 @@ configure() {
 # build_release [MESON_OPTION...]
 build_release() {
     echo "Building in $build/release"
-    configure release gcc -Dbuildtype=release -Dtests=disabled -Dmpi=disabled "$@"
+    configure release gcc "${ALL_FORMATS[@]}" -Dbuildtype=release -Dtests=disabled -Dmpi=disabled "$@"
     quietly ninja -C "$build/release"
 }

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "catalog/lookup.h"
 #include "catalog/variable.h"
-#include "foreign/container/json.h"
+#include "foreign/container/json_file.h"
 
 #include <stdlib.h>
 #include <string.h>

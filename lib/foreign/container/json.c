@@ -6,27 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t byte_order_mark(const char *text, size_t size)
-{
-    return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
-}
-
-h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err)
-{
-    char head[1024] = {0};
-    size_t size = hc_min(hc_stored_size(file, 0), sizeof head - 1);
-    h5ckpt_status status = hc_file_read(file, 0, 0, head, size, err);
-    if (status)
-        return status;
-    if (!memcmp(head, "\xff\xfe", 2) || !memcmp(head, "\xfe\xff", 2))
-        return hc_fail(err, H5CKPT_ERR_FORMAT,
-                       "it begins as UTF-16 text does; a JSON manifest must be UTF-8");
-    const char *text = head + byte_order_mark(head, size);
-    text += strspn(text, " \t\r\n");
-    *recognised = *text == '{' || *text == '[';
-    return H5CKPT_OK;
-}
-
 /* A text, and how far it has been parsed. */
 struct source {
     char *text;
@@ -40,15 +19,8 @@ static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint6
                                  struct source *source, h5ckpt_error **err)
 {
     *source = (struct source){.size = size};
-    if (size > HC_MAX_JSON_BYTES)
-        return hc_fail(err, H5CKPT_ERR_LIMIT, "%" PRIu64 " bytes of JSON; the limit is %d", size,
-                       HC_MAX_JSON_BYTES);
-    source->text = hc_aligned(size + 1);
-    if (!source->text)
-        return hc_nomem(err);
-    source->text[size] = '\0';
-    h5ckpt_status status = hc_file_read(file, number, offset, source->text, size, err);
-    source->at = status ? 0 : byte_order_mark(source->text, size);
+    h5ckpt_status status = hc_json_read_text(file, number, offset, size, &source->text, err);
+    source->at = status ? 0 : hc_byte_order_mark(source->text, size);
     return status;
 }
 
@@ -186,19 +158,11 @@ static h5ckpt_status take_document(struct source *source, json_t **document, h5c
                      : hc_nomem(err);
 }
 
-h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts,
-                                 const char *const *members, json_t **document, h5ckpt_error **err)
+h5ckpt_status hc_json_parse_members(const char *text, size_t size, const char *const *members,
+                                    json_t **document, h5ckpt_error **err)
 {
-    struct source source;
-    h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
-    while (!status && telling_texts && *telling_texts && !strstr(source.text, *telling_texts))
-        telling_texts++;
-    *document = NULL;
-    source.wanted = members;
-    if (!status && (!telling_texts || *telling_texts))
-        status = take_document(&source, document, err);
-    free(source.text);
-    return status;
+    struct source source = {(char *)text, hc_byte_order_mark(text, size), size, .wanted = members};
+    return take_document(&source, document, err);
 }
 
 h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,

@@ -2,7 +2,7 @@
 #ifndef HC_FOREIGN_CONTAINER_JSON_H
 #define HC_FOREIGN_CONTAINER_JSON_H
 
-#include "storage/file.h"
+#include "foreign/container/json_file.h"
 
 #include <jansson.h>
 
@@ -12,16 +12,10 @@
 #undef json_object_foreach_safe
 #pragma GCC poison json_object_get json_object_iter_next json_object_foreach json_object_foreach_safe
 
-/* The limit that safetensors itself sets on a header. */
-enum { HC_MAX_JSON_BYTES = 100 * 1000 * 1000 };
-
-/* Whether the main file begins as a JSON object or array does. */
-h5ckpt_status hc_json_recognise(const h5ckpt_file *file, bool *recognised, h5ckpt_error **err);
-/* Parses the main file; of an object, only these members. A key that is repeated is an error. Given telling
- * texts, it sets *document to NULL if none of them occurs in the file. A NULL ends both lists. *document is
- * for json_decref whatever the status. */
-h5ckpt_status hc_json_read_whole(const h5ckpt_file *file, const char *const *telling_texts,
-                                 const char *const *members, json_t **document, h5ckpt_error **err);
+/* Of an object, parses only these members, up to a NULL. A key that is repeated is an error. *document is for
+ * json_decref whatever the status. */
+h5ckpt_status hc_json_parse_members(const char *text, size_t size, const char *const *members,
+                                    json_t **document, h5ckpt_error **err);
 /* The name and the value last only for the call. */
 typedef h5ckpt_status (*hc_json_visit)(void *context, const char *name, json_t *value);
 /* Parses an object one member at a time, since as a whole it would cost a kilobyte for each. A repeated name

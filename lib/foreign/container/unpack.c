@@ -4,8 +4,6 @@
 
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 enum { INPUT_BYTES = 64 << 10, MOST_OUTPUT_AT_ONCE = 1 << 30, DEFLATE_BEST_RATIO = 1032 };
 
@@ -80,6 +78,11 @@ h5ckpt_status hc_inflate_start(const h5ckpt_file *file, struct hc_range range, v
     return status;
 }
 
+/* Only torch.distributed.checkpoint packs with Zstandard. */
+#ifdef HC_WITH_TORCH
+#include <zstd.h>
+#include <zstd_errors.h>
+
 static h5ckpt_status run_zstd(struct input *input, ZSTD_DCtx *stream, ZSTD_outBuffer *out, h5ckpt_error **err)
 {
     ZSTD_inBuffer in = {input->bytes};
@@ -123,6 +126,10 @@ static h5ckpt_status unpack_zstd(const h5ckpt_file *file, struct hc_range range,
     *size = out.pos;
     return status;
 }
+#else
+#define unpack_zstd(file, range, bytes, size, err)                                                           \
+    hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "Zstandard needs -Dtorch=enabled")
+#endif
 
 static h5ckpt_status unpack_sized(const h5ckpt_file *file, struct hc_range range, char **bytes,
                                   h5ckpt_error **err)

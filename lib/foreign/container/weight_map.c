@@ -76,3 +76,28 @@ h5ckpt_status hc_weight_map_first(json_t *document, const char **name, h5ckpt_er
     free(members);
     return status;
 }
+
+const char *hc_weight_map_shard(const json_t *names, size_t position)
+{
+    return json_string_value(json_is_array(names) ? json_array_get(names, position)
+                             : position           ? NULL
+                                                  : names);
+}
+
+h5ckpt_status hc_weight_map_list(const struct hc_probe *probe, struct hc_references *shards,
+                                 h5ckpt_error **err)
+{
+    struct hc_item *members;
+    size_t count;
+    h5ckpt_status status =
+        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &members, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        const json_t *names = members[i].value;
+        for (size_t k = 0; !status && k < hc_max(json_array_size(names), 1); k++) {
+            const char *name = hc_weight_map_shard(names, k);
+            status = name ? shards->add_shard(shards->context, name, err) : H5CKPT_OK;
+        }
+    }
+    free(members);
+    return status;
+}

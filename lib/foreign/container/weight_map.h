@@ -23,5 +23,10 @@ h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *i
                              h5ckpt_error **err);
 /* Sets *name to that of the first shard, or to NULL if the document is no such index. */
 h5ckpt_status hc_weight_map_first(struct json_t *document, const char **name, h5ckpt_error **err);
+/* Keras gives a group one file's name, or a list of them. NULL past the last. */
+const char *hc_weight_map_shard(const struct json_t *names, size_t position);
+/* A format's `list_shards`. */
+h5ckpt_status hc_weight_map_list(const struct hc_probe *probe, struct hc_references *shards,
+                                 h5ckpt_error **err);
 
 #endif

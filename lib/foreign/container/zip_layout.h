@@ -4,8 +4,7 @@
 #define HC_FOREIGN_CONTAINER_ZIP_LAYOUT_H
 
 #include "foreign/container/member.h"
-
-#define HC_ZIP_MAGIC "PK\3\4"
+#include "registry/format.h"
 
 /* The offsets of the members' headers, in the directory's order. */
 typedef HC_VECTOR(uint64_t) hc_zip_layout;

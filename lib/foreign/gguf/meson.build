@@ -1,5 +1,9 @@
+lib_sources += files('blocks.c', 'format.c')
+if 'gguf' not in formats
+  subdir_done()
+endif
+
 lib_sources += files(
-  'blocks.c',
   'cursor.c',
   'pairs.c',
   'reader.c',

@@ -1,8 +1,8 @@
-/* The row of GGUF, whole or split. */
+/* Reads GGUF, whole or split. */
 #include "base/error.h"
 #include "foreign/gguf/pairs.h"
 #include "foreign/gguf/tensors.h"
-#include "registry/format.h"
+#include "foreign/readers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,15 +10,6 @@
 
 enum { DEFAULT_ALIGNMENT = 32, MAX_SPLITS = 99999 };
 #define UNSTATED UINT64_MAX
-
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    char start[sizeof HC_GGUF_MAGIC] = "";
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(strlen(HC_GGUF_MAGIC), hc_stored_size(file, 0)), err);
-    *likeness = strcmp(start, HC_GGUF_MAGIC) != 0 ? HC_UNLIKE : HC_CERTAIN;
-    return status;
-}
 
 /* Only the version shows the order of bytes. */
 static h5ckpt_status read_version(struct hc_gguf_cursor *cursor)
@@ -98,7 +89,7 @@ static h5ckpt_status read_split(h5ckpt_file *file, uint64_t split, const struct 
     return status;
 }
 
-static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_gguf(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct hc_gguf_settings first = {DEFAULT_ALIGNMENT};
     uint64_t n_tensors = 0;
@@ -115,11 +106,3 @@ static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err
                        first.n_tensors_in_all, n_tensors);
     return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
-
-const struct hc_format hc_gguf_format = {
-    .id = H5CKPT_FORMAT_GGUF,
-    .about = {"gguf", "GGUF", "the format has no checksums",
-              .suffixes = (const char *const[]){".gguf", NULL}},
-    .recognise = recognise,
-    .read = read_model,
-};

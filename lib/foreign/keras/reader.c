@@ -1,23 +1,16 @@
-/* The row of Keras's own containers: a .keras archive, whose weights are an HDF5 file in it, and sharded
+/* Reads Keras's own containers: a .keras archive, whose weights are an HDF5 file in it, and sharded
  * weights. */
 #include "base/error.h"
 #include "foreign/container/zip.h"
 #include "foreign/keras/shards.h"
+#include "foreign/readers.h"
 #include "hdf5/read/scan.h"
-
-#define WEIGHTS "model.weights.h5"
-
-static bool recognise_zip(const struct hc_zip *zip)
-{
-    size_t number;
-    return hc_zip_find(zip, WEIGHTS, &number);
-}
 
 static h5ckpt_status verify_weights(const h5ckpt_file *file, const struct hc_piece *piece, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_member_verify(file, piece->context, err);
     if (status)
-        hc_error_prefix(err, "member " WEIGHTS);
+        hc_error_prefix(err, "member " HC_KERAS_WEIGHTS);
     return status;
 }
 
@@ -48,7 +41,7 @@ static h5ckpt_status read_archive(const struct hc_probe *probe, h5ckpt_error **e
     size_t number;
     struct hc_member weights;
     char *unpacked = NULL;
-    hc_zip_find(probe->zip, WEIGHTS, &number);
+    hc_zip_find(probe->zip, HC_KERAS_WEIGHTS, &number);
     h5ckpt_status status = hc_zip_member(probe->zip, number, &weights, err);
     if (!status && weights.range.packing != HC_STORED)
         status = hc_unpack(file, weights.range, &unpacked, &weights.size, err);
@@ -60,20 +53,11 @@ static h5ckpt_status read_archive(const struct hc_probe *probe, h5ckpt_error **e
     status = hc_hdf5_scan(file, NULL, NULL, err);
     file->format = H5CKPT_FORMAT_KERAS;
     if (status)
-        hc_error_prefix(err, "member " WEIGHTS);
+        hc_error_prefix(err, "member " HC_KERAS_WEIGHTS);
     return status ? status : cover_pieces(file, &weights, err);
 }
 
-static h5ckpt_status read_weights(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_keras(const struct hc_probe *probe, h5ckpt_error **err)
 {
     return probe->zip ? read_archive(probe, err) : hc_keras_read_shards(probe, err);
 }
-
-const struct hc_format hc_keras_format = {
-    .id = H5CKPT_FORMAT_KERAS,
-    .about = {"keras", "Keras", "only a .keras archive has a checksum",
-              .suffixes = (const char *const[]){".keras", ".weights.json", NULL}},
-    .recognise_zip = recognise_zip,
-    .recognise_json = hc_keras_recognise_index,
-    .read = read_weights,
-};

@@ -11,27 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A group has one file's name, or a list of them. */
-static const char *shard_at(const json_t *names, size_t position)
-{
-    return json_string_value(json_is_array(names) ? json_array_get(names, position)
-                             : position           ? NULL
-                                                  : names);
-}
-
-h5ckpt_status hc_keras_recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
-                                       h5ckpt_error **err)
-{
-    struct hc_item *groups;
-    size_t count;
-    h5ckpt_status status =
-        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
-    const char *first = !status && count ? shard_at(groups->value, 0) : NULL;
-    *likeness = first && hc_ends_with(first, ".weights.h5") ? HC_CERTAIN : HC_UNLIKE;
-    free(groups);
-    return status;
-}
-
 /* Keras writes plain datasets, which are read without libhdf5 once their place is known. */
 static h5ckpt_status adopt(h5ckpt_file *file, uint32_t number, const h5ckpt_entry *saved, h5ckpt_error **err)
 {
@@ -135,7 +114,7 @@ h5ckpt_status hc_keras_read_shards(const struct hc_probe *probe, h5ckpt_error **
         hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
     for (size_t i = 0; !status && i < count; i++) {
         for (size_t k = 0; !status && k < hc_max(json_array_size(groups[i].value), 1); k++) {
-            const char *name = shard_at(groups[i].value, k);
+            const char *name = hc_weight_map_shard(groups[i].value, k);
             if (!name)
                 status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"" HC_WEIGHT_MAP "\" gives no file name for '%s'",
                                  groups[i].name);

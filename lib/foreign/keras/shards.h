@@ -4,8 +4,8 @@
 
 #include "registry/format.h"
 
-h5ckpt_status hc_keras_recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
-                                       h5ckpt_error **err);
+#define HC_KERAS_WEIGHTS "model.weights.h5" /* in an archive, in place of shards */
+
 h5ckpt_status hc_keras_read_shards(const struct hc_probe *probe, h5ckpt_error **err);
 
 #endif

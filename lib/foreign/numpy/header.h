@@ -4,6 +4,7 @@
 
 #include "foreign/numpy/types.h"
 
+#define HC_NPY_SUFFIX ".npy"
 #define HC_NPY_MAGIC "\x93NUMPY"
 
 /* Fills in the rest of `array` from its member. */

@@ -3,30 +3,10 @@
 #include "foreign/container/flat.h"
 #include "foreign/container/zip.h"
 #include "foreign/numpy/header.h"
-#include "registry/format.h"
+#include "foreign/readers.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define SUFFIX ".npy"
-
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    char start[sizeof HC_NPY_MAGIC] = "";
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
-    *likeness = strcmp(start, HC_NPY_MAGIC) != 0 ? HC_UNLIKE : HC_CERTAIN;
-    return status;
-}
-
-static bool recognise_zip(const struct hc_zip *zip)
-{
-    for (size_t i = 0; i < hc_zip_count(zip); i++) {
-        if (hc_ends_with(hc_zip_name(zip, i), SUFFIX))
-            return true;
-    }
-    return false;
-}
 
 static h5ckpt_status add_array(h5ckpt_file *file, const char *key, const struct hc_member *member,
                                h5ckpt_entry **entry, h5ckpt_error **err)
@@ -74,15 +54,16 @@ static h5ckpt_status add_members(const struct hc_probe *probe, h5ckpt_error **er
             status = hc_zip_check_name(probe->zip, i, err);
             continue;
         }
-        char *key =
-            hc_format("%.*s", (int)(strlen(name) - (hc_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0)), name);
+        char *key = hc_format(
+            "%.*s", (int)(strlen(name) - (hc_ends_with(name, HC_NPY_SUFFIX) ? strlen(HC_NPY_SUFFIX) : 0)),
+            name);
         status = key ? add_member(probe, i, key, err) : hc_nomem(err);
         free(key);
     }
     return status;
 }
 
-static h5ckpt_status read_arrays(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_numpy(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct hc_member whole = hc_whole_file(probe->file, 0);
     h5ckpt_entry *entry;
@@ -90,12 +71,3 @@ static h5ckpt_status read_arrays(const struct hc_probe *probe, h5ckpt_error **er
         probe->zip ? add_members(probe, err) : add_array(probe->file, HC_LONE_KEY, &whole, &entry, err);
     return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
-
-const struct hc_format hc_numpy_format = {
-    .id = H5CKPT_FORMAT_NUMPY,
-    .about = {"numpy", "NumPy", "only .npz has checksums",
-              .suffixes = (const char *const[]){".npy", ".npz", NULL}},
-    .recognise = recognise,
-    .recognise_zip = recognise_zip,
-    .read = read_arrays,
-};

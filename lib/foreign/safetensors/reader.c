@@ -6,8 +6,8 @@
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
 #include "foreign/container/weight_map.h"
+#include "foreign/readers.h"
 #include "foreign/safetensors/header.h"
-#include "registry/format.h"
 #include "storage/folder.h"
 
 #include <fnmatch.h>
@@ -28,27 +28,6 @@ struct shard_listing {
     HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
 };
-
-/* The format has no magic number, and a tensor may hold a file that has one. So it is certain of a file only
- * where a header fits, and begins as a JSON object does. */
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    unsigned char head[9] = {0};
-    uint64_t size = hc_stored_size(file, 0), header_size;
-    h5ckpt_status status = hc_file_read(file, 0, 0, head, hc_min(sizeof head, size), err);
-    memcpy(&header_size, head, sizeof header_size);
-    /* The data file of a distributed checkpoint is that format's. */
-    if (hc_ends_with(hc_stored_name(file, 0), ".distcp"))
-        return status;
-    /* No text has a NUL where the top bytes of the header's length are. */
-    if ((!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
-        (head[8] == '{' && head[7] == 0xff))
-        *likeness =
-            header_size >= strlen("{}") && header_size <= hc_min(size - sizeof header_size, HC_MAX_JSON_BYTES)
-                ? HC_CERTAIN
-                : HC_GUESSED;
-    return status;
-}
 
 static h5ckpt_status leave_out(struct shard_listing *listing, const char *name, const char *reason)
 {
@@ -228,14 +207,6 @@ static h5ckpt_status finish(struct shard_listing *listing, h5ckpt_status status)
     return status;
 }
 
-static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
-                                     h5ckpt_error **err)
-{
-    (void)err;
-    *likeness = hc_json_member(probe->json, HC_WEIGHT_MAP) ? HC_MARKED : HC_UNLIKE;
-    return H5CKPT_OK;
-}
-
 static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_error **err)
 {
     struct shard_listing *listing = context;
@@ -251,43 +222,9 @@ static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_er
     return status;
 }
 
-static h5ckpt_status read_model(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_safetensors(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct shard_listing listing = {.file = probe->file, .err = err};
     return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err)
                                         : list_file(&listing, 0));
 }
-
-static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
-                                     h5ckpt_error **err)
-{
-    struct hc_item *members;
-    size_t count;
-    h5ckpt_status status =
-        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &members, &count, err);
-    for (size_t i = 0; !status && i < count; i++) {
-        const char *shard = json_string_value(members[i].value);
-        /* An index cannot have just any file deleted by calling it a shard. */
-        if (shard && hc_ends_with(shard, HC_SAFETENSORS_SUFFIX))
-            status = references->add_shard(references->context, shard, err);
-    }
-    free(members);
-    return status;
-}
-
-static const char *const suffixes[] = {HC_SAFETENSORS_SUFFIX, HC_SAFETENSORS_SUFFIX HC_INDEX_SUFFIX, NULL};
-
-const struct hc_format hc_safetensors_format = {
-    .id = H5CKPT_FORMAT_SAFETENSORS,
-    .about = {"safetensors", "safetensors", "the format has no checksums", true, .suffixes = suffixes,
-              .auto_suffixes = suffixes},
-    .folder_files = (const char *const[]){"model" HC_SAFETENSORS_SUFFIX, NULL},
-    .recognise = recognise,
-    .recognise_json = recognise_index,
-    .json_member = HC_WEIGHT_MAP,
-    .json_mark = "\"weight_map\"",
-    .json_sign = "a \"weight_map\"",
-    .read = read_model,
-    .list_references = list_references,
-    .writer = &hc_safetensors_writer,
-};

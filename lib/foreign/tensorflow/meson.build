@@ -1,14 +1,16 @@
-lib_dependencies += [dependency('libprotobuf-c', version: '>= 1.3'), dependency('snappy')]
+lib_sources += files('format.c', 'locate.c')
+if 'tensorflow' not in formats
+  subdir_done()
+endif
 
 lib_sources += custom_target(
   input: 'messages.proto',
   output: ['messages.pb-c.c', 'messages.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@PLAINNAME@'],
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@PLAINNAME@'],
 )
 lib_sources += files(
   'bundle.c',
   'crc.c',
-  'locate.c',
   'objects.c',
   'read.c',
   'slices.c',

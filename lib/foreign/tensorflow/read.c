@@ -1,9 +1,8 @@
-/* TensorFlow's row, and the two ways to read a bundle: by its object graph, or by its keys alone. */
+/* The two ways to read a bundle: by its object graph, or by its keys alone. */
 #include "base/error.h"
-#include "foreign/tensorflow/locate.h"
+#include "foreign/readers.h"
 #include "foreign/tensorflow/objects.h"
 #include "foreign/tensorflow/string_tensor.h"
-#include "foreign/tensorflow/table.h"
 #include "foreign/tensorflow/values.h"
 
 #include <stdlib.h>
@@ -61,7 +60,7 @@ static h5ckpt_status read_by_names(struct hc_tf_bundle *bundle, h5ckpt_error **e
     return status ? status : hc_catalog_finish(&bundle->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
 
-static h5ckpt_status read_bundle(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_tensorflow(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct hc_tf_bundle bundle;
     h5ckpt_status status = hc_tf_bundle_read(&bundle, probe->file, err);
@@ -72,11 +71,3 @@ static h5ckpt_status read_bundle(const struct hc_probe *probe, h5ckpt_error **er
     hc_tf_bundle_free(&bundle);
     return status;
 }
-
-const struct hc_format hc_tensorflow_format = {
-    .id = H5CKPT_FORMAT_TENSORFLOW,
-    .about = {"tensorflow", "TensorFlow", .suffixes = (const char *const[]){".index", NULL}},
-    .locate = hc_tensorflow_locate,
-    .recognise = hc_table_recognise,
-    .read = read_bundle,
-};

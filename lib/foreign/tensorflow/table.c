@@ -8,15 +8,12 @@
 #include <string.h>
 
 enum {
-    FOOTER_BYTES = 48,
     TRAILER_BYTES = 5, /* after each block: its compression, and a CRC */
     /* Keys share their beginnings, and every 16th is whole; so real ones expand at most 16-fold. */
     MAX_KEY_EXPANSION = 64,
     SNAPPY = 1,
     SNAPPY_BEST_RATIO = 22
 };
-
-static const char magic[8] = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 
 struct block_handle {
     uint64_t offset, size;
@@ -185,44 +182,19 @@ static h5ckpt_status visit_data_block(void *context, h5ckpt_bytes key, h5ckpt_by
     return read_block(table->file, handle, table->visit, table->context, err);
 }
 
-static h5ckpt_status read_footer(const h5ckpt_file *file, char *footer, bool *found, h5ckpt_error **err)
-{
-    uint64_t size = hc_stored_size(file, 0);
-    *found = false;
-    if (size < FOOTER_BYTES)
-        return H5CKPT_OK;
-    h5ckpt_status status = hc_file_read(file, 0, size - FOOTER_BYTES, footer, FOOTER_BYTES, err);
-    *found = !status && !memcmp(footer + FOOTER_BYTES - sizeof magic, magic, sizeof magic);
-    return status;
-}
-
-h5ckpt_status hc_table_recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    char footer[FOOTER_BYTES], head[4];
-    bool has_magic;
-    h5ckpt_status status = read_footer(file, footer, &has_magic, err);
-    *likeness = has_magic ? HC_MARKED : HC_UNLIKE;
-    if (status || has_magic || hc_stored_size(file, 0) < sizeof head)
-        return status;
-    /* One that was cut short still begins with the empty key, and the tag of the header's first field. */
-    status = hc_file_read(file, 0, 0, head, sizeof head, err);
-    *likeness = !status && !head[0] && !head[1] && head[3] == 0x08 ? HC_GUESSED : HC_UNLIKE;
-    return status;
-}
-
 h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void *context, h5ckpt_error **err)
 {
-    char footer[FOOTER_BYTES];
+    char footer[HC_TABLE_FOOTER_BYTES];
     bool found;
-    h5ckpt_status status = read_footer(file, footer, &found, err);
+    h5ckpt_status status = hc_table_read_footer(file, footer, &found, err);
     if (status)
         return status;
     if (!found)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the index is truncated or damaged: it has no footer");
-    h5ckpt_bytes handles = {footer, FOOTER_BYTES - sizeof magic};
+    h5ckpt_bytes handles = {footer, HC_TABLE_FOOTER_BYTES - HC_TABLE_MAGIC_BYTES};
     struct block_handle unused, last;
     if (!take_handle(&handles, &unused) || !take_handle(&handles, &last) ||
-        !lies_within(last, 0, hc_stored_size(file, 0) - FOOTER_BYTES))
+        !lies_within(last, 0, hc_stored_size(file, 0) - HC_TABLE_FOOTER_BYTES))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the index's footer points outside it");
     struct table table = {file, 0, last.offset, visit, context};
     return read_block(file, last, visit_data_block, &table, err);

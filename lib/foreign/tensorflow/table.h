@@ -15,7 +15,10 @@ int hc_bytes_order(h5ckpt_bytes a, h5ckpt_bytes b);
 typedef h5ckpt_status (*hc_table_visit)(void *context, h5ckpt_bytes key, h5ckpt_bytes value,
                                         h5ckpt_error **err);
 
-h5ckpt_status hc_table_recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
+enum { HC_TABLE_FOOTER_BYTES = 48, HC_TABLE_MAGIC_BYTES = 8 };
+
+/* *found is whether the main file ends in the magic number. */
+h5ckpt_status hc_table_read_footer(const h5ckpt_file *file, char *footer, bool *found, h5ckpt_error **err);
 /* Visits the rows of the main file, checking each block's CRC first. */
 h5ckpt_status hc_table_read(const h5ckpt_file *file, hc_table_visit visit, void *context, h5ckpt_error **err);
 

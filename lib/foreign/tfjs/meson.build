@@ -1,3 +1,8 @@
+lib_sources += files('format.c')
+if 'tfjs' not in formats
+  subdir_done()
+endif
+
 lib_sources += files(
   'decode.c',
   'pack.c',

@@ -2,10 +2,9 @@
 #include "base/error.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
+#include "foreign/readers.h"
 #include "foreign/tfjs/decode.h"
 #include "foreign/tfjs/types.h"
-#include "foreign/tfjs/write.h"
-#include "registry/format.h"
 
 struct reader {
     h5ckpt_file *file;
@@ -142,39 +141,10 @@ static h5ckpt_status read_group(struct reader *reader, const json_t *group, h5ck
     return status ? status : check_size(reader, paths, err);
 }
 
-static const json_t *groups_of(const json_t *document)
-{
-    return json_is_array(document) ? document : hc_json_member(document, HC_TFJS_MANIFEST_MEMBER);
-}
-
-static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    (void)err;
-    *likeness = json_is_array(groups_of(probe->json)) ? HC_MARKED : HC_UNLIKE;
-    return H5CKPT_OK;
-}
-
-static h5ckpt_status list_references(const struct hc_probe *probe, struct hc_references *references,
-                                     h5ckpt_error **err)
-{
-    const json_t *groups = groups_of(probe->json);
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; i < json_array_size(groups); i++) {
-        const json_t *paths = hc_json_member(json_array_get(groups, i), "paths");
-        for (size_t k = 0; !status && k < json_array_size(paths); k++) {
-            const char *path = json_string_value(json_array_get(paths, k));
-            /* A manifest cannot make another description its shard, and so have it deleted. */
-            if (path && !hc_ends_with(path, ".json"))
-                status = references->add_shard(references->context, path, err);
-        }
-    }
-    return status;
-}
-
-static h5ckpt_status read_manifest(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_tfjs(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
-    const json_t *groups = groups_of(probe->json);
+    const json_t *groups = hc_tfjs_groups(probe->json);
     struct reader reader = {file};
     for (size_t i = 0; i < json_array_size(groups); i++) {
         h5ckpt_status status = read_group(&reader, json_array_get(groups, i), err);
@@ -185,16 +155,3 @@ static h5ckpt_status read_manifest(const struct hc_probe *probe, h5ckpt_error **
     }
     return hc_catalog_finish(&file->catalog, HC_BREADTH_FIRST_IDS, err);
 }
-
-const struct hc_format hc_tfjs_format = {
-    .id = H5CKPT_FORMAT_TFJS,
-    .about = {"tfjs", "TF.js", "the format has no checksums", true, true},
-    .folder_files = (const char *const[]){HC_TFJS_MODEL, HC_TFJS_MANIFEST, NULL},
-    .recognise_json = recognise,
-    .json_member = HC_TFJS_MANIFEST_MEMBER,
-    .json_mark = "\"weights\"",
-    .json_sign = "a \"weightsManifest\" list",
-    .read = read_manifest,
-    .list_references = list_references,
-    .writer = &hc_tfjs_writer,
-};

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PICKLE_NAME "data.pkl"
 #define CONSTANTS_NAME "constants.pkl"
 
 enum { MAX_KEY_BYTES = 255 };
@@ -68,31 +67,6 @@ bool hc_torch_storage_of(const struct hc_py *value, struct hc_torch_storage *sto
                          : strcmp(last_name, "QInt32Storage") ? 1
                                                               : 4;
     return true;
-}
-
-/* The pickle of a magic number, which protocols from 4 on put into a frame. */
-bool hc_torch_is_legacy(const unsigned char *start)
-{
-    enum { PROTO = 0x80, FRAME = 0x95, FRAME_BYTES = 9 };
-    static const char magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-    return start[0] == PROTO &&
-           !memcmp(start + 2 + (start[2] == FRAME ? FRAME_BYTES : 0), magic, sizeof magic - 1);
-}
-
-static bool find_pickle(const struct hc_zip *zip, size_t *number)
-{
-    for (*number = 0; *number < hc_zip_count(zip); ++*number) {
-        const char *slash = strchr(hc_zip_name(zip, *number), '/');
-        if (slash && !strcmp(slash + 1, PICKLE_NAME))
-            return true;
-    }
-    return false;
-}
-
-bool hc_torch_is_zip(const struct hc_zip *zip)
-{
-    size_t number;
-    return find_pickle(zip, &number);
 }
 
 static h5ckpt_status keep_storage(struct hc_torch_archive *archive, const char *key,
@@ -194,16 +168,16 @@ h5ckpt_status hc_torch_open_constants(struct hc_torch_archive *archive, h5ckpt_e
 static h5ckpt_status open_zip(struct hc_torch_archive *archive, h5ckpt_error **err)
 {
     size_t number;
-    if (!find_pickle(archive->zip, &number))
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive has no " PICKLE_NAME);
+    if (!hc_torch_find_pickle(archive->zip, &number))
+        return hc_fail(err, H5CKPT_ERR_FORMAT, "the zip archive has no " HC_TORCH_PICKLE);
     const char *name = hc_zip_name(archive->zip, number);
-    archive->folder = hc_format("%.*s", (int)(strlen(name) - strlen(PICKLE_NAME)), name);
+    archive->folder = hc_format("%.*s", (int)(strlen(name) - strlen(HC_TORCH_PICKLE)), name);
     struct hc_member pickle;
     h5ckpt_status status = archive->folder ? read_byte_order(archive, err) : hc_nomem(err);
     if (!status)
         status = hc_zip_member(archive->zip, number, &pickle, err);
     archive->storage_folder = "data/";
-    return status ? status : read_pickle(archive, &pickle, PICKLE_NAME, err);
+    return status ? status : read_pickle(archive, &pickle, HC_TORCH_PICKLE, err);
 }
 
 /* A count of elements, then their bytes. Only the pickle says how large an element is. */

@@ -5,6 +5,10 @@
 #include "foreign/container/pickle.h"
 #include "foreign/container/zip.h"
 
+#define HC_TORCH_PICKLE "data.pkl"
+#define HC_DCP_FIRST_RANKS "__0.metadata"
+#define HC_DCP_DATA_SUFFIX ".distcp"
+
 /* Enough of a file's start for hc_torch_is_legacy. */
 enum { HC_TORCH_START_BYTES = 24 };
 
@@ -34,7 +38,7 @@ struct hc_torch_storage {
 };
 
 bool hc_torch_is_legacy(const unsigned char *start);
-bool hc_torch_is_zip(const struct hc_zip *zip);
+bool hc_torch_find_pickle(const struct hc_zip *zip, size_t *number);
 
 /* The caller sets `file` and `lasting`, and `zip` if it has the directory already. hc_torch_close is due
  * whatever the status. */

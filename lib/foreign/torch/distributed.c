@@ -1,34 +1,15 @@
-/* The row of torch.distributed.checkpoint's folders. */
+/* Reads torch.distributed.checkpoint's folders. */
 #include "base/error.h"
 #include "foreign/container/flat.h"
+#include "foreign/readers.h"
 #include "foreign/torch/chunks.h"
 #include "foreign/torch/metadata.h"
 #include "foreign/torch/tree.h"
-#include "registry/format.h"
 #include "storage/folder.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define FIRST_RANKS "__0.metadata"
-#define DATA_SUFFIX ".distcp"
-
-/* A pickle whose first class is this module's Metadata; or a data file, so that no chunk in it passes for a
- * whole tensor. */
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    enum { LATEST_POSITION = 16 };
-    static const char module[] = "torch.distributed.checkpoint.metadata";
-    char start[LATEST_POSITION + sizeof module] = "";
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
-    if (hc_ends_with(hc_stored_name(file, 0), DATA_SUFFIX))
-        *likeness = HC_CERTAIN;
-    for (size_t at = 1; start[0] == '\x80' && at <= LATEST_POSITION; at++)
-        *likeness = memcmp(start + at, module, strlen(module)) != 0 ? *likeness : HC_CERTAIN;
-    return status;
-}
 
 static h5ckpt_status try_sibling(h5ckpt_file *file, uint32_t rank, const char *ending, uint32_t *number,
                                  h5ckpt_error **err)
@@ -114,19 +95,19 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
     return status;
 }
 
-static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
     struct hc_dcp_listing listing = {file};
     struct hc_torch_tree tree = {file};
     const char *path = hc_stored_name(file, 0);
-    if (hc_ends_with(path, DATA_SUFFIX))
+    if (hc_ends_with(path, HC_DCP_DATA_SUFFIX))
         return hc_fail(err, H5CKPT_ERR_FORMAT,
                        "it is one data file of a distributed checkpoint; open its folder");
     h5ckpt_status status = hc_chunks_begin(file, err);
     if (!status)
         status = hc_dcp_list(&listing, 0, err);
-    if (!status && !strcmp(path + hc_folder_length(path), FIRST_RANKS))
+    if (!status && !strcmp(path + hc_folder_length(path), HC_DCP_FIRST_RANKS))
         status = list_other_ranks(&listing, err);
     for (size_t i = 0; !status && i < listing.items.count; i++) {
         const struct hc_dcp_item *item = &listing.items.items[i];
@@ -138,12 +119,3 @@ static h5ckpt_status read_folder(const struct hc_probe *probe, h5ckpt_error **er
     free(tree.left_out.items);
     return status;
 }
-
-const struct hc_format hc_torch_distributed_format = {
-    .id = H5CKPT_FORMAT_TORCH_DISTRIBUTED,
-    .about = {"dcp", "torch.distributed.checkpoint", "the metadata and safetensors mode have no checksums",
-              .suffixes = (const char *const[]){DATA_SUFFIX, NULL}},
-    .folder_files = (const char *const[]){".metadata", FIRST_RANKS, NULL},
-    .recognise = recognise,
-    .read = read_folder,
-};

@@ -1,3 +1,8 @@
+lib_sources += files('format.c')
+if 'torch' not in formats
+  subdir_done()
+endif
+
 lib_sources += files(
   'archive.c',
   'chunks.c',

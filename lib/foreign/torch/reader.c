@@ -1,39 +1,12 @@
-/* The row of torch.save's files, and of Hugging Face's index over several of them. */
+/* Reads torch.save's files, and Hugging Face's index over several of them. */
 #include "base/error.h"
 #include "foreign/container/weight_map.h"
+#include "foreign/readers.h"
 #include "foreign/torch/tree.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
-{
-    unsigned char start[HC_TORCH_START_BYTES] = {0};
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
-    *likeness = hc_torch_is_legacy(start) ? HC_CERTAIN : HC_UNLIKE;
-    return status;
-}
-
-/* An index does not say what its shards are, and their names need not. If the first is out of reach, the
- * reader of safetensors will say so. */
-static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
-                                     h5ckpt_error **err)
-{
-    const char *name;
-    h5ckpt_status status = hc_weight_map_first(probe->json, &name, err);
-    if (status || !name || hc_ends_with(name, ".safetensors"))
-        return status;
-    unsigned char start[HC_TORCH_START_BYTES];
-    h5ckpt_error *error = NULL;
-    status = hc_file_peek_at_sibling(probe->file, name, start, sizeof start, &error);
-    if (!status && (hc_torch_is_legacy(start) || !memcmp(start, HC_ZIP_MAGIC, strlen(HC_ZIP_MAGIC))))
-        *likeness = HC_CERTAIN;
-    bool is_ours = status == H5CKPT_ERR_NOMEM || status == H5CKPT_ERR_IO;
-    hc_error_move(is_ours ? err : NULL, error);
-    return is_ours ? status : H5CKPT_OK;
-}
 
 static h5ckpt_status read_shard(void *context, struct hc_shard *shard, h5ckpt_error **err)
 {
@@ -82,7 +55,7 @@ static h5ckpt_status read_single(struct hc_torch_tree *tree, struct hc_zip *zip,
     return status;
 }
 
-static h5ckpt_status read_checkpoint(const struct hc_probe *probe, h5ckpt_error **err)
+h5ckpt_status hc_read_torch(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct hc_torch_tree tree = {probe->file, .is_state_dict = probe->json != NULL};
     h5ckpt_status status =
@@ -92,14 +65,3 @@ static h5ckpt_status read_checkpoint(const struct hc_probe *probe, h5ckpt_error 
     free(tree.left_out.items);
     return status;
 }
-
-const struct hc_format hc_torch_format = {
-    .id = H5CKPT_FORMAT_TORCH,
-    .about = {"torch", "PyTorch", "legacy files, and those saved without CRC-32, have no checksums",
-              .suffixes = (const char *const[]){".pt", ".pth", ".pth.tar", ".bin.index.json", NULL}},
-    .folder_files = (const char *const[]){"pytorch_model.bin", NULL},
-    .recognise = recognise,
-    .recognise_zip = hc_torch_is_zip,
-    .recognise_json = recognise_index,
-    .read = read_checkpoint,
-};

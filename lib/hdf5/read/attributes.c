@@ -2,7 +2,6 @@
 
 #include "base/dtype.h"
 #include "base/float_mode.h"
-#include "foreign/container/json.h"
 #include "hdf5/read/element.h"
 #include "hdf5/types.h"
 
@@ -30,50 +29,51 @@ struct listing {
 };
 
 /* With the fewest digits that give the number back. JSON has no NaN or infinity, so those are strings. */
-static h5ckpt_status add_real(struct hc_text *text, double number, bool single, h5ckpt_error **err)
+static void add_real(struct hc_text *text, double number, bool single)
 {
     if (!isfinite(number)) {
         hc_text_printf(text, "\"%s\"", isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
-        return H5CKPT_OK;
+        return;
     }
-    int digits = single ? FLT_DIG : DBL_DIG;
-    for (char trial[32]; digits < DBL_DECIMAL_DIG; digits++) {
+    char trial[40];
+    for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(trial, sizeof trial, "%.*g", digits, number);
         if ((single ? strtof(trial, NULL) : strtod(trial, NULL)) == number)
             break;
     }
-    json_t *real = json_real(number);
-    h5ckpt_status status =
-        real ? hc_json_write(real, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits), text, err) : hc_nomem(err);
-    json_decref(real);
-    return status;
+    /* The decimal point is the host's locale's, and may have several bytes. */
+    const char *point = trial + strspn(trial, "-0123456789"),
+               *fraction = point + strcspn(point, "0123456789e");
+    const char *exponent = fraction + strcspn(fraction, "e");
+    hc_text_printf(text, "%.*s%s%.*s", (int)(point - trial), trial,
+                   !*point            ? ".0"
+                   : fraction > point ? "."
+                                      : "",
+                   (int)(exponent - fraction), fraction);
+    if (*exponent)
+        hc_text_printf(text, "e%ld", strtol(exponent + 1, NULL, 10));
 }
 
-static h5ckpt_status add_complex(struct hc_text *text, const char *item, bool single, h5ckpt_error **err)
+static void add_complex(struct hc_text *text, const char *item, bool single)
 {
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t part = 0; !status && part < 2; part++) {
+    for (size_t part = 0; part < 2; part++) {
         hc_text_add(text, part ? "," : "[", 1);
-        status =
-            add_real(text, single ? ((const float *)item)[part] : ((const double *)item)[part], single, err);
+        add_real(text, single ? ((const float *)item)[part] : ((const double *)item)[part], single);
     }
     hc_text_add(text, "]", 1);
-    return status;
 }
 
-static h5ckpt_status add_inexact(struct hc_text *text, h5ckpt_dtype dtype, const char *item,
-                                 h5ckpt_error **err)
+static void add_inexact(struct hc_text *text, h5ckpt_dtype dtype, const char *item)
 {
     struct hc_float_mode host;
     hc_float_mode_reset(&host);
-    h5ckpt_status status = hc_dtype_family(dtype) == HC_COMPLEX
-                               ? add_complex(text, item, dtype == H5CKPT_C64, err)
-                               : add_real(text, *(const double *)item, dtype != H5CKPT_F64, err);
+    if (hc_dtype_family(dtype) == HC_COMPLEX)
+        add_complex(text, item, dtype == H5CKPT_C64);
+    else
+        add_real(text, *(const double *)item, dtype != H5CKPT_F64);
     hc_float_mode_restore(&host);
-    return status;
 }
 
-/* Not by Jansson, which takes only UTF-8. */
 static void add_quoted(struct hc_text *text, const char *bytes, size_t length)
 {
     static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
@@ -118,9 +118,8 @@ static h5ckpt_status add_item(struct hc_container *h5, const struct value *value
     if (dtype == H5CKPT_STRING)
         return add_string(h5, value, item, text, err);
     if (hc_dtype_family(dtype) == HC_FLOAT || hc_dtype_family(dtype) == HC_COMPLEX)
-        return add_inexact(text, dtype, item, err);
-    /* Jansson's integers stop at 2^63. */
-    if (dtype == H5CKPT_BOOL)
+        add_inexact(text, dtype, item);
+    else if (dtype == H5CKPT_BOOL)
         hc_text_printf(text, "%s", *item ? "true" : "false");
     else if (hc_dtype_is_signed(dtype))
         hc_text_printf(text, "%" PRId64, *(const int64_t *)item);

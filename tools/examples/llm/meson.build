@@ -1,1 +1,3 @@
-llm_example = executable('llm', 'llm.c', 'model.c', dependencies: [h5ckpt_dep, jansson, libm])
+if 'safetensors' in formats
+  llm_example = executable('llm', 'llm.c', 'model.c', dependencies: [h5ckpt_dep, format_libraries['jansson'], libm])
+endif

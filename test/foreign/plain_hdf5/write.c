@@ -1,5 +1,5 @@
 /* Saving as plain HDF5. */
-#include "common.h"
+#include "../../hdf5/common.h"
 
 #define PLAIN(...) SAVE_OPTIONS(.format = H5CKPT_FORMAT_HDF5, __VA_ARGS__)
 

@@ -1,0 +1,1 @@
+suites += {'hdf5': suites['hdf5'] + files('write.c')}

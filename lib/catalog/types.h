@@ -42,7 +42,7 @@ struct hc_decoder {
     /* Optional. True if `verify` comes down to this, which a read of the whole piece can check as it goes. */
     bool (*expect_crc32)(const h5ckpt_file *file, const struct hc_piece *piece,
                          struct hc_expected_crc32 *crc);
-    /* Optional, for an entry's only piece. Sets *chunked to a twin of the entry whose pieces are chunks, if
+    /* Optional, for an entry's only piece. Sets *chunked to a copy of the entry whose pieces are chunks, if
      * it has one that suits reading in runs of `run_bytes`. Only on the calling thread. */
     h5ckpt_status (*list_chunks)(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
                                  const h5ckpt_entry **chunked, h5ckpt_error **err);

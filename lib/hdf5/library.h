@@ -10,7 +10,7 @@
 #include <H5FDdevelop.h>
 #endif
 
-/* The innermost message on libhdf5's error stack. The next call to libhdf5 clears that. */
+/* The innermost message on libhdf5's error stack. The next call to libhdf5 clears the stack. */
 struct hc_label hc_hdf5_cause(void);
 
 /* Closes an id of any kind, unless it is negative. */

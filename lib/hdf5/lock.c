@@ -25,8 +25,8 @@ static bool fork_guard_failed;
 
 /* A child that is forked while another thread has libhdf5's lock would hang, so a fork waits until we have no
  * caller. But the forking thread may have that lock itself, in a storage's callback or in one of libhdf5's,
- * and then the callers wait for the fork. libhdf5 does not tell who has its lock, so the second case shows
- * only in that no caller gets its turn for a while. */
+ * and then our callers wait for the forking thread. libhdf5 does not tell who has its lock, so the second
+ * case shows only in that no caller gets its turn for a while. */
 static void before_fork(void)
 {
     enum { PATIENCE_SECONDS = 1 };

@@ -23,7 +23,8 @@ struct hc_hdf5_thread {
     h5ckpt_error *error;
 };
 
-/* Threads that were given up, and still wait for libhdf5's lock. A new thread would wait as well. */
+/* Counts the threads that were given up, and still wait for libhdf5's lock. A new thread would wait as well.
+ */
 static atomic_int n_abandoned;
 
 /* Sets the state unless the other thread has set it first. Returns the state. */

@@ -1,4 +1,4 @@
-/* Damage that no edit explains, found without libhdf5. */
+/* Detects, without libhdf5, a main file that is damaged and cannot merely have been edited. */
 #ifndef HC_INDEX_DAMAGE_H
 #define HC_INDEX_DAMAGE_H
 

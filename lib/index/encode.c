@@ -84,7 +84,7 @@ static void put_tensor(struct hc_index *index, const h5ckpt_entry *entry, uint64
     }
 }
 
-/* Apart from those of the tensors. */
+/* The features that the nodes and parts need. put_tensor adds those of the tensors. */
 static uint64_t features_needed(const struct hc_catalog *catalog, const struct hc_part_row *parts,
                                 size_t n_parts)
 {

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first stays in the cache; the second spares requests to a distant store. */
+/* Reads from a disk are small enough for the processor's cache. Reads through callbacks are larger, to spare
+ * requests to a remote store. */
 enum { READ_AT_ONCE = 128 << 10, CALLED_FOR_AT_ONCE = 4 << 20 };
 
 static const char magic[8] = {'\x89', 'H', '5', 'C', 'K', 'P', 'T', '\n'};

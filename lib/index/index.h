@@ -29,7 +29,7 @@ enum hc_table {
     HC_TABLE_PIECES,
     HC_TABLE_DIMS,
     HC_TABLE_TEXT,
-    /* Those above depend on the structure alone; these change with every save. */
+    /* The tables above depend on the structure alone; those below change with every save. */
     HC_TABLE_PARTS,
     HC_TABLE_CHECKSUMS,
     HC_TABLE_SUMMARY,
@@ -109,10 +109,10 @@ static inline size_t hc_row_size(enum hc_table table)
  * counts must be known not to overflow: see hc_index_fits. */
 uint64_t hc_table_offset(const uint64_t *counts, enum hc_table table);
 bool hc_index_fits(const uint64_t *counts, uint64_t size);
-/* Points the rows into `bytes`, which is laid out that way. */
+/* Points the rows into `bytes`, in which the tables lie at those offsets. */
 void hc_index_attach(struct hc_index *index, char *bytes);
 
-/* The reverse, for the tables from `first` up to `end`, into zeroed bytes. */
+/* Copies the tables from `first` up to `end` to their offsets, counted from `first`, in zeroed bytes. */
 void hc_index_pack(const struct hc_index *index, enum hc_table first, enum hc_table end, char *bytes);
 
 /* Writes the structure's tables for a finished catalog whose pieces are placed, and the checksums of pieces

@@ -77,7 +77,8 @@ h5ckpt_status hc_part_open(h5ckpt_file *file, const struct hc_index *index, uint
 
 enum { MOST_NAMED_PARTS = 3 };
 
-/* Takes the failure of part `first`. If that part is missing, the main file may have been copied alone. */
+/* Takes over the error of part `first`. If that part is missing, the main file may have been copied alone, so
+ * the message lists the missing parts. */
 static h5ckpt_status explain_failure(const h5ckpt_file *file, const struct hc_index *index, uint32_t first,
                                      h5ckpt_error *failure, h5ckpt_error **err)
 {

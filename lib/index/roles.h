@@ -1,4 +1,4 @@
-/* The datasets that show a tensor, and what each piece holds of them. No libhdf5 here. */
+/* The HDF5 datasets of a tensor, and which box of each dataset a piece stores. No libhdf5 here. */
 #ifndef HC_INDEX_ROLES_H
 #define HC_INDEX_ROLES_H
 
@@ -12,7 +12,7 @@ struct hc_dataset_role {
     uint64_t shape[H5CKPT_MAX_RANK];
 };
 
-/* What one piece holds of it. */
+/* The box of such a dataset that one piece stores, and where its bytes lie. */
 struct hc_share {
     struct hc_box_buffer box;
     uint64_t address, size;

@@ -1,4 +1,4 @@
-/* Finding the index of a file whose header is ruined. */
+/* Finding the index of a file whose header is damaged or gone. */
 #ifndef HC_INDEX_SEARCH_H
 #define HC_INDEX_SEARCH_H
 

@@ -9,7 +9,7 @@ struct hc_tokens {
     uint64_t items[4];
     size_t count;
     bool is_incomplete; /* there may be others */
-    bool is_opaque;     /* it has no intact header and names no part, so it is foreign or ruined */
+    bool is_opaque;     /* it has no intact header and names no part, so it is foreign or badly damaged */
 };
 
 h5ckpt_status hc_read_tokens(int folder, const char *name, struct hc_tokens *tokens, h5ckpt_error **err);

@@ -1,4 +1,4 @@
-/* What the files of this folder give to the format's row, which is in reader.c. */
+/* The members of the format's struct hc_format that are defined outside reader.c. */
 #ifndef HC_NATIVE_FORMAT_H
 #define HC_NATIVE_FORMAT_H
 

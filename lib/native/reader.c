@@ -129,7 +129,7 @@ h5ckpt_status hc_read_sealed_together(const h5ckpt_team *team, h5ckpt_file *file
     enum hc_header_state state;
     bool suits = file && !hc_header_read(file, 0, &header, &state, NULL) && state == HC_HEADER_INTACT &&
                  header.kind == HC_MAIN_FILE && header.file_size == hc_stored_size(file, 0);
-    /* The header has the seal, so ranks that have one header have one index. */
+    /* The header contains the seal, so ranks with equal headers have equal indexes. */
     uint64_t extremes[] = {!suits, header.checksum, ~header.checksum};
     h5ckpt_status status = hc_team_maximum(team, extremes, HC_COUNT(extremes), err);
     *is_sealed = false;

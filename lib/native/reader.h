@@ -6,9 +6,9 @@
 
 /* The reader for H5CKPT_OPEN_SEALED_ONLY. */
 h5ckpt_status hc_read_sealed_only(h5ckpt_file *file, h5ckpt_error **err);
-/* The same, but the parts are only listed: see hc_part_open. */
+/* As hc_read_sealed_only, but the parts are only listed: see hc_part_open. */
 h5ckpt_status hc_read_sealed_index(h5ckpt_file *file, h5ckpt_error **err);
-/* The first of these for a team, of which only rank 0 reads the index. Collective, though not all ranks may
+/* hc_read_sealed_only for a team, of which only rank 0 reads the index. Collective, though not all ranks may
  * fail. `file` is NULL on a rank that has none. Unless all have the same sealed file, it sets *is_sealed to
  * false on all, and does nothing. */
 h5ckpt_status hc_read_sealed_together(const h5ckpt_team *team, h5ckpt_file *file, bool *is_sealed,
@@ -18,7 +18,7 @@ h5ckpt_status hc_read_sealed_together(const h5ckpt_team *team, h5ckpt_file *file
  * allocation, whatever the status. */
 h5ckpt_status hc_adopt_index(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err);
 
-/* Of a file whose seal holds. */
+/* The index of a file whose seal holds. */
 static inline const struct hc_index *hc_sealed_index(const h5ckpt_file *file)
 {
     return file->format_state;

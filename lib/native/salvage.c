@@ -31,7 +31,7 @@ static h5ckpt_status read_tables(const h5ckpt_file *file, const struct hc_header
     return status;
 }
 
-/* A part's size and header do not matter here, since the block checksums decide what is kept. One that is
+/* A part's size and header do not matter here, since the block checksums decide what is kept. A part that is
  * gone stays only listed, with a size of 0. */
 static h5ckpt_status open_remaining_parts(h5ckpt_file *file, const struct hc_index *index, h5ckpt_error **err)
 {

@@ -24,7 +24,7 @@ static h5ckpt_status check_padding(const h5ckpt_file *file, uint32_t number, uin
 {
     const char *path = hc_stored_name(file, number);
     unsigned char padding[2 * HC_ALIGNMENT];
-    /* What lies between the tensors there is another checkpoint's. */
+    /* In a linked part, the bytes between the tensors are another checkpoint's. */
     if (end >= start && hc_part_is_linked(hc_sealed_index(file), number))
         return H5CKPT_OK;
     if (end < start || end - start > sizeof padding)

@@ -102,7 +102,8 @@ static h5ckpt_status compare_sources(struct analysis *analysis, const struct des
     return status;
 }
 
-/* Sends what a destination would receive to a copy of the shared memory, or compares it with that copy. */
+/* Writes the values that a destination would receive to a copy of the shared memory, or compares it with that
+ * copy. */
 struct shadow {
     char *origin;
     bool comparing;

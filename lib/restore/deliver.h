@@ -1,4 +1,5 @@
-/* The passes of a read into the program's memory: a precheck where one is needed, then the real one. */
+/* The passes of a read into the program's memory: a precheck that stores nothing, where one is needed, and
+ * then the read itself. */
 #ifndef HC_RESTORE_DELIVER_H
 #define HC_RESTORE_DELIVER_H
 

@@ -4,7 +4,7 @@
 
 #include "restore/deliver.h"
 
-/* To read one tensor. */
+/* A request to read one tensor. */
 struct hc_request {
     h5ckpt_file *file;
     const h5ckpt_entry *saved;
@@ -17,7 +17,8 @@ static inline struct hc_box hc_whole_of(const h5ckpt_entry *saved)
     return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
 }
 
-/* Gives the values as `dtype`, which the saved type can be cast to. What was read unverified is kept apart.
+/* Gives the values as `dtype`, which the saved type can be cast to. Values that were read without
+ * verification are cached separately.
  */
 h5ckpt_status hc_tensor_cache_get(struct hc_request *request, h5ckpt_dtype dtype, const void **values,
                                   h5ckpt_error **err);

@@ -17,7 +17,7 @@ struct hc_selecting {
     holders;            /* the copies that stay for the metadata of a tensor that the item filter left out */
     bool names_are_new; /* none that the visit in hand gives its partner can be there already */
     struct hc_text path;
-    bool has_lost_an_edge; /* to the item filter */
+    bool has_lost_an_edge; /* the item filter has dropped an edge */
     h5ckpt_error **err;
 };
 

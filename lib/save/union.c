@@ -55,21 +55,21 @@ struct merge_input {
     struct hc_text scratch;
 };
 
-static struct hc_input_tensor *source_of(const struct merge_input *layer, const h5ckpt_entry *merged)
+static struct hc_input_tensor *source_of(const struct merge_input *input, const h5ckpt_entry *merged)
 {
-    return &layer->all->slots.items[merged->index].blend->sources[layer->number];
+    return &input->all->slots.items[merged->index].blend->sources[input->number];
 }
 
 /* Where an earlier input shares a node, this one may have a copy under each of its names. */
-static h5ckpt_status add_source(struct merge_input *layer, h5ckpt_entry *merged, const h5ckpt_entry *entry)
+static h5ckpt_status add_source(struct merge_input *input, h5ckpt_entry *merged, const h5ckpt_entry *entry)
 {
-    struct merged_tensor *destination = &layer->destinations[entry->index];
+    struct merged_tensor *destination = &input->destinations[entry->index];
     destination->has_others |= destination->entry && destination->entry != merged;
     destination->entry = merged;
-    struct hc_input_tensor *source = source_of(layer, merged);
+    struct hc_input_tensor *source = source_of(input, merged);
     if (source->entry)
-        return hc_blend_check_copy(merged, *source, entry, layer->all->err);
-    *source = (struct hc_input_tensor){layer->file, entry};
+        return hc_blend_check_copy(merged, *source, entry, input->all->err);
+    *source = (struct hc_input_tensor){input->file, entry};
     return H5CKPT_OK;
 }
 
@@ -89,60 +89,60 @@ static h5ckpt_status add_slot(struct uniting *all, h5ckpt_node *node, const h5ck
     return H5CKPT_OK;
 }
 
-static h5ckpt_status add_newcomer(struct merge_input *layer, struct newcomer newcomer)
+static h5ckpt_status add_newcomer(struct merge_input *input, struct newcomer newcomer)
 {
-    return HC_APPEND(&layer->newcomers, newcomer) ? H5CKPT_OK : hc_nomem(layer->all->err);
+    return HC_APPEND(&input->newcomers, newcomer) ? H5CKPT_OK : hc_nomem(input->all->err);
 }
 
 /* The partner of an earlier visit to the same node, or NULL. A shared node stays shared, unless each path to
  * it may stand for another tensor of an earlier input; then only a cycle does. */
-static h5ckpt_node *shared_partner(const struct merge_input *layer, const struct hc_visit *child)
+static h5ckpt_node *shared_partner(const struct merge_input *input, const struct hc_visit *child)
 {
-    const struct hc_visit *visits = layer->walk.visits.items;
-    uint32_t number = hc_walk_first_visit(&layer->walk, child->node);
-    if (number && (layer->meets_dotted_names || (layer->number && hc_is_variable(child->node)))) {
+    const struct hc_visit *visits = input->walk.visits.items;
+    uint32_t number = hc_walk_first_visit(&input->walk, child->node);
+    if (number && (input->meets_dotted_names || (input->number && hc_is_variable(child->node)))) {
         for (number = child->parent; number && visits[number].node != child->node;)
             number = visits[number].parent;
     }
     return number ? visits[number].partner : NULL;
 }
 
-static h5ckpt_status follow_edge(struct merge_input *layer, uint32_t number, struct hc_item edge)
+static h5ckpt_status follow_edge(struct merge_input *input, uint32_t number, struct hc_item edge)
 {
-    h5ckpt_error **err = layer->all->err;
-    h5ckpt_node *parent = layer->walk.visits.items[number].partner;
+    h5ckpt_error **err = input->all->err;
+    h5ckpt_node *parent = input->walk.visits.items[number].partner;
     struct hc_visit child = {edge.value, hc_find_child(parent, edge.name, SIZE_MAX), .parent = number};
-    if (!child.partner && layer->number) {
+    if (!child.partner && input->number) {
         struct hc_alike alike = {.wants_nodes = true};
         if (!hc_find_dotted(parent, edge.name, &alike))
             return hc_nomem(err);
         child.partner = (h5ckpt_node *)hc_only_alike(&alike);
     }
     /* A variable may turn out to be an earlier input's plain tensor, and must then leave no node. */
-    if (!child.partner && layer->number && hc_is_variable(child.node) && !child.node->children.count &&
+    if (!child.partner && input->number && hc_is_variable(child.node) && !child.node->children.count &&
         !child.node->metadata.count)
-        return add_newcomer(layer,
+        return add_newcomer(input,
                             (struct newcomer){parent, edge.name, child.node->entries.items->value, true});
     h5ckpt_status status = H5CKPT_OK;
     if (!child.partner)
-        status = (child.partner = shared_partner(layer, &child))
+        status = (child.partner = shared_partner(input, &child))
                      ? hc_node_link(parent, edge.name, child.partner, err)
                      : hc_node_child(parent, edge.name, &child.partner, err);
-    return status ? status : hc_walk_add(&layer->walk, &child, err);
+    return status ? status : hc_walk_add(&input->walk, &child, err);
 }
 
-static h5ckpt_status expand(struct merge_input *layer, uint32_t number)
+static h5ckpt_status expand(struct merge_input *input, uint32_t number)
 {
-    struct hc_visit visit = layer->walk.visits.items[number];
+    struct hc_visit visit = input->walk.visits.items[number];
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < visit.node->entries.count; i++) {
         const h5ckpt_entry *entry = visit.node->entries.items[i].value;
         h5ckpt_entry *merged = hc_find_entry(visit.partner, entry->name, i);
-        status = merged ? add_source(layer, merged, entry)
-                        : add_newcomer(layer, (struct newcomer){visit.partner, entry->name, entry});
+        status = merged ? add_source(input, merged, entry)
+                        : add_newcomer(input, (struct newcomer){visit.partner, entry->name, entry});
     }
     for (size_t i = 0; !status && i < visit.node->children.count; i++)
-        status = follow_edge(layer, number, visit.node->children.items[i]);
+        status = follow_edge(input, number, visit.node->children.items[i]);
     return status;
 }
 
@@ -160,10 +160,10 @@ static bool spell_dotted(const h5ckpt_node *node, const char *name, struct hc_te
 }
 
 /* Looks for the tensor under its dotted name and, if it is a variable's value, under the variable's. */
-static bool find_alike(struct merge_input *layer, const struct newcomer *newcomer, struct hc_alike *alike)
+static bool find_alike(struct merge_input *input, const struct newcomer *newcomer, struct hc_alike *alike)
 {
-    struct hc_text *dotted = &layer->scratch;
-    const h5ckpt_node *root = hc_catalog_root(layer->all->catalog);
+    struct hc_text *dotted = &input->scratch;
+    const h5ckpt_node *root = hc_catalog_root(input->all->catalog);
     bool fine = spell_dotted(newcomer->parent, newcomer->name, dotted);
     if (newcomer->needs_node)
         hc_text_printf(dotted, "." HC_VARIABLE_VALUE);
@@ -176,13 +176,13 @@ static bool find_alike(struct merge_input *layer, const struct newcomer *newcome
 }
 
 /* The exact spelling has won already, and none of this input's new tensors can be found yet. */
-static h5ckpt_status match_alike(struct merge_input *layer, struct newcomer *newcomer)
+static h5ckpt_status match_alike(struct merge_input *input, struct newcomer *newcomer)
 {
     struct hc_alike alike = {0};
-    if (!find_alike(layer, newcomer, &alike))
-        return hc_nomem(layer->all->err);
+    if (!find_alike(input, newcomer, &alike))
+        return hc_nomem(input->all->err);
     h5ckpt_entry *merged = (h5ckpt_entry *)hc_only_alike(&alike);
-    const h5ckpt_entry *rival = merged ? source_of(layer, merged)->entry : NULL;
+    const h5ckpt_entry *rival = merged ? source_of(input, merged)->entry : NULL;
     /* An input that has both p/q and p.q has two tensors. A rival of another name is a copy of a shared one.
      */
     struct hc_text own = {0}, other = {0};
@@ -193,46 +193,46 @@ static h5ckpt_status match_alike(struct merge_input *layer, struct newcomer *new
     hc_text_free(&own);
     hc_text_free(&other);
     if (!fine)
-        return hc_nomem(layer->all->err);
-    return newcomer->is_matched ? add_source(layer, merged, newcomer->entry) : H5CKPT_OK;
+        return hc_nomem(input->all->err);
+    return newcomer->is_matched ? add_source(input, merged, newcomer->entry) : H5CKPT_OK;
 }
 
-static h5ckpt_status place_newcomer(struct merge_input *layer, struct newcomer newcomer)
+static h5ckpt_status place_newcomer(struct merge_input *input, struct newcomer newcomer)
 {
     h5ckpt_node *node = newcomer.parent;
     h5ckpt_status status =
-        newcomer.needs_node ? hc_node_child(node, newcomer.name, &node, layer->all->err) : H5CKPT_OK;
+        newcomer.needs_node ? hc_node_child(node, newcomer.name, &node, input->all->err) : H5CKPT_OK;
     h5ckpt_entry *merged = status ? NULL : hc_find_entry(node, newcomer.entry->name, SIZE_MAX);
     if (!status && !merged)
-        status = add_slot(layer->all, node, newcomer.entry, &merged);
-    return status ? status : add_source(layer, merged, newcomer.entry);
+        status = add_slot(input->all, node, newcomer.entry, &merged);
+    return status ? status : add_source(input, merged, newcomer.entry);
 }
 
 /* With `problem.message` after the input's path. */
-static h5ckpt_status leave_out(struct merge_input *layer, struct hc_problem problem)
+static h5ckpt_status leave_out(struct merge_input *input, struct hc_problem problem)
 {
-    char *message = hc_format("%s: %s", layer->file->path, problem.message);
-    problem.message = message ? hc_arena_string(hc_catalog_arena(layer->all->catalog), message) : NULL;
+    char *message = hc_format("%s: %s", input->file->path, problem.message);
+    problem.message = message ? hc_arena_string(hc_catalog_arena(input->all->catalog), message) : NULL;
     free(message);
-    return problem.message && HC_APPEND(&layer->all->left_out, problem) ? H5CKPT_OK
-                                                                        : hc_nomem(layer->all->err);
+    return problem.message && HC_APPEND(&input->all->left_out, problem) ? H5CKPT_OK
+                                                                        : hc_nomem(input->all->err);
 }
 
 /* An input's text replaces an earlier input's, but not another of its own. */
-static h5ckpt_status put_text(struct merge_input *layer, const h5ckpt_node *saved, h5ckpt_node *node,
+static h5ckpt_status put_text(struct merge_input *input, const h5ckpt_node *saved, h5ckpt_node *node,
                               const char *name, const char *text)
 {
     if (!strcmp(name, HC_OUTLINE))
-        return hc_merge_outline(node, text, layer->all->err);
-    struct hc_text *key = &layer->scratch;
+        return hc_merge_outline(node, text, input->all->err);
+    struct hc_text *key = &input->scratch;
     hc_text_clear(key);
     hc_text_printf(key, "%" PRIu32 " %s", node->id, name);
     if (key->failed)
-        return hc_nomem(layer->all->err);
-    if (!hc_map_find(&layer->texts, key->data, key->length, NULL))
-        return hc_map_add(&layer->texts, key->data, key->length, 0)
-                   ? hc_put_metadata(node, name, text, layer->all->err)
-                   : hc_nomem(layer->all->err);
+        return hc_nomem(input->all->err);
+    if (!hc_map_find(&input->texts, key->data, key->length, NULL))
+        return hc_map_add(&input->texts, key->data, key->length, 0)
+                   ? hc_put_metadata(node, name, text, input->all->err)
+                   : hc_nomem(input->all->err);
     if (!strcmp(h5ckpt_metadata(node, name), text) || hc_is_python_hint(name))
         return H5CKPT_OK;
     hc_text_clear(key);
@@ -240,79 +240,79 @@ static h5ckpt_status put_text(struct merge_input *layer, const h5ckpt_node *save
                    "the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
                    "input has as the same one",
                    name, hc_node_label(saved).text);
-    return key->failed ? hc_nomem(layer->all->err)
-                       : leave_out(layer, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, key->data, node});
+    return key->failed ? hc_nomem(input->all->err)
+                       : leave_out(input, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, key->data, node});
 }
 
 /* A tensor's metadata goes where the tensor went. */
-static h5ckpt_status lay_text(struct merge_input *layer, struct hc_visit visit, struct hc_item item)
+static h5ckpt_status lay_text(struct merge_input *input, struct hc_visit visit, struct hc_item item)
 {
     const h5ckpt_entry *tensor = hc_tensor_of_metadata(visit.node, item.name);
-    if (!tensor || layer->destinations[tensor->index].has_others)
-        return put_text(layer, visit.node, visit.partner, item.name, item.value);
-    const h5ckpt_entry *merged = layer->destinations[tensor->index].entry;
+    if (!tensor || input->destinations[tensor->index].has_others)
+        return put_text(input, visit.node, visit.partner, item.name, item.value);
+    const h5ckpt_entry *merged = input->destinations[tensor->index].entry;
     char *name = hc_format("%s%s", merged->name, item.name + strlen(tensor->name));
     h5ckpt_status status =
-        name ? put_text(layer, visit.node, merged->node, name, item.value) : hc_nomem(layer->all->err);
+        name ? put_text(input, visit.node, merged->node, name, item.value) : hc_nomem(input->all->err);
     free(name);
     return status;
 }
 
 /* What went to several places is a loss whichever of them is selected. */
-static h5ckpt_status carry_left_out(struct merge_input *layer, const struct hc_problem *saved)
+static h5ckpt_status carry_left_out(struct merge_input *input, const struct hc_problem *saved)
 {
     struct hc_problem problem = {saved->status, saved->message};
-    uint32_t visit = saved->node && !saved->entry ? hc_walk_first_visit(&layer->walk, saved->node) : 0;
-    if (visit && !layer->walk.visits.items[visit].next)
-        problem.node = layer->walk.visits.items[visit].partner;
-    if (saved->entry && !layer->destinations[saved->entry->index].has_others) {
-        problem.entry = layer->destinations[saved->entry->index].entry;
+    uint32_t visit = saved->node && !saved->entry ? hc_walk_first_visit(&input->walk, saved->node) : 0;
+    if (visit && !input->walk.visits.items[visit].next)
+        problem.node = input->walk.visits.items[visit].partner;
+    if (saved->entry && !input->destinations[saved->entry->index].has_others) {
+        problem.entry = input->destinations[saved->entry->index].entry;
         problem.node = problem.entry->node;
     }
-    return leave_out(layer, problem);
+    return leave_out(input, problem);
 }
 
-static h5ckpt_status lay_tensors(struct merge_input *layer)
+static h5ckpt_status lay_tensors(struct merge_input *input)
 {
-    struct hc_visit root = {hc_catalog_root(&layer->file->catalog), hc_catalog_root(layer->all->catalog)};
-    h5ckpt_status status = hc_walk_begin(&layer->walk, &root, layer->all->err);
-    for (uint32_t number = 1; !status && number < layer->walk.visits.count; number++)
-        status = expand(layer, number);
-    for (size_t i = 0; !status && layer->number && i < layer->newcomers.count; i++)
-        status = match_alike(layer, &layer->newcomers.items[i]);
-    for (size_t i = 0; !status && i < layer->newcomers.count; i++)
-        status = layer->newcomers.items[i].is_matched ? H5CKPT_OK
-                                                      : place_newcomer(layer, layer->newcomers.items[i]);
+    struct hc_visit root = {hc_catalog_root(&input->file->catalog), hc_catalog_root(input->all->catalog)};
+    h5ckpt_status status = hc_walk_begin(&input->walk, &root, input->all->err);
+    for (uint32_t number = 1; !status && number < input->walk.visits.count; number++)
+        status = expand(input, number);
+    for (size_t i = 0; !status && input->number && i < input->newcomers.count; i++)
+        status = match_alike(input, &input->newcomers.items[i]);
+    for (size_t i = 0; !status && i < input->newcomers.count; i++)
+        status = input->newcomers.items[i].is_matched ? H5CKPT_OK
+                                                      : place_newcomer(input, input->newcomers.items[i]);
     return status;
 }
 
 static h5ckpt_status lay_input(struct uniting *all, size_t number)
 {
     const h5ckpt_file *file = all->inputs->files[number];
-    struct merge_input layer = {all, number, file, all->catalog->store.most_dots > 0};
-    layer.destinations = hc_array(file->catalog.entries.count, sizeof *layer.destinations);
+    struct merge_input input = {all, number, file, all->catalog->store.most_dots > 0};
+    input.destinations = hc_array(file->catalog.entries.count, sizeof *input.destinations);
     h5ckpt_status status =
-        layer.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
+        input.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
     if (!status)
-        status = lay_tensors(&layer);
+        status = lay_tensors(&input);
     for (size_t i = 0; !status && i < file->catalog.entries.count; i++) {
-        if (file->catalog.entries.items[i]->dtype == H5CKPT_STRING && layer.destinations[i].entry)
-            status = hc_unmark_bytes(layer.destinations[i].entry, all->err);
+        if (file->catalog.entries.items[i]->dtype == H5CKPT_STRING && input.destinations[i].entry)
+            status = hc_unmark_bytes(input.destinations[i].entry, all->err);
     }
-    for (uint32_t at = 1; !status && at < layer.walk.visits.count; at++) {
-        struct hc_visit visit = layer.walk.visits.items[at];
+    for (uint32_t at = 1; !status && at < input.walk.visits.count; at++) {
+        struct hc_visit visit = input.walk.visits.items[at];
         for (size_t i = 0; !status && i < visit.node->metadata.count; i++)
-            status = lay_text(&layer, visit, visit.node->metadata.items[i]);
+            status = lay_text(&input, visit, visit.node->metadata.items[i]);
     }
     for (const struct hc_problem *problem = file->left_out; !status && problem && problem->status; problem++)
-        status = carry_left_out(&layer, problem);
+        status = carry_left_out(&input, problem);
     if (status)
         hc_error_prefix(all->err, "%s", file->path);
-    hc_walk_free(&layer.walk);
-    free(layer.newcomers.items);
-    free(layer.destinations);
-    hc_map_free(&layer.texts);
-    hc_text_free(&layer.scratch);
+    hc_walk_free(&input.walk);
+    free(input.newcomers.items);
+    free(input.destinations);
+    hc_map_free(&input.texts);
+    hc_text_free(&input.scratch);
     return status;
 }
 

@@ -142,7 +142,7 @@ static bool expect_crc32(const h5ckpt_file *file, const struct hc_piece *piece, 
 
 static const struct hc_decoder plain = {NULL, verify_piece, false, expect_crc32};
 static const struct hc_decoder converted = {read_piece, verify_piece, false, expect_crc32};
-/* Threads that took turns with different members would each displace the other's from memory. */
+/* Threads that took turns with different members would each evict the other's member from the cache. */
 static const struct hc_decoder through_memory = {read_piece, verify_piece, true, expect_crc32};
 
 h5ckpt_status hc_array_place(h5ckpt_entry *entry, const struct hc_stored_array *array, h5ckpt_error **err)

@@ -18,31 +18,32 @@ struct hc_member {
 h5ckpt_status hc_member_at(const h5ckpt_file *file, struct hc_range range, struct hc_member *member,
                            h5ckpt_error **err);
 struct hc_member hc_whole_file(const h5ckpt_file *file, uint32_t number);
-/* The caller has checked the bounds. It has no CRC. */
+/* The caller has checked the bounds. The result has no CRC. */
 struct hc_member hc_member_within(const struct hc_member *outer, uint64_t offset, uint64_t size);
 
 /* H5CKPT_ERR_FORMAT past the member's end. */
 h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *member, uint64_t offset,
                              void *buffer, size_t size, h5ckpt_error **err);
-/* The same from offset 0, inflating no more than that. */
+/* As hc_member_read from offset 0, but inflates only `size` bytes. */
 h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_member *member, void *buffer,
                                    size_t size, h5ckpt_error **err);
 /* H5CKPT_ERR_FORMAT if anything but a little padding follows `end`, where the one `thing` that it should hold
  * ends. */
 h5ckpt_status hc_member_check_end(const h5ckpt_file *file, const struct hc_member *member, uint64_t end,
                                   const char *thing, h5ckpt_error **err);
-/* Calls `use` with all of its bytes, of which that takes `taken`. They lie in the file's cache, whose lock is
- * held meanwhile. */
+/* Calls `use` with all of the member's bytes; `taken` is how many it will copy. The bytes lie in the file's
+ * cache, whose lock is held meanwhile. */
 typedef h5ckpt_status (*hc_use_bytes)(void *context, const char *bytes, h5ckpt_error **err);
 h5ckpt_status hc_member_use(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
                             hc_use_bytes use, void *context, h5ckpt_error **err);
-/* Has a stored member read from a copy in memory from now on. *bytes, which may be NULL, is for free(). */
+/* Copies an uncompressed member into memory, from which it is then read. *bytes, which may be NULL, is for
+ * free(). */
 h5ckpt_status hc_member_hold(const h5ckpt_file *file, struct hc_member *member, char **bytes,
                              h5ckpt_error **err);
 
 /* Checks the CRC, if there is one. Later reads give the bytes that were checked, or fail. */
 h5ckpt_status hc_member_verify(const h5ckpt_file *file, struct hc_member *member, h5ckpt_error **err);
-/* Due before the first `size` bytes are parsed, if the CRC is checked only later. */
+/* Call this before the first `size` bytes are parsed, if the CRC is checked only later. */
 h5ckpt_status hc_member_guard(const h5ckpt_file *file, const struct hc_member *member, uint64_t size,
                               h5ckpt_error **err);
 

@@ -10,7 +10,7 @@
 
 enum { BUFFER_BYTES = 16 << 10, MAX_LINE_BYTES = 4096 };
 
-/* A failure is sticky: after one, reads give zeros, and `spare` stands in for every value. */
+/* After a failure, reads give zeros, and every new or popped value is `spare`. */
 struct machine {
     struct hc_pickles *pickles;
     const h5ckpt_file *file;
@@ -81,7 +81,7 @@ static void *allocate(struct machine *m, uint64_t count, size_t item_size)
 
 static void push(struct machine *m, struct hc_py *value)
 {
-    /* A recalled value costs no memory but this. */
+    /* Checks the budget before the stack grows, since a recalled value allocates nothing else. */
     if (m->stack.count == m->stack.capacity)
         allocate(m, 1, 1);
     check_memory(m, HC_APPEND(&m->stack, value));
@@ -156,7 +156,7 @@ static void collect(struct machine *m, enum hc_py_kind kind, size_t first)
     push(m, container);
 }
 
-/* Moves them into the container, of this kind or an object, that lies below them. */
+/* Moves the values from `first` on into the container, of this kind or an object, that lies below them. */
 static void extend(struct machine *m, enum hc_py_kind kind, size_t first)
 {
     size_t end = m->stack.count;

@@ -29,7 +29,7 @@ struct hc_py {
     bool has_nul : 1;     /* in its text */
     bool is_frozen : 1;   /* a set that is a frozenset */
     bool is_recalled : 1; /* the pickle mentions it more than once */
-    bool is_open : 1;     /* for whoever walks it */
+    bool is_open : 1;     /* scratch, for the code that walks the values */
     union {
         int64_t integer; /* or bool */
         double real;
@@ -54,7 +54,7 @@ struct hc_py *hc_py_argument(const struct hc_py *object, size_t position);
 /* The value under a str key, in a dict or an object that has been given items. */
 struct hc_py *hc_py_get(const struct hc_py *dict, const char *key);
 struct hc_py *hc_py_attribute(const struct hc_py *object, const char *name);
-/* Of a str without a NUL. */
+/* The text of a str without a NUL. */
 const char *hc_py_string(const struct hc_py *value);
 /* A global's name, and that of the global that made an object; "" for anything else. */
 const char *hc_py_name(const struct hc_py *global);
@@ -63,7 +63,7 @@ const char *hc_py_maker(const struct hc_py *object);
 bool hc_py_count(const struct hc_py *value, uint64_t *count);
 /* The sequence itself, or the tuple of a torch.Size. */
 struct hc_py *hc_py_sequence(struct hc_py *value);
-/* That, or the items of a set, in the order in which they were saved. */
+/* As hc_py_sequence, or the items of a set, in the order in which they were saved. */
 struct hc_py *hc_py_collection(struct hc_py *value);
 /* A sequence of counts, at most H5CKPT_MAX_RANK. */
 bool hc_py_shape(struct hc_py *value, size_t *rank, uint64_t *shape);

@@ -13,8 +13,8 @@ struct hc_shard {
     struct hc_map *found;
 };
 
-/* Opens each shard in turn for `read`, which claims the tensors that it finds. One that the index expects and
- * nobody claims is H5CKPT_ERR_FORMAT. */
+/* Opens each shard in turn for `read`, which claims the tensors that it finds. A tensor that the index
+ * expects and no shard claims is H5CKPT_ERR_FORMAT. */
 typedef h5ckpt_status (*hc_read_shard)(void *context, struct hc_shard *shard, h5ckpt_error **err);
 h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, hc_read_shard read, void *context,
                                  h5ckpt_error **err);

@@ -30,7 +30,8 @@ static bool has_magic(const char *bytes, const char *magic)
     return !memcmp(bytes, magic, MAGIC_BYTES);
 }
 
-/* The tail's first bytes are only for the zip64 records, unless they are the archive's first too. */
+/* Searches `tail`, which lies at `start`, backwards for the end record. Unless the tail is the whole archive,
+ * the search leaves room for the zip64 records before it. */
 static struct directory find_end(const char *tail, size_t size, uint64_t start)
 {
     enum { ZIP64_BYTES = END64_BYTES + LOCATOR_BYTES };

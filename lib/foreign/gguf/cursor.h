@@ -4,7 +4,7 @@
 
 #include "foreign/container/member.h"
 
-/* A failure is sticky: after one, numbers are 0 and names are empty. */
+/* After a failure, numbers are 0 and names are empty. */
 struct hc_gguf_cursor {
     h5ckpt_file *file;
     struct hc_member *whole; /* which lasts as long as the catalog */

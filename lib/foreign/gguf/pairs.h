@@ -4,7 +4,7 @@
 
 #include "foreign/gguf/cursor.h"
 
-/* The values that the reader itself goes by. One that is absent stays as it was. */
+/* The values that the reader itself needs. A field whose key is absent stays as it was. */
 struct hc_gguf_settings {
     uint64_t alignment, split_number, n_splits, n_tensors_in_all;
 };

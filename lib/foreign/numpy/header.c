@@ -20,7 +20,7 @@ static bool accept(const char **text, const char *token)
     return is_next;
 }
 
-/* Keeps what fits. */
+/* Copies as much of the string as fits into `out`. */
 static bool accept_string(const char **text, char *out, size_t capacity)
 {
     if (!accept(text, "'") && !accept(text, "\""))

@@ -96,7 +96,7 @@ static h5ckpt_status strip_strings(h5ckpt_entry *entry, unsigned char *bytes, ui
     return kept ? hc_values_place(entry, (h5ckpt_bytes){kept, size}, err) : hc_nomem(err);
 }
 
-/* They are read as an array of characters with one more axis. */
+/* Strings are read as an array of characters with one more axis. */
 static h5ckpt_status place_strings(const h5ckpt_file *file, h5ckpt_entry *entry,
                                    const struct hc_numpy_array *array, h5ckpt_error **err)
 {

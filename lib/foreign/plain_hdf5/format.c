@@ -1,4 +1,4 @@
-/* The row of HDF5 files that have no header of ours. */
+/* The format of HDF5 files that have no header of ours. */
 #include "registry/format.h"
 
 #include "foreign/plain_hdf5/writer.h"

@@ -1,4 +1,4 @@
-/* What writer.c gives to the format's row. */
+/* The writer of plain HDF5, for format.c. */
 #ifndef HC_FOREIGN_PLAIN_HDF5_WRITER_H
 #define HC_FOREIGN_PLAIN_HDF5_WRITER_H
 

@@ -106,7 +106,7 @@ static h5ckpt_status check_tensor(const struct hc_flat_tensor *tensor, h5ckpt_er
     return status;
 }
 
-/* A tensor cannot be cut, so one past the limit gets a shard to itself. */
+/* A tensor cannot be cut, so a tensor larger than the limit gets a shard to itself. */
 static h5ckpt_status assign_shards(struct safetensors_layout *layout, uint64_t limit, h5ckpt_error **err)
 {
     uint64_t filled = 0;

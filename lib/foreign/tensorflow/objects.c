@@ -46,7 +46,8 @@ static h5ckpt_status add_children(struct hc_tf_bundle *bundle, h5ckpt_node *node
     return status;
 }
 
-/* A legacy saveable's name is raw, and any other escaped; so one that cannot be escaped text stays. */
+/* A legacy saveable's name is raw, and any other name is escaped. So a name that is not valid as escaped text
+ * is left as it is. */
 static char *unescape_attribute(char *name)
 {
     for (const char *at = name; at && (at = strpbrk(at, "./")); at += 2) {
@@ -123,7 +124,7 @@ static h5ckpt_status add_attributes(struct builder *builder, h5ckpt_node *node, 
     return status;
 }
 
-/* Of equal prefixes, the lowest node's comes last, and so wins. */
+/* Among equal prefixes, the claim of the node with the lowest id comes last, and so wins. */
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;

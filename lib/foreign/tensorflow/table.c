@@ -101,7 +101,7 @@ static h5ckpt_status unwrap(char **block, struct block_handle *handle, h5ckpt_er
     return status;
 }
 
-/* A list of restart points follows them. */
+/* Finds the block's rows, which a list of restart points follows. */
 static h5ckpt_status find_rows(const char *block, struct block_handle handle, h5ckpt_bytes *rows,
                                h5ckpt_error **err)
 {

@@ -7,7 +7,7 @@
 
 /* Makes the state that the file's chunks share. */
 h5ckpt_status hc_chunks_begin(h5ckpt_file *file, h5ckpt_error **err);
-/* The piece has its box. */
+/* The piece's box must be set. */
 h5ckpt_status hc_chunk_place(const h5ckpt_entry *entry, struct hc_piece *piece, struct hc_range range,
                              h5ckpt_error **err);
 

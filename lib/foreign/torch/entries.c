@@ -118,7 +118,7 @@ h5ckpt_status hc_torch_add_tensor(struct hc_torch_tree *tree, struct hc_torch_ar
     return place_or_tie(archive, entry, &array, err);
 }
 
-/* A name with no room for the suffix goes without. */
+/* A tensor whose name has no room for the suffix is not marked. */
 static h5ckpt_status mark_bytes(const h5ckpt_entry *entry, h5ckpt_error **err)
 {
     char *name = hc_format("%s" HC_BYTES_SUFFIX, entry->name);

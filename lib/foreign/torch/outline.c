@@ -260,7 +260,8 @@ static void describe_items(struct writing *work, bool are_literals)
     add(text, n_described ? "}" : "");
 }
 
-/* NULL for one that an outline cannot name. Protocol 2 has Python 2's names for two of them. */
+/* NULL for a defaultdict's factory that an outline cannot name. Protocol 2 has Python 2's names for two of
+ * them. */
 static const char *factory_of(const struct hc_py *defaultdict)
 {
     static const char *const names[][2] = {{"list"}, {"dict"},  {"set"},         {"tuple"},

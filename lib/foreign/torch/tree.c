@@ -61,8 +61,8 @@ static h5ckpt_status add_unreadable(struct walk *walk, const char *what, const c
                                 walk->err);
 }
 
-/* For an object whose contents are listed. Its own key would shadow theirs, and a filter could not remove the
- * one without the others. */
+/* For an object whose contents are listed. The object's own key would be a prefix of its contents' keys, so a
+ * filter could not remove the object alone. */
 static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const char *what, const char *maker)
 {
     struct frame here = walk->here;

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Holds a reference. */
+/* The caller closes the type. */
 static hid_t type_of(struct hc_builder *builder, const struct hc_dataset_role *role)
 {
     const h5ckpt_entry *entry = role->entry;
@@ -17,7 +17,7 @@ static hid_t type_of(struct hc_builder *builder, const struct hc_dataset_role *r
     return type;
 }
 
-/* Of a run of the entry's pieces, which is one unless they are chunks. */
+/* Creates a dataset over `count` pieces: one piece, or several chunks. */
 static hid_t build_stored(struct hc_builder *builder, hid_t parent, const char *name,
                           const struct hc_dataset_role *role, const struct hc_share *share,
                           const struct hc_piece *pieces, size_t count)

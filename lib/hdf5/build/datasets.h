@@ -5,10 +5,11 @@
 #include "hdf5/build/objects.h"
 #include "transfer/write.h"
 
-/* In the main file: contiguous over its one piece there, or virtual over its pieces in parts. */
+/* The tensor's dataset in the main file: contiguous over its one piece there, or virtual over its pieces in
+ * parts. */
 void hc_build_tensor(struct hc_builder *builder, hid_t parent, const char *name, const h5ckpt_entry *entry,
                      const struct hc_part_row *parts);
-/* In a part. */
+/* The piece's dataset in its part. */
 void hc_build_piece(struct hc_builder *builder, struct hc_placed placed);
 
 #endif

@@ -64,7 +64,7 @@ static uint64_t bytes_of(const struct hc_image *image)
     return sizeof *image + image->capacity + image->blanks.capacity * sizeof *image->blanks.items;
 }
 
-/* Two threads may both make it, rather than one wait for a lock that a fork could leave held. */
+/* Two threads may both make the image, rather than one wait for a lock that a fork could leave held. */
 static h5ckpt_status find_or_make(struct hc_images *images, size_t number, uint64_t start,
                                   void (*populate)(struct hc_builder *builder, void *context), void *context,
                                   const struct hc_image **found, h5ckpt_error **err)

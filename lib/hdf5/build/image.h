@@ -1,5 +1,5 @@
 /* The bytes that libhdf5 contributes to a file. It lays them out in memory and never touches a disk, so a
- * full disk is an errno of ours and not a half-closed file of its. No libhdf5 type here. */
+ * full disk gives us an errno, and does not leave libhdf5 with a half-closed file. No libhdf5 type here. */
 #ifndef HC_HDF5_BUILD_IMAGE_H
 #define HC_HDF5_BUILD_IMAGE_H
 
@@ -14,9 +14,9 @@ struct hc_images *hc_images_new(size_t count);
 struct hc_images *hc_images_retain(struct hc_images *images);
 /* Accepts NULL. */
 void hc_images_release(struct hc_images *images);
-/* NULL if it is not made yet. */
+/* NULL if that image is not made yet. */
 const struct hc_image *hc_images_at(struct hc_images *images, size_t number);
-/* About the memory of those that are made. */
+/* Roughly the bytes of memory that the finished images take. */
 uint64_t hc_images_bytes(struct hc_images *images);
 
 /* Each gives the image from `images`, making it if need be. The index lies at `data_end`. */

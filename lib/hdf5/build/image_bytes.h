@@ -14,7 +14,7 @@ struct hc_blank {
 struct hc_image {
     char superblock[HC_DATA_START - HC_HEADER_BYTES];
     char *metadata;      /* for free() */
-    size_t capacity;     /* of that */
+    size_t capacity;     /* of `metadata` */
     uint64_t start, end; /* where the metadata lies in the file; `end` is the file's size */
     bool has_no_header;  /* the superblock begins the file */
     HC_VECTOR(struct hc_blank) blanks;

@@ -7,8 +7,8 @@ struct cache {
     struct hc_keyed_images entries[HC_IMAGE_CACHE_ENTRIES]; /* the latest first */
 };
 
-/* A thread that finds the cache in use goes without, since the user may never let go: it may be a thread that
- * a fork left behind, or one whose signal handler is calling exit(). */
+/* A thread that finds the cache in use skips it and does not wait. The flag may never be cleared: its owner
+ * may be a thread that a fork left behind, or a thread whose signal handler is calling exit(). */
 static atomic_flag is_in_use = ATOMIC_FLAG_INIT;
 static struct cache cache;
 
@@ -50,7 +50,7 @@ void hc_image_cache_add(struct hc_keyed_images keyed)
     release_all(&dropped);
 }
 
-/* It runs at exit and at a dlclose() too. A save that is still under way has references of its own. */
+/* This also runs at exit and at a dlclose(). A save that is still under way has references of its own. */
 __attribute__((destructor)) void hc_image_cache_clear(void)
 {
     if (atomic_flag_test_and_set(&is_in_use))

@@ -15,7 +15,7 @@ struct hc_keyed_images {
 
 /* A new reference, or NULL. */
 struct hc_images *hc_image_cache_find(XXH128_hash_t key);
-/* For images that are all made. Those that were added longest ago give way. */
+/* For images that are all made. A full cache drops its oldest entries. */
 void hc_image_cache_add(struct hc_keyed_images keyed);
 void hc_image_cache_clear(void);
 

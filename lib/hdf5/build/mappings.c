@@ -13,7 +13,7 @@ enum { BLANK_FRAME_BYTES = 1 + 8 + 1 + 2 + 2 * 16 + CHECKSUM_BYTES };
 #define BLANK_NAME "blank-"
 static const char blank_start[] = "\0\1\0\0\0\0\0\0\0" BLANK_NAME;
 
-/* It only counts what goes past its capacity. */
+/* Bytes past the capacity are counted, but not stored. */
 struct block {
     char *bytes;
     size_t size, capacity;
@@ -117,7 +117,8 @@ h5ckpt_status hc_blank_add(struct hc_image *image, const struct hc_dataset_role 
     return H5CKPT_OK;
 }
 
-/* Its checksum must be where its size says, which no text of the user's can mimic: that has no NUL. */
+/* The blank that begins at `bytes`, or NULL. A user's text cannot pass for a blank, which contains NULs and
+ * ends with its checksum. */
 static struct hc_blank *blank_at(const struct hc_image *image, const char *bytes, size_t left)
 {
     char digits[24] = "";

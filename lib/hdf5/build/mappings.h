@@ -14,14 +14,14 @@
  * "/", which stands for the real ones. */
 h5ckpt_status hc_blank_add(struct hc_image *image, const struct hc_dataset_role *role,
                            const struct hc_part_row *parts, struct hc_text *file_name, h5ckpt_error **err);
-/* Once libhdf5 has finished the image. */
+/* Finds the offset of each blank, once libhdf5 has finished the image. */
 h5ckpt_status hc_blanks_find(struct hc_image *image, h5ckpt_error **err);
-/* `metadata` is a copy of the image's. The catalog has its structure, and the parts' names take as many
- * bytes. */
+/* Writes the real mappings into `metadata`, a copy of the image's. The catalog must have the structure, and
+ * the parts' names the lengths, that the image was made for. */
 h5ckpt_status hc_blanks_fill(const struct hc_image *image, const struct hc_catalog *catalog,
                              const struct hc_part_row *parts, char *metadata, h5ckpt_error **err);
 
-/* What a part's name takes in a mapping. */
+/* The bytes that a part's name takes in a mapping. */
 size_t hc_mapped_name_size(const char *name);
 
 #endif

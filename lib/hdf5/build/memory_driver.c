@@ -7,7 +7,7 @@
 
 enum { DRIVER_VALUE = 0x4849, CACHE_BYTES = 128 << 10 };
 
-/* libhdf5 may open a file, close it and open it again, so the state lives outside. */
+/* libhdf5 may open a file, close it and open it again, so the lasting state is in struct hc_memory_file. */
 struct driver_file {
     H5FD_t public;
     struct hc_memory_file *file;
@@ -43,7 +43,7 @@ static herr_t close_handle(H5FD_t *handle)
     return 0;
 }
 
-/* No feature: with no aggregator, every allocation comes to us. */
+/* The driver claims no feature, so libhdf5 aggregates nothing and passes every allocation to us. */
 static herr_t query(const H5FD_t *handle, unsigned long *features)
 {
     (void)handle;
@@ -96,7 +96,7 @@ static bool reserve(struct hc_memory_file *file, uint64_t size)
     return true;
 }
 
-/* NULL for what is not libhdf5's to touch, or if memory ran out. */
+/* NULL for an address outside the superblock and the metadata, or if memory ran out. */
 static char *locate(struct hc_memory_file *file, haddr_t address, size_t size)
 {
     struct hc_image *image = file->image;

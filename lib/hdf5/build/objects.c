@@ -79,8 +79,9 @@ void hc_build_text_attribute(struct hc_builder *builder, hid_t object, const cha
     hc_build_close(builder, type);
 }
 
-/* `h5repack -f` gives a contiguous dataset chunks of its own shape, and fails if that is empty. One that is
- * chunked already passes. A chunk may not exceed the maximum shape, so the empty axes can grow to 1. */
+/* `h5repack -f` gives a contiguous dataset chunks of its own shape, and fails if that is empty. It accepts an
+ * empty dataset that is chunked already. A chunk may not exceed the maximum shape, so the empty axes can grow
+ * to 1. */
 static hid_t build_empty_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type,
                                  hid_t space)
 {
@@ -163,7 +164,7 @@ hid_t hc_build_chunked(struct hc_builder *builder, hid_t parent, const char *nam
     return dataset;
 }
 
-/* Without times the same structure gives the same bytes. */
+/* Timestamps are off, so that the same structure gives the same bytes. */
 static void make_property_lists(struct hc_builder *builder)
 {
     hid_t group = builder->group_creation = H5Pcreate(H5P_GROUP_CREATE);

@@ -10,7 +10,7 @@
 struct hc_builder {
     struct hc_memory_file file;
     hid_t group_creation, dataset_creation, scalar;
-    void *unread; /* stands for the bytes of each chunk */
+    void *unread; /* a dummy buffer for H5Dwrite_chunk, whose write the driver drops */
     hid_t types[HC_LAST_DTYPE + 1];
     h5ckpt_status status;
     h5ckpt_error **err;
@@ -37,7 +37,7 @@ void hc_build_text_attribute(struct hc_builder *builder, hid_t object, const cha
 /* A contiguous dataset whose `size` bytes we write at `address`; if there are none, a chunked one. */
 hid_t hc_build_dataset(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
                        uint64_t address, uint64_t size);
-/* A compressed dataset whose chunks we have written. Its origin is that of the first. */
+/* A compressed dataset whose chunks we have written. The dataset begins where the first chunk does. */
 hid_t hc_build_chunked(struct hc_builder *builder, hid_t parent, const char *name, hid_t type, hid_t space,
                        const struct hc_piece *chunks, size_t count);
 

@@ -149,7 +149,7 @@ static const char *spell(struct hc_builder *builder, struct hc_text *text, const
     return hc_built_text(builder, text);
 }
 
-/* Of variable length, as h5py writes str and bytes. libhdf5 puts them among the metadata. */
+/* Writes strings of variable length, as h5py does for str and bytes. libhdf5 puts them among the metadata. */
 static void build_strings(struct hc_builder *builder, const char *path, const h5ckpt_entry *entry,
                           struct hc_plain_strings strings)
 {

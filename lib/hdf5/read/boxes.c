@@ -18,7 +18,7 @@ struct box_read {
     char *tile; /* where narrow chunks are put side by side within the processor's cache; else NULL */
 };
 
-/* Elements in C order. With the box {0}, one element that stands for all. */
+/* Elements in C order. With the box {0}, `items` is one element that is repeated. */
 struct array {
     struct hc_box box;
     char *items;
@@ -97,7 +97,7 @@ static h5ckpt_status put_fill(const struct hc_dataset *dataset, struct hc_box bo
                : H5CKPT_OK;
 }
 
-/* Sets *is_left if the chunk is sound or absent, but was not copied. */
+/* Sets *is_left if the chunk is sound or absent but was not copied, so that H5Dread must read it. */
 static h5ckpt_status read_chunk(struct box_read *reading, struct hc_box chunk, struct array out,
                                 bool *is_left, h5ckpt_error **err)
 {

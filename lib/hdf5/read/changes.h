@@ -8,7 +8,7 @@
 bool hc_entries_agree(const h5ckpt_entry *entry, const h5ckpt_entry *saved);
 
 /* Appends a clause for each of the first differences. `originals` gives, by the index of each of the
- * catalog's entries, the entry of `saved` that it stands for, or NULL. */
+ * catalog's entries, the entry of `saved` that it was saved as, or NULL. */
 void hc_changes_list(const struct hc_catalog *catalog, const struct hc_catalog *saved,
                      const h5ckpt_entry *const *originals, struct hc_text *text);
 

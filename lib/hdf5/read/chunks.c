@@ -55,7 +55,7 @@ h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dat
 }
 
 /* Before 1.14, the calls that tell a chunk's address go through all chunks each time. So libhdf5 is asked to
- * read it, and our driver notes the place instead. */
+ * read the chunk, and our driver notes the address instead of reading. */
 static h5ckpt_status try_to_locate(struct hc_container *h5, const struct hc_dataset *dataset,
                                    const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
 {
@@ -81,8 +81,8 @@ static h5ckpt_status try_to_locate(struct hc_container *h5, const struct hc_data
     return result < 0 && (size || h5->read_status) ? hc_container_fail(h5, "its place", err) : H5CKPT_OK;
 }
 
-/* A chunk that was never written has a size but no address while libhdf5 has it in its cache. The attempt
- * that fails on this also evicts it. */
+/* A chunk that was never written has a size but no address while libhdf5 has it in its cache. The first
+ * attempt then fails and evicts the chunk, so a second attempt succeeds. */
 h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
                               const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err)
 {
@@ -93,7 +93,7 @@ h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *
     return again ? try_to_locate(h5, dataset, corner, stored, err) : status;
 }
 
-/* Sets *suits if our threads can inflate it. */
+/* Locates the chunk, and sets *suits if our threads can inflate it. */
 static h5ckpt_status place(struct hc_container *h5, const struct hc_dataset *dataset, struct hc_piece *piece,
                            bool *suits, h5ckpt_error **err)
 {

@@ -70,7 +70,7 @@ void hc_container_init(struct hc_container *h5, const h5ckpt_file *file);
 /* Addresses count from the superblock, as HDF5's do. */
 h5ckpt_status hc_container_read(struct hc_container *h5, uint64_t address, void *out, size_t size,
                                 h5ckpt_error **err);
-/* The same into new memory, which is for free() whatever this returns. */
+/* As hc_container_read, into new memory, which is for free() whatever this returns. */
 h5ckpt_status hc_container_load(struct hc_container *h5, uint64_t address, uint64_t size, char **bytes,
                                 h5ckpt_error **err);
 /* Copies a range that has been read, so that libhdf5's own read of it, or of its end, cannot fail. */
@@ -94,7 +94,8 @@ h5ckpt_status hc_container_spend(struct hc_container *h5, enum hc_budget budget,
 
 void hc_container_explain(struct hc_container *h5, const char *what, h5ckpt_error **err);
 
-/* Reports that libhdf5 could not read `what`. It must come before the next call to libhdf5. */
+/* Reports that libhdf5 could not read `what`. Call it before the next call to libhdf5, which clears the error
+ * stack. */
 static inline h5ckpt_status hc_container_fail(struct hc_container *h5, const char *what, h5ckpt_error **err)
 {
     h5ckpt_status status = h5->read_status;

@@ -5,7 +5,7 @@
 #include "hdf5/read/element.h"
 #include "hdf5/read/object.h"
 
-/* What is decoded of a dataset at first, unless one chunk or element is larger. */
+/* The bytes of a dataset that are decoded at first, unless one chunk or element is larger. */
 enum { HC_SLAB_BYTES = 16 << 20 };
 
 struct hc_dataset {
@@ -21,7 +21,7 @@ struct hc_dataset {
     uint64_t chunk_bytes;
     bool is_plain;               /* its elements lie in one place, as they are */
     uint64_t offset;             /* of that place in the file */
-    H5Z_filter_t missing_filter; /* one that would need a plugin, or 0 */
+    H5Z_filter_t missing_filter; /* a filter that would need a plugin, or 0 */
 };
 
 /* Takes over the object; close the dataset also after a failure. A virtual dataset that could grow is
@@ -32,7 +32,7 @@ h5ckpt_status hc_dataset_open(struct hc_container *h5, uint64_t address, bool al
                               struct hc_dataset *dataset, h5ckpt_error **err);
 void hc_dataset_close(struct hc_dataset *dataset);
 
-/* H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT if its storage must not be given to H5Dread. */
+/* H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT if the dataset must not be given to H5Dread. */
 h5ckpt_status hc_dataset_check_readable(const struct hc_container *h5, const struct hc_dataset *dataset,
                                         h5ckpt_error **err);
 

@@ -1,4 +1,4 @@
-/* What an HDF5 type is to us, and how its elements are read. */
+/* The dtype that an HDF5 type maps to, and how its elements are read. */
 #ifndef HC_HDF5_READ_ELEMENT_H
 #define HC_HDF5_READ_ELEMENT_H
 
@@ -22,18 +22,19 @@ struct hc_element {
 
 /* The dtype is H5CKPT_DTYPE_NONE for a type that has no name here. */
 struct hc_element hc_element_of(const struct hc_container *h5, hid_t type);
-/* For such a type: "a compound type". */
+/* Describes a type without a dtype, as "a compound type". */
 const char *hc_element_kind(const struct hc_element *element);
-/* Gives anonymous bytes the dtype that a `dtype` attribute names, if it is one that is stored that way. */
+/* Gives an opaque or u8 element the dtype that a `dtype` attribute names, if that dtype is stored that way.
+ */
 bool hc_element_rename(struct hc_element *element, const char *dtype_name);
 
 /* The memory type to read a `stored` type in, until hc_element_end_read. Negative on failure. */
 hid_t hc_element_begin_read(const struct hc_container *h5, const struct hc_element *element, hid_t stored);
 void hc_element_end_read(const struct hc_element *element, hid_t memory_type);
-/* Makes elements that were read that way little-endian. */
+/* Makes elements that were read in that memory type little-endian. */
 void hc_element_swap(const struct hc_element *element, char *items, size_t count);
 
-/* Of a string element, without its padding. */
+/* The length of a string element, without its padding. */
 uint64_t hc_string_length(const struct hc_element *element, const char *item);
 /* Reads a range that lies within the string. */
 h5ckpt_status hc_string_read(struct hc_container *h5, const struct hc_element *element, const char *item,

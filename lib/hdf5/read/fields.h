@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Being wrong is sticky: later fields are empty or 0, so `is_wrong` is checked once. */
+/* Once `is_wrong` is set, later fields are empty or 0, so `is_wrong` is checked once. */
 struct hc_fields {
     const char *next;
     uint64_t left;

@@ -70,7 +70,7 @@ static uint64_t most_bytes(const struct hc_dataset *dataset)
     return dataset->chunk_bytes + dataset->chunk_bytes / 4 + 4096;
 }
 
-/* Of big-endian words. A sum that is not 0 stays so. */
+/* Sums big-endian words. As in libhdf5, a sum that is not 0 is never reduced to 0. */
 static uint32_t fletcher32(const uint8_t *bytes, size_t size)
 {
     enum { BYTES_PER_FOLD = 1 << 16, MODULUS = 65535 };
@@ -166,7 +166,8 @@ static bool szip_suits(const struct hc_filter *filter, const struct hc_dataset *
            hc_szip_is_complete(filter->parameters, codes, declared);
 }
 
-/* `stream` is the input of the last of the filters. Of the others, only the parameters can be checked. */
+/* `stream` is the input of the last of the filters. Of the other filters, only the parameters can be checked.
+ */
 static h5ckpt_status check_for_libhdf5(const struct hc_dataset *dataset,
                                        const struct hc_filter *const *applied, const uint64_t *sizes,
                                        size_t count, h5ckpt_bytes stream, h5ckpt_error **err)
@@ -182,7 +183,7 @@ static h5ckpt_status check_for_libhdf5(const struct hc_dataset *dataset,
     return H5CKPT_OK;
 }
 
-/* With all bits to keep, these two filters leave a chunk as it is. */
+/* The scale-offset and N-bit filters leave a chunk as it is if they are to keep all bits. */
 static bool is_idle(const struct hc_filter *filter)
 {
     const unsigned *values = filter->parameters;
@@ -204,7 +205,7 @@ h5ckpt_status hc_filters_undo(struct hc_filters *filters, struct hc_stored_chunk
     /* libhdf5 reads just the part that is asked for of an unfiltered chunk that is larger than its cache. */
     enum { LARGEST_PLAIN_READ = 1 << 20 };
     const struct hc_filter *applied[H5Z_MAX_NFILTERS];
-    uint64_t sizes[H5Z_MAX_NFILTERS + 1] = {filters->dataset->chunk_bytes}; /* before each of those */
+    uint64_t sizes[H5Z_MAX_NFILTERS + 1] = {filters->dataset->chunk_bytes}; /* before each filter */
     size_t count = 0;
     for (size_t i = 0; i < filters->count; i++) {
         if (stored.skipped_filters >> i & 1 || is_idle(&filters->items[i]))

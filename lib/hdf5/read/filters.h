@@ -27,7 +27,7 @@ h5ckpt_status hc_filters_read(struct hc_container *h5, const struct hc_dataset *
                               struct hc_filters *filters, h5ckpt_error **err);
 void hc_filters_free(struct hc_filters *filters);
 
-/* Points *items at the chunk's elements until the next call, or at NULL if the chunk is for H5Dread. */
+/* Points *items at the chunk's elements until the next call, or at NULL if H5Dread must decode the chunk. */
 h5ckpt_status hc_filters_undo(struct hc_filters *filters, struct hc_stored_chunk stored, const char **items,
                               h5ckpt_error **err);
 

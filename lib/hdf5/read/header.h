@@ -42,25 +42,26 @@ struct hc_object_header {
     HC_VECTOR(struct hc_message) messages; /* in libhdf5's order */
 };
 
-/* Refuses what libhdf5 would, since 1.10 leaks a header that it rejects and complains of that as the program
- * exits. Leaves the later blocks with hc_container_keep. Free the header also after a failure. */
+/* Refuses a header that libhdf5 would refuse, since 1.10 leaks a header that it rejects and complains of that
+ * as the program exits. Passes the later blocks to hc_container_keep. Free the header also after a failure.
+ */
 h5ckpt_status hc_object_header_load(struct hc_container *h5, uint64_t address,
                                     struct hc_object_header *header, h5ckpt_error **err);
 void hc_object_header_free(struct hc_object_header *header);
 
-/* The first of that type, which is the one that libhdf5 heeds; or NULL. */
+/* The first message of that type, or NULL. libhdf5 too uses the first. */
 const struct hc_message *hc_message_find(const struct hc_object_header *header, enum hc_message_type type);
 
 /* Turns a message into padding. libhdf5 sees that after hc_object_header_substitute; the file is unchanged.
  */
 void hc_message_hide(struct hc_object_header *header, const struct hc_message *message);
-/* Likewise zeroes a field of its body. */
+/* Likewise zeroes a field of a message's body. */
 void hc_message_blank(struct hc_object_header *header, const struct hc_message *message,
                       struct hc_fields field);
 h5ckpt_status hc_object_header_substitute(struct hc_container *h5, struct hc_object_header *header,
                                           h5ckpt_error **err);
 
-/* For bytes that end with their checksum. */
+/* Checks a structure whose last four bytes are its checksum. */
 h5ckpt_status hc_structure_check_sum(const char *bytes, size_t size, const char *what, h5ckpt_error **err);
 
 #endif

@@ -48,7 +48,8 @@ static h5ckpt_status list_objects(struct hc_container *h5, uint64_t collection, 
     return H5CKPT_OK;
 }
 
-/* Appends a row whose `size` counts the collection's objects, then those by index. */
+/* Appends a row whose `size` counts the collection's objects, then the objects in the order of their indexes.
+ */
 static h5ckpt_status load_collection(struct hc_container *h5, uint64_t collection, size_t *position,
                                      h5ckpt_error **err)
 {
@@ -129,7 +130,8 @@ h5ckpt_status hc_heap_read_string(struct hc_container *h5, const char *reference
     return status ? status : hc_container_read(h5, object.address + offset, out, size, err);
 }
 
-/* A conversion that leaves the bytes alone. It accepts only our own type, so the host's are not affected. */
+/* A conversion that leaves the bytes alone. It accepts only our own type, so the host's conversions are not
+ * affected. */
 static herr_t keep_references(hid_t from, hid_t to, H5T_cdata_t *state, size_t count, size_t stride,
                               size_t background_stride, void *buffer, void *background, hid_t transfer)
 {

@@ -12,7 +12,7 @@ h5ckpt_status hc_heap_find(struct hc_container *h5, const char *id, struct hc_he
 /* A stored variable-length string is a reference: a u32 length, then an id. */
 size_t hc_heap_reference_size(const struct hc_container *h5);
 uint64_t hc_heap_string_length(const char *reference);
-/* Whether libhdf5 can be left to read it. */
+/* Checks that libhdf5 can safely read the string. */
 h5ckpt_status hc_heap_check_string(struct hc_container *h5, const char *reference, h5ckpt_error **err);
 /* Reads a range that lies within the string. */
 h5ckpt_status hc_heap_read_string(struct hc_container *h5, const char *reference, uint64_t offset, void *out,

@@ -15,7 +15,7 @@ typedef H5L_info_t link_info;
 
 enum { MOST_SOFT_LINKS = 16 }; /* in one look-up, as in libhdf5 */
 enum { STEPS_PER_LOOKUP = 32, WIDE_GROUP = 1000 };
-/* What the catalog and the walk keep for a link, apart from its name. */
+/* The bytes that the catalog and the walk keep for a link, apart from its name. */
 enum { BYTES_PER_LINK = 256 };
 
 struct link_listing {
@@ -112,7 +112,7 @@ static h5ckpt_status refuse_outside(H5L_type_t type, h5ckpt_error **err)
 }
 
 /* A path that is being followed. */
-struct trail {
+struct lookup {
     struct hc_container *h5;
     bool allow_virtual;
     uint64_t address;
@@ -121,7 +121,7 @@ struct trail {
 };
 
 /* Puts the soft link's target before the rest of the path. */
-static h5ckpt_status splice(struct trail *trail, hid_t group, const char *name, size_t size,
+static h5ckpt_status splice(struct lookup *lookup, hid_t group, const char *name, size_t size,
                             h5ckpt_error **err)
 {
     char *target = hc_array(size + 1, 1);
@@ -129,33 +129,33 @@ static h5ckpt_status splice(struct trail *trail, hid_t group, const char *name, 
         return hc_nomem(err);
     h5ckpt_status status = H5CKPT_OK;
     if (H5Lget_val(group, name, target, size, H5P_DEFAULT) < 0)
-        status = hc_container_fail(trail->h5, "a soft link", err);
+        status = hc_container_fail(lookup->h5, "a soft link", err);
     if (!status && target[0] == '/')
-        trail->address = trail->h5->root;
-    char *path = status ? NULL : hc_format("%s/%s", target, trail->rest);
+        lookup->address = lookup->h5->root;
+    char *path = status ? NULL : hc_format("%s/%s", target, lookup->rest);
     free(target);
     if (!path)
         return status ? status : hc_nomem(err);
-    free(trail->path);
-    trail->path = trail->rest = path;
-    return hc_container_spend(trail->h5, HC_BUDGET_STEPS, strlen(path) / 16, 1, err);
+    free(lookup->path);
+    lookup->path = lookup->rest = path;
+    return hc_container_spend(lookup->h5, HC_BUDGET_STEPS, strlen(path) / 16, 1, err);
 }
 
-static h5ckpt_status step(struct trail *trail, const char *name, h5ckpt_error **err)
+static h5ckpt_status step(struct lookup *lookup, const char *name, h5ckpt_error **err)
 {
     struct hc_object group;
     link_info info = {.type = H5L_TYPE_ERROR};
-    h5ckpt_status status = hc_object_open(trail->h5, trail->address, trail->allow_virtual, &group, err);
+    h5ckpt_status status = hc_object_open(lookup->h5, lookup->address, lookup->allow_virtual, &group, err);
     if (!status)
-        status = hc_container_spend(trail->h5, HC_BUDGET_STEPS, STEPS_PER_LOOKUP, 1, err);
+        status = hc_container_spend(lookup->h5, HC_BUDGET_STEPS, STEPS_PER_LOOKUP, 1, err);
     if (!status && group.kind == H5I_GROUP)
-        status = look_up(trail->h5, group.id, name, &info, err);
-    if (!status && info.type == H5L_TYPE_SOFT && trail->soft_links++ < MOST_SOFT_LINKS)
-        status = splice(trail, group.id, name, info.u.val_size, err);
+        status = look_up(lookup->h5, group.id, name, &info, err);
+    if (!status && info.type == H5L_TYPE_SOFT && lookup->soft_links++ < MOST_SOFT_LINKS)
+        status = splice(lookup, group.id, name, info.u.val_size, err);
     else if (!status && info.type >= H5L_TYPE_UD_MIN)
         status = refuse_outside(info.type, err);
     else if (!status)
-        trail->address = address_of(trail->h5, &info);
+        lookup->address = address_of(lookup->h5, &info);
     hc_hdf5_release(group.id);
     return status;
 }
@@ -168,19 +168,19 @@ h5ckpt_status hc_link_resolve(struct hc_container *h5, uint64_t group, const str
         return H5CKPT_OK;
     if (link->type != H5L_TYPE_SOFT)
         return refuse_outside(link->type, err);
-    struct trail trail = {h5, allow_virtual, group, hc_format("%s", link->name)};
-    if (!trail.path)
+    struct lookup lookup = {h5, allow_virtual, group, hc_format("%s", link->name)};
+    if (!lookup.path)
         return hc_nomem(err);
     h5ckpt_status status = H5CKPT_OK;
-    for (trail.rest = trail.path; !status && *trail.rest && trail.address != HC_NO_ADDRESS;) {
-        char *name = trail.rest;
-        trail.rest += strcspn(name, "/");
-        if (*trail.rest)
-            *trail.rest++ = '\0';
+    for (lookup.rest = lookup.path; !status && *lookup.rest && lookup.address != HC_NO_ADDRESS;) {
+        char *name = lookup.rest;
+        lookup.rest += strcspn(name, "/");
+        if (*lookup.rest)
+            *lookup.rest++ = '\0';
         if (*name && strcmp(name, ".") != 0)
-            status = step(&trail, name, err);
+            status = step(&lookup, name, err);
     }
-    free(trail.path);
-    *address = trail.address;
+    free(lookup.path);
+    *address = lookup.address;
     return status;
 }

@@ -24,12 +24,13 @@ h5ckpt_status hc_refuse_virtual(h5ckpt_error **err)
                    "a virtual dataset is refused, unless it shows a tensor in this checkpoint's own parts");
 }
 
-static h5ckpt_status verdict(struct hc_fields fields, const char *what, h5ckpt_error **err)
+static h5ckpt_status fail_if_wrong(struct hc_fields fields, const char *what, h5ckpt_error **err)
 {
     return fields.is_wrong ? hc_fail(err, H5CKPT_ERR_FORMAT, "its %s is damaged", what) : H5CKPT_OK;
 }
 
-/* Whether a shared message lies in the heap for those, which a file with an old superblock cannot have. */
+/* Whether a shared message lies in the heap of shared messages, which a file with an old superblock cannot
+ * have. */
 static bool is_in_shared_heap(const struct hc_container *h5, struct hc_fields fields)
 {
     enum { IN_HEAP = 1, HEAP_ID_BYTES = 8 };
@@ -46,7 +47,7 @@ static h5ckpt_status check_named_type(struct hc_container *h5, struct hc_fields 
     hc_take(&fields, version == 1 ? 6 + h5->length_size : 0);
     uint64_t address = hc_take_number(&fields, h5->address_size);
     if (fields.is_wrong)
-        return verdict(fields, "datatype", err);
+        return fail_if_wrong(fields, "datatype", err);
     struct hc_object_header header;
     h5ckpt_status status = hc_object_header_load(h5, address, &header, err);
     const struct hc_message *message = status ? NULL : hc_message_find(&header, HC_TYPE_MESSAGE);
@@ -103,7 +104,7 @@ static h5ckpt_status check_attribute(struct hc_container *h5, struct hc_fields f
     struct hc_fields type_fields = hc_take(&fields, hc_round_up(sizes[1], unit));
     struct hc_fields shape = hc_take(&fields, hc_round_up(sizes[2], unit));
     if (fields.is_wrong)
-        return verdict(fields, "description", err);
+        return fail_if_wrong(fields, "description", err);
     type_fields.left = sizes[1];
     shape.left = sizes[2];
     struct hc_stored_type type;
@@ -116,7 +117,7 @@ static h5ckpt_status check_attribute(struct hc_container *h5, struct hc_fields f
         uint64_t count = take_shape(h5, &shape, &(struct hc_outline){0});
         hc_fields_require(&shape, !type.size || count <= fields.left / type.size);
     }
-    return verdict(shape, "shape", err);
+    return fail_if_wrong(shape, "shape", err);
 }
 
 h5ckpt_status hc_attribute_message_check(struct hc_container *h5, h5ckpt_bytes message, h5ckpt_error **err)
@@ -158,7 +159,7 @@ static h5ckpt_status check_mappings(const struct message_check *check, struct hc
     struct hc_container *h5 = check->h5;
     struct hc_fields id = hc_take(&fields, h5->address_size + sizeof(uint32_t));
     if (id.is_wrong)
-        return verdict(id, "layout", err);
+        return fail_if_wrong(id, "layout", err);
     /* A dataset without mappings has no address for them. */
     if (!check->allow_virtual || hc_is_undefined(h5, hc_number_at(id.next, h5->address_size)))
         return hc_refuse_virtual(err);
@@ -190,7 +191,8 @@ static void take_old_chunk(const struct message_check *check, struct hc_fields *
     check->outline->chunk_tree = hc_is_undefined(check->h5, tree) ? 0 : tree;
 }
 
-/* The index that follows has checksums, and so has every header that libhdf5 writes this into. */
+/* A chunk index of the new format has checksums, and so has every header in which libhdf5 writes such a
+ * layout. */
 static void take_new_chunk(const struct message_check *check, struct hc_fields *fields)
 {
     hc_take(fields, 1);
@@ -228,11 +230,11 @@ static h5ckpt_status check_layout(const struct message_check *check, struct hc_f
         hc_take(&fields, 4 * n_axes);
         hc_take(&fields, hc_take_number(&fields, version < 3 ? 4 : 2));
     }
-    return verdict(fields, "layout", err);
+    return fail_if_wrong(fields, "layout", err);
 }
 
-/* A value in the global heap is hidden. H5Dget_create_plist would parse that heap to convert it, and H5Dread
- * of a chunk that was never written would try to add a copy there. */
+/* A fill value that lies in the global heap is hidden from libhdf5. H5Dget_create_plist would parse that heap
+ * to convert it, and H5Dread of a chunk that was never written would try to add a copy there. */
 static h5ckpt_status check_fill(struct message_check *check, const struct hc_message *message,
                                 h5ckpt_error **err)
 {
@@ -246,13 +248,13 @@ static h5ckpt_status check_fill(struct message_check *check, const struct hc_mes
     }
     int32_t size = has_value ? (int32_t)hc_take_number(&fields, 4) : 0;
     if (!size || (size == -1 && message->type == HC_FILL_MESSAGE && message->body.next[0] < 3))
-        return verdict(fields, "fill value", err);
+        return fail_if_wrong(fields, "fill value", err);
     hc_fields_require(&fields, !check->type.size || (uint32_t)size == check->type.size);
     struct hc_fields value = hc_take(&fields, (uint32_t)size);
     if (value.is_wrong || !check->type.uses_heap)
-        return verdict(fields, "fill value", err);
+        return fail_if_wrong(fields, "fill value", err);
     if (!check->type.is_heap_string) {
-        /* No such dataset's values are read. */
+        /* We never read the values of a dataset of this type. */
         hc_message_hide(&check->header, message);
         return H5CKPT_OK;
     }
@@ -276,7 +278,7 @@ static h5ckpt_status check_filters(struct hc_fields fields, h5ckpt_error **err)
                           flags <= H5Z_FLAG_DEFMASK && (!name_size || memchr(name.next, 0, name.left)));
         hc_take(&fields, 4 * hc_round_up(n_parameters, version == 1 ? 2 : 1));
     }
-    return verdict(fields, "list of filters", err);
+    return fail_if_wrong(fields, "list of filters", err);
 }
 
 /* If one of a group's links fails to decode, libhdf5 1.10 frees the rest of an uninitialised table. */
@@ -293,7 +295,7 @@ static h5ckpt_status check_link(const struct hc_container *h5, struct hc_fields 
     hc_fields_require(&fields, version == 1 && flags <= ALL_FLAGS && character_set <= H5T_CSET_UTF8 &&
                                    name_size &&
                                    (kind >= H5L_TYPE_UD_MIN || (kind <= H5L_TYPE_SOFT && value_size)));
-    return verdict(fields, "list of links", err);
+    return fail_if_wrong(fields, "list of links", err);
 }
 
 static h5ckpt_status check_message(struct message_check *check, const struct hc_message *message,
@@ -302,7 +304,7 @@ static h5ckpt_status check_message(struct message_check *check, const struct hc_
     struct hc_fields fields = message->body;
     if (message->is_shared && message->type != HC_TYPE_MESSAGE && message->type != HC_ATTRIBUTE_MESSAGE) {
         hc_fields_require(&fields, is_in_shared_heap(check->h5, fields));
-        return verdict(fields, "header", err);
+        return fail_if_wrong(fields, "header", err);
     }
     switch (message->type) {
     case HC_OLD_FILL_MESSAGE:
@@ -343,7 +345,7 @@ static h5ckpt_status check_shape_and_type(struct message_check *check, h5ckpt_er
         struct hc_fields fields = shape->body;
         take_shape(check->h5, &fields, check->outline);
         if (fields.is_wrong)
-            return verdict(fields, "shape", err);
+            return fail_if_wrong(fields, "shape", err);
     }
     return type ? check_type(check->h5, type->body, type->is_shared, &check->type, err) : H5CKPT_OK;
 }

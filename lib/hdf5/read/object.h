@@ -11,7 +11,7 @@ struct hc_object {
     struct hc_outline outline; /* also after a failure */
 };
 
-/* Checks its header first. */
+/* Checks the object's header before libhdf5 sees it. */
 h5ckpt_status hc_object_open(struct hc_container *h5, uint64_t address, bool allow_virtual,
                              struct hc_object *object, h5ckpt_error **err);
 

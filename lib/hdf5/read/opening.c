@@ -150,7 +150,8 @@ void hc_container_close(struct hc_container *h5)
 {
     if (h5->opened) {
         hc_hdf5_release(h5->id);
-        /* libhdf5 1.10 calls a driver after dropping its own reference to it, so ours must outlast the file.
+        /* libhdf5 1.10 calls a driver after dropping its own reference to it, so our reference must outlast
+         * the file.
          */
         if (h5->opened)
             h5->opened->h5 = NULL;

@@ -5,9 +5,9 @@
 
 #include "hdf5/read/container.h"
 
-/* Does nothing if it is open. */
+/* Does nothing if the container is open. */
 h5ckpt_status hc_container_open(struct hc_container *h5, h5ckpt_error **err);
-/* Due also after a failure. Calls libhdf5 only if it is open. */
+/* Call it also after a failure. It calls libhdf5 only if the container is open. */
 void hc_container_close(struct hc_container *h5);
 
 #endif

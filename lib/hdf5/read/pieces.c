@@ -26,7 +26,7 @@ struct contents {
     struct hc_string_sizes strings;
     uint64_t band_bytes; /* see hc_chunks_band_bytes */
     bool was_listed;
-    const h5ckpt_entry *chunked; /* the twin, if the listing gave one */
+    const h5ckpt_entry *chunked; /* a copy of the entry with its chunks as pieces, or NULL */
 };
 
 struct piece_read {
@@ -72,7 +72,7 @@ static h5ckpt_status read_string_bytes(struct hc_reader *reader, const struct co
                       size - in_table, err);
 }
 
-static h5ckpt_status serve(void *context, h5ckpt_error **err)
+static h5ckpt_status read_piece(void *context, h5ckpt_error **err)
 {
     const struct piece_read *request = context;
     const struct hc_piece *piece = request->piece;
@@ -103,7 +103,7 @@ static h5ckpt_status decode(const h5ckpt_file *file, const struct hc_piece *piec
     struct piece_read request = {file->format_state, piece, offset, buffer, size};
     struct hc_watch watch;
     hc_watch_begin(&watch);
-    h5ckpt_status status = hc_watch_end(&watch, hc_hdf5_call(serve, &request, err), err);
+    h5ckpt_status status = hc_watch_end(&watch, hc_hdf5_call(read_piece, &request, err), err);
     return hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status;
 }
 
@@ -112,22 +112,22 @@ struct piece_listing {
     const h5ckpt_entry *entry, *chunked;
 };
 
-static h5ckpt_status make_twin(struct hc_reader *reader, const h5ckpt_entry *entry,
-                               const struct hc_dataset *dataset, h5ckpt_error **err)
+static h5ckpt_status make_chunked_copy(struct hc_reader *reader, const h5ckpt_entry *entry,
+                                       const struct hc_dataset *dataset, h5ckpt_error **err)
 {
     struct contents *contents = entry->pieces->context;
-    h5ckpt_entry *twin = hc_arena_copy(&reader->chunks, entry, 1, sizeof *entry);
+    h5ckpt_entry *copy = hc_arena_copy(&reader->chunks, entry, 1, sizeof *entry);
     h5ckpt_status status =
-        twin ? hc_chunks_list(&reader->h5, dataset, &reader->chunks, twin, err) : hc_nomem(err);
-    if (status || !twin->n_pieces)
+        copy ? hc_chunks_list(&reader->h5, dataset, &reader->chunks, copy, err) : hc_nomem(err);
+    if (status || !copy->n_pieces)
         return status;
-    twin->tree = hc_box_tree_new(&reader->chunks, twin->rank, twin->pieces, twin->n_pieces);
-    contents->chunked = twin->tree ? twin : NULL;
-    return twin->tree ? H5CKPT_OK : hc_nomem(err);
+    copy->tree = hc_box_tree_new(&reader->chunks, copy->rank, copy->pieces, copy->n_pieces);
+    contents->chunked = copy->tree ? copy : NULL;
+    return copy->tree ? H5CKPT_OK : hc_nomem(err);
 }
 
 /* The contents change only here, inside hc_hdf5_call, so threads that share the file take turns. */
-static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
+static h5ckpt_status find_chunked_copy(void *context, h5ckpt_error **err)
 {
     struct piece_listing *listing = context;
     const h5ckpt_entry *entry = listing->entry;
@@ -143,7 +143,7 @@ static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
         if (!status && dataset.element.size == contents->data.element.size &&
             hc_chunks_band_bytes(&dataset) &&
             hc_shape_equal(dataset.rank, dataset.shape, entry->rank, entry->shape))
-            status = make_twin(listing->reader, hc_entry_origin(entry), &dataset, err);
+            status = make_chunked_copy(listing->reader, hc_entry_origin(entry), &dataset, err);
         hc_dataset_close(&dataset);
         contents->was_listed = !status;
     }
@@ -151,8 +151,8 @@ static h5ckpt_status find_twin(void *context, h5ckpt_error **err)
     return status;
 }
 
-/* Runs that are shorter than a band would inflate each chunk many times, where a slab keeps it. Checksums are
- * those of the piece as it is. */
+/* Runs that are shorter than a band would inflate each chunk many times, where a slab keeps it. A piece with
+ * checksums is not read by chunks either, since its checksums cover the whole piece. */
 static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
                                  const h5ckpt_entry **chunked, h5ckpt_error **err)
 {
@@ -163,7 +163,7 @@ static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *en
     h5ckpt_error *error = NULL;
     struct hc_watch watch;
     hc_watch_begin(&watch);
-    h5ckpt_status status = hc_hdf5_call(find_twin, &listing, &error);
+    h5ckpt_status status = hc_hdf5_call(find_chunked_copy, &listing, &error);
     if (listing.chunked)
         *chunked = listing.chunked;
     /* Reading the piece will meet the damage, if it matters. */

@@ -38,7 +38,7 @@ static int by_rank(const void *a, const void *b)
     return hc_order(((const struct ranked *)a)->rank, ((const struct ranked *)b)->rank);
 }
 
-/* Puts first what `saved_names` has, in its order. */
+/* Puts the names that `saved_names` has first, in the saved order. */
 static h5ckpt_status reorder(const h5ckpt_node *node, struct hc_names *names, const h5ckpt_node *saved,
                              const struct hc_names *saved_names, h5ckpt_error **err)
 {
@@ -55,7 +55,7 @@ static h5ckpt_status reorder(const h5ckpt_node *node, struct hc_names *names, co
                                     names->items[i]};
     }
     qsort(ranked, count, sizeof *ranked, by_rank);
-    /* A new list, since the old one's index knows the old positions. */
+    /* A new list, since the old list's hash index has the old positions. */
     *names = (struct hc_names){0};
     bool made = hc_names_reserve(&node->catalog->store, names, count);
     for (size_t i = 0; made && i < count; i++)

@@ -49,7 +49,7 @@ static h5ckpt_status read_table(struct hc_saved *saved, struct hc_container *h5,
 }
 
 /* A summary that is not the header's is damaged, or is another checkpoint's: after a copy over an older file
- * stopped half-way, that one's index still agrees with what is left of its values. */
+ * stopped half-way, the older file's index still agrees with what is left of its values. */
 static h5ckpt_status check_summary(const struct hc_summary_row *summary,
                                    const struct hc_summary_row *expected, h5ckpt_error **err)
 {
@@ -84,8 +84,8 @@ static h5ckpt_status read_index(struct hc_saved *saved, struct hc_container *h5,
     return status;
 }
 
-/* Another program's file may have a group of our index's name, but hardly one that shows these signs. One
- * that cannot be searched counts as ours. */
+/* Another program's file may have a group of our index's name, but hardly with our tables in it or a node_id
+ * on the root. A group that cannot be searched counts as ours. */
 static bool shows_our_index(struct hc_container *h5, struct hc_object group)
 {
     for (enum hc_table table = 0; group.kind == H5I_GROUP && table < HC_TABLE_COUNT; table++) {

@@ -16,8 +16,8 @@ struct hc_saved {
     struct hc_part_datasets part_datasets;
 };
 
-/* An index that is absent or damaged is no error; one of a later version is. The rows go in `file`'s arena.
- * `expected` is the summary in the file's header, or NULL if that is not intact. */
+/* An index that is absent or damaged is no error, but an index of a later version is. The rows go in `file`'s
+ * arena. `expected` is the summary in the file's header, or NULL if that is not intact. */
 h5ckpt_status hc_saved_read(struct hc_saved *saved, struct hc_container *h5, h5ckpt_file *file,
                             const struct hc_summary_row *expected, h5ckpt_error **err);
 void hc_saved_free(struct hc_saved *saved);

@@ -51,7 +51,7 @@ static h5ckpt_status read_tree(void *context, h5ckpt_error **err)
     if (!status)
         status = hc_hdf5_walk(scan->file, scan->reader, scan->broken_seal ? &scan->saved : NULL,
                               &scan->claims, err);
-    /* The first tensor that needs decoding opens it again; most files have none. */
+    /* The first tensor that needs decoding opens the container again; most files have no such tensor. */
     hc_container_close(h5);
     return status;
 }

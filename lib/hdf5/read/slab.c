@@ -91,7 +91,7 @@ static bool shows(const struct hc_slab *slab, const struct hc_values *values, co
     return slab->items && slab->address == values->address && slab->box == box;
 }
 
-/* The one that shows this box, or else the one that has been unused for longest. */
+/* The slab that holds this box, or else the slab that has been unused for longest. */
 static struct hc_slab *choose_slab(struct hc_reader *reader, const struct hc_values *values,
                                    const struct hc_box *box)
 {

@@ -1,5 +1,6 @@
-/* What libhdf5 is shown in place of a header that has a message which it must not decode. It decodes all of
- * an object's attributes to list or open any, so one that it cannot decode would take the others with it. */
+/* Edited copies of object headers, which the driver gives libhdf5 so as to hide messages that it must not
+ * decode. libhdf5 decodes all of an object's attributes to list or open any, so one bad attribute would make
+ * the others unreadable too. */
 #ifndef HC_HDF5_READ_SUBSTITUTES_H
 #define HC_HDF5_READ_SUBSTITUTES_H
 

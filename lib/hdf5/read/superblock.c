@@ -40,7 +40,8 @@ h5ckpt_status hc_superblock_read(struct hc_container *h5, h5ckpt_error **err)
     h5->length_size = bytes[old ? 14 : 10];
     if (version > 3 || !is_number_size(width) || !is_number_size(h5->length_size))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the HDF5 superblock is damaged, or of an unknown kind");
-    /* Four addresses: the base, the extension, the end, and the root; an old one has that last further on. */
+    /* Four addresses: the base, the extension, the end, and the root; an old superblock has the root further
+     * on. */
     const unsigned char *addresses = bytes + (old ? 24 + 4 * version : 12);
     uint64_t size = hc_number_at(addresses + 2 * width, width) - hc_number_at(addresses, width);
     uint64_t present = hc_stored_size(h5->file, 0) - h5->base;

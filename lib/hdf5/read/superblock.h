@@ -1,4 +1,4 @@
-/* A look at the superblock before libhdf5 has one: from 1.12 on, it searches the plugin folder when a file
+/* Checks the superblock before libhdf5 reads it: from 1.12 on, libhdf5 searches the plugin folder when a file
  * does not open. */
 #ifndef HC_HDF5_READ_SUPERBLOCK_H
 #define HC_HDF5_READ_SUPERBLOCK_H

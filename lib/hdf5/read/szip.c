@@ -38,7 +38,7 @@ static bool has_overrun(const struct bits *bits)
     return bits->position > 8 * (uint64_t)bits->stream.size;
 }
 
-/* Each is a run of zeros and a one. */
+/* A unary code is a run of zeros and a one. */
 static void skip_unary_codes(struct bits *bits, uint64_t count)
 {
     while (count && !has_overrun(bits)) {

@@ -28,7 +28,7 @@ struct parser {
     HC_VECTOR(struct member) members; /* of the compounds in `levels` */
 };
 
-/* Any size has 32 bits, so a product that needs more can stay just beyond them. */
+/* Any size has 32 bits, so a larger product is capped at 2^32. */
 static uint64_t times(uint64_t size, uint64_t count)
 {
     return hc_min(size * count, UINT64_C(1) << 32);
@@ -62,7 +62,7 @@ static void take_array_shape(struct hc_fields *fields, struct type_level *type)
     hc_take(fields, type->version < 3 ? 4 * rank : 0);
 }
 
-/* What comes before the first inner type, if there is one. */
+/* Reads the fields that come before the first inner type, or all fields if there is none. */
 static void take_properties(const struct hc_container *h5, struct hc_fields *fields, struct type_level *type)
 {
     switch (type->class) {

@@ -85,7 +85,7 @@ static h5ckpt_status note_left_out(struct group_walk *walk, const struct link_pl
 }
 
 /* Whether a failure to read a dataset or attributes leaves the rest of the file open. Damage to a file of
- * ours fails the open, after which its index can stand in for the tree. */
+ * ours fails the open, after which a salvage can read the file by its index. */
 static bool is_confined(const struct group_walk *walk, h5ckpt_status status)
 {
     return status == H5CKPT_ERR_UNSUPPORTED || (!walk->ours && hc_is_damage(status));
@@ -251,7 +251,7 @@ static h5ckpt_status remember(struct group_walk *walk, uint64_t address, struct 
     return kept ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* Gives what was left out from `first` on to its node or tensor. */
+/* Sets the node and tensor of the problems in `left_out`, from `first` on. */
 static void assign_left_out(struct group_walk *walk, size_t first, const h5ckpt_node *node,
                             const h5ckpt_entry *entry)
 {

@@ -1,5 +1,5 @@
 /* The earlier checkpoint that an incremental save shares with. It is as untrusted as any file, and whatever
- * is wrong with it only means that less is shared: these fail for lack of memory alone. */
+ * is wrong with it only means that less is shared: these calls fail only for lack of memory. */
 #ifndef HC_NATIVE_WRITE_BASE_H
 #define HC_NATIVE_WRITE_BASE_H
 
@@ -31,7 +31,7 @@ struct hc_saved_piece {
 
 /* Opens the index of the first of the save's possible bases that is sealed and has parts. */
 h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err);
-/* One that has grown by an edit does not count as open. */
+/* A part that an edit has made longer does not count as open. */
 h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err);
 /* Checks an open part's seal and these pieces of it, which are in the order of their addresses, unless this
  * process has done so before or has written them. */
@@ -39,7 +39,7 @@ h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_saved_p
                              uint64_t threads, bool *is_sound, h5ckpt_error **err);
 void hc_base_close(struct hc_base *base);
 
-/* Stands for a placed piece and its values. A part's are summed, for storage/trust.h. */
+/* A hash of a placed piece's address and values. Their sum identifies a part's content in storage/trust.h. */
 uint64_t hc_piece_digest(const struct hc_piece *piece);
 
 #endif

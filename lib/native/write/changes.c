@@ -39,7 +39,7 @@ static int by_first(const void *a, const void *b)
                     ((const struct hc_reusable_piece *)b)->first);
 }
 
-/* Only a malformed base has any. */
+/* Only a malformed base has pieces that overlap. */
 static void sort_and_drop_overlaps(hc_reusable_pieces *found, size_t start)
 {
     if (found->count - start < 2)
@@ -97,7 +97,7 @@ static h5ckpt_status list_candidates(const struct hc_catalog *selection, const s
 static h5ckpt_status drop_changed(struct hc_save *save, const struct hc_base *base,
                                   hc_reusable_pieces *candidates, h5ckpt_error **err)
 {
-    /* A save that does not ask for compression gives none. */
+    /* A save without H5CKPT_SAVE_COMPRESS shares no compressed piece. */
     size_t count = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         if (!candidates->items[i].saved.piece->chunk || save->flags & H5CKPT_SAVE_COMPRESS)

@@ -8,14 +8,14 @@
 struct hc_reusable_piece {
     const h5ckpt_entry *entry;
     const struct hc_piece *whole; /* the outlined piece */
-    uint64_t first;               /* the item of that at which it starts */
+    uint64_t first;               /* the item of `whole` at which the base's piece starts */
     struct hc_saved_piece saved;
 };
 
 /* In the order of the selection's entries, their pieces, and `first`. None overlap. */
 typedef HC_VECTOR(struct hc_reusable_piece) hc_reusable_pieces;
 
-/* Lists those whose values are as they were. */
+/* Lists the base's pieces whose values have not changed. */
 h5ckpt_status hc_find_unchanged(struct hc_save *save, const struct hc_base *base,
                                 hc_reusable_pieces *unchanged, h5ckpt_error **err);
 

@@ -26,7 +26,7 @@ struct chunking {
 };
 
 /* Chunks are runs of whole rows of one axis. They are as even as can be, since HDF5 pads the last to the size
- * of the others. Gives the items in one, and in a whole turn of that axis. */
+ * of the others. Returns the items in a chunk, and sets *turn to the items in all rows of that axis. */
 static uint64_t chunk_items(const h5ckpt_entry *entry, const uint64_t *extent, uint64_t *turn)
 {
     uint64_t most = HC_CHUNK_BYTES / h5ckpt_dtype_size(entry->dtype),

@@ -12,7 +12,7 @@ h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckp
     *draft = save->draft = hc_array(1, sizeof **draft);
     if (!*draft)
         return hc_nomem(err);
-    /* A save that requires finite values fails if it meets a NaN. */
+    /* A save that requires finite values fails at a NaN, and so need not record one. */
     if (save->stamp.has_step && !save->source.require_finite)
         save->source.found_nan = &(*draft)->found_nan;
     return H5CKPT_OK;

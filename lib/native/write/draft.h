@@ -10,13 +10,13 @@ struct hc_draft {
     struct hc_part_row *parts;         /* this rank's, the linked ones first */
     struct hc_index index;             /* if it depends on the values: once they are written */
     struct hc_images *main_image;      /* of a team's merged catalog */
-    struct hc_hdf5_thread *describing; /* which makes the images that are missing */
+    struct hc_hdf5_thread *describing; /* the thread that makes the missing images */
     bool may_start_threads;
-    _Atomic bool found_nan; /* on this rank; the save's source points here if it is to look */
+    _Atomic bool found_nan; /* on this rank; the save's source points here if it scans for NaNs */
     struct hc_ranks ranks;
 };
 
-/* An image that is asked for: a part's, or with an index the main file's. */
+/* A request for an image: a part's, or the main file's if `index` is set. */
 struct hc_image_order {
     const struct hc_save *save;
     size_t part;
@@ -25,12 +25,12 @@ struct hc_image_order {
     const struct hc_image *image;
 };
 
-/* Makes it, if the save has none yet. Due before any value is hashed. */
+/* Gives the save's draft, which the first call makes. Call it before any value is hashed. */
 h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
 /* Takes a draft, or NULL. */
 void hc_draft_free(void *own);
-/* As hc_draft_find, and gives it a row for each part, whose size comes with its image. The calls below need
- * that. */
+/* As hc_draft_find, and gives the draft a row for each part, without its size yet. The calls below need these
+ * rows. */
 h5ckpt_status hc_draft_name_parts(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
 /* The plan's index, with this save's parts and checksums. */
 struct hc_index hc_draft_index(const struct hc_save *save, const struct hc_draft *draft);

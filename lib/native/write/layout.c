@@ -34,9 +34,9 @@ bool hc_is_large_tensor(const h5ckpt_entry *entry)
     return entry->dtype != H5CKPT_STRING && entry->size >= LEAST_LARGE_BYTES;
 }
 
-/* Pieces are placed group by group, and two groups never share a part. An incremental save keeps settled
- * pieces apart from changing ones, and large tensors apart from the others, a change to which rules out
- * linking their part. Any other save has one group. */
+/* Pieces are placed group by group, and two groups never share a part. An incremental save keeps unchanged
+ * pieces apart from changed ones. It also keeps large tensors apart from small ones and strings, since a
+ * change to any of those rules out linking its part. Any other save has one group. */
 enum { N_GROUPS = 4 };
 
 static unsigned group_of(const struct hc_layout *layout, const h5ckpt_entry *entry,

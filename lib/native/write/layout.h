@@ -26,7 +26,7 @@ struct hc_layout {
     HC_VECTOR(struct hc_output) parts;    /* those to be written */
     struct hc_output main;
     struct hc_index index; /* with the parts, the checksums and the summary blank */
-    /* libhdf5 takes longer over these than the rest of a plan does, so they are made when first needed, and
+    /* The images take longer to make than the rest of a plan, so they are made when first needed, and
      * shared with later plans of the same structure. The main file's also depends on how long the names of
      * the parts are. */
     struct hc_images *part_images, *main_image;
@@ -40,11 +40,11 @@ bool hc_is_large_tensor(const h5ckpt_entry *entry);
 /* The rank in the name of a stored file, if the layout keeps the ranks of its input; else 0. */
 uint32_t hc_layout_saved_rank(const struct hc_layout *layout, const h5ckpt_file *file, uint32_t number);
 
-/* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, those that the selection
- * has kept, or else the whole. Sets *sharded if there are shards. */
+/* Gives each entry that is not tied its pieces, not yet placed: a graph's shards, the shards of a file that
+ * the selection has kept, or else one piece for the whole tensor. Sets *sharded if there are shards. */
 h5ckpt_status hc_layout_outline(struct hc_catalog *selection, bool *sharded, h5ckpt_error **err);
-/* Places the pieces in the main file, or cuts and places those in parts that have no place yet. A limit of 0
- * is none. */
+/* The first places all pieces in the main file. The second cuts the pieces that have no place yet, and places
+ * them in parts. A limit of 0 is none. */
 h5ckpt_status hc_layout_place(struct hc_plan *plan, h5ckpt_error **err);
 h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_bytes, h5ckpt_error **err);
 /* Gives a piece the next place in a file. */

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Once there are too many, a good few go at once, so that they are not gathered anew at every save. */
+/* Past the limit, LINKS_TO_SPARE more parts are dropped than need be, so that the next saves do not each
+ * rewrite one. */
 enum { MOST_LINKS = 32, LINKS_TO_SPARE = 16 };
 
 /* A part of the base, and what it holds that is unchanged. */
@@ -89,7 +90,7 @@ static int largest_first(const void *a, const void *b)
     return order ? order : by_number(a, b);
 }
 
-/* The parts may hold as many dead bytes as the checkpoint has live ones. */
+/* The linked parts may hold as many unused bytes as the checkpoint has data. */
 static void bound_waste(struct linking *linking, uint64_t data)
 {
     HC_SORT(&linking->offers, least_waste_first);

@@ -11,7 +11,8 @@
 /* A message is the tables' counts, padded to this size, then the tables. */
 enum { COUNTS_BYTES = 2 * HC_ALIGNMENT };
 
-/* Every rank opens each part that has a replica, so these are spread only by this many bytes at a time. */
+/* Every rank opens each part that has a replica, so replicas are spread over the ranks only in steps of this
+ * many bytes. */
 enum { LOAD_STEP = 16 << 20 };
 
 struct hc_loose_piece {
@@ -46,19 +47,19 @@ static h5ckpt_status for_each_rank(struct hc_merge *merge, char *messages, const
 {
     h5ckpt_status status = H5CKPT_OK;
     for (uint32_t rank = 0; !status && rank < merge->n_ranks; messages += sizes[rank++]) {
-        struct rank_message description = {.rank = rank};
-        memcpy(description.index.counts, messages, sizeof description.index.counts);
+        struct rank_message message = {.rank = rank};
+        memcpy(message.index.counts, messages, sizeof message.index.counts);
         for (enum hc_table table = 0; table < HC_TABLE_SUMMARY; table++) {
-            uint64_t offset = COUNTS_BYTES + hc_table_offset(description.index.counts, table);
-            description.index.rows[table] = offset < sizes[rank] ? messages + offset : NULL;
+            uint64_t offset = COUNTS_BYTES + hc_table_offset(message.index.counts, table);
+            message.index.rows[table] = offset < sizes[rank] ? messages + offset : NULL;
         }
-        status = hc_catalog_init(&description.catalog, HC_OF_FILE, err);
+        status = hc_catalog_init(&message.catalog, HC_OF_FILE, err);
         if (status)
             return status;
-        status = hc_index_decode(&description.index, &description.catalog, err);
+        status = hc_index_decode(&message.index, &message.catalog, err);
         if (!status)
-            status = take(merge, &description, err);
-        hc_catalog_free(&description.catalog);
+            status = take(merge, &message, err);
+        hc_catalog_free(&message.catalog);
     }
     return status;
 }
@@ -143,10 +144,10 @@ static h5ckpt_status merge_entry(struct hc_merge *merge, h5ckpt_node *node, cons
 }
 
 /* A rank's ids are breadth-first, so each node has been reached by the time its turn comes. */
-static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_message *description,
+static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_message *message,
                                   h5ckpt_error **err)
 {
-    const struct hc_catalog *catalog = &description->catalog;
+    const struct hc_catalog *catalog = &message->catalog;
     h5ckpt_node **merged = hc_array(catalog->nodes.count, sizeof(h5ckpt_node *));
     if (!merged)
         return hc_nomem(err);
@@ -157,18 +158,18 @@ static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_mess
         for (size_t i = 0; !status && i < node->children.count; i++) {
             const h5ckpt_node *child = node->children.items[i].value;
             status = merge_edge(merged[id], node->children.items[i].name, i, &merged[child->id],
-                                description->rank, err);
+                                message->rank, err);
         }
         for (size_t i = 0; !status && i < node->metadata.count; i++)
-            status = merge_metadata(merged[id], node->metadata.items[i], description->rank, err);
+            status = merge_metadata(merged[id], node->metadata.items[i], message->rank, err);
         for (size_t i = 0; !status && i < node->entries.count; i++)
-            status = merge_entry(merge, merged[id], node->entries.items[i].value, i, description->rank, err);
+            status = merge_entry(merge, merged[id], node->entries.items[i].value, i, message->rank, err);
     }
     free(merged);
     return status;
 }
 
-/* Gives each entry its loose pieces, and finishes the catalog. */
+/* Gives each entry the pieces that were collected for it, and finishes the catalog. */
 static h5ckpt_status attach_pieces(struct hc_merge *merge, h5ckpt_error **err)
 {
     struct hc_catalog *catalog = merge->catalog;
@@ -199,7 +200,8 @@ static uint8_t *role_of(const struct hc_merge *merge, size_t holder)
     return (uint8_t *)&merge->roles->starts[merge->n_ranks] + holder;
 }
 
-/* A replica is written by its least loaded holder, and by none if every holder ties it to the same tensor. */
+/* Of the ranks that have a replica, the least loaded writes it. None does if they all tie it to the same
+ * tensor. */
 static void assign_whole(struct hc_merge *merge, h5ckpt_entry *entry, uint64_t *loads)
 {
     const struct hc_holder *holders = merge->holders.items;
@@ -279,21 +281,21 @@ h5ckpt_status hc_merge_compare(const struct hc_merge *merge, const uint64_t *dig
     return H5CKPT_OK;
 }
 
-static h5ckpt_status take_written(struct hc_merge *merge, const struct rank_message *description,
+static h5ckpt_status take_written(struct hc_merge *merge, const struct rank_message *message,
                                   h5ckpt_error **err)
 {
-    const uint8_t *roles = (const uint8_t *)merge->roles + merge->roles->starts[description->rank];
+    const uint8_t *roles = (const uint8_t *)merge->roles + merge->roles->starts[message->rank];
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < description->catalog.entries.count; i++) {
-        const h5ckpt_entry *entry = description->catalog.entries.items[i];
+    for (size_t i = 0; !status && i < message->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = message->catalog.entries.items[i];
         h5ckpt_entry *merged = merge->holders.items[roles + i - role_of(merge, 0)].merged;
         if (roles[i] & HC_ROLE_WRITE) {
             merged->flags = entry->flags;
             status = take_pieces(merge, merged, entry, merge->parts.count, err);
         }
     }
-    const struct hc_part_row *parts = description->index.rows[HC_TABLE_PARTS];
-    for (size_t i = 0; !status && i < description->index.counts[HC_TABLE_PARTS]; i++)
+    const struct hc_part_row *parts = message->index.rows[HC_TABLE_PARTS];
+    for (size_t i = 0; !status && i < message->index.counts[HC_TABLE_PARTS]; i++)
         status = HC_APPEND(&merge->parts, parts[i]) ? H5CKPT_OK : hc_nomem(err);
     return status;
 }

@@ -15,7 +15,7 @@ struct hc_roles {
     uint64_t starts[];
 };
 
-/* One rank's one tensor. */
+/* A tensor as one rank has bound it. */
 struct hc_holder {
     h5ckpt_entry *merged;
     const h5ckpt_entry *tied_to;
@@ -43,7 +43,7 @@ h5ckpt_status hc_message_of(const struct hc_index *index, enum hc_table end, cha
 /* Joins the graphs, checks that shards tile and replicas agree in type, and sets merge->roles. */
 h5ckpt_status hc_merge_outlines(struct hc_merge *merge, char *messages, const uint64_t *sizes,
                                 h5ckpt_error **err);
-/* `digests` has one for each holder. */
+/* Checks that replicas are equal. `digests` has a hash for each of merge->holders. */
 h5ckpt_status hc_merge_compare(const struct hc_merge *merge, const uint64_t *digests, h5ckpt_error **err);
 /* Takes the pieces and parts as they were written. The catalog then points into `messages`. */
 h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint64_t *sizes,

@@ -77,7 +77,7 @@ static uint8_t role_of(const struct hc_ranks *ranks, const struct hc_save *save,
     return ((const uint8_t *)ranks->merge.roles)[ranks->merge.roles->starts[save->team->rank] + entry];
 }
 
-/* From here on, ties are the merged catalog's business. */
+/* From here on, only the merged catalog records ties. */
 static h5ckpt_status untie(const struct hc_catalog *selection, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;

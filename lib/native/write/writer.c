@@ -121,7 +121,7 @@ static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output *output
                                    output->count - output->n_chunks, sink, &save->progress, err);
     if (!status && output->n_chunks)
         status = write_chunks(save, output, sink, err);
-    /* Such a plan serves this save alone. */
+    /* A plan that depends on the values serves this save alone, so it may point at this save's checksums. */
     for (size_t i = output->first; depends_on_values(save) && i < output->first + output->count; i++)
         save->plan->placed.items[i].piece->checksums = save->writes[i].checksums;
     return status;
@@ -174,7 +174,8 @@ static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **dr
     else if (!status && save->publication.place == HC_IN_MEMORY &&
              !((const struct hc_layout *)save->plan->layout)->parts.count)
         status = hc_draft_make_images(save, err);
-    /* Before any part, so that a sweep can tell that they belong to a live save. A team has done it. */
+    /* The main file is created before any part, so that a sweep can tell that the parts belong to a live
+     * save. A team has created it already. */
     return status || save->team ? status : hc_publish_create_main(&save->publication, err);
 }
 
@@ -237,7 +238,7 @@ static h5ckpt_status check_parts_are_here(const struct hc_merge *merge, int fold
     return H5CKPT_OK;
 }
 
-/* A conversion's stamp comes with its source's finding, which a filter or a cast may have made untrue. */
+/* A conversion's stamp says whether its source had a NaN, which a filter or a cast may have changed. */
 static h5ckpt_status stamp_nans(struct hc_save *save, const struct hc_draft *draft, h5ckpt_error **err)
 {
     uint64_t found = draft->found_nan;

@@ -103,3 +103,23 @@ TEST(an_adapter_gets_its_own_name_and_a_missing_configuration_is_mentioned)
     COMPLAINS(0, "convert bare.h5 b/ --to safetensors", "has no config.json");
 }
 END_TEST
+
+TEST(a_kill_never_leaves_new_weights_with_an_old_configuration)
+{
+    static const char script[] = "import os, subprocess, sys\n"
+                                 "weights = lambda: os.stat('out/model.safetensors').st_ino\n"
+                                 "old, child = weights(), subprocess.Popen(sys.argv[1:])\n"
+                                 "while weights() == old and child.poll() is None:\n"
+                                 "    pass\n"
+                                 "child.kill(), child.wait()\n";
+    write_file("kill.py", script, sizeof script - 1);
+    save_with_texts("m.h5", PATTERNS("config.json", "vocab.txt"));
+    command(0, "convert m.h5 out/ --to safetensors");
+    const char *again = "convert m.h5 out/ --to safetensors --meta config.json=new --meta vocab.txt=new";
+    run(format(TEST_PYTHON " kill.py " H5CKPT " %s", again), NULL);
+    PRINTS(0, "cat out @config.json", "new");
+    run("test ! -e out/config.json || test $(cat out/config.json out/vocab.txt) = newnew", NULL);
+    command(0, again);
+    run("test $(cat out/config.json out/vocab.txt) = newnew", NULL);
+}
+END_TEST

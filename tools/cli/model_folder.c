@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Several files cannot be replaced at once. But nothing loads the folder without its configuration, so that
+ * is away from before the weights change until all else is in place. */
 struct folder {
     const char *prefix; /* its path, with a slash at the end */
     const struct side_files *files;
@@ -17,6 +19,11 @@ struct folder {
     char **made;   /* the folders that were made, outermost first, up to a NULL */
     writer write_weights;
     void *context;
+    const char *config_name;
+    char *config, *config_aside; /* paths */
+    bool has_changes;            /* in its side files */
+    bool is_config_aside;
+    const h5ckpt_save_options *save;
 };
 
 bool is_model_folder(const char *path, const struct output_options *options)
@@ -46,7 +53,7 @@ static struct stat examine(const struct folder *folder, const char *name)
 static bool holds_a_model(const struct folder *folder)
 {
     static const char *const signs[] = {"config.json", "adapter_config.json", "model.safetensors",
-                                        "model.safetensors.index.json"};
+                                        "model.safetensors.index.json", "adapter_model.safetensors"};
     bool has_sign = false;
     for (size_t i = 0; i < COUNT(signs); i++)
         has_sign |= examine(folder, signs[i]).st_mode != 0;
@@ -161,19 +168,81 @@ static bool is_in_place(const struct folder *folder, const struct side_file *fil
     return is_same;
 }
 
+static bool changes_file(const struct folder *folder, size_t i)
+{
+    char *path = text_format("%s%s", folder->prefix, folder->files->items[i].name);
+    struct stat about;
+    FILE *old = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rb") : NULL,
+         *new = fopen(folder->staged[i], "rb");
+    bool differs = !old || !new;
+    for (int byte = 0; !differs && byte != EOF;)
+        differs = (byte = getc(old)) != getc(new) || ferror(old) || ferror(new);
+    if (old)
+        fclose(old);
+    if (new)
+        fclose(new);
+    free(path);
+    return differs;
+}
+
+static bool set_config_aside(struct folder *folder)
+{
+    if (!folder->has_changes || folder->is_config_aside)
+        return true;
+    folder->is_config_aside = rename(folder->config, folder->config_aside) == 0;
+    return folder->is_config_aside ? sync_folder(folder->prefix, "")
+                                   : errno == ENOENT || fail("move", folder->config, "");
+}
+
+/* The last bytes are written before the weights are replaced. */
+static bool watch_weights(void *user, uint64_t done, uint64_t total)
+{
+    struct folder *folder = user;
+    return folder->save->progress(folder->save->user, done, total) &&
+           (done < total || set_config_aside(folder));
+}
+
+static bool move(const char *from, const char *to)
+{
+    return rename(from, to) == 0 || fail("put in place", to, "");
+}
+
 static bool put_in_place(struct folder *folder)
 {
+    const char *config = folder->is_config_aside ? folder->config_aside : NULL;
     for (size_t i = 0; i < folder->files->count; i++) {
-        char *path = text_format("%s%s", folder->prefix, folder->files->items[i].name);
-        bool is_placed = !folder->staged[i] || rename(folder->staged[i], path) == 0 ||
-                         fail("go on after the weights and replace", path, "");
+        const char *name = folder->files->items[i].name;
+        if (!folder->staged[i])
+            continue;
+        if (!strcmp(name, folder->config_name)) {
+            config = folder->staged[i];
+            continue;
+        }
+        char *path = text_format("%s%s", folder->prefix, name);
+        bool is_placed = move(folder->staged[i], path);
         free(path);
         if (!is_placed)
             return false;
         free(folder->staged[i]);
         folder->staged[i] = NULL;
     }
+    if (config && !(sync_folder(folder->prefix, "") && move(config, folder->config)))
+        return false;
+    /* Also one that a kill has left. */
+    if (config)
+        unlink(folder->config_aside);
+    folder->is_config_aside = false;
     return sync_folder(folder->prefix, "");
+}
+
+/* Of the file by which the weights open; 0 if there is none. */
+static ino_t inode_of_weights(const char *weights)
+{
+    struct stat about;
+    char *index = text_format("%s.index.json", weights);
+    bool is_there = stat(weights, &about) == 0 || stat(index, &about) == 0;
+    free(index);
+    return is_there ? about.st_ino : 0;
 }
 
 /* A folder that holds the weights is not empty, and so stays. */
@@ -201,10 +270,20 @@ static h5ckpt_status write_folder(void *context, const char *weights, const h5ck
     bool is_ready = make_folders(folder);
     for (size_t i = 0; is_ready && i < folder->files->count; i++)
         is_ready = is_in_place(folder, &folder->files->items[i]) || stage(folder, i);
+    for (size_t i = 0; is_ready && !folder->has_changes && i < folder->files->count; i++)
+        folder->has_changes = folder->staged[i] && changes_file(folder, i);
+    folder->save = save;
+    h5ckpt_save_options watched = *save;
+    watched.progress = watch_weights;
+    watched.user = folder;
+    ino_t old_weights = inode_of_weights(weights);
     h5ckpt_status status =
-        is_ready ? folder->write_weights(folder->context, weights, save, error) : H5CKPT_ERR_IO;
+        is_ready ? folder->write_weights(folder->context, weights, &watched, error) : H5CKPT_ERR_IO;
     if (!status && !put_in_place(folder))
         status = H5CKPT_ERR_IO;
+    if (folder->is_config_aside &&
+        !(inode_of_weights(weights) == old_weights && move(folder->config_aside, folder->config)))
+        complain("the old configuration is now %s", folder->config_aside);
     remove_leftovers(folder);
     return status;
 }
@@ -224,11 +303,16 @@ enum outcome write_model_folder(const char *path, const struct side_files *files
     /* With an adapter's configuration, transformers and PEFT look for another name. */
     bool is_adapter = side_files_have(files, "adapter_config.json") && !side_files_have(files, "config.json");
     char *weights = text_format("%s%smodel.safetensors", prefix, is_adapter ? "adapter_" : "");
+    folder.config_name = is_adapter ? "adapter_config.json" : "config.json";
+    folder.config = text_format("%s%s", prefix, folder.config_name);
+    folder.config_aside = text_format("%s.h5ckpt-old", folder.config);
     enum outcome outcome = may_replace_side_files(&folder)
                                ? write_file(weights, save, activity, write_folder, &folder)
                                : TROUBLE;
     if (!outcome && !is_adapter && !examine(&folder, "config.json").st_mode)
         complain("note: %s has no config.json, which transformers needs (--attach FILE adds one)", path);
+    free(folder.config_aside);
+    free(folder.config);
     free(weights);
     free(folder.made);
     free(folder.staged);

@@ -120,12 +120,12 @@ END_TEST
 
 TEST(a_file_with_an_unused_id_loads_and_exports)
 {
-    edited(false, "del f['a..b.Sc'], f['model'].attrs['.E'], f['model/fc1/owner']");
+    edited(false, "del f['a..b.Sc'], f['model/fc1/owner']; texts = f['model'].attrs; "
+                  "del texts['.E'], texts['.node_id'], texts['dtype']");
     convert("a.h5", "b.h5", 0);
     convert("b.h5", "b.safetensors", 0);
     ck_assert_str_eq(values_of(open_file("b.safetensors"), "model/fc2/bias"), OTHER_BIAS);
-    h5ckpt_convert_options to_tfjs = {sizeof to_tfjs, H5CKPT_CONVERT_LOSSY,
-                                      .save = SAVE_OPTIONS(.format = H5CKPT_FORMAT_TFJS)};
+    h5ckpt_convert_options to_tfjs = {sizeof to_tfjs, .save = SAVE_OPTIONS(.format = H5CKPT_FORMAT_TFJS)};
     OK(h5ckpt_convert(open_file("b.h5"), "web", &to_tfjs, ERR));
     ck_assert_str_eq(values_of(open_file("web"), "model/fc2/bias"), OTHER_BIAS);
     h5ckpt_graph *loaded;

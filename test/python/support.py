@@ -68,9 +68,7 @@ def assert_exact(found, wanted):
             pairs += zip(ours.values(), theirs.values(), strict=True)
         elif isinstance(theirs, list | tuple):
             pairs += zip(ours, theirs, strict=True)
-        elif hasattr(theirs, "data_ptr") or (
-            isinstance(theirs, np.ndarray) and theirs.dtype.kind not in "OSUT"
-        ):
+        elif hasattr(theirs, "data_ptr") or isinstance(theirs, np.ndarray):
             assert strides_of(theirs) in (None, strides_of(ours))
 
 

@@ -79,6 +79,43 @@ def test_any_state_comes_back_and_restores_into_itself(state):
         assert_exact(loaded, {"top": state, "step": 1})
 
 
+PORTABLE = (
+    st.none() | st.booleans() | arrays.arrays("f4", arrays.array_shapes(min_dims=0, min_side=0, max_side=2))
+)
+FOREIGN = ["safetensors", "hdf5", "tfjs"]
+
+
+@pytest.mark.parametrize("format", FOREIGN)
+@settings(SEEDED, max_examples=60)
+@given(st.recursive(PORTABLE, containers_of, max_leaves=12).filter(lambda state: state is not None))
+def test_a_state_comes_back_from_another_format_or_is_refused(format, state):
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            h5ckpt.save(state, path := Path(folder, "a"), format=format)
+        except (TypeError, h5ckpt.Error):
+            assert not path.exists()
+        else:
+            assert_exact(h5ckpt.load(path), state)
+
+
+@pytest.mark.parametrize("format", FOREIGN)
+def test_another_format_keeps_order_ties_and_containers_without_tensors(format):
+    weight = noise("f4", 2, 3)
+    name = "w" if format == "hdf5" else "fc/w"
+    state = {"z.w": weight, "list": [{}, weight.T, {"a": None}], "head": {name: weight}, "a": weight.copy()}
+    h5ckpt.save(state, "a", format=format)
+    assert_exact(loaded := h5ckpt.load("a"), state)
+    assert loaded["z.w"] is loaded["head"][name] is not loaded["a"]
+    with pytest.raises(TypeError, match=r"\['b'\] is also state\['a'\]"):
+        h5ckpt.save({"a": state, "b": state}, "b", format=format)
+
+
+def test_a_tie_that_an_edit_has_undone_is_none():
+    h5ckpt.save({"a": (weight := np.zeros(2, "f4")), "b": weight}, "a.safetensors")
+    command("set", "a.safetensors", "b", "1 2")
+    assert_exact(h5ckpt.load("a.safetensors"), {"a": weight, "b": np.float32([1, 2])})
+
+
 def state_dict():
     state = OrderedDict(
         {f"h.{i}.{name}": noise("f4", 2, 3) for i in range(200) for name in ("weight", "bias")}
@@ -147,6 +184,12 @@ def test_a_tuple_that_holds_itself_is_a_dict():
         file.attrs[OUTLINE], file["0"] = '{"type":"tuple","length":1}', file["/"]
     loaded = h5ckpt.load("a.h5")
     assert loaded["0"] is loaded
+
+
+@pytest.mark.parametrize("dtype", ["U2", "S2", "O"])
+def test_an_array_of_texts_keeps_its_order(dtype):
+    h5ckpt.save(state := {"t": np.array([["a", "bc", ""], ["d", "e", "f"]], dtype, order="F")}, "a.h5")
+    assert_exact(h5ckpt.load("a.h5"), state)
 
 
 def test_kindred_containers_come_back_as_their_plain_kinds():

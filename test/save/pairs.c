@@ -222,13 +222,12 @@ static void check_tensor(struct trial *trial, const h5ckpt_node *node, const h5c
 
 static void check_text(const struct trial *trial, const h5ckpt_node *node, const char *name, bool is_tree)
 {
-    if (!strcmp(name, "h5ckpt_python")) /* an outline is made up, and no text of the input */
-        return;
+    bool is_outline = !strcmp(name, "h5ckpt_python");
     const h5ckpt_node *root = h5ckpt_file_node(trial->output, 0);
     bool is_note_on_type = strstr(name, ".quantization");
     const char *path = path_of(node), *end = strrchr(name, is_note_on_type ? '.' : '/');
     const char *subject = end ? join(path, format("%.*s", (int)(end - name), name)) : path;
-    const char *after = trial->save.format == H5CKPT_FORMAT_SAFETENSORS
+    const char *after = trial->save.format == H5CKPT_FORMAT_SAFETENSORS && !is_outline
                             ? h5ckpt_metadata(root, join(path, name))
                             : h5ckpt_metadata(h5ckpt_find_child(root, path), name);
     bool is_made_up = is_note_on_type || !strcmp(name, "format");

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "catalog/lookup.h"
+#include "catalog/subject.h"
 #include "catalog/variable.h"
 #include "foreign/container/json_file.h"
 
@@ -34,6 +35,28 @@ h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char sep
     h5ckpt_status status = hc_entry_add(node, segment, dtype, rank, shape, out, err);
     if (!status)
         (*out)->source_key = copy;
+    return status;
+}
+
+h5ckpt_status hc_flat_find_owner(h5ckpt_node *root, const char **name, h5ckpt_node **owner,
+                                 h5ckpt_error **err)
+{
+    const char *slash = strrchr(*name, '/');
+    struct hc_name path;
+    *owner = root;
+    if (!slash || !hc_is_python_hint(*name) || (size_t)(slash - *name) >= sizeof path.text)
+        return H5CKPT_OK;
+    *stpncpy(path.text, *name, (size_t)(slash - *name)) = '\0';
+    bool is_outline = !strcmp(slash + 1, HC_OUTLINE);
+    h5ckpt_node *node = hc_follow_path(root, path.text);
+    /* A container may have no tensor. A name with a dot, though, has been split into other nodes. */
+    h5ckpt_status status = !node && is_outline && !strstr(path.text, "..")
+                               ? hc_node_descend(root, path.text, &node, err)
+                               : H5CKPT_OK;
+    if (!status && node && (is_outline || hc_tensor_of_metadata(node, slash + 1))) {
+        *owner = node;
+        *name = slash + 1;
+    }
     return status;
 }
 
@@ -150,7 +173,7 @@ h5ckpt_status hc_flatten(struct hc_catalog *selection, char separator, struct hc
     return status;
 }
 
-void hc_flat_spell_path(const struct hc_flat *flat, size_t number, struct hc_text *text)
+void hc_flat_name_metadata(const struct hc_flat *flat, size_t number, const char *name, struct hc_text *text)
 {
     const char *edges[H5CKPT_MAX_DEPTH];
     size_t depth = 0;
@@ -158,6 +181,7 @@ void hc_flat_spell_path(const struct hc_flat *flat, size_t number, struct hc_tex
         edges[depth++] = flat->paths.items[number].edge;
     while (depth)
         hc_path_add(text, edges[--depth]);
+    hc_text_printf(text, "%s%s", text->length ? "/" : "", name);
 }
 
 void hc_flat_free(struct hc_flat *flat)

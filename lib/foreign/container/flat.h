@@ -12,6 +12,11 @@
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,
                           size_t rank, const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err);
 
+/* Python looks for a hint on its node, so this undoes hc_flat_name_metadata for one. Any other text is the
+ * root's, and keeps its name. */
+h5ckpt_status hc_flat_find_owner(h5ckpt_node *root, const char **name, h5ckpt_node **owner,
+                                 h5ckpt_error **err);
+
 /* A writer's `check_name`. */
 h5ckpt_status hc_flat_check_name(const h5ckpt_node *node, const char *name, h5ckpt_error **err);
 
@@ -46,8 +51,8 @@ struct hc_flat {
  * that would share a name are H5CKPT_ERR_DUPLICATE, a name that is not UTF-8 H5CKPT_ERR_UNSUPPORTED. */
 h5ckpt_status hc_flatten(struct hc_catalog *selection, char separator, struct hc_flat *flat,
                          h5ckpt_error **err);
-/* Appends the path as the public header spells paths. */
-void hc_flat_spell_path(const struct hc_flat *flat, size_t number, struct hc_text *text);
+/* The format has one list of texts, so a node's are named "<node path>/<name>". `text` is empty. */
+void hc_flat_name_metadata(const struct hc_flat *flat, size_t number, const char *name, struct hc_text *text);
 void hc_flat_free(struct hc_flat *flat);
 
 #endif

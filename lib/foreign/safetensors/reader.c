@@ -1,7 +1,5 @@
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/path.h"
-#include "catalog/lookup.h"
 #include "catalog/subject.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
@@ -149,33 +147,20 @@ static int by_name_and_file(const void *a, const void *b)
     return order ? order : hc_order(left->file, right->file);
 }
 
-/* Python looks for a hint on its node, whose path the writer has put before the name. */
-static h5ckpt_node *find_owner(h5ckpt_node *root, const char **name)
-{
-    const char *slash = strrchr(*name, '/');
-    struct hc_name path;
-    if (!slash || !hc_is_python_hint(*name) || (size_t)(slash - *name) >= sizeof path.text)
-        return root;
-    *stpncpy(path.text, *name, (size_t)(slash - *name)) = '\0';
-    h5ckpt_node *node = hc_follow_path(root, path.text);
-    if (!node || (strcmp(slash + 1, HC_OUTLINE) != 0 && !hc_tensor_of_metadata(node, slash + 1)))
-        return root;
-    *name = slash + 1;
-    return node;
-}
-
 /* Shards mostly repeat one another's metadata. A text whose name is taken gets its shard's number. */
 static h5ckpt_status add_text(struct shard_listing *listing, struct listed_text item)
 {
-    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog), *owner = find_owner(root, &item.name);
+    h5ckpt_node *root = hc_catalog_root(&listing->file->catalog), *owner;
+    h5ckpt_status status = hc_flat_find_owner(root, &item.name, &owner, listing->err);
+    if (status)
+        return status;
     const char *first = h5ckpt_metadata(owner, item.name);
     if (!first || !strcmp(first, item.text) || hc_is_python_hint(item.name))
         return first ? H5CKPT_OK : hc_node_add_metadata(owner, item.name, item.text, listing->err);
     char *name = hc_format("%s~%" PRIu32, item.name, item.file);
-    h5ckpt_status status = !name ? hc_nomem(listing->err)
-                           : h5ckpt_metadata(root, name)
-                               ? leave_out(listing, item.name, "differs between the shards")
-                               : hc_node_add_metadata(root, name, item.text, listing->err);
+    status = !name                         ? hc_nomem(listing->err)
+             : h5ckpt_metadata(root, name) ? leave_out(listing, item.name, "differs between the shards")
+                                           : hc_node_add_metadata(root, name, item.text, listing->err);
     free(name);
     return status;
 }

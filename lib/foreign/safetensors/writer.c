@@ -47,15 +47,13 @@ static const char *metadata_fault(struct hc_item item)
                : "is not UTF-8, as safetensors requires";
 }
 
-/* The format has one flat list, so a node's items are named "<node path>/<name>". */
 static h5ckpt_status add_metadata(const struct hc_save *save, size_t path, struct hc_item item,
                                   h5ckpt_error **err)
 {
     struct safetensors_layout *layout = save->plan->layout;
     const h5ckpt_node *node = layout->flat.paths.items[path].node;
     struct hc_text name = {0};
-    hc_flat_spell_path(&layout->flat, path, &name);
-    hc_text_printf(&name, "%s%s", name.length ? "/" : "", item.name);
+    hc_flat_name_metadata(&layout->flat, path, item.name, &name);
     h5ckpt_status status = name.failed ? hc_nomem(err) : H5CKPT_OK;
     const char *fault = status ? NULL : metadata_fault((struct hc_item){name.data, item.value});
     if (fault)

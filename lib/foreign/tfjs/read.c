@@ -1,10 +1,13 @@
 #include "base/dtype.h"
 #include "base/error.h"
+#include "catalog/subject.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
 #include "foreign/readers.h"
 #include "foreign/tfjs/decode.h"
 #include "foreign/tfjs/types.h"
+
+#include <stdlib.h>
 
 struct reader {
     h5ckpt_file *file;
@@ -141,6 +144,22 @@ static h5ckpt_status read_group(struct reader *reader, const json_t *group, h5ck
     return status ? status : check_size(reader, paths, err);
 }
 
+static h5ckpt_status read_hints(h5ckpt_node *root, const json_t *group, h5ckpt_error **err)
+{
+    struct hc_item *hints;
+    size_t count;
+    h5ckpt_status status = hc_json_list_members(hc_json_member(group, HC_OUTLINE), &hints, &count, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        const char *name = hints[i].name, *text = json_string_value(hints[i].value);
+        h5ckpt_node *owner;
+        status = hc_flat_find_owner(root, &name, &owner, err);
+        if (!status && text && hc_is_python_hint(name) && !h5ckpt_metadata(owner, name))
+            status = hc_node_add_metadata(owner, name, text, err);
+    }
+    free(hints);
+    return status;
+}
+
 h5ckpt_status hc_read_tfjs(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
@@ -153,5 +172,6 @@ h5ckpt_status hc_read_tfjs(const struct hc_probe *probe, h5ckpt_error **err)
             return status;
         }
     }
-    return hc_catalog_finish(&file->catalog, HC_BREADTH_FIRST_IDS, err);
+    h5ckpt_status status = read_hints(hc_catalog_root(&file->catalog), json_array_get(groups, 0), err);
+    return status ? status : hc_catalog_finish(&file->catalog, HC_BREADTH_FIRST_IDS, err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "catalog/lookup.h"
+#include "catalog/subject.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
 #include "foreign/tfjs/pack.h"
@@ -59,8 +60,9 @@ static h5ckpt_status check_tensor(const struct hc_source *source, const h5ckpt_e
 
 static const char *metadata_fault(struct hc_item item)
 {
-    (void)item;
-    return "has no place in TF.js";
+    bool is_kept = hc_is_python_hint(item.name) && hc_is_text(item.name, strlen(item.name)) &&
+                   hc_is_text(item.value, strlen(item.value));
+    return is_kept ? NULL : "has no place in TF.js";
 }
 
 /* Checks the next `count` tensors, and works out their shards. */
@@ -161,6 +163,33 @@ static bool describe_group(const struct tfjs_layout *layout, const struct hc_tfj
     return described;
 }
 
+/* Python's hints are a further member of a group, which TF.js passes over. */
+static h5ckpt_status describe_hints(const struct hc_flat *flat, json_t *group, h5ckpt_error **err)
+{
+    json_t *hints = json_object();
+    struct hc_text name = {0};
+    h5ckpt_status status = hints ? H5CKPT_OK : hc_nomem(err);
+    for (size_t path = 0; path < flat->paths.count; path++) {
+        const h5ckpt_node *node = flat->paths.items[path].node;
+        for (size_t i = 0; !status && i < node->metadata.count; i++) {
+            struct hc_item item = node->metadata.items[i];
+            if (!hc_is_python_hint(item.name))
+                continue;
+            hc_text_clear(&name);
+            hc_flat_name_metadata(flat, path, item.name, &name);
+            if (!name.failed && metadata_fault((struct hc_item){name.data, item.value}))
+                status = hc_refuse_metadata(node, item, "is not UTF-8, as TF.js requires", err);
+            else if (name.failed || json_object_set_new(hints, name.data, json_string(item.value)) != 0)
+                status = hc_nomem(err);
+        }
+    }
+    if (!status && json_object_size(hints) && json_object_set(group, HC_OUTLINE, hints) != 0)
+        status = hc_nomem(err);
+    json_decref(hints);
+    hc_text_free(&name);
+    return status;
+}
+
 static h5ckpt_status spell_manifest(const struct tfjs_layout *layout, const char *const *shard_names,
                                     struct hc_text *text, h5ckpt_error **err)
 {
@@ -168,7 +197,10 @@ static h5ckpt_status spell_manifest(const struct tfjs_layout *layout, const char
     bool described = manifest != NULL;
     for (size_t i = 0; described && i < layout->groups.count; i++)
         described = describe_group(layout, &layout->groups.items[i], &shard_names, manifest);
-    h5ckpt_status status = described ? hc_json_write(manifest, JSON_COMPACT, text, err) : hc_nomem(err);
+    h5ckpt_status status =
+        described ? describe_hints(&layout->flat, json_array_get(manifest, 0), err) : hc_nomem(err);
+    if (!status)
+        status = hc_json_write(manifest, JSON_COMPACT, text, err);
     json_decref(manifest);
     return status;
 }

@@ -59,10 +59,15 @@ def memory_of_texts(texts: list[Any], shape: tuple[int, ...], kind: Kind) -> Mem
 def memory_of_text_array(array: Array) -> Memory:
     texts = array.ravel().tolist()
     dtype = array.dtype.str if array.dtype.kind in "SU" else array.dtype.kind
+    is_c_order = array.flags.c_contiguous
+    order = () if is_c_order else dense_order(array.shape, [step // array.itemsize for step in array.strides])
     is_default = (
-        dtype == "O" and array.ndim and not any(isinstance(t, str) and has_surrogates(t) for t in texts)
+        dtype == "O"
+        and array.ndim
+        and not order
+        and not any(isinstance(t, str) and has_surrogates(t) for t in texts)
     )
-    return memory_of_texts(texts, array.shape, Kind() if is_default else Kind("numpy", dtype=dtype))
+    return memory_of_texts(texts, array.shape, Kind() if is_default else Kind("numpy", order, dtype))
 
 
 def memory_of_array(array: Array) -> Memory:

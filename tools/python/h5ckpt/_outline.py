@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     dtype: str = ""
     ints: str = ""
     fields: tuple[str, ...] = ()
+    tie: int = 0
 
     def as_json(self) -> Any:
         others = {member: value for member, value in zip(self._fields[1:], self[1:], strict=True) if value}
@@ -44,6 +45,7 @@ class Kind(NamedTuple):
             dtype if ARRAY_TYPE.fullmatch(dtype) else "",
             checked(members.get("ints", ""), str),
             tuple(checked(name, str) for name in members.get("fields", ())),
+            checked(members.get("tie", 0), int),
         )
 
 

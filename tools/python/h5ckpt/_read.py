@@ -4,6 +4,7 @@ import functools
 import importlib
 from collections.abc import Mapping
 from itertools import repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,18 @@ class Entry(NamedTuple):
     @staticmethod
     def at(file: "_native.File", handle: int) -> "Entry":
         return Entry(*_native.about_entry(file, handle))
+
+
+def tie_copies(arrays: list[Array], dtypes: bytes, kinds: list[Kind]) -> None:
+    """A flat format has a copy for each name of a tensor. One that has been edited since stays apart."""
+    firsts: dict[object, Array] = {}
+    for position, (bits, dtype, kind) in enumerate(zip(arrays, dtypes, kinds, strict=True)):
+        if kind.tie:
+            first = firsts.setdefault((kind.tie, dtype), bits)
+            raw = f"V{bits.itemsize}"
+            if first is not bits and np.array_equal(first.view(raw), bits.view(raw)):
+                arrays[position] = first
+            kinds[position] = kind._replace(tie=0)
 
 
 class Reader:
@@ -93,6 +106,8 @@ class Reader:
         if not kinds and self.framework != "torch" and IN_NUMPY.issuperset(dtypes):
             return arrays
         chosen = chosen or [DEFAULT] * len(handles)
+        if any(map(attrgetter("tie"), chosen)):
+            tie_copies(arrays, dtypes, chosen)
         torch = self.torch if self.framework != "numpy" and (self.framework or TORCH in chosen) else None
         plain = (TORCH, DEFAULT) if self.framework else (TORCH,)
         values, firsts = [], dict[int, tuple[Kind, Any]]()

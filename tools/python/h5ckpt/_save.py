@@ -2,13 +2,14 @@
 
 import argparse
 import sys
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._dtypes import STRING
 from ._literals import MAPPINGS, literal_of
 from ._memory import Memory, is_tensor, memory_of_array, memory_of_tensor
 from ._options import FilePath, encode_path, options_of, save_options
@@ -67,6 +68,8 @@ def describe_tensors(outline: Outline, names: Sequence[str], kinds: dict[str, Ki
 
 
 class SaveWalk(Walk):
+    outlines_empty_dicts = False
+
     def __init__(self, state: object, metadata: Mapping[str, str] | None) -> None:
         super().__init__()
         self.has_torch_tensors = False
@@ -143,17 +146,22 @@ class SaveWalk(Walk):
                 raise with_place(error, visit.place_of(key)) from None
         if inner:
             self.enter(visit, names, inner)
-        describe_tensors(outline, names, kinds)
         if outline.type in LISTS:
             outline.length = len(names)
         else:
             self.describe_keys(visit, outline, keys, names, list(inner))
+        self.put_outline(visit, outline, names, kinds)
+
+    def put_outline(
+        self, visit: Visit, outline: Outline, names: Sequence[str], kinds: dict[str, Kind | None]
+    ) -> None:
+        describe_tensors(outline, names, kinds)
         try:
             text = outline.text()
         except TypeError as error:
             raise with_place(error, f"a key of {visit.place_of()}") from None
-        if text:
-            _native.set_metadata(visit.node, OUTLINE, text)
+        if text or (self.outlines_empty_dicts and not names):
+            _native.set_metadata(visit.node, OUTLINE, text or "{}")
 
     def describe_keys(
         self, visit: Visit, outline: Outline, keys: Sequence[Any], names: Sequence[str], inner: list[str]
@@ -164,6 +172,55 @@ class SaveWalk(Walk):
                 return
             outline.dotted = not inner and _native.list_flat(None, visit.node)[0] == names
         outline.keys = None if outline.dotted else list(keys)
+
+
+class ForeignWalk(SaveWalk):
+    """For a format that may keep no order, no tie and no empty node. The outlines then say all three."""
+
+    outlines_empty_dicts = True
+
+    def __init__(self, state: object, metadata: Mapping[str, str] | None, format: str | None) -> None:
+        self.splits_at_slashes = format == "tfjs"
+        self.views: dict[tuple[int, str], object] = {}  # by a container's node and an item's name
+        self.outlines: list[tuple[Visit, Outline, Sequence[str], dict[str, Kind | None]]] = []
+        super().__init__(state, metadata)
+        counts = Counter(self.views.values())
+        ties = {view: number for number, view in enumerate(counts, 1) if counts[view] > 1}
+        for visit, outline, names, kinds in self.outlines:
+            for name, kind in kinds.items():
+                if kind and (tie := ties.get(self.views.get((visit.node, name)))):
+                    kinds[name] = kind._replace(tie=tie)
+            super().put_outline(visit, outline, names, kinds)
+
+    def bind_plain_arrays(
+        self, visit: Visit, names: Sequence[str], values: Sequence[Any], to_fill: bool
+    ) -> Iterator[int]:
+        return iter(range(len(values)))
+
+    def bind(self, visit: Visit, name: str, memory: Memory) -> None:
+        super().bind(visit, name, memory)
+        if memory.dtype != STRING and 0 not in memory.shape:
+            self.views[visit.node, name] = memory[:4]
+
+    def link(self, visit: Visit, key: object, name: str, first: Visit) -> None:
+        raise TypeError(
+            f"{visit.place_of(key)} is also {first.place_of()}, which only h5ckpt's own format can keep"
+        )
+
+    def describe_keys(
+        self, visit: Visit, outline: Outline, keys: Sequence[Any], names: Sequence[str], inner: list[str]
+    ) -> None:
+        outline.keys = list(keys)
+
+    def put_outline(
+        self, visit: Visit, outline: Outline, names: Sequence[str], kinds: dict[str, Kind | None]
+    ) -> None:
+        """Later, when the ties are known."""
+        if self.splits_at_slashes and "/" in "".join(names) and (visit.taken or None in kinds.values()):
+            raise TypeError(
+                f"{visit.place_of()}: in TF.js, a dict whose keys have slashes can hold only arrays"
+            )
+        self.outlines.append((visit, outline, names, kinds))
 
 
 def save(
@@ -188,4 +245,8 @@ def save(
         incremental=incremental, base=base, compress=compress, max_part_bytes=max_part_bytes, format=format
     )
     target = encode_path(path)
-    _native.save(SaveWalk(state, metadata).graph, target, options_of() | options)
+    is_foreign = (
+        format != "h5ckpt" if format else target.endswith((b".safetensors", b".safetensors.index.json"))
+    )
+    walk = ForeignWalk(state, metadata, format) if is_foreign else SaveWalk(state, metadata)
+    _native.save(walk.graph, target, options_of() | options)

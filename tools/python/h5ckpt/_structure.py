@@ -66,6 +66,7 @@ class Structure:
         self.file = file
         self.entries = functools.cache(functools.partial(_native.entries, file))
         self.children = functools.cache(functools.partial(_native.children, file))
+        self.splits_at_slashes = _native.about_file(file)[0] == "tfjs"
         self.kinds: dict[int, Kind] = {}  # by handle
         self.outlined: dict[int, Contents] = {}
         self.claimed: set[int | tuple[int, str]] = set()  # handles and edges that a key stands for
@@ -113,7 +114,7 @@ class Structure:
 
     def _claim(self, node: int, name: str, outline: Outline) -> Item | None:
         constant = Constant(outline.values[name]) if name in outline.values else None
-        *path, last = name.split(".")
+        *path, last = (name.replace("/", ".") if self.splits_at_slashes else name).split(".")
         for segment in path:
             if segment not in self.children(node):
                 return constant

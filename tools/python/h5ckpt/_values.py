@@ -95,7 +95,10 @@ def value_of_texts(texts: list[Any], shape: tuple[int, ...], kind: Kind) -> Any:
     if kind.name in LISTS and len(shape) == 1:
         return LISTS[kind.name](texts)
     if shape or kind.dtype:
-        return text_array(texts, shape, kind.dtype)
+        array = text_array(texts, shape, kind.dtype)
+        if kind.order and sorted(kind.order) == list(range(len(shape))):
+            return array.transpose(kind.order).copy().transpose(np.argsort(kind.order))
+        return array
     if kind.name == "scalar":
         return np.str_(texts[0]) if isinstance(texts[0], str) else np.bytes_(texts[0])
     try:

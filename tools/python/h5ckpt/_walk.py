@@ -142,6 +142,10 @@ class Walk:
     def bind(self, visit: Visit, name: str, memory: Memory) -> None:
         _native.bind(self.graph, visit.node, name, *memory[:5])
 
+    def link(self, visit: Visit, key: object, name: str, first: Visit) -> None:
+        """For a container that was met before."""
+        _native.child(visit.node, name, first.node)
+
     def _begin(self, visit: Visit) -> None:
         # A restore replaces an immutable container in each of its places, so it cannot be one node.
         if not isinstance(visit.container, tuple | frozenset):
@@ -162,7 +166,7 @@ class Walk:
             if first and (first.taken or name in taken):
                 raise TypeError(f"{visit.place_of(key)} is shared, and another key adds to it in one place")
             if first:
-                _native.child(visit.node, name, first.node)
+                self.link(visit, key, name, first)
                 continue
             visits.append(
                 Visit(container, _native.child(visit.node, name), visit, key, name, taken=taken.get(name, ()))

@@ -9,8 +9,11 @@ test_args = [
   '-DTEST_PYTHON="@0@"'.format(python.full_path()),
   cc.get_supported_arguments('-Wno-gnu-zero-variadic-macro-arguments'),
 ]
+# What several suites use is compiled, and linted, once.
 test_support = static_library(
-  'support', 'support/main.c', 'support/support.c',
+  'support', 'support/compare.c', 'support/main.c', 'support/sample.c', 'support/support.c',
+  'foreign/torch/craft.c', '../tools/bench/thread_team.c',
+  include_directories: 'support',
   c_args: test_args,
   dependencies: [check, h5ckpt_internal_dep],
 )

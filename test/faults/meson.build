@@ -19,5 +19,6 @@ if cc.has_header_symbol('features.h', '__GLIBC__')
     dependencies: test_dep,
     link_args: wrap_args,
   )
-  test('faults', test_faults, timeout: 1200)
+  # The longest suite starts first. It makes and deletes files in each trial, which takes less time in memory.
+  test('faults', test_faults, env: fs.is_dir('/dev/shm') ? {'TMPDIR': '/dev/shm'} : {}, priority: 1, timeout: 1200)
 endif

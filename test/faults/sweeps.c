@@ -191,6 +191,9 @@ static bool is_due(size_t scenario, enum fault_kind kind)
 
 TEST_EACH(every_call_is_failed_in_turn, SCENARIOS)
 {
+    /* libhdf5 would allocate a megabyte anew for each file, and ASan maps fresh pages for every large block.
+     */
+    ck_assert_int_ge(H5set_free_list_limits(-1, -1, -1, -1, -1, -1), 0);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         unsigned calls = 0;
         for (; try_fault((size_t)_i, kind, calls, FAULT_ONCE); calls++) {

@@ -1,1 +1,1 @@
-suites += {'index': files('index.c') + on_disk_support}
+suites += {'index': files('index.c')}

@@ -4,7 +4,7 @@ suites += {
   'manager': files(
     'base.c', 'earlier_run.c', 'errors.c', 'leftovers.c', 'proof.c', 'random.c', 'resume.c', 'retention.c', 'run.c',
     'signals.c', 'steps.c',
-  ) + state_sources + on_disk_support,
+  ) + state_sources,
   'threads': files('threads.c', '../save/combinations_on_threads.c') + state_sources + random_trial,
 }
 

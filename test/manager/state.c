@@ -5,9 +5,12 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* The weights repeat, so that memcpy and memcmp can do most of the work: a loop is slow under ASan. */
+enum { PERIOD = 61 };
+
 static float value_at(int64_t version, size_t i)
 {
-    return (float)(version % 100000 * 64 + (int64_t)(i % 61));
+    return (float)(version % 100000 * 64 + (int64_t)(i % PERIOD));
 }
 
 void state_bind(struct state *state, h5ckpt_graph *graph)
@@ -25,20 +28,25 @@ void state_bind(struct state *state, h5ckpt_graph *graph)
 void state_set(struct state *state, int64_t version)
 {
     state->version = version;
-    for (size_t i = 0; i < STATE_WEIGHTS; i++)
+    for (size_t i = 0; i < PERIOD; i++)
         state->weight[i] = value_at(version, i);
+    for (size_t done = PERIOD; done < STATE_WEIGHTS; done *= 2)
+        memcpy(state->weight + done, state->weight,
+               (2 * done < STATE_WEIGHTS ? done : STATE_WEIGHTS - done) * sizeof(float));
     for (size_t i = 0; i < STATE_BIASES; i++)
         state->bias[i][0] = -value_at(version, i);
 }
 
 int64_t state_version(const struct state *state)
 {
-    for (size_t i = 0; i < STATE_WEIGHTS; i++) {
+    for (size_t i = 0; i < PERIOD; i++) {
         if (state->weight[i] != value_at(state->version, i) ||
             (i < STATE_BIASES && state->bias[i][0] != -state->weight[i]))
             return MIXED;
     }
-    return state->version;
+    const unsigned char *bytes = (const unsigned char *)state->weight;
+    size_t shift = PERIOD * sizeof(float);
+    return memcmp(bytes, bytes + shift, sizeof state->weight - shift) != 0 ? MIXED : state->version;
 }
 
 h5ckpt_status state_restore(struct state *state, const char *path, h5ckpt_error **err)

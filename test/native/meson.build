@@ -1,7 +1,6 @@
 suites += {'h5ckpt': files(
   'damage.c', 'golden.c', 'mappings.c', 'overwrite.c', 'parts.c', 'tree.c',
-  '../../tools/bench/thread_team.c',
-) + on_disk_support}
+)}
 
 executable(
   'make_golden', 'make_golden.c', '../support/sample.c',

@@ -64,12 +64,11 @@ END_TEST
 
 TEST(a_file_of_another_format_is_not_replaced_unasked)
 {
-    run("printf GGUF > a.h5 && echo '{\"weight_map\": {}}' > b.h5 && echo '{}' > c.h5.index.json && cp b.h5 "
-        "d.h5.index.json",
-        NULL);
+    run("printf GGUF > a.h5 && echo '{\"weight_map\": {}}' > b.h5 && echo '{}' > c.h5.index.json", NULL);
     expect(H5CKPT_FORMAT_GGUF, H5CKPT_ERR_DUPLICATE, save_as("a.h5", H5CKPT_FORMAT_AUTO));
     expect(H5CKPT_FORMAT_SAFETENSORS, H5CKPT_ERR_DUPLICATE, save_as("b.h5", H5CKPT_FORMAT_AUTO));
     OK(save_as("c.h5", H5CKPT_FORMAT_AUTO));
+    run("cp b.h5 d.h5.index.json", NULL);
     expect(H5CKPT_FORMAT_SAFETENSORS, H5CKPT_ERR_DUPLICATE, save_as("d.h5", H5CKPT_FORMAT_AUTO));
     ck_assert_str_eq(read_file("a.h5", NULL), "GGUF");
     ck_assert_str_eq(read_file("b.h5", NULL), read_file("d.h5.index.json", NULL));

@@ -1,15 +1,15 @@
-suites += {'save': files('convert.c', 'layout.c', 'losses.c', 'outlines.c', 'overlay.c', 'save.c', 'scenarios.c') + on_disk_support}
+suites += {'save': files('convert.c', 'layout.c', 'losses.c', 'outlines.c', 'overlay.c', 'save.c', 'scenarios.c')}
 
-random_trial = files('random/array.c', 'random/checkpoint.c', 'random/model.c', 'random/trial.c') + on_disk_support
+random_trial = files('random/array.c', 'random/checkpoint.c', 'random/model.c', 'random/trial.c')
 suites += {'combinations': files('combinations.c') + random_trial}
-suites += {'incremental': files('incremental.c', 'incremental_random.c', '../../tools/bench/thread_team.c') + on_disk_support}
-suites += {'compressed': files('compressed.c', '../../tools/bench/thread_team.c') + on_disk_support}
-suites += {'leftovers': files('incremental_leftovers.c', '../../tools/bench/thread_team.c') + on_disk_support}
-suites += {'changing': files('changing.c', '../../tools/bench/thread_team.c') + on_disk_support}
-suites += {'overflow': files('overflow.c') + on_disk_support}
-suites += {'pairs': files('pairs.c') + on_disk_support}
-suites += {'targets': files('targets.c') + on_disk_support}
-suites += {'nans': files('nans.c', '../../tools/bench/thread_team.c') + on_disk_support}
+suites += {'incremental': files('incremental.c', 'incremental_random.c')}
+suites += {'compressed': files('compressed.c')}
+suites += {'leftovers': files('incremental_leftovers.c')}
+suites += {'changing': files('changing.c')}
+suites += {'overflow': files('overflow.c')}
+suites += {'pairs': files('pairs.c')}
+suites += {'targets': files('targets.c')}
+suites += {'nans': files('nans.c')}
 
 # It holds the library's threads back through --wrap, which Apple's linker lacks.
 if cc.has_link_argument('-Wl,--wrap=hc_thread_start')

@@ -3,7 +3,7 @@ test(
   executable(
     'test_command',
     'command.c', 'convert.c', 'diff.c', 'folders.c', 'foreign.c', 'listing.c', 'losses.c', 'merge.c', 'salvage.c',
-    'model_folder.c', 'set.c', 'usage.c', 'values.c', 'verify.c', on_disk_support,
+    'model_folder.c', 'set.c', 'usage.c', 'values.c', 'verify.c',
     c_args: '-DTEST_COMMAND="@0@"'.format(h5ckpt_command.full_path()),
     dependencies: test_dep,
   ),

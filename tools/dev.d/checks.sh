@@ -2,9 +2,8 @@
 # Runs checks and test suites, and counts them.
 
 : "${root:?}" "${build:?}"
-passed=0
-failures=()
-failed=0
+# A line for each check: its passed and failed tests, and its title. It is a file, since checks run in subshells.
+results=$build/results.$$
 
 # check TITLE COMMAND...: runs the command to its first failure, and goes on whatever the result. It counts as one
 # test, or as the tests that it ran through run_suite.
@@ -24,18 +23,31 @@ check() {
     [[ ! -s $counts ]] || read -r good bad <"$counts"
     rm "$counts"
     if ((status == 0)); then
-        passed=$((passed + (good ? good : 1)))
+        echo "$((good ? good : 1)) 0 $title" >>"$results"
         echo "   passed in $((SECONDS - started)) s"
     else
-        passed=$((passed + good))
-        failed=$((failed + (bad ? bad : 1)))
-        failures+=("$title")
+        echo "$good $((bad ? bad : 1)) $title" >>"$results"
         echo "   FAILED after $((SECONDS - started)) s"
     fi
 }
 
+# side_by_side FIRST SECOND: runs both functions at once, so that one's serial steps leave no core idle. The second's
+# output follows the first's.
+side_by_side() {
+    mkdir -p "$build"
+    # shellcheck disable=SC2259,SC2260 # a pipeline, since a background job would ignore Ctrl-C
+    "$2" &>"$results.log" </dev/null | "$1" </dev/null
+    cat "$results.log"
+    rm "$results.log"
+}
+
 summarise() {
-    ((failed == 0)) || printf 'FAILED: %s\n' "${failures[@]}"
+    local good bad title passed=0 failed=0
+    while read -r good bad title; do
+        passed=$((passed + good)) failed=$((failed + bad))
+        ((bad == 0)) || echo "FAILED: $title"
+    done <"$results"
+    rm "$results"
     echo "$passed passed, $failed failed"
     ((failed == 0))
 }
@@ -52,18 +64,20 @@ run_suite() {
     return "$status"
 }
 
+# Line numbers are all that a report needs, and full debugging information would slow every compilation and link.
 configure_sanitizers() {
-    configure sanitizers gcc "${TEST_OPTIONS[@]}" -Doptimization=1 -Db_sanitize=address,undefined \
-        -Dpython=true -Dc_args=-fno-sanitize-recover=all
+    configure sanitizers gcc "${TEST_OPTIONS[@]}" -Doptimization=1 -Ddebug=false -Db_sanitize=address,undefined \
+        -Dpython=true -Dc_args='-g1 -fno-sanitize-recover=all'
 }
 
 suite_under_sanitizers() {
     configure_sanitizers
-    UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 run_suite sanitizers
+    # With the default quarantine of 256 MB, a test spends much of its time in page faults.
+    ASAN_OPTIONS=quarantine_size_mb=16 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 run_suite sanitizers
 }
 
 threads_under_sanitizer() {
-    configure threads gcc "${TEST_OPTIONS[@]}" -Doptimization=1 -Db_sanitize=thread
+    configure threads gcc "${TEST_OPTIONS[@]}" -Doptimization=1 -Ddebug=false -Db_sanitize=thread -Dc_args=-g1
     # gcc 12's ThreadSanitizer cannot start where the kernel randomises addresses by more than 28 bits.
     local wrapper=()
     ! setarch -R true 2>/dev/null || wrapper=(--wrapper "setarch -R")
@@ -73,6 +87,20 @@ threads_under_sanitizer() {
 # suite_on_posix_path [TEST...]
 suite_on_posix_path() {
     configure posix clang "${TEST_OPTIONS[@]}" -Doptimization=1 -Ddebug=false -Dposix_only=true
-    quietly ninja -C "$build/posix"
     run_suite posix "$@"
+}
+
+# suite_on_core TEST...: of a build that leaves out every optional format.
+suite_on_core() {
+    configure core gcc -Dauto_features=disabled -Dtests=enabled -Dwerror=true -Dbuildtype=plain
+    quietly ninja -C "$build/core" tools/h5ckpt "lib/libh5ckpt.so.$(project_version)"
+    local file
+    for file in tools/h5ckpt lib/libh5ckpt.so; do
+        needs 3 '^lib(hdf5|xxhash|isal)' "$build/core/$file"
+        expect "$(dynamic_entries NEEDED . "$build/core/$file")" \
+            dynamic_entries NEEDED '^(lib(hdf5|xxhash|isal|[cm][.])|ld-)' "$build/core/$file"
+    done
+    expect "hdf5-serial libxxhash libisal" \
+        xargs < <(pkg-config --print-requires-private "$build/core/meson-private/h5ckpt.pc" | cut -d ' ' -f 1)
+    run_suite core "$@"
 }

@@ -143,7 +143,7 @@ use_as_subproject() {
     mkdir -p subprojects/packagefiles
     cp "$scratch/h5ckpt.tar.gz" subprojects/packagefiles
     printf '%s\n' "${@:3}" >subprojects/h5ckpt.wrap
-    quietly meson setup build --force-fallback-for=h5ckpt -Dh5ckpt:default_library="$2"
+    quietly meson setup build --buildtype=plain --force-fallback-for=h5ckpt -Dh5ckpt:default_library="$2"
     quietly ninja -C build consumer
     needs "$([[ $2 == shared ]] && echo 1 || echo 0)" h5ckpt build/consumer
     runs_main_job build/consumer
@@ -229,7 +229,6 @@ make_scratch() {
 
 check_packaging() {
     local source compiler library
-    make_scratch
     check "meson dist" make_repository
     for source in archive git; do
         check "$source: install" "install_from_$source"

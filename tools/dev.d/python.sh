@@ -58,9 +58,3 @@ test_extension_under_sanitizers() {
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" PYTHONMALLOC=malloc \
         ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 run_python_tests --capture=sys "$root/test/python"
 }
-
-check_python() {
-    check "the wheel: install" install_wheel
-    check "the wheel, with pytest" test_wheel
-    check "the extension, with pytest under ASan and UBSan" test_extension_under_sanitizers
-}

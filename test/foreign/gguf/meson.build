@@ -1,1 +1,1 @@
-suites += {'gguf': files('read.c', '../torch/craft.c') + on_disk_support}
+suites += {'gguf': files('read.c')}

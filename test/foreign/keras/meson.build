@@ -1,1 +1,1 @@
-suites += {'keras': files('read.c', '../torch/craft.c') + on_disk_support}
+suites += {'keras': files('read.c')}

@@ -1,1 +1,1 @@
-suites += {'numpy': files('read.c', '../torch/craft.c') + on_disk_support}
+suites += {'numpy': files('read.c')}

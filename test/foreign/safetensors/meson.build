@@ -1,1 +1,1 @@
-suites += {'safetensors': files('read.c', 'write.c') + on_disk_support}
+suites += {'safetensors': files('read.c', 'write.c')}

@@ -96,6 +96,18 @@ char *hc_format(const char *format, ...)
     return text.data;
 }
 
+char *hc_arena_format(struct hc_arena *arena, const char *format, ...)
+{
+    struct hc_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    hc_text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    char *copy = text.failed ? NULL : hc_arena_text(arena, text.data, text.length);
+    hc_text_free(&text);
+    return copy;
+}
+
 /* The length of the UTF-8 character at `bytes`, or 0 if it is malformed. libc's decoder would depend on the
  * host's locale. */
 static size_t decode_utf8(const unsigned char *bytes, size_t size, uint32_t *code)

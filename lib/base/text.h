@@ -2,6 +2,7 @@
 #ifndef HC_BASE_TEXT_H
 #define HC_BASE_TEXT_H
 
+#include "base/memory.h"
 #include "h5ckpt.h"
 
 #include <stdarg.h>
@@ -30,6 +31,9 @@ void hc_text_free(struct hc_text *text);
 
 /* A new string for free(), or NULL. */
 char *hc_format(const char *format, ...) H5CKPT_PRINTF(1);
+
+/* The same in an arena. */
+char *hc_arena_format(struct hc_arena *arena, const char *format, ...) H5CKPT_PRINTF(2);
 
 /* A short text for a message, returned by value so that it needs no cleanup: printf("%s", f().text). */
 struct hc_label {

@@ -11,10 +11,9 @@
 h5ckpt_status hc_catalog_init(struct hc_catalog *catalog, enum hc_catalog_kind kind, h5ckpt_error **err)
 {
     *catalog = (struct hc_catalog){.kind = kind};
-    if (!hc_name_store_init(&catalog->store))
-        return hc_nomem(err);
     h5ckpt_node *root;
-    h5ckpt_status status = hc_node_new(catalog, &root, err);
+    h5ckpt_status status =
+        hc_name_store_init(&catalog->store) ? hc_node_new(catalog, &root, err) : hc_nomem(err);
     if (status)
         hc_catalog_free(catalog);
     return status;
@@ -25,6 +24,7 @@ void hc_catalog_free(struct hc_catalog *catalog)
     hc_name_store_free(&catalog->store);
     free(catalog->nodes.items);
     free(catalog->entries.items);
+    *catalog = (struct hc_catalog){0};
 }
 
 h5ckpt_status hc_check_name(const char *name, h5ckpt_error **err)

@@ -40,7 +40,7 @@ uint64_t hc_chunk_size(const h5ckpt_entry *entry, const struct hc_piece *piece);
 
 /* ---- Building. Errors name what is wrong, and leave the file's name to the caller. ---- */
 
-/* Makes the root. After a failure there is nothing to free. */
+/* Makes the root. A failure leaves the catalog zeroed, which hc_catalog_free accepts. */
 h5ckpt_status hc_catalog_init(struct hc_catalog *catalog, enum hc_catalog_kind kind, h5ckpt_error **err);
 void hc_catalog_free(struct hc_catalog *catalog);
 

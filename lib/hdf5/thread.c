@@ -23,8 +23,7 @@ struct hc_hdf5_thread {
     h5ckpt_error *error;
 };
 
-/* Counts the threads that were given up, and still wait for libhdf5's lock. A new thread would wait as well.
- */
+/* Counts the threads that were given up, and still wait for libhdf5's lock. A new thread would wait too. */
 static atomic_int n_abandoned;
 
 /* Sets the state unless the other thread has set it first. Returns the state. */

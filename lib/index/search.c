@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The block checksums take 1/2,048 of a file, so the window for a very large file may pass the usual limit.
- */
+/* The block checksums take 1/2,048 of a file, so a very large file's window may pass the usual limit. */
 enum { FIRST_WINDOW = 1 << 20, USUAL_WINDOW_LIMIT = 256 << 20, FILE_BYTES_PER_WINDOW_BYTE = 512 };
 /* Tensors can look like the start of an index at every address, so the tries share one allowance. */
 enum { PASSES_OVER_WINDOW = 8 };

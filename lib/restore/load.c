@@ -172,10 +172,9 @@ h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key, const h5ckpt_resto
     h5ckpt_status status = hc_restore_options_copy(&loading.options, options, err);
     if (!status)
         status = hc_catalog_init(&loading.selection, HC_OF_SELECTION, err);
-    if (status)
-        return status;
     loading.progress = hc_progress_of_restore(&loading.options);
-    status = select_for(&loading, key ? key : "", err);
+    if (!status)
+        status = select_for(&loading, key ? key : "", err);
     if (!status)
         status = fill(&loading, err);
     if (status)

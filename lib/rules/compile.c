@@ -58,21 +58,12 @@ static struct hc_rule *begin_rule(struct hc_automaton *automaton, size_t number,
     return rule;
 }
 
-/* Takes over `miss`. */
-static bool end_rule(struct hc_automaton *automaton, struct hc_rule *rule, char *miss)
-{
-    rule->miss = miss ? hc_arena_string(&automaton->arena, miss) : NULL;
-    free(miss);
-    return rule->miss != NULL;
-}
-
 static bool add_pattern(struct hc_automaton *automaton, struct hc_rule *rule, const char *pattern)
 {
     const char *spelled = rule->by_words ? spelled_by_words(automaton, pattern) : pattern;
-    return spelled && add_segments(automaton, rule, spelled) &&
-           end_rule(automaton, rule,
-                    hc_format("%s '%s' matches nothing", rule->kind == HC_INCLUDE ? "include" : "exclude",
-                              pattern));
+    rule->miss = hc_arena_format(&automaton->arena, "%s '%s' matches nothing",
+                                 rule->kind == HC_INCLUDE ? "include" : "exclude", pattern);
+    return spelled && rule->miss && add_segments(automaton, rule, spelled);
 }
 
 /* Cuts "a/b/c*" into the path "a/b/" and the raw prefix "c". Without a star the prefix is NULL. */
@@ -115,8 +106,9 @@ static bool add_rename(struct hc_automaton *automaton, struct hc_rule *rule, h5c
     rule->from_prefix_length = from_prefix ? strlen(from_prefix) : 0;
     rule->priority = from_prefix ? rule->from_prefix_length : SIZE_MAX;
     automaton->has_renames = true;
-    return end_rule(automaton, rule,
-                    hc_format("rename '%s' = '%s' matches nothing", rename.program, rename.file));
+    rule->miss =
+        hc_arena_format(&automaton->arena, "rename '%s' = '%s' matches nothing", rename.program, rename.file);
+    return rule->miss != NULL;
 }
 
 static bool add_rules(struct hc_automaton *automaton, const struct hc_rules *rules, bool by_words)

@@ -157,27 +157,19 @@ static h5ckpt_status resolve_placeholders(struct hc_overlay *overlay, const h5ck
     return status;
 }
 
-static h5ckpt_status start_catalog(struct hc_catalog *catalog, enum hc_catalog_kind kind, h5ckpt_error **err)
-{
-    h5ckpt_status status = hc_catalog_init(catalog, kind, err);
-    if (status)
-        *catalog = (struct hc_catalog){0};
-    return status;
-}
-
 h5ckpt_status hc_overlay_make(struct hc_overlay *overlay, const h5ckpt_file *file, h5ckpt_graph *graph,
                               h5ckpt_error **err)
 {
     h5ckpt_status status = hc_graph_refresh(graph, err);
     if (!status)
-        status = start_catalog(&overlay->bound, HC_OF_SELECTION, err);
+        status = hc_catalog_init(&overlay->bound, HC_OF_SELECTION, err);
     if (!status)
         status = hc_select_for_save(NULL, H5CKPT_OK, (struct hc_choice){.root = h5ckpt_root(graph)},
                                     &(h5ckpt_save_options){0}, &overlay->bound, err);
     if (!status)
         status = hc_check_bound_shards(&overlay->bound, err);
     if (!status)
-        status = start_catalog(&overlay->combined, HC_OF_FILE, err);
+        status = hc_catalog_init(&overlay->combined, HC_OF_FILE, err);
     if (!status)
         status = copy_file(&file->catalog, &overlay->combined, err);
     if (!status)

@@ -211,9 +211,8 @@ static h5ckpt_status place_newcomer(struct merge_input *input, struct newcomer n
 /* With `problem.message` after the input's path. */
 static h5ckpt_status leave_out(struct merge_input *input, struct hc_problem problem)
 {
-    char *message = hc_format("%s: %s", input->file->path, problem.message);
-    problem.message = message ? hc_arena_string(hc_catalog_arena(input->all->catalog), message) : NULL;
-    free(message);
+    problem.message =
+        hc_arena_format(hc_catalog_arena(input->all->catalog), "%s: %s", input->file->path, problem.message);
     return problem.message && HC_APPEND(&input->all->left_out, problem) ? H5CKPT_OK
                                                                         : hc_nomem(input->all->err);
 }

@@ -30,11 +30,9 @@ struct shard_listing {
 static h5ckpt_status leave_out(struct shard_listing *listing, const char *name, const char *reason)
 {
     struct hc_catalog *catalog = &listing->file->catalog;
-    char *message = hc_format("the metadata item '%.200s' %s", name, reason);
-    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED,
-                                 message ? hc_arena_string(hc_catalog_arena(catalog), message) : NULL,
-                                 hc_catalog_root(catalog)};
-    free(message);
+    const char *message =
+        hc_arena_format(hc_catalog_arena(catalog), "the metadata item '%.200s' %s", name, reason);
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, message, hc_catalog_root(catalog)};
     return problem.message && HC_APPEND(&listing->left_out, problem) ? H5CKPT_OK : hc_nomem(listing->err);
 }
 

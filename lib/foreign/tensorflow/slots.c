@@ -129,7 +129,6 @@ h5ckpt_status hc_tf_link_slots(struct hc_tf_bundle *bundle, const Hc__Tf__Graph 
         for (size_t i = 0; !status && i < graph->objects[id]->n_slots; i++)
             status = link_slot(&linker, graph->objects[id]->slots[i], err);
         hc_map_free(&linker.mirrors);
-        linker.mirrors = (struct hc_map){0};
     }
     return status;
 }

@@ -24,8 +24,7 @@ struct hc_element {
 struct hc_element hc_element_of(const struct hc_container *h5, hid_t type);
 /* Describes a type without a dtype, as "a compound type". */
 const char *hc_element_kind(const struct hc_element *element);
-/* Gives an opaque or u8 element the dtype that a `dtype` attribute names, if that dtype is stored that way.
- */
+/* Gives an opaque or u8 element the dtype that a `dtype` attribute names, if it is stored that way. */
 bool hc_element_rename(struct hc_element *element, const char *dtype_name);
 
 /* The memory type to read a `stored` type in, until hc_element_end_read. Negative on failure. */

@@ -166,8 +166,7 @@ static bool szip_suits(const struct hc_filter *filter, const struct hc_dataset *
            hc_szip_is_complete(filter->parameters, codes, declared);
 }
 
-/* `stream` is the input of the last of the filters. Of the other filters, only the parameters can be checked.
- */
+/* `stream` is the input of the last filter. Of the other filters, only the parameters can be checked. */
 static h5ckpt_status check_for_libhdf5(const struct hc_dataset *dataset,
                                        const struct hc_filter *const *applied, const uint64_t *sizes,
                                        size_t count, h5ckpt_bytes stream, h5ckpt_error **err)

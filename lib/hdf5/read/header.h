@@ -43,8 +43,7 @@ struct hc_object_header {
 };
 
 /* Refuses a header that libhdf5 would refuse, since 1.10 leaks a header that it rejects and complains of that
- * as the program exits. Passes the later blocks to hc_container_keep. Free the header also after a failure.
- */
+ * as the program exits. Passes the later blocks to hc_container_keep. Free the header even on failure. */
 h5ckpt_status hc_object_header_load(struct hc_container *h5, uint64_t address,
                                     struct hc_object_header *header, h5ckpt_error **err);
 void hc_object_header_free(struct hc_object_header *header);

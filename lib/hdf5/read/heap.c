@@ -48,8 +48,7 @@ static h5ckpt_status list_objects(struct hc_container *h5, uint64_t collection, 
     return H5CKPT_OK;
 }
 
-/* Appends a row whose `size` counts the collection's objects, then the objects in the order of their indexes.
- */
+/* Appends a row whose `size` counts the collection's objects, then the objects, sorted by index. */
 static h5ckpt_status load_collection(struct hc_container *h5, uint64_t collection, size_t *position,
                                      h5ckpt_error **err)
 {

@@ -75,11 +75,8 @@ static h5ckpt_status read_index(struct hc_saved *saved, struct hc_container *h5,
         status = H5CKPT_ERR_CHECKSUM;
     if (!status)
         status = hc_catalog_init(&saved->catalog, HC_OF_FILE, err);
-    if (status)
-        return status;
-    status = hc_index_decode(&saved->index, &saved->catalog, err);
-    if (status)
-        hc_catalog_free(&saved->catalog);
+    if (!status)
+        status = hc_index_decode(&saved->index, &saved->catalog, err);
     saved->intact = !status;
     return status;
 }
@@ -94,19 +91,6 @@ static bool shows_our_index(struct hc_container *h5, struct hc_object group)
             return true;
     }
     return H5Aexists(h5->id, HC_NODE_ID_ATTRIBUTE) != 0;
-}
-
-static h5ckpt_status note_fault(struct hc_saved *saved, struct hc_arena *arena, h5ckpt_status cause,
-                                const h5ckpt_error *error, h5ckpt_error **err)
-{
-    struct hc_text text = {0};
-    if (hc_is_damage(cause))
-        hc_text_printf(&text, "its index is damaged or incomplete");
-    else
-        hc_text_printf(&text, "its index cannot be read: %s", h5ckpt_error_message(error));
-    saved->fault = text.failed ? NULL : hc_arena_string(arena, text.data);
-    hc_text_free(&text);
-    return saved->fault ? H5CKPT_OK : hc_nomem(err);
 }
 
 h5ckpt_status hc_saved_read(struct hc_saved *saved, struct hc_container *h5, h5ckpt_file *file,
@@ -131,16 +115,17 @@ h5ckpt_status hc_saved_read(struct hc_saved *saved, struct hc_container *h5, h5c
         return status;
     }
     if (status)
-        status = note_fault(saved, arena, status, error, err);
+        saved->fault = hc_is_damage(status) ? "its index is damaged or incomplete"
+                                            : hc_arena_format(arena, "its index cannot be read: %s",
+                                                              h5ckpt_error_message(error));
     h5ckpt_error_free(error);
-    return status;
+    return saved->fault ? H5CKPT_OK : hc_nomem(err);
 }
 
 void hc_saved_free(struct hc_saved *saved)
 {
     hc_part_datasets_free(&saved->part_datasets);
-    if (saved->intact)
-        hc_catalog_free(&saved->catalog);
+    hc_catalog_free(&saved->catalog);
 }
 
 h5ckpt_status hc_saved_identify(struct hc_saved *saved, h5ckpt_file *file,

@@ -49,13 +49,8 @@ struct link_place {
 static h5ckpt_status join(struct group_walk *walk, struct hc_arena *arena, const char *path, const char *name,
                           const char *ending, const char **joined, h5ckpt_error **err)
 {
-    hc_text_clear(&walk->scratch);
-    hc_text_printf(&walk->scratch, "%s%s%s", path, name, ending);
-    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, walk->scratch.length, 1, err);
-    if (status)
-        return status;
-    *joined = walk->scratch.failed ? NULL : hc_arena_string(arena, hc_text_string(&walk->scratch));
-    return *joined ? H5CKPT_OK : hc_nomem(err);
+    *joined = hc_arena_format(arena, "%s%s%s", path, name, ending);
+    return *joined ? hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(*joined), 1, err) : hc_nomem(err);
 }
 
 static h5ckpt_status add_left_out(struct group_walk *walk, struct hc_problem problem, h5ckpt_error **err)

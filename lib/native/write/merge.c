@@ -54,9 +54,8 @@ static h5ckpt_status for_each_rank(struct hc_merge *merge, char *messages, const
             message.index.rows[table] = offset < sizes[rank] ? messages + offset : NULL;
         }
         status = hc_catalog_init(&message.catalog, HC_OF_FILE, err);
-        if (status)
-            return status;
-        status = hc_index_decode(&message.index, &message.catalog, err);
+        if (!status)
+            status = hc_index_decode(&message.index, &message.catalog, err);
         if (!status)
             status = take(merge, &message, err);
         hc_catalog_free(&message.catalog);
@@ -254,14 +253,11 @@ static h5ckpt_status assign_roles(struct hc_merge *merge, h5ckpt_error **err)
 h5ckpt_status hc_merge_outlines(struct hc_merge *merge, char *messages, const uint64_t *sizes,
                                 h5ckpt_error **err)
 {
-    struct hc_catalog *catalog = hc_array(1, sizeof *catalog);
-    h5ckpt_status status = catalog ? hc_catalog_init(catalog, HC_OF_SELECTION, err) : hc_nomem(err);
-    if (status) {
-        free(catalog);
-        return status;
-    }
-    merge->catalog = catalog;
-    status = for_each_rank(merge, messages, sizes, take_outline, err);
+    merge->catalog = hc_array(1, sizeof *merge->catalog);
+    h5ckpt_status status =
+        merge->catalog ? hc_catalog_init(merge->catalog, HC_OF_SELECTION, err) : hc_nomem(err);
+    if (!status)
+        status = for_each_rank(merge, messages, sizes, take_outline, err);
     if (!status)
         status = attach_pieces(merge, err);
     return status ? status : assign_roles(merge, err);

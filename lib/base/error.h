@@ -24,4 +24,12 @@ void hc_error_append(h5ckpt_error **err, const char *format, ...) H5CKPT_PRINTF(
 /* Hands `error`, which may be NULL, to the caller, or frees it if they want none or have one. */
 void hc_error_move(h5ckpt_error **err, h5ckpt_error *error);
 
+/* Takes over `error`, and gives H5CKPT_OK if the failure is harmless. Else it hands both on. */
+static inline h5ckpt_status hc_error_unless(bool is_harmless, h5ckpt_status status, h5ckpt_error *error,
+                                            h5ckpt_error **err)
+{
+    hc_error_move(is_harmless ? NULL : err, error);
+    return is_harmless ? H5CKPT_OK : status;
+}
+
 #endif

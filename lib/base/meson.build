@@ -1,5 +1,4 @@
 lib_sources += files(
-  'access.c',
   'box.c',
   'cgroup.c',
   'dtype.c',

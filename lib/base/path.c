@@ -79,3 +79,14 @@ h5ckpt_status h5ckpt_key_split(const char *key, size_t *prefix_length, const cha
     }
     return H5CKPT_ERR_INVALID;
 }
+
+size_t hc_folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash + 1 - path) : 0;
+}
+
+char *hc_path_beside(const char *path, const char *name)
+{
+    return hc_format("%.*s%s", (int)hc_folder_length(path), path, name);
+}

@@ -29,4 +29,9 @@ size_t hc_escape_at(const char *name, char *out, size_t capacity, size_t positio
 /* Appends the escaped name, after a slash unless the path is empty. */
 void hc_path_add(struct hc_text *path, const char *name);
 
+/* The length of a file's path up to and including its last slash. */
+size_t hc_folder_length(const char *path);
+/* The path, for free(), of `name` in the folder of `path`. */
+char *hc_path_beside(const char *path, const char *name);
+
 #endif

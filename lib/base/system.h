@@ -6,7 +6,8 @@
 #include "base/text.h"
 
 #include <pthread.h>
-#include <sys/stat.h>
+
+struct stat;
 
 struct hc_label hc_errno_label(int errno_value);
 

@@ -75,7 +75,7 @@ struct hc_stamp hc_header_stamp(const struct hc_header *header)
     return stamp;
 }
 
-static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *token, h5ckpt_error **err)
+static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;
@@ -85,20 +85,18 @@ static h5ckpt_status peek(h5ckpt_file *file, struct hc_stamp *stamp, uint64_t *t
     if (state != HC_HEADER_INTACT || header.kind != HC_MAIN_FILE)
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the header is missing or damaged");
     *stamp = hc_header_stamp(&header);
-    *token = header.identity;
     if (header.file_size != hc_stored_size(file, 0))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM, "expected %" PRIu64 " bytes, found %" PRIu64,
                        header.file_size, hc_stored_size(file, 0));
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, uint64_t *token, h5ckpt_error **err)
+h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, h5ckpt_error **err)
 {
     *stamp = (struct hc_stamp){0};
-    *token = 0;
     h5ckpt_file *file = NULL;
-    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, err);
-    if (!status && (status = peek(file, stamp, token, err)))
+    h5ckpt_status status = hc_file_open(NULL, path, &file, err);
+    if (!status && (status = peek(file, stamp, err)))
         hc_error_prefix(err, "%s", path);
     h5ckpt_close(file);
     return status;

@@ -31,10 +31,10 @@ h5ckpt_status hc_header_read(const h5ckpt_file *file, uint32_t number, struct hc
 
 struct hc_stamp hc_header_stamp(const struct hc_header *header);
 
-/* Reads only the header of a main file: its stamp, and the token of its parts (0 if it has none). Both are
+/* Reads only the header of a main file: its stamp, which is
  * zero unless the header is intact. H5CKPT_ERR_CHECKSUM if it is not, or if the file's size is not the one it
  * gives. */
-h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, uint64_t *token, h5ckpt_error **err);
+h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, h5ckpt_error **err);
 
 /* Hashes what the seal covers, and sets *holds. The first `tail_size` bytes after data_end are kept in
  * `tail`. The header must be intact, and the file of the size that it gives. */

@@ -104,11 +104,12 @@ static h5ckpt_status read_tokens(const h5ckpt_file *file, const char *name, stru
     return status;
 }
 
-h5ckpt_status hc_read_tokens(int folder, const char *name, struct hc_tokens *tokens, h5ckpt_error **err)
+h5ckpt_status hc_read_tokens(const struct hc_storage *folder, const char *name, struct hc_tokens *tokens,
+                             h5ckpt_error **err)
 {
     *tokens = (struct hc_tokens){0};
     h5ckpt_file *file;
-    h5ckpt_status status = hc_file_open(hc_in_folder(folder), name, &file, err);
+    h5ckpt_status status = hc_file_open(folder, name, &file, err);
     if (!status)
         status = read_tokens(file, name, tokens, err);
     h5ckpt_close(file);

@@ -2,7 +2,7 @@
 #ifndef HC_INDEX_TOKENS_H
 #define HC_INDEX_TOKENS_H
 
-#include "h5ckpt.h"
+#include "storage/storage.h"
 
 /* A checkpoint has one token, but damage can make variants of it. */
 struct hc_tokens {
@@ -12,7 +12,8 @@ struct hc_tokens {
     bool is_opaque;     /* it has no intact header and names no part, so it is foreign or badly damaged */
 };
 
-h5ckpt_status hc_read_tokens(int folder, const char *name, struct hc_tokens *tokens, h5ckpt_error **err);
+h5ckpt_status hc_read_tokens(const struct hc_storage *folder, const char *name, struct hc_tokens *tokens,
+                             h5ckpt_error **err);
 bool hc_tokens_have(const struct hc_tokens *tokens, uint64_t token);
 
 #endif

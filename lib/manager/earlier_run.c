@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "index/header.h"
 #include "manager/folder.h"
+#include "registry/replace.h"
 #include "storage/publish.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,8 +32,14 @@ static bool resembles_step(const char *name)
 
 static bool exists(const char *folder, const char *name)
 {
-    struct stat about;
-    return lstat(hc_folder_path(folder, name).text, &about) == 0;
+    struct hc_facts facts;
+    return !hc_stat_link(NULL, hc_folder_path(folder, name).text, &facts, NULL) && facts.kind;
+}
+
+static bool is_gone(const char *folder, const char *name)
+{
+    struct hc_facts facts;
+    return !hc_stat_link(NULL, hc_folder_path(folder, name).text, &facts, NULL) && !facts.kind;
 }
 
 /* A save's temporary is made before its parts and deleted after them. */
@@ -43,7 +49,7 @@ static bool is_of_unfinished_save(const char *folder, const char *name)
     return hc_parse_save_file(name, &file) &&
            (exists(folder, hc_temporary_name(file.target.text, file.token).text) ||
             exists(folder, hc_dead_temporary_name(file.target.text, file.token).text) ||
-            !exists(folder, name));
+            is_gone(folder, name));
 }
 
 /* The state of a failed step is never resumed, and a temporary may be whole when its save is killed. */
@@ -52,14 +58,16 @@ static h5ckpt_status check_is_renamed_step(const char *folder, const char *name,
 {
     struct hc_stamp stamp = {0};
     struct hc_full_path path = hc_folder_path(folder, name);
-    struct stat about;
-    h5ckpt_status status = H5CKPT_OK;
+    struct hc_facts facts = {0};
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_is_named_by_manager(name) || hc_parse_save_file(name, &(struct hc_save_file){0})
+                               ? H5CKPT_OK
+                               : hc_look_for(path.text, &facts, &error);
     /* Merely opening a device or a FIFO can have effects. */
-    if (!hc_is_named_by_manager(name) && !hc_parse_save_file(name, &(struct hc_save_file){0}) &&
-        stat(path.text, &about) == 0 && S_ISREG(about.st_mode))
-        status = hc_header_peek(path.text, &stamp, &(uint64_t){0}, NULL);
+    if (facts.kind == HC_REGULAR)
+        status = hc_header_peek(path.text, &stamp, &error);
     *is_step = stamp.has_step;
-    return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
+    return hc_unless_files_fault(status, error, err);
 }
 
 static h5ckpt_status add_if_sign(void *context, const char *name, h5ckpt_error **err)
@@ -74,15 +82,6 @@ static h5ckpt_status add_if_sign(void *context, const char *name, h5ckpt_error *
         hc_text_printf(&signs->names, "%.*s\n", (int)length, name);
     signs->count += is_sign;
     return signs->names.failed ? hc_nomem(err) : status;
-}
-
-static h5ckpt_status find_signs(struct signs *signs, h5ckpt_error **err)
-{
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_list_folder(AT_FDCWD, signs->folder, add_if_sign, signs, &error);
-    bool is_missing = h5ckpt_error_errno(error) == ENOENT;
-    hc_error_move(is_missing ? NULL : err, error);
-    return is_missing ? H5CKPT_OK : status;
 }
 
 static h5ckpt_status add_lines(const h5ckpt_file *file, struct hc_map *lines, h5ckpt_error **err)
@@ -106,7 +105,7 @@ static h5ckpt_status read_disowned(struct signs *signs, h5ckpt_error **err)
         return H5CKPT_OK;
     h5ckpt_file *file;
     h5ckpt_status status =
-        hc_file_open(hc_on_disk(), hc_folder_path(signs->folder, HC_REWOUND_NAME).text, &file, err);
+        hc_file_open(NULL, hc_folder_path(signs->folder, HC_REWOUND_NAME).text, &file, err);
     if (!status)
         status = add_lines(file, &signs->disowned, err);
     h5ckpt_close(file);
@@ -136,14 +135,15 @@ static h5ckpt_status refuse_signs(const struct signs *signs, h5ckpt_error **err)
 static h5ckpt_status refuse_dangling_link(const char *folder, h5ckpt_error **err)
 {
     struct hc_full_path path;
-    struct stat about;
+    struct hc_facts facts = {0};
     snprintf(path.text, sizeof path.text, "%s", folder);
-    while (*path.text && lstat(path.text, &about) != 0)
+    while (*path.text == '/' && (hc_stat_link(NULL, path.text, &facts, NULL) || !facts.kind))
         *strrchr(path.text, '/') = '\0';
-    if (!*path.text || stat(path.text, &about) == 0)
+    if (facts.kind != HC_LINK || (!hc_stat(NULL, path.text, &facts, NULL) && facts.kind))
         return H5CKPT_OK;
-    return hc_fail_errno(err, errno, "cannot look for steps in %s, since the symbolic link %s leads nowhere",
-                         folder, path.text);
+    return hc_fail_errno(err, facts.failure ? facts.failure : ENOENT,
+                         "cannot look for steps in %s, since the symbolic link %s leads nowhere", folder,
+                         path.text);
 }
 
 h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
@@ -153,7 +153,7 @@ h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
     if (!status)
         status = read_disowned(&signs, err);
     if (!status)
-        status = find_signs(&signs, err);
+        status = hc_list_if_present(folder, add_if_sign, &signs, err);
     if (!status && signs.count)
         status = refuse_signs(&signs, err);
     hc_map_free(&signs.disowned);
@@ -161,31 +161,19 @@ h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status write_disowned(const struct signs *signs, h5ckpt_error **err)
+static h5ckpt_status write_text(void *text, struct hc_sink *sink, h5ckpt_error **err)
 {
-    struct hc_full_path path = hc_folder_path(signs->folder, HC_REWOUND_NAME);
-    struct hc_publication publication;
-    h5ckpt_status status = hc_publish_begin(&publication, path.text, 0, err);
-    if (!status)
-        status = hc_publish_add_head(&publication, publication.name, err);
-    if (!status)
-        status = hc_publish_create_main(&publication, err);
-    if (!status)
-        status = hc_sink_write(&publication.main, 0, signs->names.data, strlen(signs->names.data), err);
-    if (!status)
-        status = hc_publish_commit(&publication, &(struct hc_old_files){0}, err);
-    hc_publish_end(&publication);
-    if (status)
-        hc_error_prefix(err, "%s", path.text);
-    return status;
+    return hc_sink_write(sink, 0, text, strlen(text), err);
 }
 
 h5ckpt_status hc_disown_earlier_run(const char *folder, h5ckpt_error **err)
 {
     struct signs signs = {folder};
-    h5ckpt_status status = find_signs(&signs, err);
-    if (!status && signs.count)
-        status = write_disowned(&signs, err);
+    h5ckpt_status status = hc_list_if_present(folder, add_if_sign, &signs, err);
+    struct hc_full_path path = hc_folder_path(folder, HC_REWOUND_NAME);
+    if (!status && signs.count &&
+        (status = hc_publish_file(path.text, 0, NULL, write_text, signs.names.data, err)))
+        hc_error_prefix(err, "%s", path.text);
     hc_text_free(&signs.names);
     return status;
 }

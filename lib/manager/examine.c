@@ -2,12 +2,13 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/system.h"
 #include "index/parts.h"
 #include "open/open.h"
 #include "registry/known_files.h"
 #include "restore/deliver.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -41,9 +42,9 @@ void hc_record_forget(struct hc_record *record)
 /* 0 unless any change from now on would give another. */
 static uint64_t fingerprint_main(const char *path)
 {
-    struct stat about;
-    bool has_settled = stat(path, &about) == 0 && hc_time_has_settled(hc_changed_at(&about));
-    return has_settled ? hc_fingerprint_of(&about) : 0;
+    struct hc_facts facts;
+    bool has_settled = !hc_stat(NULL, path, &facts, NULL) && facts.kind && hc_time_has_settled(facts.changed);
+    return has_settled ? hc_fingerprint_of(&facts) : 0;
 }
 
 /* Without the time of change, which moves with each step that links the part. */
@@ -57,10 +58,10 @@ static bool parts_are_unchanged(const struct hc_record *record)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < record->n_parts; i++) {
-        struct stat about;
-        if (stat(record->parts[i].path, &about) != 0)
+        struct hc_facts facts;
+        if (hc_stat(NULL, record->parts[i].path, &facts, NULL) || !facts.kind)
             return false;
-        sum += fingerprint_part(about.st_ino, about.st_size, hc_modified_at(&about));
+        sum += fingerprint_part(facts.identity.inode, facts.size, facts.identity.modified);
     }
     return sum == record->parts_fingerprint;
 }
@@ -167,7 +168,7 @@ static h5ckpt_status judge(const char *path, struct hc_record *record, bool may_
 {
     struct hc_stamp stamp;
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_header_peek(path, &stamp, &(uint64_t){0}, &error);
+    h5ckpt_status status = hc_header_peek(path, &stamp, &error);
     hc_error_move(shows_damage(status) ? NULL : err, error);
     if (status && !shows_damage(status))
         return status;

@@ -1,22 +1,21 @@
 #include "manager/folder.h"
 
 #include "base/error.h"
-#include "base/system.h"
+#include "storage/storage.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err)
 {
     if (!dir || !*dir)
         return hc_fail(err, H5CKPT_ERR_INVALID, "a manager needs the name of a folder");
-    struct hc_full_path base = {""};
-    if (dir[0] != '/' && !getcwd(base.text, sizeof base.text))
-        return hc_fail_errno(err, errno, "%s: cannot find the working folder", dir);
-    const char *slash = dir[0] == '/' || hc_ends_with(base.text, "/") ? "" : "/";
+    struct hc_full_path base;
+    h5ckpt_status status = hc_base_of_path(dir, base.text, err);
+    if (status)
+        return status;
+    const char *slash = !*base.text || hc_ends_with(base.text, "/") ? "" : "/";
     const size_t room = sizeof folder->text - sizeof(struct hc_file_name);
     size_t length = (size_t)snprintf(folder->text, room, "%s%s%s", base.text, slash, dir);
     if (length >= room)
@@ -38,19 +37,41 @@ struct hc_full_path hc_step_path(const char *folder, int64_t step)
     return hc_folder_path(folder, hc_numbered_name(HC_CHECKPOINT_PREFIX, step).text);
 }
 
+h5ckpt_status hc_open_steps(const char *folder, uint32_t flags, struct hc_storage **opened,
+                            h5ckpt_error **err)
+{
+    return hc_folder_open(hc_folder_path(folder, "").text, flags, opened, err);
+}
+
+h5ckpt_status hc_sync_steps(const char *folder, uint32_t flags, h5ckpt_error **err)
+{
+    struct hc_storage *opened;
+    h5ckpt_status status = hc_open_steps(folder, flags, &opened, err);
+    if (!status && (status = hc_folder_sync(opened, NULL, flags, err)))
+        hc_error_prefix(err, "%s", folder);
+    hc_folder_close(opened, false);
+    return status;
+}
+
+h5ckpt_status hc_make_steps_folder(const char *folder, uint32_t flags, h5ckpt_error **err)
+{
+    struct hc_storage *opened;
+    h5ckpt_status status = hc_open_steps(folder, flags | HC_MAKE_FOLDER, &opened, err);
+    hc_folder_close(opened, false);
+    return status;
+}
+
 h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err)
 {
-    struct stat about;
-    *identity = (struct hc_file_identity){0};
-    int failure = ESTALE;
-    for (int retries = 0; failure == ESTALE && retries <= HC_STALE_RETRIES; retries++)
-        failure = lstat(path, &about) == 0 ? 0 : errno;
-    if (failure == ENOENT || failure == ESTALE)
-        return H5CKPT_OK;
-    if (failure)
-        return hc_fail_errno(err, failure, "cannot examine %s", path);
-    *identity = (struct hc_file_identity){true, about.st_size, hc_modified_at(&about)};
-    return H5CKPT_OK;
+    struct hc_facts facts = {.failure = ESTALE};
+    h5ckpt_status status = H5CKPT_OK;
+    for (int retries = 0; facts.failure == ESTALE && retries <= HC_STALE_RETRIES; retries++) {
+        h5ckpt_error *error = NULL;
+        status = hc_stat_link(NULL, path, &facts, &error);
+        status = hc_error_unless(facts.failure == ESTALE, status, error, err);
+    }
+    *identity = (struct hc_file_identity){facts.kind != HC_ABSENT, facts.size, facts.identity.modified};
+    return status;
 }
 
 bool hc_has_changed(const char *path, const struct hc_file_identity *identity)

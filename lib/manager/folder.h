@@ -3,6 +3,7 @@
 #define HC_MANAGER_FOLDER_H
 
 #include "storage/file_names.h"
+#include "storage/storage.h"
 
 #include <limits.h>
 
@@ -25,6 +26,12 @@ struct hc_file_identity {
 h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err);
 struct hc_full_path hc_folder_path(const char *folder, const char *name);
 struct hc_full_path hc_step_path(const char *folder, int64_t step);
+
+/* These take the flags of a save. The first is as hc_folder_open. */
+h5ckpt_status hc_open_steps(const char *folder, uint32_t flags, struct hc_storage **opened,
+                            h5ckpt_error **err);
+h5ckpt_status hc_sync_steps(const char *folder, uint32_t flags, h5ckpt_error **err);
+h5ckpt_status hc_make_steps_folder(const char *folder, uint32_t flags, h5ckpt_error **err);
 
 h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err);
 /* Whether the file is known to be gone or to have changed. */

@@ -6,12 +6,11 @@
 #include "registry/garbage.h"
 #include "registry/replace.h"
 #include "save/saver.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 #include "team/team.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Each of these replaces its argument with a copy in the arena; false if memory ran out. */
 static bool keep_text(struct hc_arena *arena, const char **text)
@@ -165,16 +164,13 @@ h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_er
 
 h5ckpt_status hc_manager_sweep(h5ckpt_manager *manager, h5ckpt_error **err)
 {
-    int folder;
-    h5ckpt_status status = hc_open_folder_of(hc_folder_path(manager->folder.text, "").text, &folder, err);
-    if (status)
-        return status;
+    struct hc_storage *folder;
     struct hc_file_name saved = hc_numbered_name(HC_CHECKPOINT_PREFIX, manager->saved_step);
-    status = hc_sweep(folder, (struct hc_sweep_scope){saved.text, .of_manager = true}, manager->save.flags,
-                      &manager->known_files, err);
-    close(folder);
-    if (status)
+    h5ckpt_status status = hc_open_steps(manager->folder.text, 0, &folder, err);
+    if (!status && (status = hc_sweep(folder, (struct hc_sweep_scope){saved.text, .of_manager = true},
+                                      manager->save.flags, &manager->known_files, err)))
         hc_error_prefix(err, "%s", manager->folder.text);
+    hc_folder_close(folder, false);
     return status;
 }
 

@@ -18,8 +18,9 @@ struct h5ckpt_manager {
     bool has_swept;
 
     h5ckpt_saver *saver; /* NULL unless saves are asynchronous */
-    /* The saver's thread uses these three, so hc_manager_settle comes before any other use. */
+    /* The saver's thread uses these, so hc_manager_settle comes before any other use. */
     int64_t saved_step;
+    bool replaces_step_without_nan;
     struct hc_records records;
     struct hc_known_files known_files;
 };

@@ -2,9 +2,8 @@
 
 #include "base/error.h"
 #include "manager/aside.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -158,8 +157,7 @@ static h5ckpt_status dispose_of(const struct hc_records *records, struct hc_reco
     struct hc_full_path path = hc_step_path(records->folder, record->step);
     if (record->hides_damage)
         return hc_set_aside(path.text, err);
-    return !record->is_kept && record->condition == HC_SEALED ? hc_delete_in(AT_FDCWD, path.text, err)
-                                                              : H5CKPT_OK;
+    return !record->is_kept && record->condition == HC_SEALED ? hc_remove(NULL, path.text, err) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_prune(struct hc_records *records, const struct hc_retention *retention, int64_t saved_step,

@@ -3,10 +3,8 @@
 #include "manager/aside.h"
 #include "manager/earlier_run.h"
 #include "manager/manager.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 #include "team/team.h"
-
-#include <fcntl.h>
 
 static h5ckpt_status take_back(const struct hc_records *records, struct hc_record *record, h5ckpt_error **err)
 {
@@ -15,8 +13,7 @@ static h5ckpt_status take_back(const struct hc_records *records, struct hc_recor
     h5ckpt_status status = hc_records_examine(records, record, HC_TO_VALUES, err);
     if (status)
         return status;
-    return record->condition == HC_SEALED ? hc_delete_in(AT_FDCWD, path.text, err)
-                                          : hc_set_aside(path.text, err);
+    return record->condition == HC_SEALED ? hc_remove(NULL, path.text, err) : hc_set_aside(path.text, err);
 }
 
 static h5ckpt_status rewind_folder(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
@@ -27,7 +24,7 @@ static h5ckpt_status rewind_folder(h5ckpt_manager *manager, int64_t step, h5ckpt
     for (; !status && left > 0 && records->items[left - 1].step > step; left--)
         status = take_back(records, &records->items[left - 1], err);
     /* A step that a power loss brought back would be resumed. */
-    if (!status && left < records->count && !(status = hc_sync_folder_named(records->folder, 0, err)))
+    if (!status && left < records->count && !(status = hc_sync_steps(records->folder, 0, err)))
         status = hc_manager_sweep(manager, err);
     return status || step >= 0 ? status : hc_disown_earlier_run(records->folder, err);
 }

@@ -5,10 +5,8 @@
 #include "manager/earlier_run.h"
 #include "manager/manager.h"
 #include "save/saver.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 #include "team/team.h"
-
-#include <fcntl.h>
 
 /* What rank 0 finds out before a save, for all. */
 struct outlook {
@@ -26,7 +24,7 @@ static h5ckpt_status require_latest(const struct hc_records *records, int64_t st
         h5ckpt_status status = hc_records_examine(records, later, HC_TO_VALUES, err);
         if (status)
             return status;
-        /* One that went meanwhile gave way to another writer's, which is no earlier. */
+        /* If the step has vanished, another writer pruned it, so a later step exists. */
         if (later->condition != HC_UNUSABLE)
             return hc_fail(err, H5CKPT_ERR_INVALID,
                            "%s: cannot save step %" PRId64 " after step %" PRId64
@@ -43,11 +41,21 @@ static h5ckpt_status keep_aside(const h5ckpt_manager *manager, const char *path,
                : hc_keep_aside(manager->folder.text, path, manager->save.flags, err);
 }
 
+/* The step that is saved again may be the newest without a NaN. */
+static h5ckpt_status keep_step_without_nan(void *context, h5ckpt_error **err)
+{
+    const h5ckpt_manager *manager = context;
+    return manager->replaces_step_without_nan
+               ? keep_aside(manager, hc_step_path(manager->folder.text, manager->saved_step).text, err)
+               : H5CKPT_OK;
+}
+
 /* Deals with a file that has the step's name already. */
 static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, h5ckpt_error **err)
 {
     const struct hc_records *records = &manager->records;
     size_t position = hc_records_before(records, stamp->step);
+    manager->replaces_step_without_nan = false;
     if (position == records->count || records->items[position].step != stamp->step)
         return H5CKPT_OK;
     struct hc_record *present = &records->items[position];
@@ -61,6 +69,8 @@ static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, 
             stamp->metric = present->stamp.metric;
             stamp->higher_is_better = present->stamp.higher_is_better;
         }
+        manager->replaces_step_without_nan =
+            present->condition == HC_SEALED && present->stamp.nans != HC_NANS_FOUND;
         if (status || present->condition == HC_SEALED || present->condition == HC_GONE)
             return status;
     }
@@ -82,7 +92,7 @@ static h5ckpt_status rank_as_saved(const struct hc_records *records, struct hc_s
 
 h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_make_folder(manager->folder.text, manager->save.flags, err);
+    h5ckpt_status status = hc_make_steps_folder(manager->folder.text, manager->save.flags, err);
     if (status)
         return status;
     struct hc_full_path path =
@@ -105,7 +115,7 @@ static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct outlook *out
     if (!status && outlook->stamp.has_metric && manager->retention.ranks_as_saved)
         status = rank_as_saved(records, &outlook->stamp, err);
     if (!status)
-        status = hc_make_folder(manager->folder.text, manager->save.flags, err);
+        status = hc_make_steps_folder(manager->folder.text, manager->save.flags, err);
     if (status)
         return status;
     /* What the last process left may fill the disk. A failure shows in the sweep that follows the save. */
@@ -132,7 +142,7 @@ static h5ckpt_status tidy_folder(void *context, h5ckpt_error **err)
     if (!status)
         status = hc_manager_sweep(manager, err);
     if (!status)
-        status = hc_delete_in(AT_FDCWD, hc_folder_path(manager->folder.text, HC_REWOUND_NAME).text, err);
+        status = hc_remove(NULL, hc_folder_path(manager->folder.text, HC_REWOUND_NAME).text, err);
     if (status)
         hc_error_prefix(err, "step %" PRId64 " is saved, but tidying its folder failed", manager->saved_step);
     return status;
@@ -168,8 +178,12 @@ static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, str
                        : outlook.base == HC_NO_BASE       ? NULL
                                                           : base_step.text;
     manager->saved_step = stamp.step;
-    struct hc_save_request request = {
-        team, graph, path.text, .options = &manager->save, .stamp = outlook.stamp, .series = {true, base}};
+    struct hc_save_request request = {team,
+                                      graph,
+                                      path.text,
+                                      .options = &manager->save,
+                                      .stamp = outlook.stamp,
+                                      .series = {true, base, keep_step_without_nan, manager}};
     if (manager->saver)
         return hc_saver_start(manager->saver, request, (struct hc_follow_up){tidy_folder, manager}, err);
     status = hc_save(&request, err);

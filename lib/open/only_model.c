@@ -3,13 +3,11 @@
 #include "base/error.h"
 #include "registry/registry.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum role { NO_MODEL, MODEL, PIECE, SIDE_FILE, N_ROLES };
 
@@ -122,8 +120,8 @@ static h5ckpt_status consider(void *context, const char *name, h5ckpt_error **er
     char *path = hc_format("%s%s%s", search->folder, hc_ends_with(search->folder, "/") ? "" : "/", name);
     if (!path)
         return hc_nomem(err);
-    struct stat about;
-    bool is_folder = stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+    struct hc_facts facts;
+    bool is_folder = !hc_look_for_folder(path, &facts, NULL) && facts.kind == HC_FOLDER;
     char **first = search->first[role];
     for (size_t i = 0; !is_folder && path && i < HC_COUNT(*search->first); i++) {
         if (first[i] && strcmp(first[i], path) < 0)
@@ -183,7 +181,7 @@ static h5ckpt_status judge(const struct model_search *search, h5ckpt_error **err
 h5ckpt_status hc_find_only_model(const char *folder, char **path, h5ckpt_error **err)
 {
     struct model_search search = {folder};
-    h5ckpt_status status = hc_list_folder(AT_FDCWD, folder, consider, &search, err);
+    h5ckpt_status status = hc_list(NULL, folder, consider, &search, err);
     if (!status)
         status = judge(&search, err);
     *path = status ? NULL : search.first[MODEL][0];

@@ -16,7 +16,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 /* A writer can replace the checkpoint between our opening its main file and its parts. */
 enum { ATTEMPTS = 16 };
@@ -33,13 +32,13 @@ struct request {
 static h5ckpt_status locate(const struct request *request, char **main_path, bool *is_step,
                             h5ckpt_error **err)
 {
-    struct stat about;
     if (request->is_step_file)
         return H5CKPT_OK;
-    if (request->options.flags & H5CKPT_OPEN_SEALED_ONLY)
-        return stat(request->path, &about) != 0 || !S_ISDIR(about.st_mode)
-                   ? H5CKPT_OK
-                   : hc_find_latest_step(request->path, main_path, is_step, err);
+    if (request->options.flags & H5CKPT_OPEN_SEALED_ONLY) {
+        struct hc_facts facts;
+        h5ckpt_status status = hc_look_for_folder(request->path, &facts, err);
+        return facts.kind == HC_FOLDER ? hc_find_latest_step(request->path, main_path, is_step, err) : status;
+    }
     h5ckpt_status status = hc_locate(request->path, main_path, err);
     if (!status && !*main_path)
         status = hc_find_latest_step(request->path, main_path, is_step, err);
@@ -166,7 +165,7 @@ static h5ckpt_status open_main(const struct request *request, h5ckpt_file **out,
     const char *path = request->path;
     h5ckpt_status status = locate(request, &main_path, is_step, err);
     if (!status)
-        status = hc_file_open(hc_on_disk(), main_path ? main_path : path, out, err);
+        status = hc_file_open(NULL, main_path ? main_path : path, out, err);
     if (!status && !*is_step && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
         status = hc_nomem(err);
     free(main_path);
@@ -318,7 +317,7 @@ static h5ckpt_status open_in(struct hc_storage storage, const char *name, const 
     hc_watch_begin(&watch);
     h5ckpt_status status = copy_options(&options, given, err);
     if (!status)
-        status = hc_file_open(storage, name, &file, err);
+        status = hc_file_open(&storage, name, &file, err);
     if (!status)
         status = read_or_salvage(&file, &options, err);
     status = hc_watch_end(&watch, status, err);

@@ -41,7 +41,8 @@ struct hc_format {
     const char *option;              /* Meson's, for a format that can be left out */
     const char *const *folder_files; /* that a folder stands for, in order of preference; NULL ends it */
     /* Sets *main_path, for free(), if `path` is another way to name a checkpoint of this format. */
-    h5ckpt_status (*locate)(const char *path, char **main_path, h5ckpt_error **err);
+    h5ckpt_status (*locate)(const char *path, const struct hc_facts *facts, char **main_path,
+                            h5ckpt_error **err);
 
     /* *likeness starts as HC_UNLIKE. Zip archives and JSON are parsed only if no format is certain of the
      * bytes. */

@@ -1,17 +1,13 @@
 #include "registry/garbage.h"
 
 #include "base/error.h"
-#include "base/system.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { SECONDS_WITHOUT_PROOF = 24 * 60 * 60, MAX_LISTINGS = 16 };
 
@@ -29,7 +25,7 @@ struct save {
 };
 
 struct sweep {
-    int folder;
+    const struct hc_storage *folder;
     struct hc_sweep_scope scope;
     struct hc_known_files *known;
     uint64_t n_names;
@@ -91,21 +87,21 @@ static uint64_t last_written(const struct sweep *sweep, const struct save *save)
 {
     uint64_t newest = 0;
     for (size_t i = 0; i < save->count; i++) {
-        struct stat about;
-        if (fstatat(sweep->folder, save->traces[i].name, &about, AT_SYMLINK_NOFOLLOW) != 0)
+        struct hc_facts facts;
+        if (hc_stat_link(sweep->folder, save->traces[i].name, &facts, NULL) || !facts.kind)
             return UINT64_MAX;
-        newest = hc_max(newest, hc_modified_at(&about));
+        newest = hc_max(newest, facts.identity.modified);
     }
     return newest;
 }
 
-/* Only this machine sees its locks, so a free lock says nothing about a save that began elsewhere. */
+/* Only this machine sees its claims, so a missing claim says nothing about a save that began elsewhere. */
 static bool is_dead(const struct sweep *sweep, const struct save *save)
 {
-    int lock = hc_test_lock_in_folder(sweep->folder, save->traces->token);
-    if (lock == EWOULDBLOCK)
+    enum hc_claim_state claim = hc_folder_test_claim(sweep->folder, save->traces->token);
+    if (claim == HC_CLAIMED)
         return false;
-    return (!lock && hc_token_is_of_this_host(save->traces->token)) ||
+    return (claim == HC_UNCLAIMED && hc_token_is_of_this_host(save->traces->token)) ||
            last_written(sweep, save) / 1000000000 + SECONDS_WITHOUT_PROOF <= (uint64_t)time(NULL);
 }
 
@@ -116,10 +112,10 @@ static h5ckpt_status prevent_commit(struct sweep *sweep, struct trace *main, h5c
     const char *name = hc_arena_string(&sweep->arena, hc_dead_temporary_name(main->target, main->token).text);
     if (!name)
         return hc_nomem(err);
-    if (renameat(sweep->folder, main->name, sweep->folder, name) != 0 && errno != ENOENT && errno != ESTALE)
-        return hc_fail_errno(err, errno, "cannot rename %s to %s", main->name, name);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_rename(sweep->folder, main->name, name, true, &error);
     main->name = name;
-    return H5CKPT_OK;
+    return hc_error_unless(status == H5CKPT_ERR_NOT_FOUND, status, error, err);
 }
 
 /* A save is over once its main temporary is gone: it has committed, or never will. */
@@ -129,11 +125,11 @@ static h5ckpt_status check_is_over(struct sweep *sweep, const struct save *save,
     struct hc_file_name main = hc_temporary_name(save->traces->target, save->traces->token);
     if (save->n_parts == save->count) {
         /* The listing may have missed it. */
-        struct stat about;
-        *is_over = fstatat(sweep->folder, main.text, &about, AT_SYMLINK_NOFOLLOW) != 0;
-        return !*is_over || errno == ENOENT || errno == ESTALE
-                   ? H5CKPT_OK
-                   : hc_fail_errno(err, errno, "cannot examine %s", main.text);
+        struct hc_facts facts;
+        h5ckpt_error *error = NULL;
+        h5ckpt_status status = hc_stat_link(sweep->folder, main.text, &facts, &error);
+        *is_over = !facts.kind;
+        return hc_error_unless(facts.failure == ESTALE, status, error, err);
     }
     *is_over = is_dead(sweep, save);
     for (size_t i = 0; *is_over && save->n_parts && i < save->count; i++) {
@@ -246,7 +242,7 @@ static h5ckpt_status ask_all_files(struct sweep *sweep, h5ckpt_error **err)
         status = claim_parts(sweep, sweep->others.items[i], err);
     for (int listings = 0; !status && listings < MAX_LISTINGS; listings++) {
         sweep->has_new_names = false;
-        status = hc_list_folder(sweep->folder, ".", claim_if_new, sweep, err);
+        status = hc_list(sweep->folder, "", claim_if_new, sweep, err);
         if (!sweep->has_new_names)
             return status;
     }
@@ -260,7 +256,7 @@ static h5ckpt_status delete_traces(const struct sweep *sweep, const struct save 
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < save->count; i++) {
         if (save->traces[i].is_part == parts)
-            status = hc_delete_in(sweep->folder, save->traces[i].name, err);
+            status = hc_remove(sweep->folder, save->traces[i].name, err);
     }
     return status;
 }
@@ -269,7 +265,7 @@ static h5ckpt_status delete_garbage(const struct sweep *sweep, uint32_t save_fla
 {
     /* Or a power loss could bring a main file back without its parts. */
     h5ckpt_status status =
-        has_orphans(sweep) ? hc_sync_open_folder(sweep->folder, save_flags, err) : H5CKPT_OK;
+        has_orphans(sweep) ? hc_folder_sync(sweep->folder, NULL, save_flags, err) : H5CKPT_OK;
     for (size_t i = 0; !status && i < sweep->ended.count; i++) {
         const struct save *save = &sweep->ended.items[i];
         status = save->is_needed ? H5CKPT_OK : delete_traces(sweep, save, true, err);
@@ -279,11 +275,11 @@ static h5ckpt_status delete_garbage(const struct sweep *sweep, uint32_t save_fla
     return status;
 }
 
-h5ckpt_status hc_sweep(int folder, struct hc_sweep_scope scope, uint32_t save_flags,
+h5ckpt_status hc_sweep(const struct hc_storage *folder, struct hc_sweep_scope scope, uint32_t save_flags,
                        struct hc_known_files *known, h5ckpt_error **err)
 {
     struct sweep sweep = {folder, scope, known};
-    h5ckpt_status status = hc_list_folder(folder, ".", add_name, &sweep, err);
+    h5ckpt_status status = hc_list(folder, "", add_name, &sweep, err);
     /* In this order, or a save could commit between the two questions and fail both. */
     if (!status && sweep.traces.count)
         status = find_ended_saves(&sweep, err);

@@ -15,7 +15,7 @@ struct hc_sweep_scope {
 };
 
 /* `save_flags` may have H5CKPT_SAVE_NO_SYNC. `known` serves one folder, from sweep to sweep. */
-h5ckpt_status hc_sweep(int folder, struct hc_sweep_scope scope, uint32_t save_flags,
+h5ckpt_status hc_sweep(const struct hc_storage *folder, struct hc_sweep_scope scope, uint32_t save_flags,
                        struct hc_known_files *known, h5ckpt_error **err);
 
 #endif

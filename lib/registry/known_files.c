@@ -5,7 +5,6 @@
 #include "base/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,35 +29,35 @@ struct hc_known_file *hc_known_file_add(struct hc_known_files *known, const char
     return file;
 }
 
-uint64_t hc_fingerprint_of(const struct stat *about)
+uint64_t hc_fingerprint_of(const struct hc_facts *facts)
 {
-    const uint64_t traits[] = {about->st_ino, about->st_size, hc_modified_at(about), hc_changed_at(about)};
+    const uint64_t traits[] = {facts->identity.inode, facts->size, facts->identity.modified, facts->changed};
     return XXH3_64bits(traits, sizeof traits) | 1;
 }
 
-static void note_absence(struct hc_known_file *file, int folder, int failure)
+static void note_absence(struct hc_known_file *file, const struct hc_storage *folder, int failure)
 {
-    struct stat link;
-    bool is_there = fstatat(folder, file->name, &link, AT_SYMLINK_NOFOLLOW) == 0;
-    bool is_gone = !is_there && errno == ENOENT;
-    file->tokens.is_opaque = is_there && S_ISLNK(link.st_mode) && failure != EIO && failure != ESTALE;
+    struct hc_facts link;
+    bool is_gone = !hc_stat_link(folder, file->name, &link, NULL) && !link.kind;
+    file->tokens.is_opaque = link.kind == HC_LINK && failure != EIO && failure != ESTALE;
     file->failure = is_gone || file->tokens.is_opaque ? 0 : failure;
     file->changed = UINT64_MAX;
 }
 
-h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, int folder, h5ckpt_error **err)
+h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, const struct hc_storage *folder,
+                                    h5ckpt_error **err)
 {
-    struct stat about;
-    int failure = fstatat(folder, file->name, &about, 0) == 0 ? 0 : errno;
-    if (!failure && file->fingerprint == hc_fingerprint_of(&about))
+    struct hc_facts facts;
+    (void)hc_stat(folder, file->name, &facts, NULL);
+    if (facts.kind && file->fingerprint == hc_fingerprint_of(&facts))
         return H5CKPT_OK;
     *file = (struct hc_known_file){file->name, file->listed_in};
-    if (failure)
-        note_absence(file, folder, failure);
+    if (!facts.kind)
+        note_absence(file, folder, facts.failure ? facts.failure : ENOENT);
     /* Merely opening a device or a FIFO can have effects. */
-    if (failure || !S_ISREG(about.st_mode))
+    if (facts.kind != HC_REGULAR)
         return H5CKPT_OK;
-    file->changed = hc_changed_at(&about);
+    file->changed = facts.changed;
     bool has_settled = hc_time_has_settled(file->changed);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_read_tokens(folder, file->name, &file->tokens, &error);
@@ -66,7 +65,7 @@ h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, int folder, h5ck
         file->failure = h5ckpt_error_errno(error) ? h5ckpt_error_errno(error) : EIO;
     h5ckpt_error_free(error);
     if (!status && has_settled)
-        file->fingerprint = hc_fingerprint_of(&about);
+        file->fingerprint = hc_fingerprint_of(&facts);
     return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
 }
 

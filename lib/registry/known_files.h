@@ -5,15 +5,13 @@
 #include "base/map.h"
 #include "index/tokens.h"
 
-#include <sys/stat.h>
-
 struct hc_known_file {
     const char *name;
     uint64_t listed_in;      /* the number of the last sweep that saw the name */
     uint64_t fingerprint;    /* of the file that `tokens` came from; 0 if it must be read again */
     struct hc_tokens tokens; /* opaque for a link that leads nowhere */
     int failure;             /* the errno that kept it from being read */
-    uint64_t changed;        /* see hc_changed_at */
+    uint64_t changed;        /* see struct hc_facts */
 };
 
 /* Starts zeroed. */
@@ -25,14 +23,15 @@ struct hc_known_files {
 };
 
 /* Never 0. It changes with the file, once hc_time_has_settled holds for its time of change. */
-uint64_t hc_fingerprint_of(const struct stat *about);
+uint64_t hc_fingerprint_of(const struct hc_facts *facts);
 
 /* NULL for a name that was never added. A result lives until the next addition. */
 struct hc_known_file *hc_known_file_find(const struct hc_known_files *known, const char *name);
 /* Finds or adds. NULL if memory ran out. */
 struct hc_known_file *hc_known_file_add(struct hc_known_files *known, const char *name);
 /* Brings the record up to date. It fails only for lack of memory. */
-h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, int folder, h5ckpt_error **err);
+h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, const struct hc_storage *folder,
+                                    h5ckpt_error **err);
 /* Leaves it empty, and fit for further use. */
 void hc_known_files_free(struct hc_known_files *known);
 

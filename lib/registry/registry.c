@@ -1,13 +1,13 @@
 #include "registry/registry.h"
 
 #include "base/error.h"
-#include "storage/folder.h"
+#include "base/path.h"
+#include "storage/storage.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 extern const struct hc_format hc_h5ckpt_format, hc_hdf5_format, hc_safetensors_format, hc_tensorflow_format,
     hc_tfjs_format, hc_torch_format, hc_torch_distributed_format, hc_numpy_format, hc_gguf_format,
@@ -165,26 +165,14 @@ void hc_probe_end(struct hc_probe *probe)
         hc_file_forget_start(probe->file);
 }
 
-/* about->st_mode is 0 if nothing is there. Passing over a file that is only out of reach could bring up an
- * older one, so that is an error. */
-static h5ckpt_status examine(const char *path, struct stat *about, h5ckpt_error **err)
-{
-    if (stat(path, about) == 0)
-        return H5CKPT_OK;
-    about->st_mode = 0;
-    return errno == EIO || errno == ESTALE || errno == ENOMEM
-               ? hc_fail_errno(err, errno, "cannot examine %s", path)
-               : H5CKPT_OK;
-}
-
 /* Takes over `path`, and keeps it in *found if it is the first that names a file. */
 static h5ckpt_status try_path(char *path, char **found, h5ckpt_error **err)
 {
-    struct stat about = {0};
+    struct hc_facts facts = {0};
     if (!path)
         return hc_nomem(err);
-    h5ckpt_status status = *found ? H5CKPT_OK : examine(path, &about, err);
-    if (about.st_mode && !S_ISDIR(about.st_mode))
+    h5ckpt_status status = *found ? H5CKPT_OK : hc_look_for(path, &facts, err);
+    if (facts.kind && facts.kind != HC_FOLDER)
         *found = path;
     else
         free(path);
@@ -209,34 +197,38 @@ static h5ckpt_status try_folder(const char *folder, const char *const *names, ch
 {
     h5ckpt_status status = H5CKPT_OK;
     for (; !status && !*found && names && *names; names++) {
-        char *path = hc_format("%s/%s", folder, *names);
+        char *path = hc_format("%s%s%s", folder, hc_ends_with(folder, "/") ? "" : "/", *names);
         status = path ? try_file(path, found, err) : hc_nomem(err);
         free(path);
     }
     return status;
 }
 
+static h5ckpt_status ask_formats(const char *path, struct hc_facts *facts, char **main_path,
+                                 h5ckpt_error **err)
+{
+    *main_path = NULL;
+    h5ckpt_status status = hc_look_for_folder(path, facts, err);
+    for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
+        status = formats[i]->locate ? formats[i]->locate(path, facts, main_path, err) : H5CKPT_OK;
+    return status;
+}
+
 h5ckpt_status hc_locate_by_convention(const char *path, char **main_path, h5ckpt_error **err)
 {
-    h5ckpt_status status = H5CKPT_OK;
-    *main_path = NULL;
-    for (size_t i = 0; !status && !*main_path && i < HC_COUNT(formats); i++)
-        status = formats[i]->locate ? formats[i]->locate(path, main_path, err) : H5CKPT_OK;
-    return status;
+    return ask_formats(path, &(struct hc_facts){0}, main_path, err);
 }
 
 h5ckpt_status hc_locate(const char *path, char **main_path, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_locate_by_convention(path, main_path, err);
-    struct stat about = {0};
-    if (!status)
-        status = examine(path, &about, err);
-    if (S_ISDIR(about.st_mode)) {
+    struct hc_facts facts;
+    h5ckpt_status status = ask_formats(path, &facts, main_path, err);
+    if (facts.kind == HC_FOLDER) {
         for (size_t i = 0; !status && i < HC_COUNT(formats); i++)
             status = try_folder(path, formats[i]->folder_files, main_path, err);
         return status;
     }
-    if (!status && !*main_path)
+    if (!status && !*main_path && !facts.kind)
         status = try_file(path, main_path, err);
     return status || *main_path || (*main_path = hc_format("%s", path)) ? status : hc_nomem(err);
 }

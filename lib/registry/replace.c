@@ -6,7 +6,6 @@
 #include "registry/registry.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +20,7 @@ static bool is_out_of_reach(const h5ckpt_error *error)
 h5ckpt_status hc_unless_files_fault(h5ckpt_status status, h5ckpt_error *error, h5ckpt_error **err)
 {
     bool is_ours = status == H5CKPT_ERR_NOMEM || (status == H5CKPT_ERR_IO && !is_out_of_reach(error));
-    hc_error_move(is_ours ? err : NULL, error);
-    return is_ours ? status : H5CKPT_OK;
+    return hc_error_unless(!is_ours, status, error, err);
 }
 
 struct sighting {
@@ -31,13 +29,13 @@ struct sighting {
 };
 
 /* Tells a file's format and, given `references`, fills them in. */
-static h5ckpt_status look_at(int folder, const char *name, struct hc_references *references,
-                             struct sighting *seen, h5ckpt_error **err)
+static h5ckpt_status look_at(const struct hc_storage *folder, const char *name,
+                             struct hc_references *references, struct sighting *seen, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     struct hc_probe probe = {0};
     const struct hc_format *format = NULL;
-    h5ckpt_status status = hc_file_open(hc_in_folder(folder), name, &probe.file, &error);
+    h5ckpt_status status = hc_file_open(folder, name, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &format, &error);
     if (format && format->list_references && references)
@@ -51,10 +49,10 @@ static h5ckpt_status look_at(int folder, const char *name, struct hc_references 
 h5ckpt_status hc_format_beside(const struct hc_publication *publication, const char *name,
                                h5ckpt_format *format, h5ckpt_error **err)
 {
-    struct stat about;
+    struct hc_facts facts;
     *format = H5CKPT_FORMAT_AUTO;
     /* Merely opening a device or a FIFO can have effects. */
-    if (fstatat(publication->folder, name, &about, 0) == 0 ? !S_ISREG(about.st_mode) : errno == ENOENT)
+    if (!hc_stat(publication->folder, name, &facts, NULL) && facts.kind != HC_REGULAR)
         return H5CKPT_OK;
     struct sighting seen;
     h5ckpt_status status = look_at(publication->folder, name, NULL, &seen, err);
@@ -82,7 +80,7 @@ static h5ckpt_status heed_shard(void *context, const char *name, h5ckpt_error **
     if (!name_in_folder(name) || !strcmp(name, search->last))
         return H5CKPT_OK;
     snprintf(search->last, sizeof search->last, "%s", name);
-    return hc_publish_heed_access(search->publication, name, err);
+    return hc_folder_limit_access(search->publication->folder, name, NULL, err);
 }
 
 h5ckpt_status hc_replace_head(struct hc_publication *publication, const char *name, h5ckpt_error **err)
@@ -95,19 +93,20 @@ h5ckpt_status hc_replace_head(struct hc_publication *publication, const char *na
     status = look_at(publication->folder, name, &references, &seen, err);
     return status || !references.token
                ? status
-               : hc_publish_heed_access(publication, hc_part_name(name, references.token, 0, 0).text, err);
+               : hc_folder_limit_access(publication->folder, hc_part_name(name, references.token, 0, 0).text,
+                                        NULL, err);
 }
 
 h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *path, uint32_t flags,
                                h5ckpt_error **err)
 {
     char *target = NULL;
-    *publication = HC_NO_PUBLICATION;
+    *publication = (struct hc_publication){0};
     h5ckpt_status status = flags & HC_SAVE_OF_STEP ? H5CKPT_OK : hc_follow_links(path, &target, err);
     if (!status)
         status = hc_publish_begin(publication, target ? target : path, flags, err);
     free(target);
-    if (status || publication->place != HC_IN_FOLDER)
+    if (status || !hc_publish_is_in_folder(publication))
         return status;
     h5ckpt_format format = H5CKPT_FORMAT_AUTO;
     char *index = hc_format("%s" HC_INDEX_SUFFIX, publication->name);
@@ -120,11 +119,10 @@ h5ckpt_status hc_replace_begin(struct hc_publication *publication, const char *p
     return status;
 }
 
-static bool is_file_of(const h5ckpt_file *file, uint64_t device, uint64_t inode)
+static bool is_file_of(const h5ckpt_file *file, struct hc_identity identity)
 {
     for (uint32_t number = 0; number < hc_stored_count(file); number++) {
-        struct hc_identity identity = hc_stored_identity(file, number);
-        if (identity.device == device && identity.inode == inode)
+        if (hc_is_same_file(hc_stored_identity(file, number), identity))
             return true;
     }
     return false;
@@ -137,8 +135,8 @@ h5ckpt_status hc_spare_input(struct hc_publication *publication, const h5ckpt_fi
     for (const struct hc_head *head = publication->heads; head < publication->heads + publication->n_heads;
          head++) {
         /* Bytes in memory or behind callbacks may have come from anywhere. */
-        bool is_known = hc_file_is_on_disk(input);
-        if (head->exists && (!is_known || is_file_of(input, head->device, head->inode)))
+        bool is_known = hc_file_has_path(input);
+        if (head->exists && (!is_known || is_file_of(input, head->identity)))
             return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                            "it would replace %s without %s (%s); exclude that, or convert to another path",
                            is_known ? "its input" : "what may be its input", hc_key_label(left_out).text,
@@ -197,13 +195,13 @@ static bool may_be_head(const struct hc_publication *publication, const char *na
 
 /* A symbolic link to a head is no other checkpoint, but a hard link keeps the old one. */
 static bool is_link_to_head(const struct hc_publication *publication, const char *name,
-                            const struct stat *about)
+                            struct hc_identity identity)
 {
-    struct stat own;
+    struct hc_facts own;
     for (size_t i = 0; i < publication->n_heads; i++) {
         const struct hc_head *head = &publication->heads[i];
-        if (head->exists && about->st_dev == head->device && about->st_ino == head->inode)
-            return fstatat(publication->folder, name, &own, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(own.st_mode);
+        if (head->exists && hc_is_same_file(identity, head->identity))
+            return !hc_stat_link(publication->folder, name, &own, NULL) && own.kind == HC_LINK;
     }
     return false;
 }
@@ -212,13 +210,15 @@ static h5ckpt_status look_at_neighbour(void *context, const char *name, h5ckpt_e
 {
     struct survey *survey = context;
     const struct hc_publication *publication = survey->publication;
-    struct stat about;
-    if (publication->spared && fstatat(publication->folder, name, &about, 0) == 0 &&
-        is_file_of(publication->spared, about.st_dev, about.st_ino))
+    bool may_refer = may_be_head(publication, name) && !hc_publish_has_head(publication, name);
+    struct hc_facts facts = {0};
+    if (publication->spared || may_refer)
+        (void)hc_stat(publication->folder, name, &facts, NULL);
+    if (publication->spared &&
+        (facts.failure || (facts.kind && is_file_of(publication->spared, facts.identity))))
         return note_in_use(survey, name, err);
-    if (!may_be_head(publication, name) || hc_publish_has_head(publication, name) ||
-        (fstatat(publication->folder, name, &about, 0) == 0 &&
-         (!S_ISREG(about.st_mode) || is_link_to_head(publication, name, &about))))
+    if (!may_refer ||
+        (facts.kind && (facts.kind != HC_REGULAR || is_link_to_head(publication, name, facts.identity))))
         return H5CKPT_OK;
     struct sighting seen;
     struct hc_references references = {note_in_use, survey};
@@ -259,12 +259,12 @@ h5ckpt_status hc_replace_commit(struct hc_publication *publication, h5ckpt_error
     for (size_t i = 0; !status && i < publication->n_heads; i++)
         status = look_at_head(&survey, publication->heads[i].name, err);
     if (!status && (survey.old.superseded.count || publication->overwrites_shards))
-        status = hc_list_folder(publication->folder, ".", look_at_neighbour, &survey, err);
+        status = hc_list(publication->folder, "", look_at_neighbour, &survey, err);
     if (survey.has_unreadable_index)
         survey.old.superseded.count = 0;
     if (!status)
         status = hc_publish_commit(publication, &survey.old, err);
-    if (!status && publication->place == HC_IN_FOLDER && !publication->spared &&
+    if (!status && hc_publish_is_in_folder(publication) && !publication->spared &&
         !(publication->flags & HC_SAVE_OF_STEP))
         sweep_after(publication, survey.token);
     free(survey.old.superseded.items);

@@ -26,6 +26,9 @@ typedef HC_VECTOR(struct hc_placed) hc_placed_list;
 struct hc_series {
     bool is_chosen;
     const char *base; /* NULL to share nothing */
+    /* Optional. Runs on rank 0 before a step that holds a NaN is committed, and may fail the save. */
+    h5ckpt_status (*before_nan)(void *manager, h5ckpt_error **err);
+    void *manager;
 };
 
 /* What depends on the structure alone, except in an incremental or a compressed save. Unless its format is

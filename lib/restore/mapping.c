@@ -67,7 +67,7 @@ void hc_mappings_store(const hc_mappings *mappings, h5ckpt_file *file)
         struct hc_binding *binding = hc_binding_of(mappings->items[i].pair.bound);
         *binding->entry.pieces->view->mapped = mappings->items[i].values;
         h5ckpt_close(binding->mapped_file);
-        bool keeps_file = hc_file_is_on_disk(file);
+        bool keeps_file = hc_file_has_path(file);
         file->more_references += keeps_file;
         binding->mapped_file = keeps_file ? file : NULL;
         binding->release_file = h5ckpt_close;

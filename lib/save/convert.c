@@ -145,7 +145,7 @@ static h5ckpt_status take_layout(const h5ckpt_file *file, h5ckpt_save_options *s
     save->format = file->format;
     save->flags &= ~(uint32_t)(H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS);
     save->flags |= n_parts ? H5CKPT_SAVE_INCREMENTAL : 0;
-    save->base = n_parts && hc_file_is_on_disk(file) ? file->path : NULL;
+    save->base = n_parts && hc_file_has_path(file) ? file->path : NULL;
     for (size_t i = 0; i < file->catalog.entries.count; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
         if (h5ckpt_entry_stored_size(entry) != entry->size)

@@ -1,10 +1,10 @@
 /* h5ckpt_merge: a conversion of a checkpoint that exists only as a catalog over the inputs. */
 #include "base/error.h"
 #include "base/options.h"
+#include "base/path.h"
 #include "save/union.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
-#include "storage/kinds.h"
+#include "storage/storage.h"
 
 #include <stdlib.h>
 
@@ -50,8 +50,9 @@ h5ckpt_status h5ckpt_merge(h5ckpt_file *const *files, size_t count, const char *
     h5ckpt_file *merged = NULL;
     if (!status)
         status = check_arguments(inputs, path, err);
+    struct hc_storage nowhere = hc_in_memory((h5ckpt_bytes){0});
     if (!status)
-        status = hc_file_open(hc_in_memory((h5ckpt_bytes){0}), "the merge", &merged, err);
+        status = hc_file_open(&nowhere, "the merge", &merged, err);
     if (!status)
         status = take_replaced_stamp(path, &merged->stamp, err);
     if (!status)

@@ -191,8 +191,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .flags = request->options->flags,
                              .stamp = request->stamp,
                              .series = request->series,
-                             .progress = hc_progress_of_save(request->options),
-                             .publication = HC_NO_PUBLICATION};
+                             .progress = hc_progress_of_save(request->options)};
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
     save->source.allow_overflow = request->options->flags & H5CKPT_ALLOW_OVERFLOW;
     if (!request->choice.keeps_shards)
@@ -202,7 +201,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
     if (!status)
         status = choose_format(request, &format, err);
     if (!status && request->to_memory)
-        hc_publish_to_memory(&save->publication);
+        status = hc_publish_begin(&save->publication, NULL, 0, err);
     else if (!status)
         status = format->writer->begin(save, err);
     if (!status && hc_team_leads(save->team))
@@ -227,7 +226,11 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
 static h5ckpt_status commit(struct hc_save *save, h5ckpt_error **err)
 {
     bool *committed = &save->publication.committed;
-    h5ckpt_status status = hc_team_leads(save->team) ? hc_replace_commit(&save->publication, err) : H5CKPT_OK;
+    h5ckpt_status status = H5CKPT_OK;
+    if (hc_team_leads(save->team) && save->series.before_nan && save->stamp.nans == HC_NANS_FOUND)
+        status = save->series.before_nan(save->series.manager, err);
+    if (!status && hc_team_leads(save->team))
+        status = hc_replace_commit(&save->publication, err);
     bool told = *committed;
     h5ckpt_status transport = hc_team_broadcast(save->team, &told, sizeof told, err);
     if (!hc_team_leads(save->team))

@@ -32,9 +32,9 @@ h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_save_options 
     if (!status)
         status = hc_save_publish(&save, hc_save_write(&save, err), err);
     if (!status) {
-        *data = save.publication.main.bytes;
+        *data = save.publication.main.state;
         *size = save.publication.main.size;
-        save.publication.main.bytes = NULL;
+        save.publication.main.state = NULL;
     }
     return hc_save_end(&save, status, err);
 }

@@ -4,7 +4,6 @@
 #include "registry/registry.h"
 #include "registry/replace.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,9 +38,9 @@ static bool may_be_index(const char *name, const char *target)
            (hc_matches_any(name, usual) || (strstr(name, ".json") && hc_matches_any(target, shards)));
 }
 
-static bool is_at(const struct hc_head *head, const struct stat *about)
+static bool is_at(const struct hc_head *head, const struct hc_facts *facts)
 {
-    return head->exists && about->st_dev == head->device && about->st_ino == head->inode;
+    return head->exists && facts->kind && hc_is_same_file(facts->identity, head->identity);
 }
 
 /* By identity, since an index can spell a name in many ways. */
@@ -52,8 +51,8 @@ static h5ckpt_status examine_shard(void *context, const char *name, h5ckpt_error
         return H5CKPT_OK;
     char *path = hc_path_beside(search->path, name);
     bool is_noted = path && hc_map_add(&search->examined, name, strlen(name), 0);
-    struct stat about;
-    search->is_referred_to |= is_noted && stat(path, &about) == 0 && is_at(search->head, &about);
+    struct hc_facts facts;
+    search->is_referred_to |= is_noted && !hc_stat(NULL, path, &facts, NULL) && is_at(search->head, &facts);
     free(path);
     return is_noted ? H5CKPT_OK : hc_nomem(err);
 }
@@ -63,7 +62,7 @@ static h5ckpt_status examine_index(struct owner_search *search, const char *path
     h5ckpt_error *error = NULL;
     struct hc_probe probe = {0};
     const struct hc_format *format = NULL;
-    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &probe.file, &error);
+    h5ckpt_status status = hc_file_open(NULL, path, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &format, &error);
     struct hc_references shards = {examine_shard, search};
@@ -86,10 +85,10 @@ static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_e
     char *path = hc_path_beside(search->path, name);
     if (!path)
         return hc_nomem(err);
-    struct stat about;
-    bool is_other = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    struct hc_facts facts;
+    bool is_other = !hc_stat(NULL, path, &facts, NULL) && facts.kind == HC_REGULAR;
     for (size_t i = 0; is_other && i < search->publication->n_heads; i++)
-        is_other = !is_at(&search->publication->heads[i], &about);
+        is_other = !is_at(&search->publication->heads[i], &facts);
     h5ckpt_status status = is_other ? examine_index(search, path, err) : H5CKPT_OK;
     if (search->is_referred_to || search->unread)
         search->owner = path;
@@ -101,9 +100,9 @@ static h5ckpt_status examine_neighbour(void *context, const char *name, h5ckpt_e
 static h5ckpt_status find_owner(struct owner_search *search, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
-    char *folder = hc_path_beside(search->path, ".");
+    char *folder = hc_path_beside(search->path, "");
     h5ckpt_status status =
-        folder ? hc_list_folder(AT_FDCWD, folder, examine_neighbour, search, &error) : hc_nomem(&error);
+        folder ? hc_list(NULL, folder, examine_neighbour, search, &error) : hc_nomem(&error);
     free(folder);
     return hc_unless_files_fault(status, error, err);
 }

@@ -44,7 +44,7 @@ static h5ckpt_status identify(const char *path, bool format_was_named, struct oc
 {
     h5ckpt_error *error = NULL;
     struct hc_probe probe = {0};
-    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &probe.file, &error);
+    h5ckpt_status status = hc_file_open(NULL, path, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &occupant->format, &error);
     if (!status && !occupant->format)
@@ -124,7 +124,7 @@ static h5ckpt_status check_folder(const struct hc_save *save, const struct hc_fo
 h5ckpt_status hc_check_target(const struct hc_save *save, const struct hc_format *format, h5ckpt_error **err)
 {
     const struct hc_publication *publication = &save->publication;
-    if (publication->place != HC_IN_FOLDER)
+    if (!hc_publish_is_in_folder(publication))
         return H5CKPT_OK;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < publication->n_heads; i++) {

@@ -1,9 +1,10 @@
-/* What each kind of storage does for file.c. Nothing outside this folder includes it. */
+/* The table that a kind of storage fills in. Code outside this folder reaches it through storage.h, file.h,
+ * sink.h and publish.h, and calls no file system itself. */
 #ifndef HC_STORAGE_BACKEND_H
 #define HC_STORAGE_BACKEND_H
 
 #include "storage/cache.h"
-#include "storage/kinds.h"
+#include "storage/sink.h"
 
 #include <pthread.h>
 
@@ -11,9 +12,9 @@ struct hc_stored_file {
     const char *name;
     uint64_t size;
     struct hc_identity identity;
-    uint64_t changed;    /* on disk: see hc_changed_at */
+    uint64_t changed;    /* see struct hc_facts */
     int fd;              /* on disk; -1 past the budget of descriptors: then it is opened for each read */
-    void *handle;        /* behind callbacks */
+    void *handle;        /* elsewhere */
     const char *mapping; /* all of its bytes, or NULL */
     bool is_only_listed; /* it has nothing but its name, as the main file spells it, and counts as empty */
     _Atomic bool is_deferred; /* it is listed, but has its size, and is opened by the first read */
@@ -39,18 +40,50 @@ struct hc_store {
     char start[HC_CACHED_START];
 };
 
+/* Names count from folder->prefix. A backend that only reads has just the first group. */
 struct hc_backend {
     /* Fills in all but the name. It is the main file if the store has none yet. */
     h5ckpt_status (*open)(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err);
-    /* The range lay within the file when that was opened. */
+    /* The range lay within the file when that was opened. Any thread may call it. */
     h5ckpt_status (*read)(struct hc_store *store, const struct hc_stored_file *stored, uint64_t offset,
                           void *buffer, size_t size, h5ckpt_error **err);
-    /* The rest are optional. */
-    void (*close)(struct hc_store *store, struct hc_stored_file *stored);
+    void (*close)(struct hc_store *store, struct hc_stored_file *stored); /* optional */
+
+    /* As their namesakes in storage.h. `facts` starts zeroed. Removing the name of a file that waits for its
+     * commit makes that commit fail. */
+    h5ckpt_status (*stat)(const struct hc_storage *folder, const char *name, bool follows_link,
+                          struct hc_facts *facts, h5ckpt_error **err);
+    h5ckpt_status (*list)(const struct hc_storage *folder, const char *path, hc_name_visitor visit,
+                          void *context, h5ckpt_error **err);
+    h5ckpt_status (*remove)(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
+    h5ckpt_status (*clone)(const struct hc_storage *folder, const struct hc_clone *clone, h5ckpt_error **err);
+
+    /* As their namesakes in sink.h. A failed `create` leaves nothing, and needs no `release`. */
+    h5ckpt_status (*create)(struct hc_sink *sink, h5ckpt_error **err);
+    h5ckpt_status (*write)(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
+                           h5ckpt_error **err);
+    h5ckpt_status (*finish)(struct hc_sink *sink, h5ckpt_error **err);
+    h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
+    void (*release)(struct hc_sink *sink);
+
+    /* The rest is optional, and what a file system has beyond a bucket. */
+    const char *sole_file; /* in words, if it takes one file, in place, and so has no names and no commit */
+    h5ckpt_status (*reserve)(struct hc_sink *sink, uint64_t size, h5ckpt_error **err);
     h5ckpt_status (*map)(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err);
-    /* Writes the main file's path without links into PATH_MAX bytes; false if it cannot. */
+    /* Writes the file's path without links into PATH_MAX bytes; false if it cannot. */
     bool (*resolve)(const struct hc_stored_file *stored, char *path);
-    bool (*was_replaced)(const struct hc_stored_file *stored);
+    h5ckpt_status (*follow_links)(const char *path, char **target, h5ckpt_error **err);
+    h5ckpt_status (*rename)(const struct hc_storage *folder, const char *from, const char *to,
+                            bool may_replace, h5ckpt_error **err);
+    h5ckpt_status (*open_folder)(struct hc_storage *folder, uint32_t flags, h5ckpt_error **err);
+    void (*close_folder)(struct hc_storage *folder, bool undoes);
+    h5ckpt_status (*sync)(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
+    bool (*claim)(const struct hc_storage *folder, uint64_t token);
+    enum hc_claim_state (*test_claim)(const struct hc_storage *folder, uint64_t token);
+    h5ckpt_status (*limit_access)(struct hc_storage *folder, const char *name, const char *spare,
+                                  h5ckpt_error **err);
 };
+
+extern const struct hc_backend hc_posix_backend, hc_descriptor_backend;
 
 #endif

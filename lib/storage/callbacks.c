@@ -69,5 +69,5 @@ static void close_file(struct hc_store *store, struct hc_stored_file *stored)
 struct hc_storage hc_behind_callbacks(const h5ckpt_storage *callbacks)
 {
     static const struct hc_backend backend = {open_file, read_file, close_file};
-    return (struct hc_storage){&backend, .callbacks = *callbacks};
+    return (struct hc_storage){&backend, "", .callbacks = *callbacks};
 }

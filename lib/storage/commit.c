@@ -5,15 +5,10 @@
  * refers to the new shards by their staging names, is committed first. Nothing then needs the old shards, the
  * new ones get their proper names as second links, and the proper head follows. */
 #include "base/error.h"
-#include "base/system.h"
 #include "storage/publish.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct move {
     const char *from, *to;
@@ -29,29 +24,18 @@ struct commit {
 
 static h5ckpt_status sync_names(const struct commit *commit)
 {
-    return hc_sync_open_folder(commit->publication->folder, commit->publication->flags, commit->err);
+    return hc_folder_sync(commit->publication->folder, NULL, commit->publication->flags, commit->err);
 }
 
 static h5ckpt_status rename_file(const struct commit *commit, const char *from, const char *to)
 {
-    const struct hc_publication *publication = commit->publication;
-    int failure;
-    if (publication->flags & H5CKPT_SAVE_NO_REPLACE)
-        failure = hc_rename_no_replace(publication->folder, from, to);
-    else
-        failure = renameat(publication->folder, from, publication->folder, to) == 0 ? 0 : errno;
-    if (failure == EEXIST)
-        return hc_refuse_existing(to, commit->err);
-    if (!failure)
-        return H5CKPT_OK;
-    hc_error_set(commit->err, failure, "cannot rename %s to %s", from, to);
-    /* EPERM is also what a sticky folder answers. */
-    if (hc_is_unsupported(failure) || failure == EXDEV || failure == EPERM)
-        hc_error_append(commit->err,
-                        "; this file system %s no rename, which an atomic save needs: save to a local disk, "
-                        "then copy the checkpoint",
-                        failure == EPERM ? "may have" : "has");
-    return H5CKPT_ERR_IO;
+    struct hc_publication *publication = commit->publication;
+    bool may_replace = !(publication->flags & H5CKPT_SAVE_NO_REPLACE);
+    h5ckpt_status status = from == publication->main.name
+                               ? hc_sink_commit(&publication->main, may_replace, commit->err)
+                               : hc_rename(publication->folder, from, to, may_replace, commit->err);
+    /* The file that is gone is one of ours, and not one that the caller named. */
+    return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_IO : status;
 }
 
 static h5ckpt_status move(struct commit *commit, const char *from, const char *to)
@@ -64,12 +48,12 @@ static h5ckpt_status move(struct commit *commit, const char *from, const char *t
 
 static void undo(struct commit *commit)
 {
-    int folder = commit->publication->folder;
+    const struct hc_storage *folder = commit->publication->folder;
     while (commit->undoable.count) {
         struct move done = commit->undoable.items[--commit->undoable.count];
         /* Where renames keep failing, a new file can still be taken away. */
-        if (renameat(folder, done.to, folder, done.from) != 0 && !commit->publication->overwrites_shards)
-            (void)unlinkat(folder, done.to, 0);
+        if (hc_rename(folder, done.to, done.from, true, NULL) && !commit->publication->overwrites_shards)
+            (void)hc_remove(folder, done.to, NULL);
     }
 }
 
@@ -108,14 +92,19 @@ static h5ckpt_status move_shards(struct commit *commit)
  */
 static h5ckpt_status link_shard(struct commit *commit, const struct hc_staged_shard *shard)
 {
-    int folder = commit->publication->folder;
+    const struct hc_storage *folder = commit->publication->folder;
     struct hc_file_name second = spare_name(commit->publication, 0);
-    if (linkat(folder, shard->staging_name, folder, second.text, 0) != 0)
+    if (!hc_has_rename(folder)) {
+        commit->spare.items[commit->spare.count++] = shard->staging_name;
+        return hc_clone(folder, (struct hc_clone){folder, shard->staging_name, shard->name, true},
+                        commit->err);
+    }
+    if (hc_clone(folder, (struct hc_clone){folder, shard->staging_name, second.text}, NULL))
         return move(commit, shard->staging_name, shard->name);
     commit->spare.items[commit->spare.count++] = shard->staging_name;
     h5ckpt_status status = rename_file(commit, second.text, shard->name);
     if (status)
-        (void)unlinkat(folder, second.text, 0);
+        (void)hc_remove(folder, second.text, NULL);
     return status;
 }
 
@@ -147,9 +136,10 @@ static h5ckpt_status remove_heads(struct commit *commit)
          !status && head < publication->heads + publication->n_heads; head++) {
         if (!head->exists || head->successor)
             continue;
-        if (unlinkat(publication->folder, head->name, 0) != 0 && errno != ENOENT)
-            return hc_fail_errno(commit->err, errno, "cannot delete %s, which the new checkpoint supersedes",
-                                 head->name);
+        if ((status = hc_remove(publication->folder, head->name, commit->err))) {
+            hc_error_append(commit->err, ", which the new checkpoint supersedes");
+            return status;
+        }
         head->exists = false;
         pass_point_of_no_return(commit);
         status = sync_names(commit);
@@ -174,17 +164,6 @@ static h5ckpt_status put_in_place(struct commit *commit)
     for (size_t i = 0; has_interim && !status && i < publication->shards.count; i++)
         status = link_shard(commit, &publication->shards.items[i]);
     return status ? status : switch_heads(commit, false);
-}
-
-/* A descriptor of the program's must stay open, to be emptied after a failure, so a duplicate is closed. */
-static h5ckpt_status close_main(struct hc_publication *publication, h5ckpt_error **err)
-{
-    struct hc_sink closed = publication->main;
-    if (publication->place == HC_IN_FOLDER)
-        publication->main.fd = -1;
-    else if ((closed.fd = fcntl(closed.fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return hc_fail_errno(err, errno, "cannot duplicate a descriptor");
-    return hc_publish_close_file(&closed, H5CKPT_OK, err);
 }
 
 static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *old)
@@ -216,15 +195,15 @@ static bool is_still_needed(const struct commit *commit, const struct hc_old_fil
 /* The checkpoint is whole without this, so what cannot be deleted stays as a leftover. */
 static void delete_superseded(const struct commit *commit, const struct hc_old_files *old)
 {
-    int folder = commit->publication->folder;
+    const struct hc_storage *folder = commit->publication->folder;
     for (size_t i = 0; i < commit->spare.count; i++)
-        (void)unlinkat(folder, commit->spare.items[i], 0);
+        (void)hc_remove(folder, commit->spare.items[i], NULL);
     for (size_t i = 0; i < old->superseded.count; i++) {
         const char *name = old->superseded.items[i];
-        struct stat about;
-        if (!is_still_needed(commit, old, name) && fstatat(folder, name, &about, 0) == 0 &&
-            S_ISREG(about.st_mode))
-            (void)unlinkat(folder, name, 0);
+        struct hc_facts facts;
+        if (!is_still_needed(commit, old, name) && !hc_stat(folder, name, &facts, NULL) &&
+            facts.kind == HC_REGULAR)
+            (void)hc_remove(folder, name, NULL);
     }
 }
 
@@ -233,9 +212,9 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
 {
     struct commit commit = {.publication = publication, .err = err};
     h5ckpt_status status = prepare(&commit, old);
-    if (!status && publication->main.fd >= 0)
-        status = close_main(publication, err);
-    if (!status && publication->place == HC_IN_FOLDER)
+    if (!status && publication->main.folder)
+        status = hc_sink_finish(&publication->main, err);
+    if (!status)
         status = put_in_place(&commit);
     if (status) {
         undo(&commit);

@@ -8,7 +8,7 @@ enum { LEAST_BYTES = 16 << 20 };
 static void *run(void *argument)
 {
     struct hc_early_sync *sync = argument;
-    sync->failure = hc_sync(sync->sink->fd);
+    sync->status = hc_folder_sync(sync->sink->folder, sync->sink->name, 0, &sync->error);
     sync->has_ended = true;
     return NULL;
 }
@@ -18,7 +18,11 @@ h5ckpt_status hc_early_sync_finish(struct hc_early_sync *sync, h5ckpt_error **er
     if (sync->is_running)
         pthread_join(sync->thread, NULL);
     sync->is_running = false;
-    return sync->failure ? hc_fail_errno(err, sync->failure, "cannot sync") : H5CKPT_OK;
+    if (err) {
+        hc_error_move(err, sync->error);
+        sync->error = NULL;
+    }
+    return sync->status;
 }
 
 void hc_early_sync_offer(struct hc_early_sync *sync, uint64_t written)

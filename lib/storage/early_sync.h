@@ -14,7 +14,8 @@ struct hc_early_sync {
     bool is_running;
     _Atomic bool has_ended;
     pthread_t thread;
-    int failure;
+    h5ckpt_status status;
+    h5ckpt_error *error;
 };
 
 /* Starts a sync on a thread of its own, if the sink is durable, the last has ended and enough is new. */

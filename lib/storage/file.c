@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "storage/backend.h"
-#include "storage/folder.h"
 #include "storage/guard.h"
 
 #include <fnmatch.h>
@@ -105,9 +104,10 @@ static h5ckpt_status add_opened(struct hc_store *store, struct hc_stored_file *s
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_file **out, h5ckpt_error **err)
+h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5ckpt_file **out,
+                           h5ckpt_error **err)
 {
-    *out = file_new(storage);
+    *out = file_new(folder ? *folder : *hc_storage_of(name));
     if (!*out || !((*out)->path = hc_arena_string(&(*out)->store->names, name)))
         return hc_nomem(err);
     struct hc_stored_file stored;
@@ -303,7 +303,7 @@ h5ckpt_status hc_file_peek_at_sibling(h5ckpt_file *file, const char *name, void 
 h5ckpt_status hc_file_open_apart(const h5ckpt_file *file, uint32_t number, h5ckpt_file **out,
                                  h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_file_open(file->store->storage, hc_stored_name(file, number), out, err);
+    h5ckpt_status status = hc_file_open(&file->store->storage, hc_stored_name(file, number), out, err);
     if (status)
         return status;
     struct hc_identity first = hc_stored_identity(file, number), second = hc_stored_identity(*out, 0);
@@ -401,9 +401,9 @@ h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t o
                           hc_min(size, end - offset), err);
 }
 
-bool hc_file_is_on_disk(const h5ckpt_file *file)
+bool hc_file_has_path(const h5ckpt_file *file)
 {
-    return file->store->storage.backend == hc_on_disk().backend;
+    return file->store->storage.backend->stat != NULL;
 }
 
 bool hc_file_calls_back(const h5ckpt_file *file)
@@ -452,6 +452,8 @@ h5ckpt_status hc_file_map(h5ckpt_file *file, uint32_t number, const char **bytes
 bool hc_file_was_replaced(const h5ckpt_file *file)
 {
     const struct hc_store *store = file->store;
-    return store->files.count && store->storage.backend->was_replaced &&
-           store->storage.backend->was_replaced(store->files.items);
+    struct hc_facts now;
+    return store->files.count && hc_file_has_path(file) &&
+           (hc_stat(&store->storage, store->files.items->name, &now, NULL) || !now.kind ||
+            !hc_is_same_file(now.identity, store->files.items->identity));
 }

@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "catalog/catalog.h"
 #include "storage/cache.h"
-#include "storage/kinds.h"
+#include "storage/storage.h"
 
 /* Only a save that has a step looks for NaNs. */
 enum hc_nans { HC_NANS_UNKNOWN, HC_NANS_NONE, HC_NANS_FOUND };
@@ -55,9 +55,9 @@ struct h5ckpt_file {
     size_t n_source_keys_seen;     /* entries before this are in that map */
 };
 
-/* Opens a main file, with an empty catalog. H5CKPT_ERR_NOT_FOUND if it does not exist. *out is for
- * h5ckpt_close whatever the status. */
-h5ckpt_status hc_file_open(struct hc_storage storage, const char *name, h5ckpt_file **out,
+/* Opens a main file, with an empty catalog. `folder` is NULL for a path. H5CKPT_ERR_NOT_FOUND if it does not
+ * exist. *out is for h5ckpt_close whatever the status. */
+h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5ckpt_file **out,
                            h5ckpt_error **err);
 /* Copies the list, but not its messages, into the file's `left_out`. */
 h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
@@ -109,7 +109,8 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
  * checksum is taken of bytes that will be read again. */
 h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                             h5ckpt_error **err);
-bool hc_file_is_on_disk(const h5ckpt_file *file);
+/* Whether it was opened by a path, and so does not lie in the program's memory or behind its callbacks. */
+bool hc_file_has_path(const h5ckpt_file *file);
 /* Whether a read runs the program's code, which may take long for each call and, unless the program has said
  * otherwise, must run on the calling thread. */
 bool hc_file_calls_back(const h5ckpt_file *file);

@@ -6,20 +6,18 @@
 #ifndef HC_STORAGE_PUBLISH_H
 #define HC_STORAGE_PUBLISH_H
 
-#include "base/access.h"
 #include "base/map.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
 #include "storage/sink.h"
 
 struct hc_head {
     const char *name;
     bool exists;
-    dev_t device; /* with the inode, of the file that is there */
-    ino_t inode;
-    const char *successor; /* the new file's name until the commit; NULL if this head only goes */
-    const char *interim;   /* a successor that refers to the shards by their staging names, or NULL */
+    struct hc_identity identity; /* of the file that is there */
+    const char *successor;       /* the new file's name until the commit; NULL if this head only goes */
+    const char *interim;         /* a successor that refers to the shards by their staging names, or NULL */
 };
 
 struct hc_staged_shard {
@@ -32,14 +30,9 @@ typedef HC_VECTOR(const char *) hc_name_list;
 struct hc_publication {
     char *path;       /* of the new checkpoint's head */
     const char *name; /* its last segment */
-    int folder;
-    hc_made_folders made_folders;
+    struct hc_storage *folder;
     uint64_t token;
-    uint32_t flags; /* H5CKPT_SAVE_NO_SYNC and H5CKPT_SAVE_NO_REPLACE count */
-    enum { HC_IN_FOLDER, HC_IN_DESCRIPTOR, HC_IN_MEMORY } place; /* the last two take one file, in place */
-    bool has_access;
-    struct hc_access access; /* of the checkpoint that is replaced */
-    int access_failure;      /* the errno of hc_publish_fix_access */
+    uint32_t flags; /* H5CKPT_SAVE_NO_SYNC, H5CKPT_SAVE_NO_REPLACE and HC_MAKE_FOLDER count */
     struct hc_sink main;
     const h5ckpt_file *spared; /* if not NULL, an open checkpoint none of whose files may go */
 
@@ -52,28 +45,18 @@ struct hc_publication {
     bool committed; /* readers get the new checkpoint, even if a later step failed */
 };
 
-/* One that has not begun, and that hc_publish_end accepts. */
-#define HC_NO_PUBLICATION ((struct hc_publication){.folder = -1, .main.fd = -1})
-
-/* Opens the folder of `path`, whose last segment is taken as it is, and creates nothing. hc_publish_end is
- * due whatever it returns. */
+/* Opens the folder of `path`, whose last segment is taken as it is, and creates no file. A NULL path is
+ * memory. hc_publish_end is due whatever it returns, and also accepts a zeroed publication. Folders that were
+ * made go again unless it is committed. */
 h5ckpt_status hc_publish_begin(struct hc_publication *publication, const char *path, uint32_t flags,
                                h5ckpt_error **err);
-/* Likewise, after making the folder and its parents. Unless it is committed, those that were made go again.
- */
-h5ckpt_status hc_publish_begin_in_new_folder(struct hc_publication *publication, const char *path,
-                                             uint32_t flags, h5ckpt_error **err);
-/* Makes publication->main a buffer, which hc_publish_end frees unless the caller has taken it. */
-void hc_publish_to_memory(struct hc_publication *publication);
-/* Fails unless the publication is in a folder. */
+/* Memory and a descriptor take one file, in place, and have no heads. The second fails for those. */
+bool hc_publish_is_in_folder(const struct hc_publication *publication);
 h5ckpt_status hc_publish_allow_several(const struct hc_publication *publication, h5ckpt_error **err);
 
 /* Names a file of the folder that the commit replaces or, if it has no successor by then, removes. It must be
  * a regular file or absent. The first that exists says who may use the new files. */
 h5ckpt_status hc_publish_add_head(struct hc_publication *publication, const char *name, h5ckpt_error **err);
-/* Makes the new files no more open than this file of the old checkpoint, if it is there. */
-h5ckpt_status hc_publish_heed_access(struct hc_publication *publication, const char *name,
-                                     h5ckpt_error **err);
 /* Makes files that are created later, on any thread, get the permissions that they would get now. If that
  * fails, so does creating them. */
 void hc_publish_fix_access(struct hc_publication *publication);
@@ -81,14 +64,16 @@ bool hc_publish_has_head(const struct hc_publication *publication, const char *n
 
 /* Creates publication->main, the successor of the head that the path names, unless that is done. */
 h5ckpt_status hc_publish_create_main(struct hc_publication *publication, h5ckpt_error **err);
-/* Each creates one more file, to be handed to hc_publish_close_file. */
+/* Each creates one more file, to be handed to hc_sink_close. */
 h5ckpt_status hc_publish_create_part(struct hc_publication *publication, const char *name,
                                      struct hc_sink *sink, h5ckpt_error **err);
 h5ckpt_status hc_publish_create_shard(struct hc_publication *publication, const char *name,
                                       struct hc_sink *sink, h5ckpt_error **err);
-/* Closes the sink, and if `status` (of writing it) is H5CKPT_OK, syncs it first. Returns the first failure.
- */
-h5ckpt_status hc_publish_close_file(const struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err);
+/* Gives the publication a part of an open checkpoint, the very file that is open, under a name of its own.
+ * Some rank must have created the main file. Whatever prevents it is no error, since the data can be written
+ * instead: it fails only for lack of memory. */
+h5ckpt_status hc_publish_share_part(struct hc_publication *publication, const h5ckpt_file *file,
+                                    uint32_t number, const char *name, bool *is_shared, h5ckpt_error **err);
 
 /* Appends the text of a head that refers to the shards, in the order of their creation, by these names. */
 typedef h5ckpt_status (*hc_head_writer)(void *context, const char *const *shard_names, struct hc_text *text,
@@ -110,7 +95,9 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
 /* Releases everything and, unless it was committed, deletes all that was created. */
 void hc_publish_end(struct hc_publication *publication);
 
-/* The failure of H5CKPT_SAVE_NO_REPLACE. */
-h5ckpt_status hc_refuse_existing(const char *name, h5ckpt_error **err);
+/* A whole publication of one file, no more open than the file `like` beside it, if that is not NULL. */
+h5ckpt_status hc_publish_file(const char *path, uint32_t flags, const char *like,
+                              h5ckpt_status (*write)(void *context, struct hc_sink *sink, h5ckpt_error **err),
+                              void *context, h5ckpt_error **err);
 
 #endif

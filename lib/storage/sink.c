@@ -1,64 +1,57 @@
 #include "storage/sink.h"
 
-#include "base/error.h"
-#include "base/memory.h"
-#include "base/system.h"
+#include "storage/backend.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* Aligned as a mapping is, so that h5ckpt_map can point into it. */
-static h5ckpt_status grow(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
+h5ckpt_status hc_sink_create(struct hc_sink *sink, h5ckpt_error **err)
 {
-    if (size > sink->capacity) {
-        uint64_t capacity = hc_max(size, 2 * sink->capacity);
-        char *bytes = hc_aligned(capacity);
-        if (!bytes)
-            return hc_nomem(err);
-        hc_prefer_huge_pages(bytes, capacity);
-        if (sink->bytes)
-            memcpy(bytes, sink->bytes, sink->size);
-        free(sink->bytes);
-        sink->bytes = bytes;
-        sink->capacity = capacity;
-    }
-    memset(sink->bytes + sink->size, 0, size - sink->size);
-    return H5CKPT_OK;
+    h5ckpt_status status = sink->folder->backend->create(sink, err);
+    if (status)
+        sink->folder = NULL;
+    return status;
 }
 
 h5ckpt_status hc_sink_reserve(struct hc_sink *sink, uint64_t size, h5ckpt_error **err)
 {
-    if (size <= sink->size)
-        return H5CKPT_OK;
-    int failure = sink->fd < 0 ? 0 : hc_reserve_space(sink->fd, size);
-    if (failure)
-        return hc_fail_errno(err, failure, "cannot reserve %" PRIu64 " bytes", size);
-    h5ckpt_status status = sink->fd < 0 ? grow(sink, size, err) : H5CKPT_OK;
+    const struct hc_backend *backend = sink->folder->backend;
+    h5ckpt_status status =
+        size > sink->size && backend->reserve ? backend->reserve(sink, size, err) : H5CKPT_OK;
     if (!status)
-        sink->size = size;
+        sink->size = hc_max(sink->size, size);
     return status;
 }
 
 h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                             h5ckpt_error **err)
 {
-    if (sink->fd < 0) {
-        memcpy(sink->bytes + offset, bytes, size);
-        return H5CKPT_OK;
-    }
-    int failure = hc_write_at(sink->fd, offset, bytes, size);
-    if (!failure)
-        return H5CKPT_OK;
-    hc_error_set(err, failure, "cannot write");
-    if (hc_is_unsupported(failure) || failure == ESPIPE || failure == EPERM)
-        hc_error_append(err, "; this file system seems to allow only sequential writes, as mounts of object "
-                             "stores do: save to a local disk, then copy the checkpoint");
-    return H5CKPT_ERR_IO;
+    return size ? sink->folder->backend->write(sink, offset, bytes, size, err) : H5CKPT_OK;
 }
 
-void hc_sink_push(const struct hc_sink *sink, uint64_t offset, size_t size)
+h5ckpt_status hc_sink_finish(struct hc_sink *sink, h5ckpt_error **err)
 {
-    if (sink->is_durable)
-        hc_start_writeback(sink->fd, offset, size);
+    return sink->folder->backend->finish(sink, err);
+}
+
+h5ckpt_status hc_sink_commit(struct hc_sink *sink, bool may_replace, h5ckpt_error **err)
+{
+    return sink->folder->backend->commit(sink, may_replace, err);
+}
+
+void hc_sink_release(struct hc_sink *sink)
+{
+    if (sink->folder)
+        sink->folder->backend->release(sink);
+    sink->folder = NULL;
+}
+
+h5ckpt_status hc_sink_close(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err)
+{
+    if (!status)
+        status = hc_sink_finish(sink, err);
+    hc_sink_release(sink);
+    return status;
+}
+
+bool hc_sink_is_in_memory(const struct hc_sink *sink)
+{
+    return sink->folder->backend == hc_in_memory((h5ckpt_bytes){0}).backend;
 }

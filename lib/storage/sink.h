@@ -1,23 +1,42 @@
-/* A file that is being written: on disk, or in memory. */
+/* A file that is being written, in any storage. */
 #ifndef HC_STORAGE_SINK_H
 #define HC_STORAGE_SINK_H
 
-#include "h5ckpt.h"
+#include "storage/storage.h"
+
+/* The coarsest clock of a file system with hard links ticks once a second. */
+enum { HC_SETTLING_SECONDS = 2 };
 
 struct hc_sink {
-    int fd;            /* -1 in memory */
-    bool is_durable;   /* it will be synced, so the disk is kept busy from the start */
-    char *bytes;       /* in memory, for free() */
-    uint64_t size;     /* as reserved */
-    uint64_t capacity; /* of `bytes` */
+    const struct hc_storage *folder; /* NULL unless it is open */
+    const char *name;
+    const char *target; /* if not NULL, the name that hc_sink_commit gives it */
+    bool is_durable, is_read_only;
+    bool is_dated_back; /* by a moment, when it is finished, so that any later change shows in its time */
+    uint64_t size;      /* as reserved */
+    int fd;             /* these are the backend's own */
+    void *state;
+    uint64_t capacity;
 };
 
+/* Makes a new file as the first six members say. It takes a free name. One that has a target shows in
+ * listings from now on; any other, at the latest when it is finished. */
+h5ckpt_status hc_sink_create(struct hc_sink *sink, h5ckpt_error **err);
 /* Makes room for the file to have `size` bytes; those that are never written are zero. */
 h5ckpt_status hc_sink_reserve(struct hc_sink *sink, uint64_t size, h5ckpt_error **err);
-/* Threads may write at once, in memory only within what is reserved. */
+/* Each byte is written at most once. Threads may write at once, in memory only within what is reserved. */
 h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                             h5ckpt_error **err);
-/* Starts a written range on its way to the disk, if the sink is to be synced. */
-void hc_sink_push(const struct hc_sink *sink, uint64_t offset, size_t size);
+/* Makes it whole, and durable if it is to be. */
+h5ckpt_status hc_sink_finish(struct hc_sink *sink, h5ckpt_error **err);
+/* Gives a finished file its target's name, in one step. Fails as hc_rename does. */
+h5ckpt_status hc_sink_commit(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
+/* Frees it, if it is open. Its name stays until hc_remove. */
+void hc_sink_release(struct hc_sink *sink);
+/* Finishes it if `status`, of writing it, is H5CKPT_OK, and releases it. Returns the first failure. */
+h5ckpt_status hc_sink_close(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err);
+
+/* In memory, `state` is the file's bytes, which the caller may take for free(). They move when it grows. */
+bool hc_sink_is_in_memory(const struct hc_sink *sink);
 
 #endif

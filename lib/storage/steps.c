@@ -2,10 +2,8 @@
 
 #include "base/error.h"
 #include "storage/file_names.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,12 +24,9 @@ static int compare_steps(const void *a, const void *b)
 h5ckpt_status hc_list_steps_once(const char *folder, hc_steps *steps, h5ckpt_error **err)
 {
     steps->count = 0;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_list_folder(AT_FDCWD, folder, add_step, steps, &error);
-    bool is_missing = h5ckpt_error_errno(error) == ENOENT;
-    hc_error_move(is_missing ? NULL : err, error);
+    h5ckpt_status status = hc_list_if_present(folder, add_step, steps, err);
     if (status || !steps->count)
-        return is_missing ? H5CKPT_OK : status;
+        return status;
     qsort(steps->items, steps->count, sizeof *steps->items, compare_steps);
     /* A name that is replaced during the listing may come twice. */
     size_t kept = 1;

@@ -3,7 +3,7 @@
 #ifndef HC_STORAGE_TRUST_H
 #define HC_STORAGE_TRUST_H
 
-#include "storage/kinds.h"
+#include "storage/storage.h"
 
 /* That a file, of this size and time, holds certain data. */
 struct hc_claim {
@@ -15,9 +15,8 @@ struct hc_claim {
 bool hc_trust_holds(struct hc_claim claim);
 /* Does nothing if the file is so new that a change might leave its time as it is. */
 void hc_trust_add(struct hc_claim claim);
-/* For a file that has just been written in full. It dates the file back a moment, so that any change shows.
- */
-void hc_trust_add_written(int fd, uint64_t content);
+/* For a file that has just been written in full, and dated back (see struct hc_sink). */
+void hc_trust_add_written(const struct hc_storage *folder, const char *name, uint64_t content);
 /* For whoever finds damage: rot changes no file's time. */
 void hc_trust_forget_all(void);
 

@@ -136,11 +136,6 @@ static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, ui
     return H5CKPT_OK;
 }
 
-static bool is_in_memory(const struct deflating *deflating)
-{
-    return deflating->sink->fd < 0;
-}
-
 /* In turn, so that the same state gives the same file. Memory moves when it grows, so it is written here too.
  */
 static h5ckpt_status place_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -152,7 +147,7 @@ static h5ckpt_status place_chunk(void *context, size_t task, void *scratch, uint
     deflating->addresses[task + 1] = address + size;
     if (deflating->early_sync)
         hc_early_sync_offer(deflating->early_sync, address);
-    if (!is_in_memory(deflating))
+    if (!hc_sink_is_in_memory(deflating->sink))
         return H5CKPT_OK;
     h5ckpt_status status = hc_sink_reserve(deflating->sink, address + size, err);
     return status ? status : hc_sink_write(deflating->sink, address, scratch, size, err);
@@ -164,10 +159,7 @@ static h5ckpt_status store_chunk(void *context, size_t task, void *scratch, uint
     (void)bytes;
     const struct deflating *deflating = context;
     uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
-    h5ckpt_status status = hc_sink_write(deflating->sink, address, scratch, size, err);
-    if (!status)
-        hc_sink_push(deflating->sink, address, size);
-    return status;
+    return hc_sink_write(deflating->sink, address, scratch, size, err);
 }
 
 static unsigned pins_of_chunk(void *context, size_t task)
@@ -194,14 +186,16 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
     }
     struct hc_work work = {
         .n_tasks = count,
-        .stages = {fetch_chunk, deflate_chunk, place_chunk, is_in_memory(&deflating) ? NULL : store_chunk},
+        .stages = {fetch_chunk, deflate_chunk, place_chunk, hc_sink_is_in_memory(sink) ? NULL : store_chunk},
         .pinned_stages = pins_of_chunk,
         .context = &deflating,
         .scratch_bytes = hc_round_up(hc_chunk_bound(deflating.largest), 64) +
                          hc_chunk_workspace(deflating.largest) + fetched,
         .is_heavy = true};
     h5ckpt_status status = hc_run_parallel(&work, progress, err);
-    h5ckpt_status synced = hc_early_sync_finish(&early_sync, err);
+    h5ckpt_error *error = NULL;
+    h5ckpt_status synced = hc_early_sync_finish(&early_sync, &error);
+    hc_error_move(err, error);
     free(deflating.addresses);
     return status ? status : synced;
 }

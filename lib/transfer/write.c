@@ -78,12 +78,8 @@ static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint
         hc_hash_span(writing->source, &writing->writes[spans[i].item], spans[i], content + spans[i].position);
         *bytes += spans[i].size;
     }
-    if (!writing->sink)
-        return H5CKPT_OK;
-    h5ckpt_status status = hc_sink_write(writing->sink, batch->address, content, batch->size, err);
-    if (!status)
-        hc_sink_push(writing->sink, batch->address, batch->size);
-    return status;
+    return writing->sink ? hc_sink_write(writing->sink, batch->address, content, batch->size, err)
+                         : H5CKPT_OK;
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,

@@ -105,6 +105,11 @@ bool fault_hits(enum fault_kind kind)
     return true;
 }
 
+bool fault_hits_request(void)
+{
+    return fault_hits(FAULT_REQUEST);
+}
+
 static void *track(void *memory)
 {
     pthread_mutex_lock(&lock);
@@ -283,9 +288,9 @@ WRAP(int, stat64, const char *path, struct stat *about)
     return fault_hits(FAULT_STAT) ? -1 : __real_stat64(path, about);
 }
 
-WRAP(int, lstat64, const char *path, struct stat *about)
+WRAP(int, fstatat64, int folder, const char *path, struct stat *about, int flags)
 {
-    return fault_hits(FAULT_STAT) ? -1 : __real_lstat64(path, about);
+    return fault_hits(FAULT_STAT) ? -1 : __real_fstatat64(folder, path, about, flags);
 }
 
 WRAP(int, mkdir, const char *path, mode_t mode)
@@ -327,7 +332,7 @@ WRAP(int, fsync, int fd)
 static bool is_open(int folder, const char *name)
 {
     struct stat named, held;
-    bool exists = fstatat(folder, name, &named, 0) == 0;
+    bool exists = __real_fstatat64(folder, name, &named, 0) == 0;
     for (int fd = 0; exists && fd < 32; fd++) {
         if (__real_fstat64(fd, &held) == 0 && held.st_dev == named.st_dev && held.st_ino == named.st_ino)
             return true;

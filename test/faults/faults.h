@@ -25,6 +25,7 @@ enum fault_kind {
     FAULT_LOCK,
     FAULT_OPEN_CALLBACK,
     FAULT_READ_CALLBACK,
+    FAULT_REQUEST, /* to the bucket */
     FAULT_KINDS
 };
 
@@ -59,6 +60,8 @@ unsigned fault_calls(void);
 void fault_spare_this_thread(bool is_spared);
 /* For callbacks: counts a call, and tells whether it is to fail. */
 bool fault_hits(enum fault_kind kind);
+/* For use_bucket. */
+bool fault_hits_request(void);
 /* Allocations made since fault_arm and not freed. */
 size_t fault_live_allocations(void);
 /* A line for each run of writes, sync, rename and unlink since fault_arm, as "sync a.h5". Names have no

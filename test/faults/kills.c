@@ -1,4 +1,5 @@
 /* SIGKILL before each system call in turn, and at random instants. */
+#include "bucket.h"
 #include "faults.h"
 #include "scenarios.h"
 
@@ -28,9 +29,13 @@ static void check_next_save_sweeps(int64_t step, size_t checkpoints, size_t part
                   "left: %s", list_folder("run"));
 }
 
-TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, WRITING_SCENARIOS)
+/* On disk, and then in a bucket. */
+TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, 2 * WRITING_SCENARIOS)
 {
-    const struct scenario *scenario = &scenarios[_i];
+    const struct scenario *scenario = &scenarios[_i % WRITING_SCENARIOS];
+    bool is_in_bucket = _i >= WRITING_SCENARIOS;
+    if (is_in_bucket)
+        use_bucket(fault_hits_request);
     /* The disk is the same before these as before the next call of another kind. */
     const unsigned unseen = 1U << FAULT_ALLOC | 1U << FAULT_LIST | 1U << FAULT_STAT | 1U << FAULT_READ;
     unsigned olds = 0, news = 0;
@@ -39,7 +44,7 @@ TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, WRITING_SCENARIOS)
         struct state *state = scratch(sizeof *state);
         pid_t child = fork();
         if (child == 0) {
-            fault_arm((struct fault){~unseen, call, FAULT_KILL});
+            fault_arm((struct fault){is_in_bucket ? 1U << FAULT_REQUEST : ~unseen, call, FAULT_KILL});
             _exit((int)scenario_act(scenario, state, &(h5ckpt_error *){NULL}));
         }
         if (!was_killed(child))

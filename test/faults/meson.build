@@ -1,7 +1,7 @@
 # --wrap reaches the static library's objects, and not a shared libhdf5. The names are glibc's for 64-bit offsets.
 wrapped = [
   'malloc', 'calloc', 'realloc', 'aligned_alloc', 'free',
-  'open64', 'openat64', 'opendir', 'readdir64', 'close', 'stat64', 'lstat64', 'fstat64', 'mkdir', 'mmap64',
+  'open64', 'openat64', 'opendir', 'readdir64', 'close', 'stat64', 'fstatat64', 'fstat64', 'mkdir', 'mmap64',
   'pread64', 'pwrite64', 'fallocate64', 'fsync',
   'rename', 'renameat', 'renameat2', 'linkat', 'unlink', 'unlinkat',
   'pthread_create', 'fcntl64',

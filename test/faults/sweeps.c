@@ -1,5 +1,6 @@
 /* Fails call 0, 1, 2 and so on of each kind, once and then for good, until none is left to fail. Each test
  * ends with a normal exit, which is where libhdf5 crashes if a failure has left it a file half closed. */
+#include "bucket.h"
 #include "faults.h"
 #include "scenarios.h"
 
@@ -34,6 +35,7 @@ static const struct {
     [FAULT_LINK] = {"link", EPERM, MUST_SUCCEED},
     [FAULT_OPEN_CALLBACK] = {"open callback", 0, MUST_FAIL},
     [FAULT_READ_CALLBACK] = {"read callback", 0, MUST_FAIL},
+    [FAULT_REQUEST] = {"request", EIO, MAY_FAIL},
 };
 
 struct trial {
@@ -134,13 +136,14 @@ static void check_written(const struct trial *trial)
     int64_t version = scenario_version(trial->scenario);
     require(trial, version == NEW || (version == OLD && trial->status), "the checkpoint is wrong");
     /* Where nothing can be deleted, what was written must stay. */
-    bool can_delete = trial->kind != FAULT_UNLINK || trial->fault.mode == FAULT_ONCE;
+    bool hits_deletes = trial->kind == FAULT_UNLINK || trial->kind == FAULT_REQUEST;
+    bool can_delete = !hits_deletes || trial->fault.mode == FAULT_ONCE;
     if (version == OLD && can_delete)
         require(trial, !strcmp(list_folder("run"), list_folder("start")), "files were left or lost");
     if (version == NEW && trial->status && trial->kind != FAULT_ALLOC)
         require(trial, strstr(trial->message, "is in place") || strstr(trial->message, "is saved"),
                 "the error hides that the checkpoint was written");
-    if (trial->kind != FAULT_UNLINK)
+    if (!hits_deletes || !trial->fired)
         require(trial, !count_files("run", ".tmp"), "a temporary was left");
     if (!trial->fired)
         require(trial,
@@ -194,7 +197,7 @@ TEST_EACH(every_call_is_failed_in_turn, SCENARIOS)
     /* libhdf5 would allocate a megabyte anew for each file, and ASan maps fresh pages for every large block.
      */
     ck_assert_int_ge(H5set_free_list_limits(-1, -1, -1, -1, -1, -1), 0);
-    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+    for (enum fault_kind kind = 0; kind < FAULT_REQUEST; kind++) {
         unsigned calls = 0;
         for (; try_fault((size_t)_i, kind, calls, FAULT_ONCE); calls++) {
             /* Allocations are most of the calls, and neighbours leave the same to clean up without memory. */
@@ -204,6 +207,16 @@ TEST_EACH(every_call_is_failed_in_turn, SCENARIOS)
         ck_assert_msg(calls || !is_due((size_t)_i, kind), "%s made no %s", scenarios[_i].name,
                       kinds[kind].name);
     }
+}
+END_TEST
+
+TEST_EACH(every_request_to_a_bucket_is_failed_in_turn, SCENARIOS)
+{
+    use_bucket(fault_hits_request);
+    unsigned calls = 0;
+    for (; try_fault((size_t)_i, FAULT_REQUEST, calls, FAULT_ONCE); calls++)
+        try_fault((size_t)_i, FAULT_REQUEST, calls, FAULT_FROM_THEN_ON);
+    ck_assert(calls || scenarios[_i].medium != ON_DISK);
 }
 END_TEST
 

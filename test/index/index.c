@@ -214,6 +214,6 @@ TEST_EACH(a_later_version_or_feature_is_too_new, 2)
     reseal(forgery);
     FAILS(H5CKPT_ERR_TOO_NEW, try_open("a.h5", 0, ERR), "a.h5", _i ? "features 0x10" : "version 2",
           "reads version 1");
-    FAILS(H5CKPT_ERR_TOO_NEW, hc_header_peek("a.h5", &(struct hc_stamp){0}, &(uint64_t){0}, ERR), "a.h5");
+    FAILS(H5CKPT_ERR_TOO_NEW, hc_header_peek("a.h5", &(struct hc_stamp){0}, ERR), "a.h5");
 }
 END_TEST

@@ -1,4 +1,4 @@
-state_sources = files('state.c')
+state_sources = files('state.c', '../support/bucket.c')
 
 suites += {
   'manager': files(

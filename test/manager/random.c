@@ -1,4 +1,5 @@
 /* Random lives of a run whose user annotates, copies, moves, edits and damages its steps. */
+#include "bucket.h"
 #include "compare.h"
 #include "state.h"
 
@@ -192,10 +193,13 @@ static void damage(struct life *life)
     mark(life, step_path(step), step, true);
 }
 
-TEST_EACH(a_resume_gives_the_newest_step_that_verifies_and_no_work_is_lost, SEEDS)
+/* On disk, and then in a bucket. */
+TEST_EACH(a_resume_gives_the_newest_step_that_verifies_and_no_work_is_lost, 2 * SEEDS)
 {
     static void (*const events[])(struct life *) = {
         save, save, save, save, save, restart, restart, annotate, copy_or_move, edit, damage, rewind_a_step};
+    if (_i >= SEEDS)
+        use_bucket(NULL);
     struct life life = {(uint64_t)_i, new_state(), new_state()};
     uint8_t *frozen = scratch(2 * (size_t)FROZEN);
     random_fill(&life.seed, frozen, FROZEN);

@@ -1,3 +1,4 @@
+#include "compare.h"
 #include "state.h"
 
 #include <math.h>
@@ -223,6 +224,22 @@ TEST_EACH(the_newest_step_without_a_nan_stays, 4)
         STEPS_ARE(manager, kept[step]);
         OK(h5ckpt_manager_close(manager, ERR));
     }
+}
+END_TEST
+
+TEST_EACH(a_step_that_is_saved_again_with_a_nan_is_kept_aside, 2)
+{
+    h5ckpt_manager *manager =
+        open_manager(MANAGER_OPTIONS(.flags = _i ? H5CKPT_MANAGER_ASYNC : 0, .keep_last = 1,
+                                     .save = SAVE_OPTIONS(.max_part_bytes = PART_BYTES)));
+    OK(save_step(manager, 1, NULL));
+    OK(save_step(manager, 1, NULL));
+    save_with(manager, 1, NAN);
+    save_with(manager, 1, NAN);
+    save_with(manager, 2, NAN);
+    OK(h5ckpt_manager_close(manager, ERR));
+    ck_assert_uint_eq(count_files("run", ".bak"), 1);
+    ck_assert_int_eq(saved_version(find_files("run/*.bak", NULL)[0]), 1);
 }
 END_TEST
 

@@ -131,12 +131,20 @@ TEST(only_our_own_names_carry_a_token)
 }
 END_TEST
 
+static h5ckpt_status make_folder(const char *path)
+{
+    struct hc_storage *folder;
+    h5ckpt_status status = hc_folder_open(path, HC_MAKE_FOLDER, &folder, ERR);
+    hc_folder_close(folder, false);
+    return status;
+}
+
 TEST(folders_are_made_with_their_parents)
 {
-    OK(hc_make_folder("a//b/c/", 0, ERR));
-    OK(hc_make_folder("a/b", 0, ERR));
+    OK(make_folder("a//b/c/"));
+    OK(make_folder("a/b/"));
     ck_assert(S_ISDIR(mode_of("a/b/c")));
     write_file("file", "", 0);
-    FAILS(H5CKPT_ERR_IO, hc_make_folder("file/b", 0, ERR), "file/b");
+    FAILS(H5CKPT_ERR_IO, make_folder("file/b/"), "file/b");
 }
 END_TEST

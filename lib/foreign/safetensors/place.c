@@ -15,7 +15,8 @@ static h5ckpt_status follow_to_model(char **path, h5ckpt_error **err)
     char *target = NULL;
     h5ckpt_status status = *path ? hc_follow_links(*path, &target, err) : hc_nomem(err);
     if (!status && hc_names_descriptor(target))
-        status = hc_publish_allow_several(&(struct hc_publication){.place = HC_IN_DESCRIPTOR}, err);
+        status =
+            hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "a checkpoint in several files cannot go to a descriptor");
     bool follows =
         !status && (hc_ends_with(target, HC_INDEX_SUFFIX) ||
                     (hc_ends_with(target, HC_SAFETENSORS_SUFFIX) && !hc_ends_with(*path, HC_INDEX_SUFFIX)));
@@ -31,12 +32,12 @@ static h5ckpt_status find_index(const char *path, char **index, h5ckpt_error **e
     if (status || hc_ends_with(*index, HC_INDEX_SUFFIX))
         return status;
     char *single = *index;
-    struct stat about;
+    struct hc_facts facts;
     /* A single file would hide a link to an index, and one publication cannot reach into two folders. */
-    bool has_single = stat(single, &about) == 0;
+    status = hc_look_for(single, &facts, err);
     *index = hc_format("%s" HC_INDEX_SUFFIX, single);
     free(single);
-    return has_single && *index ? H5CKPT_OK : follow_to_model(index, err);
+    return status || (facts.kind && *index) ? status : follow_to_model(index, err);
 }
 
 /* A path that names no file may stand for another format's checkpoint, such as a TensorFlow prefix. */
@@ -103,10 +104,12 @@ static h5ckpt_status check_not_hidden(const char *path, const struct hc_publicat
                                       const char *name, h5ckpt_error **err)
 {
     char *near_link = hc_path_beside(path, name), *near_index = hc_path_beside(publication->path, name);
-    struct stat seen, meant;
+    struct hc_facts seen = {0}, meant = {0};
     h5ckpt_status status = near_link && near_index ? H5CKPT_OK : hc_nomem(err);
-    if (!status && strcmp(near_link, near_index) != 0 && stat(near_link, &seen) == 0 &&
-        (stat(near_index, &meant) != 0 || seen.st_dev != meant.st_dev || seen.st_ino != meant.st_ino))
+    if (!status && strcmp(near_link, near_index) != 0)
+        status = hc_look_for(near_link, &seen, err);
+    if (seen.kind && !(status = hc_look_for(near_index, &meant, err)) &&
+        !hc_is_same_file(seen.identity, meant.identity))
         status = hc_fail(err, H5CKPT_ERR_DUPLICATE, "%s would hide the new shard %s", near_link, near_index);
     free(near_link);
     free(near_index);

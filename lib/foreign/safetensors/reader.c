@@ -6,7 +6,7 @@
 #include "foreign/container/weight_map.h"
 #include "foreign/readers.h"
 #include "foreign/safetensors/header.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -266,7 +266,7 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
         status =
             hc_safetensors_create_shard(publication, save->path, shard + 1, layout->n_shards, &sink, err);
         if (!status)
-            status = hc_publish_close_file(&sink, write_file(save, first, end - first, &sink, err), err);
+            status = hc_sink_close(&sink, write_file(save, first, end - first, &sink, err), err);
     }
     return status;
 }

@@ -7,18 +7,11 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* TensorFlow writes the field that we need first; the list of older checkpoints after it may be long. */
 enum { STATE_BYTES = 1 << 20 };
 
 static const char state_name[] = "checkpoint", latest_field[] = "model_checkpoint_path";
-
-static bool is_regular(const char *path)
-{
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
-}
 
 static const char *last_segment(const char *path, const char *separators)
 {
@@ -32,17 +25,19 @@ static h5ckpt_status try_path(char *path, char **found, h5ckpt_error **err)
 {
     if (!path)
         return hc_nomem(err);
-    if (!*found && is_regular(path))
+    struct hc_facts facts = {0};
+    h5ckpt_status status = *found ? H5CKPT_OK : hc_look_for(path, &facts, err);
+    if (facts.kind == HC_REGULAR)
         *found = path;
     else
         free(path);
-    return H5CKPT_OK;
+    return status;
 }
 
 static h5ckpt_status read_text(const char *path, struct hc_text *text, h5ckpt_error **err)
 {
     h5ckpt_file *file = NULL;
-    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, err);
+    h5ckpt_status status = hc_file_open(NULL, path, &file, err);
     if (!status) {
         size_t size = hc_min(hc_stored_size(file, 0), STATE_BYTES);
         char *bytes = hc_text_extend(text, size);
@@ -155,19 +150,19 @@ static h5ckpt_status search_folder(const char *folder, char **found, h5ckpt_erro
     return status;
 }
 
-h5ckpt_status hc_tensorflow_locate(const char *path, char **index_path, h5ckpt_error **err)
+h5ckpt_status hc_tensorflow_locate(const char *path, const struct hc_facts *facts, char **index_path,
+                                   h5ckpt_error **err)
 {
-    struct stat about;
-    bool exists = stat(path, &about) == 0;
+    bool exists = facts->kind != HC_ABSENT;
     h5ckpt_status status = H5CKPT_OK;
     *index_path = NULL;
-    if (exists && S_ISDIR(about.st_mode))
+    if (facts->kind == HC_FOLDER)
         status = search_folder(path, index_path, err);
     else if (exists && !strcmp(last_segment(path, "/"), state_name))
         status = follow_state(path, false, index_path, err);
     else if (exists && !fnmatch("*.data-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]", path, 0))
         status = try_path(hc_format("%.*s.index", (int)(strrchr(path, '.') - path), path), index_path, err);
-    if (!status && !*index_path && (!exists || S_ISDIR(about.st_mode)))
+    if (!status && !*index_path && (!exists || facts->kind == HC_FOLDER))
         status = try_path(hc_format("%s.index", path), index_path, err);
     if (status) {
         free(*index_path);

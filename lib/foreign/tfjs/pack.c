@@ -50,15 +50,13 @@ static h5ckpt_status write_to_shard(struct packer *packer, const char *bytes, si
     const struct hc_tfjs_shards *shards = packer->shards;
     struct hc_file_name name = shard_name(shards, packer->written / shards->shard_bytes);
     h5ckpt_status status = H5CKPT_OK;
-    if (packer->sink.fd < 0)
+    if (!packer->sink.folder)
         status = hc_publish_create_shard(packer->publication, name.text, &packer->sink, err);
     if (!status)
         status = hc_sink_write(&packer->sink, packer->written % shards->shard_bytes, bytes, size, err);
     packer->written += size;
-    if (!status && (packer->written % shards->shard_bytes == 0 || packer->written == shards->size)) {
-        status = hc_publish_close_file(&packer->sink, status, err);
-        packer->sink.fd = -1;
-    }
+    if (!status && (packer->written % shards->shard_bytes == 0 || packer->written == shards->size))
+        status = hc_sink_close(&packer->sink, status, err);
     if (status)
         hc_error_prefix(err, "%s", name.text);
     return status;
@@ -161,14 +159,14 @@ h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *sh
     packer->shards = shards;
     packer->source = &save->source;
     packer->progress = &save->progress;
-    packer->sink.fd = -1;
+    packer->sink.folder = NULL;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < shards->count; i++)
         status = put_tensor(packer, save->writes[shards->first + i], err);
     if (!status)
         status = flush(packer, err);
-    if (packer->sink.fd >= 0)
-        status = hc_publish_close_file(&packer->sink, status, err);
+    if (packer->sink.folder)
+        status = hc_sink_close(&packer->sink, status, err);
     free(packer);
     return status;
 }

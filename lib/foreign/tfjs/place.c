@@ -36,7 +36,7 @@ h5ckpt_status hc_tfjs_begin(struct hc_publication *publication, const char *fold
 {
     char *path = hc_format("%s/" HC_TFJS_MANIFEST, folder);
     h5ckpt_status status =
-        path ? hc_publish_begin_in_new_folder(publication, path, flags, err) : hc_nomem(err);
+        path ? hc_publish_begin(publication, path, flags | HC_MAKE_FOLDER, err) : hc_nomem(err);
     free(path);
     if (!status)
         status = add_if_present(publication, HC_TFJS_MODEL, err);
@@ -50,7 +50,7 @@ h5ckpt_status hc_tfjs_update_model(const struct hc_publication *publication, con
                                    struct hc_text *text, h5ckpt_error **err)
 {
     h5ckpt_file *model = NULL;
-    h5ckpt_status status = hc_file_open(hc_in_folder(publication->folder), HC_TFJS_MODEL, &model, err);
+    h5ckpt_status status = hc_file_open(publication->folder, HC_TFJS_MODEL, &model, err);
     if (!status)
         status = hc_json_set_member(model, HC_TFJS_MANIFEST_MEMBER, manifest, "modelTopology", text, err);
     h5ckpt_close(model);

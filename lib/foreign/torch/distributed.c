@@ -1,11 +1,12 @@
 /* Reads torch.distributed.checkpoint's folders. */
 #include "base/error.h"
+#include "base/path.h"
 #include "foreign/container/flat.h"
 #include "foreign/readers.h"
 #include "foreign/torch/chunks.h"
 #include "foreign/torch/metadata.h"
 #include "foreign/torch/tree.h"
-#include "storage/folder.h"
+#include "storage/storage.h"
 
 #include <stdio.h>
 #include <stdlib.h>

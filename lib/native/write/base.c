@@ -48,7 +48,7 @@ static h5ckpt_status survey(struct hc_base *base, h5ckpt_error **err)
 static h5ckpt_status try_path(struct hc_base *base, const char *path, h5ckpt_error **err)
 {
     h5ckpt_file *file;
-    h5ckpt_status status = hc_file_open(hc_on_disk(), path, &file, NULL);
+    h5ckpt_status status = hc_file_open(NULL, path, &file, NULL);
     if (!status)
         status = hc_read_sealed_index(file, NULL);
     if (status || hc_stored_count(file) == 1) {

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "native/write/layout.h"
 #include "native/write/leftovers.h"
-#include "storage/links.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,10 +48,6 @@ static h5ckpt_status add_offer(struct linking *linking, struct offer offer)
     h5ckpt_status status = hc_base_open_part(linking->base, offer.number, &is_usable, linking->err);
     if (status || !is_usable || !is_within_limit(linking, offer.number) ||
         !hc_leftovers_are_allowed(linking->base, offer.number))
-        return status;
-    status = hc_link_is_allowed(&linking->save->publication, linking->base->file, offer.number, &is_usable,
-                                linking->err);
-    if (status || !is_usable)
         return status;
     for (size_t i = 0; i < offer.count; i++)
         offer.live += hc_round_up(hc_piece_stored_size(offer.pieces[i].piece), HC_ALIGNMENT);
@@ -131,8 +126,8 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
         hc_linked_part_name(save->publication.name, save->publication.token, rank, layout->linked.count,
                             linking->base->parts[offer.number].identity);
     memcpy(row.name, name.text, strlen(name.text));
-    status = hc_link_part(&save->publication, linking->base->file, offer.number, row.name, &is_linked,
-                          linking->err);
+    status = hc_publish_share_part(&save->publication, linking->base->file, offer.number, row.name,
+                                   &is_linked, linking->err);
     if (status || !is_linked)
         return status;
     *number = (uint32_t)layout->linked.count + 1;

@@ -10,7 +10,6 @@
 #include "native/write/seal.h"
 #include "native/write/sharing.h"
 #include "registry/replace.h"
-#include "storage/links.h"
 #include "storage/trust.h"
 #include "team/team.h"
 #include "transfer/deflate.h"
@@ -152,10 +151,11 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
     uint64_t content = !status && layout->is_incremental ? digest_of(save, part) : 0;
     if (!status)
         status = hc_seal_part(&sink, order.image, row->name, content, err);
-    if (!status && layout->is_incremental)
-        hc_trust_add_written(sink.fd, content);
     row->size = sink.size;
-    status = hc_publish_close_file(&sink, status, err);
+    sink.is_dated_back = layout->is_incremental;
+    status = hc_sink_close(&sink, status, err);
+    if (!status && layout->is_incremental)
+        hc_trust_add_written(save->publication.folder, row->name, content);
     if (status)
         hc_error_prefix(err, "part %s", row->name);
     return status;
@@ -171,8 +171,7 @@ static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **dr
     if (!status && save->flags & H5CKPT_SAVE_COMPRESS)
         status = hc_cut_into_chunks(save, err);
     /* Memory that had to grow would be copied. */
-    else if (!status && save->publication.place == HC_IN_MEMORY &&
-             !((const struct hc_layout *)save->plan->layout)->parts.count)
+    else if (!status && !save->path && !((const struct hc_layout *)save->plan->layout)->parts.count)
         status = hc_draft_make_images(save, err);
     /* The main file is created before any part, so that a sweep can tell that the parts belong to a live
      * save. A team has created it already. */
@@ -187,8 +186,9 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
     h5ckpt_status status = prepare_to_write(save, &draft, err);
     for (size_t i = 0; !status && i < layout->parts.count; i++)
         status = write_part(save, i, &draft->parts[layout->linked.count + i], err);
+    /* A shared part may have been saved without a sync. */
     for (size_t i = 0; !status && i < layout->linked.count; i++)
-        status = hc_link_sync(publication, layout->linked.items[i].name, err);
+        status = hc_folder_sync(publication->folder, layout->linked.items[i].name, publication->flags, err);
     if (!status && layout->main.count)
         status =
             write_pieces(save, &layout->main, hc_images_at(layout->main_image, 0), &publication->main, err);
@@ -197,7 +197,7 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
                                  &draft->index, err);
     /* On a network file system, only the machine that made a name can make it durable. */
     if (!status && save->team && publication->parts.count)
-        status = hc_sync_open_folder(publication->folder, publication->flags, err);
+        status = hc_folder_sync(publication->folder, NULL, publication->flags, err);
     return status;
 }
 
@@ -226,12 +226,16 @@ static h5ckpt_status finish_main(struct hc_save *save, const struct hc_catalog *
 
 /* Ranks that each wrote to a disk of their own would otherwise replace a good checkpoint with a useless one.
  */
-static h5ckpt_status check_parts_are_here(const struct hc_merge *merge, int folder, h5ckpt_error **err)
+static h5ckpt_status check_parts_are_here(const struct hc_merge *merge, const struct hc_storage *folder,
+                                          h5ckpt_error **err)
 {
     for (size_t i = 0; i < merge->parts.count; i++) {
-        struct stat about;
-        if (fstatat(folder, merge->parts.items[i].name, &about, 0) != 0)
-            return hc_fail_errno(err, errno,
+        struct hc_facts facts;
+        h5ckpt_status status = hc_stat(folder, merge->parts.items[i].name, &facts, err);
+        if (status)
+            return status;
+        if (!facts.kind)
+            return hc_fail_errno(err, ENOENT,
                                  "all ranks must save into one shared folder, but rank 0 cannot see part %s",
                                  merge->parts.items[i].name);
     }

@@ -1,7 +1,7 @@
 /* Who may use a file: its owner, group, mode and, on Linux, ACL. Functions that return int give 0 or an
  * errno. */
-#ifndef HC_BASE_ACCESS_H
-#define HC_BASE_ACCESS_H
+#ifndef HC_STORAGE_POSIX_ACCESS_H
+#define HC_STORAGE_POSIX_ACCESS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "base/access.h"
+#include "storage/posix/access.h"
 
 #include "base/memory.h"
 

@@ -1,7 +1,6 @@
-/* Stored files on disk. */
+/* Reading files on disk. */
 #include "base/error.h"
-#include "base/system.h"
-#include "storage/backend.h"
+#include "storage/posix/posix.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,12 +27,7 @@ static h5ckpt_status open_regular(int folder, const char *path, int *fd, struct 
     return status;
 }
 
-static struct hc_identity identity_of(const struct stat *about)
-{
-    return (struct hc_identity){about->st_dev, about->st_ino, hc_modified_at(about)};
-}
-
-static bool resolve(const struct hc_stored_file *stored, char *path)
+bool hc_posix_resolve(const struct hc_stored_file *stored, char *path)
 {
     return realpath(stored->name, path) != NULL;
 }
@@ -46,14 +40,15 @@ static bool may_keep(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
 }
 
-static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
+h5ckpt_status hc_posix_open(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
     struct stat about;
-    h5ckpt_status status = open_regular(store->storage.folder, stored->name, &stored->fd, &about, err);
+    h5ckpt_status status =
+        open_regular(hc_posix_base(&store->storage), stored->name, &stored->fd, &about, err);
     if (status)
         return status;
     stored->size = (uint64_t)about.st_size;
-    stored->identity = identity_of(&about);
+    stored->identity = hc_posix_identity(&about);
     stored->changed = hc_changed_at(&about);
     if (!store->files.count || may_keep(stored->fd))
         return H5CKPT_OK;
@@ -61,7 +56,7 @@ static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *st
     stored->fd = -1;
     /* A file that is opened for each read must still be found after a chdir(). */
     char absolute[PATH_MAX];
-    if (resolve(stored, absolute))
+    if (hc_posix_resolve(stored, absolute))
         stored->name = hc_arena_string(&store->names, absolute);
     return stored->name ? H5CKPT_OK : hc_nomem(err);
 }
@@ -97,8 +92,8 @@ static void return_descriptor(const struct hc_stored_file *stored, int fd)
         close(fd);
 }
 
-static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_file *stored, uint64_t offset,
-                               void *buffer, size_t size, h5ckpt_error **err)
+h5ckpt_status hc_posix_read(struct hc_store *store, const struct hc_stored_file *stored, uint64_t offset,
+                            void *buffer, size_t size, h5ckpt_error **err)
 {
     (void)store;
     int fd;
@@ -117,7 +112,7 @@ static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_fi
     return H5CKPT_OK;
 }
 
-static h5ckpt_status map_file(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err)
+h5ckpt_status hc_posix_map(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err)
 {
     int fd;
     h5ckpt_status status = borrow_descriptor(stored, &fd, err);
@@ -132,29 +127,11 @@ static h5ckpt_status map_file(struct hc_stored_file *stored, bool is_writable, h
     return H5CKPT_OK;
 }
 
-static void close_file(struct hc_store *store, struct hc_stored_file *stored)
+void hc_posix_close(struct hc_store *store, struct hc_stored_file *stored)
 {
     (void)store;
     if (stored->mapping)
         munmap((void *)stored->mapping, stored->size);
     if (stored->fd >= 0)
         close(stored->fd);
-}
-
-static bool was_replaced(const struct hc_stored_file *stored)
-{
-    struct stat about;
-    return stat(stored->name, &about) != 0 || (uint64_t)about.st_dev != stored->identity.device ||
-           about.st_ino != stored->identity.inode;
-}
-
-struct hc_storage hc_in_folder(int folder)
-{
-    static const struct hc_backend disk = {open_file, read_file, close_file, map_file, resolve, was_replaced};
-    return (struct hc_storage){&disk, folder};
-}
-
-struct hc_storage hc_on_disk(void)
-{
-    return hc_in_folder(AT_FDCWD);
 }

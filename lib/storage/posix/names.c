@@ -14,7 +14,8 @@ h5ckpt_status hc_posix_stat(const struct hc_storage *folder, const char *name, b
                             struct hc_facts *facts, h5ckpt_error **err)
 {
     struct stat about;
-    if (fstatat(hc_posix_base(folder), name, &about, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    if (fstatat(hc_posix_base(folder), *name || !folder->state ? name : ".", &about,
+                follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
         if (errno == ENOENT)
             return H5CKPT_OK;
         facts->failure = errno;

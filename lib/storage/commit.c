@@ -31,9 +31,15 @@ static h5ckpt_status rename_file(const struct commit *commit, const char *from, 
 {
     struct hc_publication *publication = commit->publication;
     bool may_replace = !(publication->flags & H5CKPT_SAVE_NO_REPLACE);
-    h5ckpt_status status = from == publication->main.name
-                               ? hc_sink_commit(&publication->main, may_replace, commit->err)
-                               : hc_rename(publication->folder, from, to, may_replace, commit->err);
+    const struct hc_storage *folder = publication->folder;
+    h5ckpt_status status;
+    if (from == publication->main.name)
+        status = hc_sink_commit(&publication->main, may_replace, commit->err);
+    else if (hc_has_rename(folder))
+        status = hc_rename(folder, from, to, may_replace, commit->err);
+    /* The clone is what counts. A first name that stays is a leftover. */
+    else if (!(status = hc_clone(folder, (struct hc_clone){folder, from, to, may_replace}, commit->err)))
+        (void)hc_remove(folder, from, NULL);
     /* The file that is gone is one of ours, and not one that the caller named. */
     return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_IO : status;
 }
@@ -46,21 +52,23 @@ static h5ckpt_status move(struct commit *commit, const char *from, const char *t
     return status;
 }
 
-static void undo(struct commit *commit)
-{
-    const struct hc_storage *folder = commit->publication->folder;
-    while (commit->undoable.count) {
-        struct move done = commit->undoable.items[--commit->undoable.count];
-        /* Where renames keep failing, a new file can still be taken away. */
-        if (hc_rename(folder, done.to, done.from, true, NULL) && !commit->publication->overwrites_shards)
-            (void)hc_remove(folder, done.to, NULL);
-    }
-}
-
 static void pass_point_of_no_return(struct commit *commit)
 {
     commit->publication->committed = true;
     commit->undoable.count = 0;
+}
+
+static void undo(struct commit *commit)
+{
+    const struct hc_publication *publication = commit->publication;
+    while (commit->undoable.count) {
+        struct move done = commit->undoable.items[--commit->undoable.count];
+        /* Where renames keep failing, a new file can still be taken away. */
+        if (hc_rename(publication->folder, done.to, done.from, true, NULL) &&
+            !publication->overwrites_shards && hc_remove(publication->folder, done.to, NULL) &&
+            done.to == publication->heads[0].name)
+            pass_point_of_no_return(commit);
+    }
 }
 
 static struct hc_file_name spare_name(const struct hc_publication *publication, size_t number)

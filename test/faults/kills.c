@@ -59,7 +59,8 @@ TEST_EACH(a_kill_at_any_call_leaves_the_old_or_the_new, 2 * WRITING_SCENARIOS)
         fault_disarm();
         release_test_resources();
     }
-    ck_assert(olds > 0 && news > 0);
+    /* A follower has no request to make after the commit. */
+    ck_assert(olds > 0 && (news > 0 || (is_in_bucket && scenario->victim == FOLLOWER)));
     ck_assert_int_eq(scenario_version(scenario), NEW);
 }
 END_TEST

@@ -14,7 +14,7 @@ static h5ckpt_status check_not_hidden(const char *folder, h5ckpt_error **err)
 {
     char *found = NULL;
     h5ckpt_status status = hc_locate(folder, &found, err);
-    const char *name = found ? found + hc_folder_length(found) : HC_TFJS_MODEL;
+    const char *name = found && strcmp(found, folder) != 0 ? found + hc_folder_length(found) : HC_TFJS_MODEL;
     if (!status && strcmp(name, HC_TFJS_MODEL) != 0 && strcmp(name, HC_TFJS_MANIFEST) != 0)
         status = hc_fail(
             err, H5CKPT_ERR_DUPLICATE,

@@ -1,12 +1,12 @@
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "catalog/subject.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
 #include "foreign/container/weight_map.h"
 #include "foreign/readers.h"
 #include "foreign/safetensors/header.h"
-#include "storage/storage.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #define HC_STORAGE_BACKEND_H
 
 #include "storage/cache.h"
-#include "storage/sink.h"
+#include "storage/types.h"
 
 #include <pthread.h>
 

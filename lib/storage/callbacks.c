@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "storage/backend.h"
+#include "storage/storage.h"
 #include "storage/watch.h"
 
 #include <string.h>

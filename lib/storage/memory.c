@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "storage/backend.h"
+#include "storage/storage.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* Which backend a path belongs to. */
 #include "storage/backend.h"
+#include "storage/storage.h"
 
 const struct hc_storage *hc_storage_of(const char *path)
 {

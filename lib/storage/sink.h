@@ -4,21 +4,6 @@
 
 #include "storage/storage.h"
 
-/* The coarsest clock of a file system with hard links ticks once a second. */
-enum { HC_SETTLING_SECONDS = 2 };
-
-struct hc_sink {
-    const struct hc_storage *folder; /* NULL unless it is open */
-    const char *name;
-    const char *target; /* if not NULL, the name that hc_sink_commit gives it */
-    bool is_durable, is_read_only;
-    bool is_dated_back; /* by a moment, when it is finished, so that any later change shows in its time */
-    uint64_t size;      /* as reserved */
-    int fd;             /* these are the backend's own */
-    void *state;
-    uint64_t capacity;
-};
-
 /* Makes a new file as the first six members say. It takes a free name. One that has a target shows in
  * listings from now on; any other, at the latest when it is finished. */
 h5ckpt_status hc_sink_create(struct hc_sink *sink, h5ckpt_error **err);

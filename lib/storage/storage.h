@@ -2,39 +2,12 @@
 #ifndef HC_STORAGE_STORAGE_H
 #define HC_STORAGE_STORAGE_H
 
-#include "h5ckpt.h"
-
-/* Where a checkpoint's files are. */
-struct hc_storage {
-    const struct hc_backend *backend;
-    const char *prefix;       /* of an open folder: its path, up to a slash; else empty */
-    void *state;              /* of an open folder: the backend's own */
-    h5ckpt_bytes memory;      /* in memory: the only file */
-    h5ckpt_storage callbacks; /* behind callbacks */
-};
+#include "storage/types.h"
 
 /* The storage that a path or URL lies in. */
 const struct hc_storage *hc_storage_of(const char *path);
 struct hc_storage hc_in_memory(h5ckpt_bytes bytes);
 struct hc_storage hc_behind_callbacks(const h5ckpt_storage *callbacks);
-
-/* Two names with the same device and inode are one file. Only a disk has real ones. */
-struct hc_identity {
-    uint64_t device, inode, modified;
-};
-
-static inline bool hc_is_same_file(struct hc_identity a, struct hc_identity b)
-{
-    return a.device == b.device && a.inode == b.inode;
-}
-
-struct hc_facts {
-    enum { HC_ABSENT, HC_REGULAR, HC_FOLDER, HC_LINK, HC_SPECIAL } kind;
-    uint64_t size;
-    struct hc_identity identity;
-    uint64_t changed; /* when it was last written, renamed or linked, in nanoseconds */
-    int failure;      /* the errno that kept it from being examined; the kind is then HC_ABSENT */
-};
 
 /* That nothing has the name is no error. The second does not follow a symbolic link. */
 h5ckpt_status hc_stat(const struct hc_storage *folder, const char *name, struct hc_facts *facts,
@@ -48,7 +21,6 @@ h5ckpt_status hc_look_for(const char *path, struct hc_facts *facts, h5ckpt_error
 h5ckpt_status hc_look_for_folder(const char *path, struct hc_facts *facts, h5ckpt_error **err);
 
 /* Calls `visit` for each name in the folder at `path`, which is "" for `folder` itself, until one fails. */
-typedef h5ckpt_status (*hc_name_visitor)(void *context, const char *name, h5ckpt_error **err);
 h5ckpt_status hc_list(const struct hc_storage *folder, const char *path, hc_name_visitor visit, void *context,
                       h5ckpt_error **err);
 /* Likewise, but a missing folder is empty. */
@@ -57,16 +29,6 @@ h5ckpt_status hc_list_if_present(const char *path, hc_name_visitor visit, void *
 /* A file that another writer has removed first is no error. */
 h5ckpt_status hc_remove(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
 
-/* A second name for a file, or a copy that the server makes. */
-struct hc_clone {
-    const struct hc_storage *folder; /* of `from`; NULL for a path */
-    const char *from, *to;
-    bool may_replace; /* only where there is no rename */
-    /* Both optional, for a part. It is cloned only if it is still this file, and if the same people may read
-     * it as the file `like` beside `to`. The clone is read-only. */
-    const struct hc_identity *identity;
-    const char *like;
-};
 h5ckpt_status hc_clone(const struct hc_storage *folder, struct hc_clone clone, h5ckpt_error **err);
 
 /* H5CKPT_ERR_NOT_FOUND if `from` is gone, and H5CKPT_ERR_DUPLICATE if `to` may not be replaced. Without a
@@ -85,9 +47,6 @@ h5ckpt_status hc_base_of_path(const char *path, char *base, h5ckpt_error **err);
 /* Whether the path is one such as /dev/fd/3, which leads to an open file whatever name that has, if any. */
 bool hc_names_descriptor(const char *path);
 
-/* Beside the flags of a save: make the folder and its parents if they are missing. */
-#define HC_MAKE_FOLDER (UINT32_C(1) << 30)
-
 /* Opens the folder that `path` lies in; a later chdir does not move it. *folder is for hc_folder_close
  * whatever the status. Here and below, H5CKPT_SAVE_NO_SYNC in `flags` spares the syncs. */
 h5ckpt_status hc_folder_open(const char *path, uint32_t flags, struct hc_storage **folder,
@@ -101,7 +60,6 @@ h5ckpt_status hc_folder_sync(const struct hc_storage *folder, const char *name, 
 /* Shows other processes of this machine that the save with this token lives, until the folder is closed.
  * False if the storage cannot. */
 bool hc_folder_claim(const struct hc_storage *folder, uint64_t token);
-enum hc_claim_state { HC_CLAIM_UNKNOWN, HC_CLAIMED, HC_UNCLAIMED };
 enum hc_claim_state hc_folder_test_claim(const struct hc_storage *folder, uint64_t token);
 
 /* Makes the files that are created in this open folder no more open than the file `name`, if that is there.

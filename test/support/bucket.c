@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "storage/backend.h"
 #include "storage/posix/posix.h"
+#include "storage/storage.h"
 
 #include <errno.h>
 #include <stdio.h>

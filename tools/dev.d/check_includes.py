@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
-# An outside library's headers, and the one folder of lib/ that may include them.
-CONFINED = {r"hdf5(_hl)?\.h|H5\w+\.h": "lib/hdf5", r"mpi\.h": "lib/mpi"}
+# Outside headers, and the only folders of lib/ that may include them.
+CONFINED = {
+    r"hdf5(_hl)?\.h|H5\w+\.h": ["lib/hdf5"],
+    r"mpi\.h": ["lib/mpi"],
+    r"(fcntl|dirent|sys/stat|sys/mman)\.h": ["lib/base", "lib/storage/posix"],
+}
 # The folders of test/ that stand for no folder of lib/.
 UNMIRRORED = {"data", "examples", "faults", "fuzz", "packaging", "python", "save/random", "support", "tools"}
 
@@ -55,9 +59,9 @@ def faults(root: Path) -> Iterator[str]:
     modules: dict[Path, set[Path]] = {}
     folders: dict[Path, set[Path]] = {}
     for file, name, header in includes(root, "lib"):
-        for pattern, home in CONFINED.items():
-            if re.fullmatch(pattern, name) and not file.is_relative_to(home):
-                yield f"{file}: {name} belongs under {home}/"
+        for pattern, homes in CONFINED.items():
+            if re.fullmatch(pattern, name) and not any(map(file.is_relative_to, homes)):
+                yield f"{file}: {name} belongs under {' or '.join(homes)}"
         if header:
             modules.setdefault(file.with_suffix(""), set()).add(header.with_suffix(""))
             folders.setdefault(file.parent, set()).add(header.parent)

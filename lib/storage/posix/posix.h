@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "storage/backend.h"
 #include "storage/posix/access.h"
+#include "storage/storage.h"
 
 #include <fcntl.h>
 

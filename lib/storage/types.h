@@ -1,0 +1,67 @@
+/* What backends and their callers both speak of. */
+#ifndef HC_STORAGE_TYPES_H
+#define HC_STORAGE_TYPES_H
+
+#include "h5ckpt.h"
+
+/* Where a checkpoint's files are. */
+struct hc_storage {
+    const struct hc_backend *backend;
+    const char *prefix;       /* of an open folder: its path, up to a slash; else empty */
+    void *state;              /* of an open folder: the backend's own */
+    h5ckpt_bytes memory;      /* in memory: the only file */
+    h5ckpt_storage callbacks; /* behind callbacks */
+};
+
+/* Two names with the same device and inode are one file. Only a disk has real ones. */
+struct hc_identity {
+    uint64_t device, inode, modified;
+};
+
+static inline bool hc_is_same_file(struct hc_identity a, struct hc_identity b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
+struct hc_facts {
+    enum { HC_ABSENT, HC_REGULAR, HC_FOLDER, HC_LINK, HC_SPECIAL } kind;
+    uint64_t size;
+    struct hc_identity identity;
+    uint64_t changed; /* when it was last written, renamed or linked, in nanoseconds */
+    int failure;      /* the errno that kept it from being examined; the kind is then HC_ABSENT */
+};
+
+typedef h5ckpt_status (*hc_name_visitor)(void *context, const char *name, h5ckpt_error **err);
+
+/* A second name for a file, or a copy that the server makes. */
+struct hc_clone {
+    const struct hc_storage *folder; /* of `from`; NULL for a path */
+    const char *from, *to;
+    bool may_replace; /* only where there is no rename */
+    /* Both optional, for a part. It is cloned only if it is still this file, and if the same people may read
+     * it as the file `like` beside `to`. The clone is read-only. */
+    const struct hc_identity *identity;
+    const char *like;
+};
+
+enum hc_claim_state { HC_CLAIM_UNKNOWN, HC_CLAIMED, HC_UNCLAIMED };
+
+/* Beside the flags of a save: make the folder and its parents if they are missing. */
+#define HC_MAKE_FOLDER (UINT32_C(1) << 30)
+
+/* The coarsest clock of a file system with hard links ticks once a second. */
+enum { HC_SETTLING_SECONDS = 2 };
+
+struct hc_sink {
+    const struct hc_storage *folder; /* NULL unless it is open */
+    const char *name;
+    const char *target; /* if not NULL, the name that hc_sink_commit gives it */
+    bool is_durable, is_read_only;
+    bool is_dated_back; /* by a moment, when it is finished, so that any later change shows in its time */
+    uint64_t size;      /* as reserved */
+    int fd;             /* these are the backend's own */
+    void *state;
+    uint64_t capacity;
+};
+
+#endif

@@ -1,5 +1,6 @@
 """Checks an installed wheel that holds its shared libraries. It needs pip's h5py, and the wheel's command on PATH."""
 
+import importlib.metadata
 import re
 import signal
 import subprocess
@@ -48,6 +49,15 @@ def test_h5py_and_the_package_each_use_their_own_libhdf5(modules):
 def test_the_command_uses_the_wheels_libhdf5():
     command = Path(h5ckpt.__file__).parents[1] / "_h5ckpt_command/h5ckpt"
     assert set(re.findall(r"([^/]+)/libhdf5", output("ldd", command))) == {"h5ckpt.libs"}
+
+
+def test_the_libraries_come_with_their_licences():
+    texts = [file for file in importlib.metadata.files("h5ckpt") if "licenses" in file.parts]
+    (hdf5, *_) = (
+        file for file in texts if file.parent.name.startswith("libhdf5") and file.name == "copyright"
+    )
+    assert "The HDF Group" in hdf5.read_text()
+    assert any(file.name.startswith("LGPL") for file in texts)
 
 
 def test_the_command_ends_quietly_when_its_reader_does():

@@ -15,6 +15,7 @@ build_wheel() {
     quietly pip wheel --no-deps --no-build-isolation --wheel-dir "$2/plain" "${@:3}" "$1"
     quietly auditwheel repair --wheel-dir "$2" "$2"/plain/*.whl
     rm -r "$2/plain"
+    python "$root/tools/dev.d/add_licences.py" "$2"/*.whl
 }
 
 # Installs the wheel that install_from_git built.

@@ -395,7 +395,8 @@ typedef struct {
     h5ckpt_progress progress;
     void *user;
     /* Store every float tensor but f8e8m0 and f4e2m1x2, or every integer tensor, as this type.
-     * H5CKPT_ERR_RANGE if a finite value does not fit. */
+     * H5CKPT_ERR_RANGE if a finite value does not fit. What Python saved as a number or a list of them keeps
+     * its type, except in TF.js. */
     h5ckpt_dtype cast_floats;
     h5ckpt_dtype cast_integers;
     h5ckpt_format format;

@@ -8,8 +8,12 @@
 
 #include <stdlib.h>
 
-static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, h5ckpt_dtype dtype)
+static h5ckpt_dtype stored_dtype(const struct hc_choice *choice, const h5ckpt_entry *source)
 {
+    h5ckpt_dtype dtype = source->dtype;
+    uintptr_t address = (uintptr_t)source;
+    if (choice->uncast && hc_map_find(choice->uncast, &address, sizeof address, NULL))
+        return dtype;
     if (choice->cast_floats && hc_dtype_family(dtype) == HC_FLOAT)
         return choice->cast_floats;
     return hc_can_cast(dtype, choice->cast_integers) ? choice->cast_integers : dtype;
@@ -26,7 +30,7 @@ static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, co
     if (existing)
         return H5CKPT_OK;
     const struct hc_item_filter *filter = work->choice->filter;
-    h5ckpt_dtype dtype = stored_dtype(work->choice, source->dtype);
+    h5ckpt_dtype dtype = stored_dtype(work->choice, source);
     bool passes = true;
     h5ckpt_status status =
         filter ? filter->tensor(filter->context, source, dtype, &passes, work->err) : H5CKPT_OK;

@@ -2,6 +2,7 @@
 #ifndef HC_RULES_SELECTION_H
 #define HC_RULES_SELECTION_H
 
+#include "base/map.h"
 #include "rules/automaton.h"
 #include "rules/item_filter.h"
 
@@ -11,6 +12,7 @@ struct hc_choice {
     struct hc_automaton *automaton;
     const char *const *root_metadata; /* NULL, or names and values in turn, which win over the root's own */
     h5ckpt_dtype cast_floats, cast_integers;
+    const struct hc_map *uncast;         /* optional: the addresses of entries that keep their type */
     const struct hc_item_filter *filter; /* optional */
     bool keeps_shards;                   /* of a file's tensors, which are otherwise joined */
     /* For a format that lists every path to a tensor: paths that the rules treat differently get a node each,

@@ -1,5 +1,6 @@
 #include "save/json_items.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_DEPTH = 2048 };
@@ -91,4 +92,25 @@ bool hc_json_next(const char *container, struct hc_json_item *item)
     at = item->name.end + strspn(item->name.end, ": \t\r\n");
     item->value = (struct hc_json_span){at, skip_value(at)};
     return true;
+}
+
+/* Outlines escape ASCII alone, but not all in one way. */
+bool hc_json_spell_name(struct hc_json_span key, struct hc_text *name)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    bool is_string = *key.start == '"';
+    hc_text_clear(name);
+    for (const char *at = key.start + is_string; is_string && at < key.end - 1; at++) {
+        char byte = *at;
+        if (!strncmp(at, "\\u00", 4) && at[4] < '8') {
+            byte = (char)strtol((char[]){at[4], at[5], '\0'}, NULL, 16);
+            at += 5;
+        } else if (byte == '\\' && at[1] != 'u') {
+            byte = meanings[strchr(letters, *++at) - letters];
+        }
+        hc_text_add(name, &byte, 1);
+    }
+    if (!is_string)
+        hc_text_add(name, key.start, (size_t)(key.end - key.start));
+    return is_string || key.start + strspn(key.start, "-0123456789") == key.end;
 }

@@ -3,7 +3,7 @@
 #ifndef HC_SAVE_JSON_ITEMS_H
 #define HC_SAVE_JSON_ITEMS_H
 
-#include "h5ckpt.h"
+#include "base/text.h"
 
 /* A value, which lies within a text that ends in a NUL. */
 struct hc_json_span {
@@ -20,5 +20,8 @@ const char *hc_json_as_object(const char *text);
 /* Steps *item, which starts zeroed, through the array or object that begins at `container`, in a well-formed
  * text. False after the last item. */
 bool hc_json_next(const char *container, struct hc_json_item *item);
+/* Sets `name` to that of the item with this key. False unless it is a str or an int, since the names of
+ * others depend on their positions. */
+bool hc_json_spell_name(struct hc_json_span key, struct hc_text *name);
 
 #endif

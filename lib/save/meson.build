@@ -4,6 +4,7 @@ lib_sources += files(
   'damage.c',
   'job.c',
   'json_items.c',
+  'kinds.c',
   'losses.c',
   'merge.c',
   'outlines.c',

@@ -22,28 +22,6 @@ static void add_item(struct hc_text *text, bool is_first, struct hc_json_item it
     add_span(text, item.value);
 }
 
-/* Only strs and ints have names that do not depend on their positions. Outlines escape ASCII alone, but not
- * all in one way. */
-static bool spell_name(struct hc_json_span key, struct hc_text *name)
-{
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    bool is_string = *key.start == '"';
-    hc_text_clear(name);
-    for (const char *at = key.start + is_string; is_string && at < key.end - 1; at++) {
-        char byte = *at;
-        if (!strncmp(at, "\\u00", 4) && at[4] < '8') {
-            byte = (char)strtol((char[]){at[4], at[5], '\0'}, NULL, 16);
-            at += 5;
-        } else if (byte == '\\' && at[1] != 'u') {
-            byte = meanings[strchr(letters, *++at) - letters];
-        }
-        hc_text_add(name, &byte, 1);
-    }
-    if (!is_string)
-        add_span(name, key);
-    return is_string || key.start + strspn(key.start, "-0123456789") == key.end;
-}
-
 /* Two arrays of keys, of which the later adds its new ones; or two objects, of which the later's members win.
  */
 static void add_joined(struct hc_text *text, const char *own, const char *later)
@@ -55,7 +33,7 @@ static void add_joined(struct hc_text *text, const char *own, const char *later)
     for (int is_later = 0; is_later < 2; is_later++) {
         for (struct hc_json_item item = {0}; !text->failed && hc_json_next(is_later ? later : own, &item);) {
             size_t position;
-            bool is_named = spell_name(is_object ? item.name : item.value, &name);
+            bool is_named = hc_json_spell_name(is_object ? item.name : item.value, &name);
             bool is_new = is_named && !hc_map_find(&positions, hc_text_string(&name), name.length, &position);
             text->failed = name.failed || (is_new && !hc_map_add(&positions, hc_text_string(&name),
                                                                  name.length, items.count));

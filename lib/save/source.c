@@ -5,6 +5,7 @@
 #include "catalog/lookup.h"
 #include "catalog/shards.h"
 #include "rules/reading.h"
+#include "save/kinds.h"
 #include "team/team.h"
 #include "transfer/strings.h"
 
@@ -86,10 +87,18 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
     choice.automaton = &automaton;
     choice.cast_floats = options->cast_floats;
     choice.cast_integers = options->cast_integers;
+    struct hc_map numbers = {0};
+    choice.uncast = &numbers;
+    /* TF.js has no type that would hold them as they are. */
+    if (!status && (choice.cast_floats || choice.cast_integers) && options->format != H5CKPT_FORMAT_TFJS)
+        status = hc_find_python_numbers(choice.root->catalog, &numbers, err);
     if (!status)
         status = hc_automaton_init_over(&automaton, &rules, &choice.root, 1, err);
     if (!status)
         status = hc_select(&choice, selection, err);
+    hc_map_free(&numbers);
+    if (!status)
+        status = hc_inherit_kinds(hc_catalog_root(selection), choice.root, err);
     const h5ckpt_graph *graph = hc_graph_of(choice.root);
     for (size_t i = 0; !status && graph && graph->has_mapped && i < selection->entries.count; i++)
         status = check_pointer(selection->entries.items[i]->source, err);

@@ -148,6 +148,23 @@ def test_a_subtree_is_exact_after_a_conversion():
     assert_exact([h5ckpt.load("a.h5", key) for key in ("run/3", "run.none", "step")], [(1, 0.5), None, 1])
 
 
+def test_a_subtree_within_dotted_keys_keeps_its_kinds():
+    h5ckpt.save({"a.b.c.lr": 0.1, "a.b.t": noise("f4", 3, 2).T, "a.bb.n": 1, "a.b.c.n": np.array(2)}, "a.h5")
+    command("convert", "a.h5", "b.h5", "--node", "a")
+    command("convert", "b.h5", "c.h5", "--node", "b")
+    assert_exact(h5ckpt.load("c.h5"), {"t": noise("f4", 3, 2).T, "c": {"lr": 0.1, "n": np.array(2)}})
+
+
+@pytest.mark.parametrize("verb", [["convert"], ["merge", "--average", "a.h5"]])
+def test_a_cast_takes_arrays_and_leaves_numbers(verb):
+    numbers = {"lr": 1e-8, "betas": (0.9, 0.999), "a.\n": [1, 0.1], "": np.float64(0.1), "step": 1000}
+    h5ckpt.save({"groups": [numbers], "w": np.ones((2, 3)).T, "n": np.array(1)}, "a.h5")
+    command(*verb, "a.h5", "b.h5", "--cast", "f16", "--cast", "i8")
+    assert_exact(
+        h5ckpt.load("b.h5"), {"groups": [numbers], "w": np.ones((2, 3), "f2").T, "n": np.array(1, "i1")}
+    )
+
+
 def test_what_an_outline_no_longer_covers_loads_by_default():
     h5ckpt.save({"step": 1, "list": [noise("f4", 1), None, 2], "a.b": 3, 4: (5,)}, "a.h5")
     h5ckpt.convert("a.h5", "b.h5", exclude="list/0", renames={"step": "count", "a/b": "a/c"})

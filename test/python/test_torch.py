@@ -229,3 +229,13 @@ def test_what_a_pickle_holds_twice_or_without_tensors_loads_as_torch_loads_it():
     loaded = h5ckpt.load("a.pt")
     assert_exact(loaded, torch.load("a.pt", weights_only=True))
     assert loaded["a"] is loaded["b"]
+
+
+@pytest.mark.parametrize("save", [torch.save, h5ckpt.save])
+@pytest.mark.parametrize("extra", [{}, {"step": 1, "a": {}}])
+def test_a_conversion_keeps_the_framework_within_dotted_keys_and_the_rate(save, extra):
+    save({"model": {"a.b.c.w": torch.ones(2)} | extra, "lr": 1e-3}, "a.ckpt")
+    h5ckpt.convert("a.ckpt", "b.safetensors", node="model.a.b")
+    assert_same(h5ckpt.load("b.safetensors"), {"c": {"w": torch.ones(2)}})
+    h5ckpt.convert("a.ckpt", "c.h5", cast_floats="bf16")
+    assert h5ckpt.load("c.h5", "lr") == 1e-3

@@ -30,7 +30,7 @@ def convert(
     """Saves a checkpoint anew, atomically and in bounded memory; `target` may be `source`.
 
     `node` takes a subtree, `renames` maps prefixes of the source's paths to the target's, and `cast_floats` is
-    a dtype such as "bf16". If the target would lack a value or a metadata text, nothing is written, unless
+    a dtype for arrays, such as "bf16". If the target would lack a value or a metadata text, nothing is written, unless
     `lossy` accepts that. Returns the losses. The other options are those of `save`.
     """
     options = options_of(

@@ -84,6 +84,7 @@ class Outline:
     kinds: dict[str, Kind] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # literals, as is the next
     metadata: Any = None
+    below: bool = False
     shared: int = 0
 
     def text(self) -> str | None:
@@ -126,6 +127,7 @@ def parse_members(members: Any) -> Outline:
         kinds={name: Kind.from_json(kind) for name, kind in members.get("kinds", {}).items()},
         values=checked(members.get("values", {}), dict),
         metadata=members.get("_metadata"),
+        below=checked(members.get("below", False), bool),
         shared=checked(members.get("shared", 0), int),
     )
     value_of([outline.metadata, *outline.values.values()])

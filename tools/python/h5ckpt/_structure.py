@@ -83,6 +83,8 @@ class Structure:
             keys, handles = names.below(node)
             self._note_kinds(outline, keys, handles)
             return Contents(outline, keys, list(keys), list(handles))
+        if outline.below:
+            self._note_kinds(outline, *names.below(node))
         entries = self.entries(node)
         self._note_kinds(outline, list(entries), list(entries.values()))
         listed: list[Any] = [LONE_NAME] if outline.type == "value" else outline.keys or []

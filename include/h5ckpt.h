@@ -453,7 +453,10 @@ enum {
     /* The numbers that h5ckpt_map() and h5ckpt_bind_mapped() give may be written to. A page is copied when it
      * is first written, and neither the file nor what a read of it gives ever changes. Mapping the tensor
      * again, or one that is tied to it, gives the same memory. */
-    H5CKPT_OPEN_COPY_ON_WRITE = 2
+    H5CKPT_OPEN_COPY_ON_WRITE = 2,
+    /* Large reads go through the page cache, for a file that will be loaded again soon. By default those that
+     * do not find their bytes there go past it, which is faster and evicts nothing. */
+    H5CKPT_OPEN_KEEP_CACHED = 4
 };
 
 typedef struct {

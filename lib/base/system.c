@@ -18,6 +18,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -26,13 +27,15 @@
 #include <unistd.h>
 
 #ifdef HC_LINUX
+#include <linux/magic.h>
 #include <sched.h>
+#include <sys/vfs.h>
 #endif
 
 /* macOS refuses a read or write of more than INT_MAX bytes, where others move fewer. */
 enum { MOST_BYTES_AT_ONCE = 1 << 30 };
 
-enum { SECOND = 1000000000 };
+enum { SECOND = 1000000000, HUGE_PAGE = 2 << 20 };
 
 struct hc_label hc_errno_label(int errno_value)
 {
@@ -304,10 +307,68 @@ void hc_start_writeback(int fd, uint64_t offset, uint64_t size)
 
 void hc_prefer_huge_pages(void *buffer, size_t size)
 {
-    const size_t huge_page = 2 << 20;
-    size_t skipped = hc_round_up((uintptr_t)buffer, huge_page) - (uintptr_t)buffer;
-    if (size >= skipped + huge_page)
-        (void)madvise((char *)buffer + skipped, (size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    size_t skipped = hc_round_up((uintptr_t)buffer, HUGE_PAGE) - (uintptr_t)buffer;
+    if (size >= skipped + HUGE_PAGE)
+        (void)madvise((char *)buffer + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+/* malloc may give memory that has small pages already. */
+void *hc_pages_new(size_t size)
+{
+    size = hc_round_up(size, HUGE_PAGE);
+    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    size_t skipped = hc_round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
+    if (skipped)
+        munmap(mapped, skipped);
+    munmap(mapped + skipped + size, HUGE_PAGE - skipped);
+    hc_prefer_huge_pages(mapped + skipped, size);
+    return mapped + skipped;
+}
+
+void hc_pages_free(void *pages, size_t size)
+{
+    munmap(pages, hc_round_up(size, HUGE_PAGE));
+}
+
+/* On a network file system the cache is what hides the server's latency, and on tmpfs it is the file. */
+bool hc_suits_direct_io(int fd)
+{
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC};
+    struct statfs about;
+    bool is_known = fstatfs(fd, &about) == 0;
+    for (size_t i = 0; is_known && i < HC_COUNT(local); i++) {
+        if ((uint32_t)about.f_type == local[i])
+            return true;
+    }
+    return false;
+}
+
+/* For a file that is another user's, Linux says that every page is cached. */
+bool hc_is_cached(int fd, uint64_t offset)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    unsigned char state = 1;
+    void *mapping = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, (off_t)(offset / page * page));
+    if (mapping == MAP_FAILED)
+        return true;
+    bool is_cached = mincore(mapping, 1, &state) != 0 || state & 1;
+    munmap(mapping, 1);
+    return is_cached;
+}
+
+int hc_set_direct(int fd, bool is_direct)
+{
+    return fcntl(fd, F_SETFL, is_direct ? O_DIRECT : 0) == 0 ? 0 : errno;
+}
+
+int hc_reopen_direct(int fd)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
+    return open(path, O_RDONLY | O_DIRECT | O_CLOEXEC);
 }
 
 #else
@@ -327,6 +388,41 @@ void hc_start_writeback(int fd, uint64_t offset, uint64_t size)
 void hc_prefer_huge_pages(void *buffer, size_t size)
 {
     (void)buffer, (void)size;
+}
+
+void *hc_pages_new(size_t size)
+{
+    return hc_aligned(size);
+}
+
+void hc_pages_free(void *pages, size_t size)
+{
+    (void)size;
+    free(pages);
+}
+
+bool hc_suits_direct_io(int fd)
+{
+    (void)fd;
+    return false;
+}
+
+bool hc_is_cached(int fd, uint64_t offset)
+{
+    (void)fd, (void)offset;
+    return true;
+}
+
+int hc_set_direct(int fd, bool is_direct)
+{
+    (void)fd, (void)is_direct;
+    return ENOTSUP;
+}
+
+int hc_reopen_direct(int fd)
+{
+    (void)fd;
+    return -1;
 }
 
 #endif

@@ -46,6 +46,14 @@ int hc_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 /* As mmap, of a file's start. Writable pages are private, and take no swap space until they are written. */
 void *hc_map_descriptor(int fd, size_t size, bool is_writable);
 
+/* Whether the file lies on a local disk whose file system has direct I/O. */
+bool hc_suits_direct_io(int fd);
+/* Whether this byte of the file is in the page cache; true if that cannot be told. */
+bool hc_is_cached(int fd, uint64_t offset);
+int hc_set_direct(int fd, bool is_direct);
+/* Another descriptor of the same file, for direct reads; or -1. */
+int hc_reopen_direct(int fd);
+
 /* Reserves disk space where that is cheap; a file system that cannot is no error. */
 int hc_reserve_space(int fd, uint64_t size);
 /* Starts writing a range to disk without waiting, so that a later hc_sync has less to do. */
@@ -65,5 +73,9 @@ int hc_lock_in_folder(int folder, uint64_t number);
 int hc_test_lock_in_folder(int folder, uint64_t number);
 /* Asks for large pages, where there are any, for a big buffer that is about to be filled. */
 void hc_prefer_huge_pages(void *buffer, size_t size);
+/* A buffer that begins at a large page, for direct I/O: a disk takes those in far fewer segments. NULL if
+ * memory ran out. */
+void *hc_pages_new(size_t size);
+void hc_pages_free(void *pages, size_t size);
 
 #endif

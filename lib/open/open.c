@@ -177,7 +177,7 @@ static h5ckpt_status copy_options(h5ckpt_open_options *options, const h5ckpt_ope
 {
     return HC_OPTIONS_COPY(h5ckpt_open_options, max_bytes, options, given,
                            H5CKPT_OPEN_SEALED_ONLY | H5CKPT_OPEN_RAW_BLOCKS | H5CKPT_OPEN_SALVAGE |
-                               H5CKPT_OPEN_COPY_ON_WRITE,
+                               H5CKPT_OPEN_COPY_ON_WRITE | H5CKPT_OPEN_KEEP_CACHED,
                            err);
 }
 

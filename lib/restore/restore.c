@@ -152,10 +152,23 @@ static h5ckpt_status store_strings(struct staged_strings *staged, h5ckpt_error *
     return status;
 }
 
+/* Ranks that restore whole tensors read the same bytes, and may share a machine. */
+static bool is_mostly_replicated(const struct restore_call *work)
+{
+    uint64_t whole = 0;
+    for (size_t i = 0; work->team && work->team->size > 1 && i < work->deliveries.list.count; i++) {
+        const struct hc_delivery *delivery = &work->deliveries.list.items[i];
+        if (hc_box_equal(delivery->from->rank, delivery->box, hc_whole_of(delivery->from)))
+            whole += delivery->from->size;
+    }
+    return whole && whole > hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, 0) / 2;
+}
+
 static h5ckpt_status store(struct restore_call *work, h5ckpt_error **err)
 {
     struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->progress);
     reading.single_thread = work->deliveries.overlapping;
+    reading.is_read_again = is_mostly_replicated(work);
     h5ckpt_status status =
         hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
     for (size_t i = 0; !status && i < work->staged.count; i++)

@@ -67,6 +67,7 @@ static h5ckpt_status map_or_read(struct hc_request *request, h5ckpt_dtype dtype,
     }
     struct hc_delivery check = {saved, hc_whole_of(saved), NULL, saved->dtype};
     tensor->values = in_place;
+    reading.is_read_again = true;
     return reading.verify && (piece->checksums || piece->decoder)
                ? hc_transfer_read(request->file, &check, 1, &reading, err)
                : H5CKPT_OK;

@@ -78,9 +78,10 @@ static h5ckpt_status read_selected(struct hc_damage *damage, const struct hc_sav
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         if (needs_reading(damage, selection->entries.items[i]))
-            status = try_reading(damage, request->source.file,
-                                 hc_entry_origin(selection->entries.items[i]->source),
-                                 &(struct hc_read_options){.progress = &progress, .verify = verify}, err);
+            status = try_reading(
+                damage, request->source.file, hc_entry_origin(selection->entries.items[i]->source),
+                &(struct hc_read_options){.progress = &progress, .verify = verify, .is_read_again = true},
+                err);
     }
     for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
         const h5ckpt_entry *entry = damage->catalog->entries.items[i];

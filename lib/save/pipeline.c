@@ -240,6 +240,8 @@ static h5ckpt_status commit(struct hc_save *save, h5ckpt_error **err)
 
 h5ckpt_status hc_save_write(struct hc_save *save, h5ckpt_error **err)
 {
+    if (save->source.file)
+        save->source.pace = hc_file_pace(save->source.file, save->written_bytes);
     return save->plan->writer->write(save, err);
 }
 

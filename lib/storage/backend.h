@@ -66,9 +66,18 @@ struct hc_backend {
     h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
     void (*release)(struct hc_sink *sink);
 
+    struct hc_pace pace; /* of all transfers, if it is far away */
+
     /* The rest is optional, and what a file system has beyond a bucket. */
     const char *sole_file; /* in words, if it takes one file, in place, and so has no names and no commit */
     h5ckpt_status (*reserve)(struct hc_sink *sink, uint64_t size, h5ckpt_error **err);
+    /* Direct I/O. The first two tell whether it wins for `size` bytes in all, and `write` then obeys the
+     * sink's pace until `end_direct`. */
+    bool (*prefers_direct)(const struct hc_store *store, uint64_t size);
+    bool (*begin_direct)(struct hc_sink *sink, uint64_t size);
+    h5ckpt_status (*end_direct)(struct hc_sink *sink, h5ckpt_error **err);
+    /* False if it is refused or fails, which `read` then meets or explains. */
+    bool (*read_direct)(const struct hc_stored_file *stored, uint64_t offset, char *place, size_t size);
     h5ckpt_status (*map)(struct hc_stored_file *stored, bool is_writable, h5ckpt_error **err);
     /* Writes the file's path without links into PATH_MAX bytes; false if it cannot. */
     bool (*resolve)(const struct hc_stored_file *stored, char *path);
@@ -83,6 +92,9 @@ struct hc_backend {
     h5ckpt_status (*limit_access)(struct hc_storage *folder, const char *name, const char *spare,
                                   h5ckpt_error **err);
 };
+
+/* Four requests keep a disk busy while others are hashed. */
+#define HC_DIRECT_PACE ((struct hc_pace){2 << 20, HC_DIRECT_ALIGNMENT, 4, true})
 
 extern const struct hc_backend hc_posix_backend, hc_descriptor_backend;
 

@@ -390,6 +390,27 @@ h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t of
     return H5CKPT_OK;
 }
 
+struct hc_pace hc_file_pace(const h5ckpt_file *file, uint64_t size)
+{
+    const struct hc_store *store = file->store;
+    const struct hc_backend *backend = store->storage.backend;
+    bool is_direct = backend->prefers_direct && !(file->open_flags & H5CKPT_OPEN_KEEP_CACHED) &&
+                     !store->window.is_set && backend->prefers_direct(store, size);
+    return is_direct ? HC_DIRECT_PACE : backend->pace;
+}
+
+h5ckpt_status hc_file_read_paced(const h5ckpt_file *file, struct hc_pace pace, uint32_t number,
+                                 uint64_t offset, char *place, size_t size, h5ckpt_error **err)
+{
+    const struct hc_stored_file *stored = &file->store->files.items[number];
+    h5ckpt_status status = hc_file_need(file, number, err);
+    if (status ||
+        (pace.is_direct && !stored->block_hashes && size <= stored->size - hc_min(offset, stored->size) &&
+         file->store->storage.backend->read_direct(stored, offset, place, size)))
+        return status;
+    return hc_file_read(file, number, offset, place, size, err);
+}
+
 h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                             h5ckpt_error **err)
 {

@@ -105,6 +105,12 @@ uint64_t hc_file_budget(const h5ckpt_file *file);
 /* Reads exactly `size` bytes; a file that ends sooner is H5CKPT_ERR_CHECKSUM. */
 h5ckpt_status hc_file_read(const h5ckpt_file *file, uint32_t number, uint64_t offset, void *buffer,
                            size_t size, h5ckpt_error **err);
+/* The pace for reading `size` bytes in all. Bytes that will be read again should give 0, so that they stay in
+ * the page cache. */
+struct hc_pace hc_file_pace(const h5ckpt_file *file, uint64_t size);
+/* As hc_file_read, into a place from hc_paced_place. */
+h5ckpt_status hc_file_read_paced(const h5ckpt_file *file, struct hc_pace pace, uint32_t number,
+                                 uint64_t offset, char *place, size_t size, h5ckpt_error **err);
 /* From now on, all reads of this range give the same bytes or fail with H5CKPT_ERR_CHECKSUM. Due before a
  * checksum is taken of bytes that will be read again. */
 h5ckpt_status hc_file_guard(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,

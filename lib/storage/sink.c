@@ -26,6 +26,21 @@ h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const v
     return size ? sink->folder->backend->write(sink, offset, bytes, size, err) : H5CKPT_OK;
 }
 
+void hc_sink_begin_bulk(struct hc_sink *sink, uint64_t size, uint64_t total)
+{
+    const struct hc_backend *backend = sink->folder->backend;
+    bool is_direct =
+        backend->begin_direct && size >= HC_DIRECT_PACE.batch_bytes && backend->begin_direct(sink, total);
+    sink->pace = is_direct ? HC_DIRECT_PACE : backend->pace;
+}
+
+h5ckpt_status hc_sink_end_bulk(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err)
+{
+    h5ckpt_status ended = sink->pace.is_direct ? sink->folder->backend->end_direct(sink, err) : H5CKPT_OK;
+    sink->pace = (struct hc_pace){0};
+    return status ? status : ended;
+}
+
 h5ckpt_status hc_sink_finish(struct hc_sink *sink, h5ckpt_error **err)
 {
     return sink->folder->backend->finish(sink, err);

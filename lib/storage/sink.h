@@ -12,6 +12,11 @@ h5ckpt_status hc_sink_reserve(struct hc_sink *sink, uint64_t size, h5ckpt_error 
 /* Each byte is written at most once. Threads may write at once, in memory only within what is reserved. */
 h5ckpt_status hc_sink_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                             h5ckpt_error **err);
+/* Sets sink->pace for writing about `size` bytes, as part of a save of `total`. Until the second call, writes
+ * come in batches of that pace and in about their order, and leave no gaps where they can. */
+void hc_sink_begin_bulk(struct hc_sink *sink, uint64_t size, uint64_t total);
+/* Returns the first failure. */
+h5ckpt_status hc_sink_end_bulk(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err);
 /* Makes it whole, and durable if it is to be. */
 h5ckpt_status hc_sink_finish(struct hc_sink *sink, h5ckpt_error **err);
 /* Gives a finished file its target's name, in one step. Fails as hc_rename does. */

@@ -49,6 +49,29 @@ enum hc_claim_state { HC_CLAIM_UNKNOWN, HC_CLAIMED, HC_UNCLAIMED };
 /* Beside the flags of a save: make the folder and its parents if they are missing. */
 #define HC_MAKE_FOLDER (UINT32_C(1) << 30)
 
+/* How to move many bytes to or from a storage. All zero suits memory and the page cache. */
+struct hc_pace {
+    size_t batch_bytes; /* of one request, in whole blocks */
+    size_t gap;         /* reading this many bytes that are not needed costs less than another request */
+    unsigned depth;     /* requests in flight, whatever the number of processors */
+    bool is_direct;     /* past the page cache: the bytes must lie as hc_paced_place says */
+};
+
+enum { HC_DIRECT_ALIGNMENT = 4096 };
+
+/* The room for a request of `size` bytes, and where in it those of a file's `address` lie. Direct I/O moves
+ * whole aligned pages, and so may change the bytes around them. */
+static inline size_t hc_paced_room(struct hc_pace pace, size_t size)
+{
+    return pace.is_direct ? (size / HC_DIRECT_ALIGNMENT + 3) * HC_DIRECT_ALIGNMENT : size;
+}
+
+static inline char *hc_paced_place(struct hc_pace pace, char *room, uint64_t address)
+{
+    const uintptr_t page = HC_DIRECT_ALIGNMENT;
+    return pace.is_direct ? room + -(uintptr_t)room % page + address % page : room;
+}
+
 /* The coarsest clock of a file system with hard links ticks once a second. */
 enum { HC_SETTLING_SECONDS = 2 };
 
@@ -57,9 +80,10 @@ struct hc_sink {
     const char *name;
     const char *target; /* if not NULL, the name that hc_sink_commit gives it */
     bool is_durable, is_read_only;
-    bool is_dated_back; /* by a moment, when it is finished, so that any later change shows in its time */
-    uint64_t size;      /* as reserved */
-    int fd;             /* these are the backend's own */
+    bool is_dated_back;  /* by a moment, when it is finished, so that any later change shows in its time */
+    uint64_t size;       /* as reserved */
+    struct hc_pace pace; /* see hc_sink_begin_bulk */
+    int fd;              /* these are the backend's own */
     void *state;
     uint64_t capacity;
 };

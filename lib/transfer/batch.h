@@ -3,6 +3,7 @@
 #define HC_TRANSFER_BATCH_H
 
 #include "catalog/catalog.h"
+#include "storage/types.h"
 
 /* A batch that passes through a buffer stays in the processor's cache. One that goes straight between the
  * file and the program is larger, for fewer system calls. A transposed or resharded one needs enough rows
@@ -12,6 +13,9 @@ enum { HC_BATCH_BYTES = 256 << 10, HC_DIRECT_BATCH_BYTES = 1 << 20, HC_WIDE_BATC
 /* The kernel copies with `rep movsb`, which on AMD processors is three times slower when the destination lies
  * less than this distance ahead of the source, modulo this period. */
 enum { HC_SLOW_COPY_DISTANCE = 32, HC_SLOW_COPY_PERIOD = 2048 };
+
+/* Between two pieces of a file that we write. */
+enum { HC_MOST_PADDING = 63 };
 
 /* A range of a piece's logical bytes. `item` is the caller's number for the piece. */
 struct hc_span {
@@ -30,7 +34,9 @@ struct hc_batch {
     uint8_t pinned_stages; /* see struct hc_work */
 };
 
+/* Starts zeroed but for the pace. */
 struct hc_batches {
+    struct hc_pace pace;
     HC_VECTOR(struct hc_span) spans;
     HC_VECTOR(struct hc_batch) batches;
     size_t largest;

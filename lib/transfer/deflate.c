@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "codec/chunk.h"
-#include "storage/early_sync.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A smaller piece would not repay the metadata of a chunked dataset. */
 enum { LEAST_COMPRESSED_BYTES = 16 << 10 };
@@ -88,17 +88,24 @@ struct deflating {
     const struct hc_source *source;
     const struct hc_write *writes;
     struct hc_sink *sink;
-    uint64_t *addresses;              /* by write, and one past the last */
-    size_t largest;                   /* chunk */
-    struct hc_early_sync *early_sync; /* NULL if the call may have only one thread */
+    uint64_t *addresses; /* by write, and one past the last */
+    size_t largest;      /* chunk */
+    struct hc_pace pace;
 };
 
 enum { FETCH, DEFLATE, PLACE };
 
+/* Until the stream is made, fetching has the use of it. */
+static size_t stream_room(const struct deflating *deflating)
+{
+    return hc_max(hc_round_up(hc_paced_room(deflating->pace, hc_chunk_bound(deflating->largest)), 64),
+                  hc_fetch_room(deflating->source));
+}
+
 /* A task's scratch memory has the stream, the workspace, and last the items unless they lie in a snapshot. */
 static char *workspace_of(const struct deflating *deflating, char *scratch)
 {
-    return scratch + hc_round_up(hc_chunk_bound(deflating->largest), 64);
+    return scratch + stream_room(deflating);
 }
 
 static char *items_of(const struct deflating *deflating, char *scratch)
@@ -112,9 +119,10 @@ static h5ckpt_status fetch_chunk(void *context, size_t task, void *scratch, uint
     (void)bytes;
     const struct deflating *deflating = context;
     const struct hc_write *write = &deflating->writes[task];
+    struct hc_source source = hc_source_with_room(deflating->source, scratch);
     return write->is_snapshot
                ? hc_check_finite(deflating->source, write, 0, write->bytes, write->piece->size, err)
-               : hc_fetch(deflating->source, write, 0, items_of(deflating, scratch), write->piece->size, err);
+               : hc_fetch(&source, write, 0, items_of(deflating, scratch), write->piece->size, err);
 }
 
 static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -145,8 +153,6 @@ static h5ckpt_status place_chunk(void *context, size_t task, void *scratch, uint
     const struct deflating *deflating = context;
     uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
     deflating->addresses[task + 1] = address + size;
-    if (deflating->early_sync)
-        hc_early_sync_offer(deflating->early_sync, address);
     if (!hc_sink_is_in_memory(deflating->sink))
         return H5CKPT_OK;
     h5ckpt_status status = hc_sink_reserve(deflating->sink, address + size, err);
@@ -159,7 +165,9 @@ static h5ckpt_status store_chunk(void *context, size_t task, void *scratch, uint
     (void)bytes;
     const struct deflating *deflating = context;
     uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
-    return hc_sink_write(deflating->sink, address, scratch, size, err);
+    char *place = hc_paced_place(deflating->sink->pace, scratch, address);
+    return hc_sink_write(deflating->sink, address, place == scratch ? place : memmove(place, scratch, size),
+                         size, err);
 }
 
 static unsigned pins_of_chunk(void *context, size_t task)
@@ -176,26 +184,25 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
     struct deflating deflating = {source, writes, sink, hc_array(count + 1, sizeof(uint64_t))};
     if (!deflating.addresses)
         return hc_nomem(err);
-    struct hc_early_sync early_sync = {sink};
-    deflating.early_sync = progress->threads == 1 ? NULL : &early_sync;
     deflating.addresses[0] = address;
     size_t fetched = 0;
+    uint64_t size = 0;
     for (size_t i = 0; i < count; i++) {
+        size += writes[i].piece->size;
         deflating.largest = hc_max(deflating.largest, hc_chunk_size(writes[i].entry, writes[i].piece));
         fetched = hc_max(fetched, writes[i].is_snapshot ? 0 : writes[i].piece->size);
     }
+    hc_sink_begin_bulk(sink, size, progress->total);
+    deflating.pace = hc_joint_pace(source, sink->pace);
     struct hc_work work = {
         .n_tasks = count,
         .stages = {fetch_chunk, deflate_chunk, place_chunk, hc_sink_is_in_memory(sink) ? NULL : store_chunk},
         .pinned_stages = pins_of_chunk,
         .context = &deflating,
-        .scratch_bytes = hc_round_up(hc_chunk_bound(deflating.largest), 64) +
-                         hc_chunk_workspace(deflating.largest) + fetched,
-        .is_heavy = true};
+        .scratch_bytes = stream_room(&deflating) + hc_chunk_workspace(deflating.largest) + fetched,
+        .is_heavy = true,
+        .pace = deflating.pace};
     h5ckpt_status status = hc_run_parallel(&work, progress, err);
-    h5ckpt_error *error = NULL;
-    h5ckpt_status synced = hc_early_sync_finish(&early_sync, &error);
-    hc_error_move(err, error);
     free(deflating.addresses);
-    return status ? status : synced;
+    return hc_sink_end_bulk(sink, status, err);
 }

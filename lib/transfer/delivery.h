@@ -18,6 +18,10 @@ struct hc_read_options {
     bool verify;
     bool check_only; /* check all that a real run would, but store nothing */
     bool single_thread;
+    bool is_read_again; /* soon, by this process or a neighbour, so it should stay in the page cache */
+    /* Optional, for one run among many: the pace of them all, and hc_run_room bytes to read through. */
+    const struct hc_pace *pace;
+    char *room;
     bool allow_overflow; /* see hc_cast */
     /* Optional, by entry index. Damage to a tensor is left here, and reading goes on. */
     h5ckpt_error *_Atomic *damage;

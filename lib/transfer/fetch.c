@@ -85,6 +85,8 @@ static h5ckpt_status read_source(const struct hc_source *source, const struct hc
     struct hc_read_options options = {.progress = &(struct hc_progress){0},
                                       .verify = source->verify,
                                       .single_thread = true,
+                                      .pace = source->room || !source->pace.is_direct ? &source->pace : NULL,
+                                      .room = source->room,
                                       .allow_overflow = source->allow_overflow};
     h5ckpt_status status = hc_transfer_read_run(source->file, write->entry->source, write->piece->box, first,
                                                 count, dtype, out, &options, err);
@@ -130,6 +132,25 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
         status = gather(write, first, count, out, source->allow_overflow, err);
     }
     return status || !size ? status : hc_check_finite(source, write, offset, out, size, err);
+}
+
+size_t hc_fetch_room(const struct hc_source *source)
+{
+    return hc_run_room(source->pace);
+}
+
+struct hc_source hc_source_with_room(const struct hc_source *source, char *room)
+{
+    struct hc_source own = *source;
+    own.room = hc_fetch_room(source) ? room : NULL;
+    return own;
+}
+
+struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace)
+{
+    return (struct hc_pace){hc_max(source->pace.batch_bytes, pace.batch_bytes), 0,
+                            (unsigned)hc_max(source->pace.depth, pace.depth),
+                            source->pace.is_direct || pace.is_direct};
 }
 
 static struct hc_batching batching_of(const struct hc_source *source, const struct hc_write *write)

@@ -14,6 +14,8 @@ struct hc_source {
     /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
      */
     _Atomic uint64_t *overflows;
+    struct hc_pace pace;     /* of reading the file */
+    char *room;              /* see hc_read_options; each task has its own */
     _Atomic bool *found_nan; /* optional: set if a block that is hashed holds a NaN */
 };
 
@@ -33,6 +35,12 @@ struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums);
  */
 h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                        void *out, size_t size, h5ckpt_error **err);
+
+/* The source as one task sees it, whose scratch memory has hc_fetch_room bytes at `room`. */
+size_t hc_fetch_room(const struct hc_source *source);
+struct hc_source hc_source_with_room(const struct hc_source *source, char *room);
+/* The pace of work that fetches from the source and stores at `pace`. */
+struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace);
 
 /* The check of that, for bytes that lie ready. */
 h5ckpt_status hc_check_finite(const struct hc_source *source, const struct hc_write *write, uint64_t offset,

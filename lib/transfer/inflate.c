@@ -10,18 +10,12 @@
 
 static size_t room_for_stream(const struct hc_piece *piece)
 {
-    return hc_round_up(piece->chunk->stored_size, 64);
+    return hc_round_up(piece->chunk->stored_size, 64) + 64;
 }
 
 size_t hc_inflate_room(const h5ckpt_entry *entry, const struct hc_piece *piece)
 {
     return room_for_stream(piece) + hc_chunk_workspace(hc_chunk_size(entry, piece));
-}
-
-h5ckpt_status hc_inflate_fetch(const h5ckpt_file *file, const struct hc_piece *piece, char *room,
-                               h5ckpt_error **err)
-{
-    return hc_file_read(file, piece->file, piece->address, room, piece->chunk->stored_size, err);
 }
 
 /* A chunk at an edge of the tensor has padding, so the piece is taken from it run by run. */
@@ -61,7 +55,7 @@ h5ckpt_status hc_inflate(const h5ckpt_entry *entry, const struct hc_piece *piece
                          char *out, h5ckpt_error **err)
 {
     const struct hc_chunk *chunk = piece->chunk;
-    void *workspace = room + room_for_stream(piece);
+    void *workspace = room + room_for_stream(piece) - (uintptr_t)room % 64;
     h5ckpt_status status = verify && chunk->has_hash ? check_hash(chunk, room, err) : H5CKPT_OK;
     if (!status)
         status = hc_chunk_inflate((h5ckpt_bytes){room, chunk->stored_size}, hc_chunk_size(entry, piece),

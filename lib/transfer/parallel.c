@@ -198,16 +198,18 @@ static size_t thread_count(const struct hc_work *work, const struct hc_progress 
 {
     if (work->single_thread || work->n_tasks <= 1)
         return 1;
-    return progress->threads ? hc_min(progress->threads, MAX_THREADS)
-                             : hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS);
+    return hc_min(progress->threads
+                      ? progress->threads
+                      : hc_max(hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS), work->pace.depth),
+                  MAX_THREADS);
 }
 
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *progress, h5ckpt_error **err)
 {
     size_t share = hc_round_up(work->scratch_bytes, 64);
-    size_t most_slots = hc_max(
-        hc_min((work->is_heavy ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET) / hc_max(share, 1), work->n_tasks),
-        1);
+    size_t budget = work->is_heavy || work->pace.depth ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET;
+    budget = hc_max(budget, (work->pace.depth + 1) * work->pace.batch_bytes);
+    size_t most_slots = hc_max(hc_min(budget / hc_max(share, 1), work->n_tasks), 1);
     size_t n_threads = hc_min(thread_count(work, progress), most_slots);
     struct slot slots[2 * MAX_THREADS];
     /* A task that waits for the calling thread keeps its slot, so the other threads need spare ones. */
@@ -217,7 +219,10 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
                         .slots = slots,
                         .n_slots = hc_min(n_threads << (work->pinned_stages && n_threads > 1), most_slots),
                         .end = work->n_tasks};
-    char *scratch = hc_aligned(crew.n_slots * share);
+    size_t size = crew.n_slots * share;
+    char *pages = work->pace.is_direct && !work->lent_scratch && size ? hc_pages_new(size) : NULL,
+         *plain = pages || work->lent_scratch ? NULL : hc_aligned(size);
+    char *scratch = work->lent_scratch ? work->lent_scratch : pages ? pages : plain;
     if (!scratch)
         return hc_nomem(err);
     for (size_t i = 0; i < crew.n_slots; i++)
@@ -225,7 +230,9 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
     run_crew(&crew, n_threads, progress);
     pthread_cond_destroy(&crew.changed);
     pthread_mutex_destroy(&crew.lock);
-    free(scratch);
+    if (pages)
+        hc_pages_free(pages, size);
+    free(plain);
     hc_error_move(err, crew.error);
     return crew.status;
 }

@@ -2,7 +2,7 @@
 #ifndef HC_TRANSFER_PARALLEL_H
 #define HC_TRANSFER_PARALLEL_H
 
-#include "h5ckpt.h"
+#include "storage/types.h"
 
 /* One call's progress, which may span several transfers, and the threads that the call may use. */
 struct hc_progress {
@@ -42,6 +42,8 @@ struct hc_work {
     size_t scratch_bytes;
     bool single_thread;
     bool is_heavy; /* the processor sets its pace, so more scratch memory for more threads is worth having */
+    struct hc_pace pace; /* of the storage that its tasks wait for */
+    char *lent_scratch;  /* optional: `scratch_bytes` of the caller's, for work on a single thread */
 };
 
 /* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure

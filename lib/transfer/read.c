@@ -105,9 +105,11 @@ static struct load load_of(const struct hc_reading *reading, size_t task, char *
     bool is_all_needed =
         batch->n_spans == 1 && spans->offset >= link->first && spans->offset + spans->size <= link->end;
     char *direct = is_all_needed ? hc_direct_destination(reading, spans->item) : NULL;
+    struct hc_pace pace = reading->plan.pace;
     return (struct load){batch, spans,
-                         direct ? direct + (spans->offset - link->first) : scratch + reading->inflate_room,
-                         direct != NULL, scratch};
+                         direct ? direct + (spans->offset - link->first)
+                                : hc_paced_place(pace, scratch + reading->inflate_room, batch->address),
+                         direct != NULL, hc_paced_place(pace, scratch, batch->address)};
 }
 
 static unsigned pins_of_batch(void *context, size_t task)
@@ -125,10 +127,11 @@ static h5ckpt_status fetch_batch(void *context, size_t task, void *scratch, uint
     const struct hc_piece *piece = link->piece;
     h5ckpt_status status;
     if (piece->chunk)
-        status = hc_inflate_fetch(reading->file, piece, load.room, err);
+        status = hc_file_read_paced(reading->file, reading->plan.pace, piece->file, piece->address, load.room,
+                                    piece->chunk->stored_size, err);
     else if (load.batch->joinable)
-        status = hc_file_read(reading->file, load.batch->file, load.batch->address, load.bytes,
-                              load.batch->size, err);
+        status = hc_file_read_paced(reading->file, reading->plan.pace, load.batch->file, load.batch->address,
+                                    load.bytes, load.batch->size, err);
     else
         status =
             piece->decoder->read(reading->file, piece, load.spans->offset, load.bytes, load.batch->size, err);
@@ -246,9 +249,12 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
         .stages = {[HC_FETCH] = fetch_batch, [HC_CHECK] = check_batch, [HC_DELIVER] = deliver_pinned_batch},
         .pinned_stages = reading.plan.has_pinned_stages ? pins_of_batch : NULL,
         .context = &reading,
-        .scratch_bytes = reading.inflate_room + reading.plan.largest,
+        .scratch_bytes = reading.inflate_room + hc_paced_room(reading.plan.pace, reading.plan.largest),
         .single_thread = options->single_thread,
-        .is_heavy = reading.inflate_room > 0};
+        .is_heavy = reading.inflate_room > 0,
+        .pace = reading.plan.pace};
+    if (options->room && batches.scratch_bytes <= hc_run_room(*options->pace))
+        batches.lent_scratch = options->room;
     if (!status)
         status = hc_run_parallel(&batches, options->progress, err);
     for (size_t i = 0; !status && i < reading.summed.count; i++)

@@ -8,6 +8,9 @@
 
 #include <stdlib.h>
 
+/* The cache reads ahead for smaller runs, which would each wait for the disk. */
+enum { LEAST_DIRECT_RUN = 64 << 10 };
+
 static bool add_link(struct hc_reading *reading, const struct hc_delivery *delivery, struct hc_piece *piece)
 {
     struct hc_grid grid = hc_entry_grid(delivery->from);
@@ -79,8 +82,9 @@ char *hc_direct_destination(const struct hc_reading *reading, size_t number)
     const struct hc_read_link *link = &reading->links.items[number];
     struct hc_window window = hc_delivery_window(reading, link->delivery);
     struct hc_grid grid = hc_entry_grid(link->delivery->from);
-    if (!window.view || !window.view->contiguous || window.dtype != grid.dtype || !link->unbroken ||
-        !link->is_run || hc_links_of_piece(reading, number) > 1)
+    if ((reading->plan.pace.is_direct && !link->piece->chunk) || !window.view || !window.view->contiguous ||
+        window.dtype != grid.dtype || !link->unbroken || !link->is_run ||
+        hc_links_of_piece(reading, number) > 1)
         return NULL;
     char *to = window.view->data + link->destination * grid.item_size;
     return !link->piece->chunk && kernel_copies_slowly(to, link->piece->address + link->first) ? NULL : to;
@@ -143,7 +147,9 @@ static bool plan_piece(struct hc_reading *reading, size_t first, size_t count)
             batching.pinned_stages |= 1U << HC_DELIVER;
     }
     if (piece->chunk) {
-        reading->inflate_room = hc_max(reading->inflate_room, hc_inflate_room(links->delivery->from, piece));
+        reading->inflate_room =
+            hc_max(reading->inflate_room,
+                   hc_paced_room(reading->plan.pace, hc_inflate_room(links->delivery->from, piece)));
         batching.limit = piece->size;
         all_needed = true;
     }
@@ -177,6 +183,15 @@ static h5ckpt_status check_sources(const struct hc_reading *reading, const struc
     return status;
 }
 
+static struct hc_pace choose_pace(const struct hc_reading *reading)
+{
+    const struct hc_read_options *options = reading->options;
+    if (options->pace && (!options->pace->is_direct || reading->needed_bytes >= LEAST_DIRECT_RUN))
+        return *options->pace;
+    return hc_file_pace(reading->file,
+                        options->check_only || options->is_read_again ? 0 : reading->needed_bytes);
+}
+
 h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delivery *deliveries, size_t count,
                               h5ckpt_error **err)
 {
@@ -197,6 +212,7 @@ h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delive
         sorted = by_place(&reading->links.items[i - 1], &reading->links.items[i]) < 0;
     if (!sorted)
         qsort(reading->links.items, reading->links.count, sizeof *reading->links.items, by_place);
+    reading->plan.pace = choose_pace(reading);
     /* A decoder may read to learn a piece's CRC-32. */
     struct hc_watch watch;
     hc_watch_begin(&watch);

@@ -29,7 +29,11 @@ static h5ckpt_status run_batches(struct batch_write *writing, size_t count, stru
     work.n_tasks = writing->plan.batches.count;
     work.pinned_stages = writing->plan.has_pinned_stages ? pins_of_batch : NULL;
     work.context = writing;
-    work.scratch_bytes = writing->copies ? 0 : writing->plan.largest;
+    work.pace = writing->plan.pace;
+    work.scratch_bytes = writing->copies
+                             ? 0
+                             : hc_fetch_room(writing->source) +
+                                   hc_paced_room(work.pace, writing->plan.largest + HC_MOST_PADDING);
     h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
@@ -42,9 +46,24 @@ static const char *ready_batch(const struct batch_write *writing, const struct h
     const struct hc_span *span = &writing->plan.spans.items[batch->first_span];
     const struct hc_write *write = &writing->writes[span->item];
     bool is_read_twice = writing->sink && (write->checksums || writing->source->require_finite);
-    return batch->n_spans == 1 && write->bytes && (write->is_snapshot || !is_read_twice)
+    return batch->n_spans == 1 && write->bytes && !writing->plan.pace.depth &&
+                   (write->is_snapshot || !is_read_twice)
                ? write->bytes + span->offset
                : NULL;
+}
+
+static char *place_of(const struct batch_write *writing, const struct hc_batch *batch, char *scratch)
+{
+    return hc_paced_place(writing->plan.pace, scratch + hc_fetch_room(writing->source), batch->address);
+}
+
+/* A batch that is gathered takes the padding after it along, so that it meets the next. */
+static size_t padding_after(const struct batch_write *writing, size_t task)
+{
+    const struct hc_batch *batch = &writing->plan.batches.items[task];
+    uint64_t gap =
+        task + 1 < writing->plan.batches.count ? batch[1].address - batch->address - batch->size : 0;
+    return gap <= HC_MOST_PADDING ? gap : 0;
 }
 
 static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -58,12 +77,15 @@ static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uin
     if (ready)
         return hc_check_finite(writing->source, &writing->writes[spans->item], spans->offset, ready,
                                spans->size, err);
+    struct hc_source source = hc_source_with_room(writing->source, scratch);
+    char *place = place_of(writing, batch, scratch);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0, end = 0; !status && i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
-        memset((char *)scratch + end, 0, spans[i].position - end);
-        status = hc_fetch(writing->source, &writing->writes[spans[i].item], spans[i].offset,
-                          (char *)scratch + spans[i].position, spans[i].size, err);
+        memset(place + end, 0, spans[i].position - end);
+        status = hc_fetch(&source, &writing->writes[spans[i].item], spans[i].offset,
+                          place + spans[i].position, spans[i].size, err);
     }
+    memset(place + batch->size, 0, padding_after(writing, task));
     return status;
 }
 
@@ -73,22 +95,29 @@ static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint
     const struct batch_write *writing = context;
     const struct hc_batch *batch = &writing->plan.batches.items[task];
     const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
-    const char *ready = ready_batch(writing, batch), *content = ready ? ready : scratch;
+    const char *ready = ready_batch(writing, batch),
+               *content = ready ? ready : place_of(writing, batch, scratch);
     for (size_t i = 0; i < batch->n_spans; i++) {
         hc_hash_span(writing->source, &writing->writes[spans[i].item], spans[i], content + spans[i].position);
         *bytes += spans[i].size;
     }
-    return writing->sink ? hc_sink_write(writing->sink, batch->address, content, batch->size, err)
-                         : H5CKPT_OK;
+    size_t size = batch->size + (ready ? 0 : padding_after(writing, task));
+    return writing->sink ? hc_sink_write(writing->sink, batch->address, content, size, err) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                const struct hc_sink *sink, struct hc_progress *progress, h5ckpt_error **err)
+                                struct hc_sink *sink, struct hc_progress *progress, h5ckpt_error **err)
 {
-    struct batch_write writing = {.source = source, .writes = writes, .sink = sink};
-    return run_batches(&writing, count,
-                       (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}}, progress,
-                       err);
+    if (sink && count)
+        hc_sink_begin_bulk(
+            sink, writes[count - 1].piece->address + writes[count - 1].piece->size - writes->piece->address,
+            progress->total);
+    struct batch_write writing = {
+        source, writes, {hc_joint_pace(source, sink ? sink->pace : (struct hc_pace){0})}, sink};
+    h5ckpt_status status = run_batches(
+        &writing, count, (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}},
+        progress, err);
+    return sink ? hc_sink_end_bulk(sink, status, err) : status;
 }
 
 static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint64_t *bytes,

@@ -9,7 +9,7 @@
 /* The writes are in the order of their addresses, which the sink has reserved. With a NULL sink they are only
  * hashed and checked. */
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
-                                const struct hc_sink *sink, struct hc_progress *progress, h5ckpt_error **err);
+                                struct hc_sink *sink, struct hc_progress *progress, h5ckpt_error **err);
 
 /* The room for a snapshot of `count` pieces that have `bytes` together. */
 uint64_t hc_snapshot_size(uint64_t bytes, size_t count);

@@ -45,6 +45,14 @@ h5ckpt_status hc_posix_write(const struct hc_sink *sink, uint64_t offset, const 
 h5ckpt_status hc_posix_finish(struct hc_sink *sink, h5ckpt_error **err);
 void hc_posix_release(struct hc_sink *sink);
 
+/* direct.c */
+bool hc_posix_prefers_direct(const struct hc_store *store, uint64_t size);
+bool hc_posix_read_direct(const struct hc_stored_file *stored, uint64_t offset, char *place, size_t size);
+bool hc_posix_begin_direct(struct hc_sink *sink, uint64_t size);
+/* Gives 0 or an errno. */
+int hc_posix_write_direct(const struct hc_sink *sink, uint64_t offset, char *place, size_t size);
+h5ckpt_status hc_posix_end_direct(struct hc_sink *sink, h5ckpt_error **err);
+
 /* names.c */
 h5ckpt_status hc_posix_stat(const struct hc_storage *folder, const char *name, bool follows_link,
                             struct hc_facts *facts, h5ckpt_error **err);

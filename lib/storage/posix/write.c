@@ -38,8 +38,9 @@ h5ckpt_status hc_posix_reserve(struct hc_sink *sink, uint64_t size, h5ckpt_error
 h5ckpt_status hc_posix_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                              h5ckpt_error **err)
 {
-    int failure = hc_write_at(sink->fd, offset, bytes, size);
-    if (!failure && sink->is_durable && size >= LEAST_PUSHED_BYTES)
+    int failure = sink->pace.is_direct ? hc_posix_write_direct(sink, offset, (char *)bytes, size)
+                                       : hc_write_at(sink->fd, offset, bytes, size);
+    if (!failure && sink->is_durable && size >= LEAST_PUSHED_BYTES && !sink->pace.is_direct)
         hc_start_writeback(sink->fd, offset, size);
     if (!failure)
         return H5CKPT_OK;

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from incremental import print_incremental
 from matplotlib.figure import Figure
 from package import print_package
 from tables import figure, print_heading, print_row
-from trials import Results, run_workload
+from trials import Results, Trial, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
@@ -22,56 +21,65 @@ SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "native", "ranks
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
-@dataclass
-class Operation:
-    title: str
-    reference: str
-
-
 OPERATIONS = {
-    "durable": Operation("durable save, repeated", "safetensors"),
-    "save": Operation("save without sync, repeated", "safetensors"),
-    "first save": Operation("first save, without sync", "h5py"),
-    "warm": Operation("open + restore, warm", "safetensors"),
-    "cold": Operation("open + restore, cold", "machine"),
-    "node": Operation("open + restore one node", "safetensors"),
-    "pause": Operation("async pause", "machine"),
+    "durable": "durable save, repeated",
+    "durable after a pause": "the same, after 2 s",
+    "save": "save without sync, repeated",
+    "first save": "first save, without sync",
+    "cold": "open + restore, cold",
+    "cold after a pause": "the same, after 2 s",
+    "warm": "open + restore, warm",
+    "node": "open + restore one node",
+    "pause": "async pause",
 }
 
 
-def ratio(results: Results, name: str) -> float | None:
-    reference = results[name].get(OPERATIONS[name].reference)
-    return results[name]["h5ckpt"].median / reference.median if reference else None
+def reference(trials: dict[str, Trial]) -> Trial | None:
+    """The fastest peer, or the machine where no peer has the operation."""
+    peers = [trials[peer] for peer in PEERS if peer in trials]
+    return min(peers, key=lambda trial: trial.median, default=trials.get("machine"))
 
 
-def print_workload(workload: str, results: Results, base: Results | None) -> None:
-    """Cells are "median ms (extra peak MB)"; the reference's is bold."""
-    systems = [system for system in SYSTEMS if system in results["save"]]
-    print_heading(workload, "ms (MB)", *systems, "ratio", *["growth"] * bool(base))
-    for name, operation in OPERATIONS.items():
-        cells = []
-        for system in systems:
-            trial, bold = results[name].get(system), "**" if system == operation.reference else ""
-            cells.append(f"{bold}{figure(trial.median)}{bold} ({trial.megabytes:,.0f})" if trial else "")
-        ours = ratio(results, name)
-        growth = [f"{results[name]['h5ckpt'].median / base[name]['h5ckpt'].median:.1f}x"] if base else []
-        print_row(operation.title, *cells, f"{ours:.2f}" if ours else "", *growth)
+def ratio(trials: dict[str, Trial]) -> float:
+    fastest = reference(trials)
+    return trials["h5ckpt"].median / fastest.median if fastest else 0
+
+
+def cell(trial: Trial, is_reference: bool) -> str:
+    time = f"**{figure(trial.median)}**" if is_reference else figure(trial.median)
+    return f"{time} / {figure(trial.cpu)} ({trial.megabytes:,.0f})"
+
+
+def print_workload(workload: str, results: Results) -> None:
+    systems = [system for system in SYSTEMS if system in results["durable"]]
+    print_heading(workload, "ms / CPU ms (MB)", *systems, "ratio", "of CPU", "left in cache")
+    for name in (name for name in OPERATIONS if name in results):
+        trials = results[name]
+        ours, fastest = trials["h5ckpt"], reference(trials)
+        print_row(
+            OPERATIONS[name],
+            *(cell(trials[system], trials[system] is fastest) if system in trials else "" for system in systems),
+            f"{ratio(trials):.2f}" if fastest else "",
+            f"{ours.cpu / fastest.cpu:.2f}" if fastest else "",
+            "" if ours.cached is None else f"{ours.cached:.1%}",
+        )
 
 
 def draw(everything: dict[str, Results], path: Path) -> None:
     shown = [workload for workload in ("gpt2", "many") if workload in everything]
     chart = Figure(figsize=(3 + 3.5 * len(shown), 3.6), layout="constrained")
-    labels = [f"{operation.title}\nagainst {operation.reference}" for operation in OPERATIONS.values()]
+    names = [name for name in OPERATIONS if name in everything[shown[0]]]
+    labels = [OPERATIONS[name] for name in names]
     for axes, workload in zip(
         chart.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True
     ):
-        ratios = [ratio(everything[workload], name) or 0 for name in OPERATIONS]
+        ratios = [ratio(everything[workload][name]) for name in names]
         colours = ["#d08030" if ours > 1 else "#4878a8" for ours in ratios]
         axes.bar_label(axes.barh(labels, ratios, color=colours), fmt="%.2f", padding=3, size=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(
             title=workload,
-            xlabel="our time / the reference's",
+            xlabel="our time / the fastest peer's (the pause: / a copy)",
             ylim=(len(labels) - 0.5, -0.5),
         )
         axes.margins(x=0.1)
@@ -95,10 +103,10 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a release build of h5ckpt")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument(
-        "--peers", nargs="*", choices=PEERS, help="default: all; only safetensors on the tenfold workloads"
+        "--peers", nargs="*", choices=PEERS, help="default: all; only safetensors on the multiplied workloads"
     )
     parser.add_argument("--against", type=Path, help="the libh5ckpt.so of an earlier build, to time as well")
-    parser.add_argument("--rounds", type=int, default=7, help="3 at most on the tenfold workloads")
+    parser.add_argument("--rounds", type=int, default=7, help="3 at most on the multiplied workloads")
     parser.add_argument("--folder", type=Path, help="on the disk to measure; default: the build folder")
     parser.add_argument("--chart", type=Path, help="default: performance.png in the build folder")
     arguments = parser.parse_args()
@@ -108,19 +116,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=arguments.folder or build) as folder:
         for workload in (name for name in WORKLOADS if name in arguments.only):
             print(workload, file=sys.stderr)
-            tenfold = workload.endswith("x10")
-            peers = arguments.peers if arguments.peers is not None else PEERS[:1] if tenfold else PEERS
-            rounds = min(arguments.rounds, 3) if tenfold else arguments.rounds
+            multiplied = "x" in workload
+            peers = arguments.peers if arguments.peers is not None else PEERS[:1] if multiplied else PEERS
+            rounds = min(arguments.rounds, 3) if multiplied else arguments.rounds
             everything[workload] = run_workload(
                 WORKLOADS[workload](), peers, build, arguments.against, Path(folder), rounds
             )
-            print_workload(workload, everything[workload], everything.get(workload[:-3]) if tenfold else None)
+            print_workload(workload, everything[workload])
         if "incremental" in arguments.only:
             print_incremental(build, Path(folder), arguments.rounds)
         if "compression" in arguments.only:
             print_compression(build, Path(folder), arguments.rounds)
         if "python" in arguments.only:
-            print_package(Path(folder), arguments.rounds)
+            print_package(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
         if "ranks" in arguments.only:

@@ -232,7 +232,7 @@ static void shards(void)
 
 static void huge(void)
 {
-    for (size_t megabytes = 450; megabytes <= 4500; megabytes *= 10) {
+    for (size_t megabytes = 200; megabytes <= 2000; megabytes *= 10) {
         size_t count = megabytes * 1000000 / sizeof(float);
         float *values = filled(count * sizeof(float), 0), last = values[count - 1];
         struct subject subject = {h5ckpt_graph_new(), "huge.h5", 0};

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+from limits import Limits
 from systems import H5ckpt, Incremental, Safetensors, System
 from tables import figure, print_heading, print_row
-from trials import Trial, check_restores, copier, files_of, interleave, measure, remove, warm
+from trials import Trial, check_restores, files_of, interleave, measure, remove, warm
 from workloads import allocate, lora, release
 
 RING_ROWS, RING_SAVES = 125_000, 200
@@ -61,7 +62,7 @@ def fine_tune(build: Path, folder: Path, rounds: int) -> None:
     adapter = [array for key, array in state.items() if "lora" in key]
     time_saves("fine-tune, durable save", systems, adapter, rounds)
     pause = Trial(ours.name, ours.start_save, partial(change, adapter), ours.finish_save)
-    trials = interleave([pause, Trial("memcpy", copier(state, spare, build))], 2 * rounds + 1)
+    trials = interleave([pause, Trial("memcpy", Limits(build).copier(state, spare))], 2 * rounds + 1)
     print_trials("fine-tune, async pause", trials, "memcpy", {})
     ours.close_saver()
     check_restores(ours)

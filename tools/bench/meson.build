@@ -5,4 +5,4 @@ endif
 
 executable('cases', 'cases.c', 'measure.c', 'thread_team.c', dependencies: [h5ckpt_dep, threads])
 executable('ranks', 'ranks.c', 'measure.c', 'thread_team.c', dependencies: [h5ckpt_dep, threads])
-shared_module('copy', 'copy.c')
+shared_module('limits', 'limits.c', dependencies: threads)

@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
+from limits import Limits
 from systems import Machine, Safetensors, read_through
 from tables import figure, print_heading, print_row
 from trials import Trial, interleave
@@ -41,10 +42,10 @@ def copy_into(spare: State, state: State) -> None:
         np.copyto(spare[key], array)
 
 
-def compare(workload: str, state: State, folder: Path, rounds: int) -> None:
+def compare(workload: str, state: State, limits: Limits, folder: Path, rounds: int) -> None:
     """Each save replaces the one before it."""
     arrays, tensors = str(folder / "numpy.h5"), str(folder / "torch.h5")
-    theirs, machine = Safetensors(state, folder), Machine(state, folder)
+    theirs, machine = Safetensors(state, folder), Machine(state, folder, limits)
     spare, steps = {key: array.copy() for key, array in state.items()}, itertools.count()
     manager = h5ckpt.Manager(folder / "run", keep_last=1, background=True)
     save = partial(h5ckpt.save, state, arrays)
@@ -54,7 +55,7 @@ def compare(workload: str, state: State, folder: Path, rounds: int) -> None:
             Trial("ours", partial(h5ckpt.save, theirs.tensors, tensors)),
             Trial("safetensors", partial(save_durably, theirs.tensors, theirs.path)),
         ],
-        "save NumPy, beside the disk": [Trial("ours", save), Trial("write and fsync", machine.save_durably)],
+        "save NumPy, beside the disk": [Trial("ours", save), Trial("direct I/O", machine.save_durably)],
         "load NumPy": [
             loading("ours", h5ckpt.load, arrays),
             loading("safetensors", safetensors.numpy.load_file, theirs.path),
@@ -79,9 +80,9 @@ def compare(workload: str, state: State, folder: Path, rounds: int) -> None:
         Path(path).unlink()
 
 
-def print_package(folder: Path, rounds: int) -> None:
+def print_package(build: Path, folder: Path, rounds: int) -> None:
     print_heading("python", "state", "operation", "h5ckpt, ms", "beside", "ms", "ratio")
     for workload in ("gpt2", "many"):
         state = allocate(WORKLOADS[workload]())
-        compare(workload, state, folder, rounds)
+        compare(workload, state, Limits(build), folder, rounds)
         release(state)

@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import torch
 from library import SAVE_COMPRESS, SAVE_INCREMENTAL, SAVE_NO_SYNC, Graph, Library, SaveOptions, Target
+from limits import Limits
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from workloads import State
@@ -48,20 +49,21 @@ class System:
 
 
 class Machine(System):
-    """The limits: the bytes written with no format, and read on one thread into one small buffer."""
+    """The limit: the bytes with no format, by direct I/O on four threads."""
 
     name = "machine"
 
+    def __init__(self, state: State, folder: Path, limits: Limits) -> None:
+        super().__init__(state, folder)
+        self.write, self.read = (limits.mover(state, self.path, writes) for writes in (True, False))
+
     def save(self) -> None:
-        arrays = [array.data for array in self.state.values()]
-        with open(self.path, "wb", buffering=0) as file:
-            for first in range(0, len(arrays), 64):
-                batch = arrays[first : first + 64]
-                if os.writev(file.fileno(), batch) != sum(array.nbytes for array in batch):
-                    raise OSError("short write")
+        if not self.write():
+            raise OSError(f"cannot write {self.path} directly")
 
     def restore(self) -> None:
-        read_through(self.path)
+        if not self.read():
+            raise OSError(f"cannot read {self.path} directly")
 
 
 class TorchViews(System):

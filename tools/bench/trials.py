@@ -1,6 +1,5 @@
 """Timing the systems on one workload, interleaved, so that a slow minute hits all of them alike."""
 
-import ctypes
 import gc
 import os
 import random
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from limits import Limits
 from systems import Earlier, H5ckpt, H5py, Machine, Safetensors, System, Torch, read_through
 from workloads import Shapes, State, allocate, libc, release
 
@@ -20,6 +20,8 @@ Step = Callable[[], object]
 
 # A trial is not repeated once it has taken this long in all: some peers need many seconds for each round.
 BUDGET_MS = 10_000
+# Larger states are not timed in the ways that need further copies of them.
+LARGE_BYTES = 10**9
 
 
 @dataclass
@@ -29,11 +31,17 @@ class Trial:
     before: Step = lambda: None
     after: Step = lambda: None
     times: list[float] = field(default_factory=list)
+    cpu_times: list[float] = field(default_factory=list)
     megabytes: float = 0
+    cached: float | None = None  # the greatest share of the file that a run left in the page cache
 
     @property
     def median(self) -> float:
         return statistics.median(self.times)
+
+    @property
+    def cpu(self) -> float:
+        return statistics.median(self.cpu_times)
 
 
 Results = dict[str, dict[str, Trial]]  # by operation, then by system
@@ -51,9 +59,10 @@ def measure(trial: Trial, weigh: bool) -> None:
     if weigh:
         libc.malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-    resident, start = peak_megabytes(), time.perf_counter()
+    resident, cpu_start, start = peak_megabytes(), time.process_time(), time.perf_counter()
     trial.run()
     trial.times.append((time.perf_counter() - start) * 1e3)
+    trial.cpu_times.append((time.process_time() - cpu_start) * 1e3)
     if weigh:
         trial.megabytes = peak_megabytes() - resident
     trial.after()
@@ -105,29 +114,18 @@ def check_restores(system: System) -> None:
         raise RuntimeError(f"{system.name} restored other values than it saved")
 
 
-def copier(state: State, spare: State, build: Path) -> Step:
-    """A memcpy of each tensor, called from C."""
-
-    def addresses(arrays: State) -> object:
-        return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays.values()))
-
-    sizes = (ctypes.c_size_t * len(spare))(*(array.nbytes for array in spare.values()))
-    copy_all = ctypes.CDLL(str(build / "tools" / "bench" / "libcopy.so")).copy_all
-    return partial(copy_all, addresses(spare), addresses(state), sizes, ctypes.c_size_t(len(spare)))
-
-
-def time_pause(builds: list[H5ckpt], shapes: Shapes, build: Path, rounds: int) -> dict[str, Trial]:
+def time_pause(builds: list[H5ckpt], shapes: Shapes, limits: Limits, rounds: int) -> dict[str, Trial]:
     def finish(system: H5ckpt) -> None:
         system.finish_save()
         remove(system)
 
     spare = allocate(shapes)
-    copy = copier(builds[0].state, spare, build)
+    copy = limits.copier(builds[0].state, spare)
     trials = [Trial(s.name, s.start_save, after=partial(finish, s)) for s in builds]
     for trial in trials:
         measure(trial, weigh=True)
     first_megabytes = {trial.system: trial.megabytes for trial in trials}
-    results = interleave([*(replace(t, times=[]) for t in trials), Trial(Machine.name, copy)], rounds)
+    results = interleave([*(replace(t, times=[], cpu_times=[]) for t in trials), Trial(Machine.name, copy)], rounds)
     for system in builds:
         results[system.name].megabytes = first_megabytes[system.name]
         system.close_saver()
@@ -138,8 +136,9 @@ def time_pause(builds: list[H5ckpt], shapes: Shapes, build: Path, rounds: int) -
 def run_workload(
     shapes: Shapes, peers: list[str], build: Path, earlier: Path | None, folder: Path, rounds: int
 ) -> Results:
-    state = allocate(shapes)
-    ours, machine = H5ckpt(state, folder, build / "lib" / "libh5ckpt.so"), Machine(state, folder)
+    state, limits = allocate(shapes), Limits(build)
+    is_large = sum(array.nbytes for array in state.values()) > LARGE_BYTES
+    ours, machine = H5ckpt(state, folder, build / "lib" / "libh5ckpt.so"), Machine(state, folder, limits)
     builds = [ours, Earlier(state, folder, earlier)] if earlier else [ours]
     formats = [*builds, *(peer(state, folder) for peer in (Safetensors, H5py, Torch) if peer.name in peers)]
     results: Results = {}
@@ -151,20 +150,33 @@ def run_workload(
     def saving(system: System, run: Step, before: Step = lambda: None) -> Trial:
         return Trial(system.name, run, before, partial(remove, system))
 
-    record(
-        "first save", [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats]
-    )
-    record("save", [saving(s, s.save) for s in [*formats, machine]])
-    results["pause"] = time_pause(builds, shapes, build, 2 * rounds + 1)
-    record(
-        "durable",
-        [Trial(s.name, s.save_durably, partial(remove, s), partial(evict, s)) for s in [*formats, machine]],
-    )
-    record("cold", [Trial(s.name, s.restore, after=partial(evict, s)) for s in [*formats, machine]])
+    def on_disk(system: System, run: Step, before: Step, pause: float) -> Trial:
+        def prepare() -> None:
+            before()
+            time.sleep(pause)
+
+        def note_cache() -> None:
+            trial.cached = max(trial.cached or 0, limits.cached_share(system.path))
+            evict(system)
+
+        trial = Trial(system.name, run, prepare, note_cache)
+        return trial
+
+    if not is_large:
+        firsts = [saving(s, s.save, s.describe if isinstance(s, H5ckpt) else os.sync) for s in formats]
+        record("first save", firsts)
+        record("save", [saving(s, s.save) for s in formats])
+        results["pause"] = time_pause(builds, shapes, limits, 2 * rounds + 1)
+    # A virtual machine may give its free pages to the host during a pause, and pay to get them again.
+    for suffix, pause in [("", 0), (" after a pause", 2)][: 1 + is_large]:
+        systems = [*formats, machine]
+        record("durable" + suffix, [on_disk(s, s.save_durably, partial(remove, s), pause) for s in systems])
+        record("cold" + suffix, [on_disk(s, s.restore, os.sync, pause) for s in systems])
+    remove(machine)
     check_restores(ours)
     record("warm", [Trial(s.name, s.restore, partial(warm, s)) for s in formats], 2 * rounds + 1)
     record("node", [Trial(s.name, s.restore_node, partial(warm, s)) for s in formats], 2 * rounds + 1)
-    for system in [*formats, machine]:
+    for system in formats:
         remove(system)
     release(state)
     return results

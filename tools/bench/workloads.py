@@ -53,7 +53,7 @@ def lora() -> Shapes:
 WORKLOADS: dict[str, Callable[[], Shapes]] = {
     "gpt2": gpt2,
     "many": lambda: many(10_000),
-    "gpt2x10": lambda: {f"m{i}.{name}": shape for i in range(10) for name, shape in gpt2().items()},
+    "gpt2x4": lambda: {f"m{i}.{name}": shape for i in range(4) for name, shape in gpt2().items()},
     "manyx10": lambda: many(100_000),
 }
 

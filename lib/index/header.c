@@ -125,10 +125,19 @@ static h5ckpt_status hash_range(struct hashing hashing, uint64_t offset, uint64_
     return H5CKPT_OK;
 }
 
-h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
-                            char *tail, uint64_t tail_size, bool *holds, h5ckpt_error **err)
+struct hc_byte_range hc_checksums_range(const uint64_t *counts)
 {
-    uint64_t rest = header->data_end + tail_size, rest_size = header->file_size - rest;
+    return (struct hc_byte_range){hc_table_offset(counts, HC_TABLE_CHECKSUMS),
+                                  hc_table_offset(counts, HC_TABLE_SUMMARY)};
+}
+
+h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
+                            char *tables, bool is_short, bool *holds, h5ckpt_error **err)
+{
+    uint64_t tables_size = tables ? hc_table_offset(header->counts, HC_TABLE_COUNT) : 0;
+    uint64_t rest = header->data_end + tables_size, rest_size = header->file_size - rest;
+    struct hc_byte_range skipped =
+        is_short ? hc_checksums_range(header->counts) : (struct hc_byte_range){tables_size, tables_size};
     size_t step = hc_file_calls_back(file) ? CALLED_FOR_AT_ONCE : READ_AT_ONCE;
     struct hashing hashing = {file, number, XXH3_createState(),
                               hc_aligned(hc_min(rest_size + HC_DATA_START, step)), step};
@@ -137,10 +146,13 @@ h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const stru
         ready ? hash_range(hashing, HC_HEADER_BYTES, HC_DATA_START - HC_HEADER_BYTES, NULL, err)
               : hc_nomem(err);
     if (!status)
-        status = hash_range(hashing, header->data_end, tail_size, tail, err);
+        status = hash_range(hashing, header->data_end, skipped.start, tables, err);
+    if (!status && is_short)
+        status = hash_range(hashing, header->data_end + skipped.end, tables_size - skipped.end,
+                            tables + skipped.end, err);
     if (!status)
         status = hash_range(hashing, rest, rest_size, NULL, err);
-    *holds = !status && XXH3_64bits_digest(hashing.state) == header->seal;
+    *holds = !status && XXH3_64bits_digest(hashing.state) == (is_short ? header->short_seal : header->seal);
     if (!*holds)
         hc_trust_forget_all();
     XXH3_freeState(hashing.state);
@@ -156,5 +168,5 @@ h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, stru
     h5ckpt_status status = hc_header_read(file, number, header, &state, err);
     if (status || state != HC_HEADER_INTACT || header->file_size != hc_stored_size(file, number))
         return status;
-    return hc_seal_check(file, number, header, NULL, 0, is_sealed, err);
+    return hc_seal_check(file, number, header, NULL, false, is_sealed, err);
 }

@@ -7,6 +7,9 @@
 /* Tensors lie between HC_DATA_START and data_end; the seal covers all else after the header. */
 enum { HC_HEADER_BYTES = 512, HC_DATA_START = 1024 };
 
+/* A file with no more block checksums than this has no short seal. */
+enum { HC_FEW_CHECKSUM_BYTES = 4 << 10 };
+
 enum { HC_MAIN_FILE = 1, HC_PART_FILE = 2 };
 
 struct hc_header {
@@ -18,7 +21,8 @@ struct hc_header {
     uint64_t seal;
     uint64_t counts[HC_TABLE_COUNT];
     uint64_t generation, n_ranks, ancestors; /* see struct hc_stamp */
-    uint64_t reserved[40];
+    uint64_t short_seal; /* as the seal, but without the table of block checksums; 0 if there is none */
+    uint64_t reserved[39];
     uint64_t checksum;
 };
 
@@ -36,10 +40,16 @@ struct hc_stamp hc_header_stamp(const struct hc_header *header);
  * gives. */
 h5ckpt_status hc_header_peek(const char *path, struct hc_stamp *stamp, h5ckpt_error **err);
 
-/* Hashes what the seal covers, and sets *holds. The first `tail_size` bytes after data_end are kept in
- * `tail`. The header must be intact, and the file of the size that it gives. */
+/* Where the block checksums lie among the tables, with their padding. */
+struct hc_byte_range {
+    uint64_t start, end;
+};
+struct hc_byte_range hc_checksums_range(const uint64_t *counts);
+
+/* For a file that has header->file_size bytes. `tables` is NULL, or receives the index; with `is_short`, all
+ * of it but the block checksums. */
 h5ckpt_status hc_seal_check(const h5ckpt_file *file, uint32_t number, const struct hc_header *header,
-                            char *tail, uint64_t tail_size, bool *holds, h5ckpt_error **err);
+                            char *tables, bool is_short, bool *holds, h5ckpt_error **err);
 /* The same for a file in any state, whose header it reads first. */
 h5ckpt_status hc_stored_is_sealed(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
                                   bool *is_sealed, h5ckpt_error **err);

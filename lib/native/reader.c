@@ -6,6 +6,7 @@
 #include "index/header.h"
 #include "index/parts.h"
 #include "native/format.h"
+#include "storage/lazy_table.h"
 #include "team/team.h"
 
 #include <stdio.h>
@@ -45,17 +46,23 @@ enum reach { SEALED_INDEX, SEALED_WITH_PARTS, SEALED_OR_NOT };
 
 /* Only rank 0 reads. `tables` is NULL where memory ran out. */
 static h5ckpt_status fetch_tables(const h5ckpt_team *team, const h5ckpt_file *file,
-                                  const struct hc_header *header, char *tables, bool *holds,
+                                  const struct hc_header *header, char *tables, bool is_short, bool *holds,
                                   h5ckpt_error **err)
 {
     uint64_t size = hc_table_offset(header->counts, HC_TABLE_COUNT);
     h5ckpt_status status = tables ? H5CKPT_OK : hc_nomem(err);
     if (!status && hc_team_leads(team))
-        status = hc_seal_check(file, 0, header, tables, size, holds, err);
+        status = hc_seal_check(file, 0, header, tables, is_short, holds, err);
     status = hc_team_agree(team, status, err);
     if (!status)
         status = hc_team_broadcast(team, holds, sizeof *holds, err);
-    return status || !*holds ? status : hc_team_broadcast(team, tables, size, err);
+    struct hc_byte_range skipped =
+        is_short ? hc_checksums_range(header->counts) : (struct hc_byte_range){size, size};
+    if (!status && *holds)
+        status = hc_team_broadcast(team, tables, skipped.start, err);
+    return status || !*holds || !is_short
+               ? status
+               : hc_team_broadcast(team, tables + skipped.end, size - skipped.end, err);
 }
 
 /* Leaves *holds false, and the file as it was, if the seal is broken. */
@@ -67,7 +74,12 @@ static h5ckpt_status read_sealed(const h5ckpt_team *team, h5ckpt_file *file, con
                        "it has %" PRIu64 " nodes and %" PRIu64 " tensors; the limit is %d of each",
                        header->counts[HC_TABLE_NODES], header->counts[HC_TABLE_TENSORS], H5CKPT_MAX_COUNT);
     char *tables = hc_aligned(hc_table_offset(header->counts, HC_TABLE_COUNT));
-    h5ckpt_status status = fetch_tables(team, file, header, tables, holds, err);
+    /* A damaged checksum can only fail its block, so they wait for their blocks, unless they cost no more
+     * than another read would. A base of an incremental save needs them all. */
+    struct hc_byte_range checksums = hc_checksums_range(header->counts);
+    bool is_short = header->short_seal && reach != SEALED_INDEX &&
+                    checksums.end - checksums.start > hc_file_pace(file, 0).batch_bytes;
+    h5ckpt_status status = fetch_tables(team, file, header, tables, is_short, holds, err);
     if (status || !*holds) {
         free(tables);
         return status;
@@ -77,6 +89,9 @@ static h5ckpt_status read_sealed(const h5ckpt_team *team, h5ckpt_file *file, con
     hc_index_attach(&index, tables);
     file->stamp = hc_header_stamp(header);
     status = hc_adopt_index(file, &index, err);
+    if (!status && is_short)
+        status = hc_file_defer_checksums(file, tables + checksums.start, header->data_end + checksums.start,
+                                         checksums.end - checksums.start, err);
     if (status)
         return status;
     return reach == SEALED_INDEX ? hc_parts_list(file, hc_sealed_index(file), err)

@@ -31,6 +31,7 @@ struct hc_store {
     pthread_mutex_t callback_lock, cache_lock, opening_lock;
     bool has_deferred;
     struct hc_cache cache;
+    struct hc_lazy_table *checksums; /* NULL if all were read at once */
     struct {
         bool is_set;
         uint64_t start, size;

@@ -6,6 +6,7 @@ lib_sources += files(
   'file_facts.c',
   'file_names.c',
   'guard.c',
+  'lazy_table.c',
   'memory.c',
   'publish.c',
   'schemes.c',

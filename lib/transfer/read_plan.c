@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "catalog/shards.h"
+#include "storage/lazy_table.h"
 #include "storage/watch.h"
 #include "transfer/inflate.h"
 
@@ -183,6 +184,26 @@ static h5ckpt_status check_sources(const struct hc_reading *reading, const struc
     return status;
 }
 
+/* Neighbours in the file mostly have neighbouring checksums, which one read then gets. */
+static h5ckpt_status fetch_checksums(const struct hc_reading *reading, h5ckpt_error **err)
+{
+    const uint64_t *first = NULL, *end = NULL;
+    h5ckpt_status status = H5CKPT_OK;
+    for (size_t i = 0; !status && i < reading->plan.spans.count; i++) {
+        struct hc_span span = reading->plan.spans.items[i];
+        const uint64_t *checksums = reading->links.items[span.item].piece->checksums;
+        if (!checksums)
+            continue;
+        checksums += span.offset / HC_BLOCK_BYTES;
+        if (checksums != end) {
+            status = hc_file_need_checksums(reading->file, first, end, err);
+            first = checksums;
+        }
+        end = checksums + hc_ceil_div(span.size, HC_BLOCK_BYTES);
+    }
+    return status ? status : hc_file_need_checksums(reading->file, first, end, err);
+}
+
 static struct hc_pace choose_pace(const struct hc_reading *reading)
 {
     const struct hc_read_options *options = reading->options;
@@ -220,6 +241,8 @@ h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delive
         n = hc_links_of_piece(reading, first);
         status = plan_piece(reading, first, n) ? H5CKPT_OK : hc_nomem(err);
     }
+    if (!status && reading->options->verify)
+        status = fetch_checksums(reading, err);
     if ((status = hc_watch_end(&watch, status, err)))
         return status;
     if (reading->summed.count &&

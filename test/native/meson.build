@@ -1,5 +1,5 @@
 suites += {'h5ckpt': files(
-  'damage.c', 'golden.c', 'mappings.c', 'overwrite.c', 'parts.c', 'tree.c',
+  'damage.c', 'golden.c', 'mappings.c', 'overwrite.c', 'partial.c', 'parts.c', 'tree.c',
 )}
 
 executable(

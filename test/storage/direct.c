@@ -145,7 +145,7 @@ static h5ckpt_status restore(const char *path, uint32_t open_flags, h5ckpt_graph
 
 static const struct {
     uint32_t flags;
-    uint64_t max_part_bytes;
+    uint32_t max_part_bytes;
     h5ckpt_format format;
 } kinds[] = {{0}, {H5CKPT_SAVE_COMPRESS}, {0, 9 << 20}, {.format = H5CKPT_FORMAT_HDF5}};
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from limits import Limits
 from systems import Earlier, H5ckpt, H5py, Machine, Safetensors, System, Torch, read_through
-from workloads import Shapes, State, allocate, libc, release
+from workloads import Shapes, allocate, libc, release
 
 Step = Callable[[], object]
 

@@ -131,7 +131,7 @@ static h5ckpt_status refuse_signs(const struct signs *signs, h5ckpt_error **err)
     return status;
 }
 
-/* It may lead to a disk that is not mounted. */
+/* A dangling link may lead to a disk that is not mounted. */
 static h5ckpt_status refuse_dangling_link(const char *folder, h5ckpt_error **err)
 {
     struct hc_full_path path;

@@ -132,8 +132,7 @@ static h5ckpt_status find_bad_block(const h5ckpt_file *file, bool *is_found, h5c
     free(deliveries);
     /* With an errno, it is a part that could not be opened again. */
     *is_found = hc_falls_back(status) && !h5ckpt_error_errno(error);
-    hc_error_move(*is_found ? NULL : err, error);
-    return *is_found ? H5CKPT_OK : status;
+    return hc_error_unless(*is_found, status, error, err);
 }
 
 static h5ckpt_status judge_content(const h5ckpt_file *file, struct hc_record *record, h5ckpt_error **err)
@@ -210,8 +209,7 @@ static h5ckpt_status judge_if_steady(const char *path, struct hc_record *record,
         hc_record_forget(record);
         record->condition = HC_GONE;
     }
-    hc_error_move(is_gone ? NULL : err, error);
-    return is_gone ? H5CKPT_OK : status;
+    return hc_error_unless(is_gone, status, error, err);
 }
 
 h5ckpt_status hc_examine(const char *path, struct hc_record *record, enum hc_depth depth, bool may_use_hdf5,

@@ -59,7 +59,7 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
     struct hc_full_path path = hc_step_path(manager->folder.text, search->step);
     h5ckpt_file *file;
     h5ckpt_status status = hc_open_step(manager->team, path.text, 0, &file, err);
-    /* Unless the name has gone too, which shows below, it is a link that leads nowhere. */
+    /* The step is a dangling link, unless its name has gone too, which is checked below. */
     if (status == H5CKPT_ERR_NOT_FOUND)
         status = H5CKPT_ERR_FORMAT;
     /* All ranks have the same file, so they come to the same result. */

@@ -41,7 +41,7 @@ static h5ckpt_status examine(const struct step_survey *survey, struct hc_record 
         return H5CKPT_OK;
     h5ckpt_status status =
         (survey->is_lenient ? hc_records_try : hc_records_examine)(survey->records, record, depth, err);
-    /* It was not ranked, so a later look that finds it sound must not delete it. */
+    /* An unusable step is not ranked, so it must stay even if a later look finds it sound. */
     record->is_kept = record->is_kept || !hc_is_usable(record);
     return status;
 }
@@ -84,7 +84,8 @@ static h5ckpt_status keep_first(const struct step_survey *survey, size_t count, 
     return status;
 }
 
-/* A step of which it is not known, such as one of release 1.1, may be the one without a NaN. */
+/* A step that was not searched for NaNs, as in release 1.1, may be the newest without one, so it stays too.
+ */
 static h5ckpt_status keep_newest_without_nan(const struct step_survey *survey, h5ckpt_error **err)
 {
     for (size_t i = 0; i < survey->count; i++) {

@@ -59,7 +59,7 @@ static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, 
     if (position == records->count || records->items[position].step != stamp->step)
         return H5CKPT_OK;
     struct hc_record *present = &records->items[position];
-    /* The state to be saved does not come from a step that was skipped, so it does not supersede it. */
+    /* A skipped step was never restored, so the new state does not supersede it. */
     if (!hc_records_find_skipped(records, stamp->step)) {
         /* Damage that changes no time, as on a failing disk, must not be missed here. */
         hc_record_forget(present);

@@ -124,7 +124,7 @@ static h5ckpt_status check_is_over(struct sweep *sweep, const struct save *save,
 {
     struct hc_file_name main = hc_temporary_name(save->traces->target, save->traces->token);
     if (save->n_parts == save->count) {
-        /* The listing may have missed it. */
+        /* The listing may have missed the temporary. */
         struct hc_facts facts;
         h5ckpt_error *error = NULL;
         h5ckpt_status status = hc_stat_link(sweep->folder, main.text, &facts, &error);
@@ -178,8 +178,10 @@ static h5ckpt_status find_ended_saves(struct sweep *sweep, h5ckpt_error **err)
     return status;
 }
 
-/* Its parts may be all that is left of a checkpoint. What was just saved is whole, in whatever format. */
-static bool may_be_ruin_of(const struct sweep *sweep, const struct hc_known_file *file, const char *target)
+/* A main file that is damaged past reading names no parts, but they may be all that is left of the
+ * checkpoint. The file that was just saved is whole, in whatever format. */
+static bool may_be_damaged_head_of(const struct sweep *sweep, const struct hc_known_file *file,
+                                   const char *target)
 {
     size_t length = strlen(target);
     return file->tokens.is_opaque && !strncmp(file->name, target, length) &&
@@ -195,7 +197,7 @@ static bool may_refer_to(const struct sweep *sweep, const struct hc_known_file *
     bool is_namesake = !strncmp(file->name, target, strlen(target));
     if (hc_tokens_have(&file->tokens, save->traces->token))
         return true;
-    if ((!file->failure && !file->tokens.is_incomplete && !may_be_ruin_of(sweep, file, target)) ||
+    if ((!file->failure && !file->tokens.is_incomplete && !may_be_damaged_head_of(sweep, file, target)) ||
         (file->failure == EACCES && !is_namesake && !strstr(file->name, ".h5")))
         return false;
     uint64_t written = last_written(sweep, save);
@@ -263,7 +265,8 @@ static h5ckpt_status delete_traces(const struct sweep *sweep, const struct save 
 
 static h5ckpt_status delete_garbage(const struct sweep *sweep, uint32_t save_flags, h5ckpt_error **err)
 {
-    /* Or a power loss could bring a main file back without its parts. */
+    /* The deletion of a main file must be durable first, or a power loss could bring it back without its
+     * parts. */
     h5ckpt_status status =
         has_orphans(sweep) ? hc_folder_sync(sweep->folder, NULL, save_flags, err) : H5CKPT_OK;
     for (size_t i = 0; !status && i < sweep->ended.count; i++) {
@@ -280,7 +283,8 @@ h5ckpt_status hc_sweep(const struct hc_storage *folder, struct hc_sweep_scope sc
 {
     struct sweep sweep = {folder, scope, known};
     h5ckpt_status status = hc_list(folder, "", add_name, &sweep, err);
-    /* In this order, or a save could commit between the two questions and fail both. */
+    /* Ended saves are found first. Otherwise a save could commit in between, and seem neither referred to nor
+     * live. */
     if (!status && sweep.traces.count)
         status = find_ended_saves(&sweep, err);
     if (!status && has_orphans(&sweep))

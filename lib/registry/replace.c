@@ -238,7 +238,7 @@ static h5ckpt_status look_at_head(struct survey *survey, const char *name, h5ckp
     return status;
 }
 
-/* The checkpoint is whole without this, so what cannot be deleted stays for the next save. Without parts
+/* The checkpoint is whole without a sweep, so what cannot be deleted stays for the next save. Without parts
  * there is garbage only after a kill, and the search for it may cost no more than the save did. */
 static void sweep_after(const struct hc_publication *publication, uint64_t old_token)
 {

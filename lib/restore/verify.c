@@ -87,8 +87,7 @@ static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, 
     bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || means_unread(status);
     if (is_finding)
         hc_report_add(report, (struct hc_finding){status, false, -1}, "%s", h5ckpt_error_message(error));
-    hc_error_move(is_finding ? NULL : err, error);
-    return is_finding ? H5CKPT_OK : status;
+    return hc_error_unless(is_finding, status, error, err);
 }
 
 /* The first finding gives the status, so damage comes before what was only not read. */

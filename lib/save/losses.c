@@ -67,8 +67,7 @@ static h5ckpt_status heed_writer(struct hc_losses *losses, h5ckpt_status status,
     bool is_refusal = status == H5CKPT_ERR_UNSUPPORTED || status == H5CKPT_ERR_LIMIT;
     if (is_refusal && is_unnoted)
         note(losses, H5CKPT_CONVERT_LOSSY, entry, h5ckpt_error_message(error));
-    hc_error_move(is_refusal ? NULL : err, error);
-    return is_refusal ? H5CKPT_OK : status;
+    return hc_error_unless(is_refusal, status, error, err);
 }
 
 static h5ckpt_status filter_tensor(void *context, const h5ckpt_entry *source, h5ckpt_dtype stored,

@@ -200,7 +200,7 @@ static bool is_still_needed(const struct commit *commit, const struct hc_old_fil
            hc_map_find(&old->in_use, name, strlen(name), NULL);
 }
 
-/* The checkpoint is whole without this, so what cannot be deleted stays as a leftover. */
+/* The checkpoint is whole by now, so a file that cannot be deleted stays as a leftover. */
 static void delete_superseded(const struct commit *commit, const struct hc_old_files *old)
 {
     const struct hc_storage *folder = commit->publication->folder;

@@ -229,8 +229,7 @@ h5ckpt_status hc_file_lacks_listed(const h5ckpt_file *file, uint32_t number, boo
     if (!status)
         close_stored(file->store, &opened);
     *is_missing = status == H5CKPT_ERR_NOT_FOUND;
-    hc_error_move(*is_missing ? NULL : err, error);
-    return *is_missing ? H5CKPT_OK : status;
+    return hc_error_unless(*is_missing, status, error, err);
 }
 
 void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size)
@@ -241,7 +240,7 @@ void hc_file_defer_listed(h5ckpt_file *file, uint32_t number, uint64_t size)
     store->total_size += size;
 }
 
-/* Other threads may be looking at its size, so that stays as listed even if an edit has made the file longer.
+/* Other threads may be reading the size, so it stays as listed even if an edit has made the file longer.
  */
 static h5ckpt_status open_deferred(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {

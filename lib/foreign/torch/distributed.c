@@ -21,8 +21,7 @@ static h5ckpt_status try_sibling(h5ckpt_file *file, uint32_t rank, const char *e
     h5ckpt_status status = hc_file_add_sibling(file, name, number, &error);
     bool is_missing = status == H5CKPT_ERR_CHECKSUM;
     *number = status ? 0 : *number;
-    hc_error_move(is_missing ? NULL : err, error);
-    return is_missing ? H5CKPT_OK : status;
+    return hc_error_unless(is_missing, status, error, err);
 }
 
 /* Saved without collectives, each rank has metadata of its own, and none says how many ranks there were. */

@@ -40,8 +40,7 @@ static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_liken
     if (!status && (hc_torch_is_legacy(start) || !memcmp(start, HC_ZIP_MAGIC, strlen(HC_ZIP_MAGIC))))
         *likeness = HC_CERTAIN;
     bool is_ours = status == H5CKPT_ERR_NOMEM || status == H5CKPT_ERR_IO;
-    hc_error_move(is_ours ? err : NULL, error);
-    return is_ours ? status : H5CKPT_OK;
+    return hc_error_unless(!is_ours, status, error, err);
 }
 #endif
 

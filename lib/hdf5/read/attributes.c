@@ -229,8 +229,7 @@ static h5ckpt_status read_text(struct hc_container *h5, hid_t object, struct hc_
     hc_text_free(&text);
     bool left_out = status == H5CKPT_ERR_FORMAT || status == H5CKPT_ERR_UNSUPPORTED;
     attribute->unread = left_out ? status : H5CKPT_OK;
-    hc_error_move(left_out ? NULL : err, error);
-    return left_out ? H5CKPT_OK : status;
+    return hc_error_unless(left_out, status, error, err);
 }
 
 static void add_to_list(struct listing *listing, struct hc_attribute attribute)

@@ -6,11 +6,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Fewer bytes are quickly moved either way, and are worth having in the cache. */
 enum { LEAST_DIRECT_BYTES = 32 << 20 };
-enum { PAGE = HC_DIRECT_ALIGNMENT, SAMPLES = 16, MOST_EDGES = 256 };
+enum { PAGE = HC_DIRECT_ALIGNMENT, SAMPLES = 16, MOST_EDGES = 256, GROWTH_BYTES = 32 << 20 };
 
 bool hc_posix_prefers_direct(const struct hc_store *store, uint64_t size)
 {
@@ -51,6 +52,7 @@ struct edge {
 struct direct_writing {
     pthread_mutex_t lock; /* guards what follows */
     bool is_off;
+    uint64_t end, reserved; /* of what is written, and of the file; both at least the sink's size */
     size_t n_edges;
     struct edge edges[MOST_EDGES];
 };
@@ -66,6 +68,7 @@ bool hc_posix_begin_direct(struct hc_sink *sink, uint64_t size)
     }
     direct->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     direct->is_off = false;
+    direct->end = direct->reserved = sink->size;
     direct->n_edges = 0;
     sink->state = direct;
     return true;
@@ -127,11 +130,25 @@ static void trim_to_pages(struct direct_writing *direct, struct range *range)
     *range = (struct range){start, end, range->bytes + (start - range->start)};
 }
 
+/* Direct writes that lengthen a file take turns, so a file of unknown size grows ahead of them. If it cannot,
+ * the write itself finds out why. Passing the process's limit would raise SIGXFSZ. */
+static void grow_ahead(const struct hc_sink *sink, uint64_t end)
+{
+    struct direct_writing *direct = sink->state;
+    struct rlimit limit;
+    direct->end = hc_max(direct->end, end);
+    if (end <= direct->reserved || getrlimit(RLIMIT_FSIZE, &limit) != 0)
+        return;
+    direct->reserved = hc_min(end + GROWTH_BYTES, limit.rlim_cur);
+    (void)hc_reserve_space(sink->fd, direct->reserved);
+}
+
 int hc_posix_write_direct(const struct hc_sink *sink, uint64_t offset, char *place, size_t size)
 {
     struct direct_writing *direct = sink->state;
     struct range range = {offset, offset + size, place};
     pthread_mutex_lock(&direct->lock);
+    grow_ahead(sink, range.end);
     int failure = direct->n_edges + 2 > MOST_EDGES ? turn_off(sink) : 0;
     if (!failure && !direct->is_off) {
         take_edges(direct, &range);
@@ -153,6 +170,8 @@ h5ckpt_status hc_posix_end_direct(struct hc_sink *sink, h5ckpt_error **err)
 {
     struct direct_writing *direct = sink->state;
     int failure = turn_off(sink);
+    if (!failure && direct->reserved > direct->end && ftruncate(sink->fd, (off_t)direct->end) != 0)
+        failure = errno;
     pthread_mutex_destroy(&direct->lock);
     free(direct);
     sink->state = NULL;

@@ -38,6 +38,11 @@ cc.has_header('uthash.h', required: true)
 
 public_includes = include_directories('include')
 install_headers('include/h5ckpt.h', 'include/h5ckpt_bind.h', 'include/h5ckpt_team.h')
+# The headers and the man page refer to the manual.
+if not meson.is_subproject()
+  install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'h5ckpt')
+  install_data('README.md', install_dir: get_option('datadir') / 'doc' / 'h5ckpt')
+endif
 
 subdir('lib')
 if get_option('tools')

@@ -14,23 +14,19 @@
  * accept NULL.
  *
  * Threads. Threads may share an h5ckpt_file. A graph, saver or manager is used by one thread at a time.
- * Callbacks run one at a time, on the calling thread. Unless libhdf5 was built thread-safe, no other thread
- * of the program may use HDF5 during a call that saves, verifies, or reads an HDF5 file that is not sealed.
+ * Callbacks run one at a time, on the calling thread. Unless libhdf5 was built thread-safe (Debian's Open MPI
+ * build is not), no other thread of the program may use HDF5 during a call that saves, verifies, or reads an
+ * HDF5 file that is not sealed. Concurrent calls to h5ckpt itself are safe with any libhdf5.
  *
- * Names, paths and keys. A name is raw: any bytes but NUL. A path joins names with '/', writing '.' as "..",
- * '/' as ".S" and the empty name as ".E"; any other '.' stands for itself, and extra slashes are ignored. A
- * tensor's key is "<node path>/.ATTRIBUTES/<name>". Wherever a key is taken, the short form
- * "<node path>/<name>" works too.
+ * Names, paths and keys. A name is raw: any bytes but NUL. A path joins escaped names with '/', and a key is
+ * a tensor's path. "Keys and patterns" in docs/guide.md gives the rules for escapes, wildcards and dotted
+ * names such as "h.0.attn.weight". Extra slashes in a path are ignored. A dotted name that matches two items
+ * is H5CKPT_ERR_DUPLICATE, or NULL from a call that has no status. Metadata that is named "<tensor>/<name>",
+ * or on the root "<path>/<name>", is filtered along with that tensor or node.
  *
- * Patterns match short paths by whole segments: '*' is any run of characters within one, "**" any number of
- * segments, and '\' makes the next character literal. A pattern that names a node takes all below it.
- * Metadata that is named "<tensor>/<name>", or on the root "<path>/<name>", is left out with that tensor or
- * node.
- *
- * Dotted names. Wherever something is looked up, the exact spelling wins. Failing that, a dot may stand for
- * an edge and an edge for a dot, so "h.0.attn.weight" finds h/0/attn/weight, in a restore too. Two candidates
- * are H5CKPT_ERR_DUPLICATE, or NULL from a call that has no status. A pattern or rename is read so if it
- * matches nothing as it is spelled. */
+ * Terms. A file is sealed if no other program has changed its structure since h5ckpt wrote it. A part is a
+ * file of values beside a checkpoint's main file. Tensors are tied if they are stored once under several
+ * names. A file's catalog is its list of nodes and tensors, without their values. */
 #ifndef H5CKPT_H
 #define H5CKPT_H
 
@@ -99,7 +95,7 @@ typedef enum {
     H5CKPT_ERR_SHAPE,         /* the shapes differ */
     H5CKPT_ERR_DTYPE,         /* the types differ */
     H5CKPT_ERR_ALIAS,         /* different values are bound for the same memory */
-    H5CKPT_ERR_STORAGE_KIND,  /* sharded against whole */
+    H5CKPT_ERR_STORAGE_KIND,  /* one side is sharded, and the other is whole */
     H5CKPT_ERR_SHARD_OVERLAP, /* two shards share an element */
     H5CKPT_ERR_SHARD_GAP,     /* no shard holds an element */
     H5CKPT_ERR_REPLICA        /* ranks hold different copies of one tensor */
@@ -125,7 +121,7 @@ H5CKPT_API size_t h5ckpt_printable(const void *text, size_t size, char *out, siz
 /* ---- Types ---- */
 
 typedef enum {
-    H5CKPT_DTYPE_NONE = 0, /* a saved type that has no name here */
+    H5CKPT_DTYPE_NONE = 0, /* a saved type that h5ckpt does not know */
     H5CKPT_BOOL = 1,
     H5CKPT_I8,
     H5CKPT_I16,
@@ -143,8 +139,7 @@ typedef enum {
     H5CKPT_F64,
     H5CKPT_C64,
     H5CKPT_C128,
-    H5CKPT_STRING, /* elements are h5ckpt_bytes; NULs allowed */
-    /* Since 1.1. Release 1.0 refuses a checkpoint that has one of these, with H5CKPT_ERR_TOO_NEW. */
+    H5CKPT_STRING,     /* elements are h5ckpt_bytes; NULs allowed */
     H5CKPT_F8E4M3FNUZ, /* no infinity and no -0; 0x80 is NaN; largest value 240 */
     H5CKPT_F8E5M2FNUZ, /* likewise; largest value 57344 */
     H5CKPT_F8E8M0,     /* a scale: 2 to the power of (byte - 127); 0xff is NaN */
@@ -167,8 +162,8 @@ H5CKPT_API size_t h5ckpt_dtype_size(h5ckpt_dtype dtype);
  *  *name points at the rest, which may be empty. H5CKPT_ERR_INVALID if it has no such segment. */
 H5CKPT_API h5ckpt_status h5ckpt_key_split(const char *key, size_t *prefix_length, const char **name);
 
-/** Whether a pattern takes a node's path, or a tensor's key. Dots and edges stand for each other only if the
- *  pattern has a single dot somewhere. False too if memory runs out. */
+/** Whether a pattern matches a node's path, or a tensor's key. Dots and slashes stand for each other only if
+ *  the pattern has a dot that is not part of an escape. False too if memory runs out. */
 H5CKPT_API bool h5ckpt_pattern_matches(const char *pattern, const char *path);
 
 /* ---- Describe the program's state once; the same graph serves save and restore ----
@@ -194,7 +189,8 @@ H5CKPT_API h5ckpt_status h5ckpt_link(h5ckpt_node *parent, const char *name, h5ck
 H5CKPT_API h5ckpt_status h5ckpt_set_metadata(h5ckpt_node *node, const char *name, const char *value);
 
 /** Binds a C-order array; rank 0 is a scalar. `shape` is copied. `data` may be NULL only if there are no
- *  elements. Binding a name twice is H5CKPT_ERR_DUPLICATE. */
+ *  elements. Binding a name twice is H5CKPT_ERR_DUPLICATE. Two bindings of the same memory are stored
+ *  once. */
 H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
                                      size_t rank, const uint64_t *shape);
 /** The same for `data` in an array of `size` bytes, or SIZE_MAX if that is not known. A shape that needs
@@ -203,7 +199,8 @@ H5CKPT_API h5ckpt_status h5ckpt_bind(h5ckpt_node *node, const char *name, h5ckpt
 H5CKPT_API h5ckpt_status h5ckpt_bind_sized(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype,
                                            void *data, size_t size, size_t rank, const uint64_t *shape);
 /** Binds text or bytes whose length the checkpoint decides. A restore points *value at NUL-terminated memory
- *  that lives until this binding is next restored or the graph is freed. So does any H5CKPT_STRING tensor. */
+ *  that lives until this binding is next restored or the graph is freed. The same holds for the elements of
+ *  any H5CKPT_STRING tensor. */
 H5CKPT_API h5ckpt_status h5ckpt_bind_bytes(h5ckpt_node *node, const char *name, h5ckpt_bytes *value);
 /** Binds a tensor that is served from the file: a restore checks it as any other, then sets *pointer as
  *  h5ckpt_map() would, or to a converted copy with H5CKPT_ALLOW_CAST. With H5CKPT_NO_VERIFY it touches no
@@ -216,9 +213,9 @@ enum {
     /* `shape` is this rank's, perhaps with no rows. A collective save or restore joins the ranks' rows along
      * axis 0, in rank order; the entry then has the whole shape. Not for scalars, strings or shards. */
     H5CKPT_TENSOR_RAGGED = 1 << 9,
-    H5CKPT_TENSOR_TIED_BY_USER = 1 << 10, /* stored once with others of the same `get`, `user` and layout */
+    H5CKPT_TENSOR_TIED_BY_USER = 1 << 10, /* tied to bindings with the same `get`, `user` and layout */
     H5CKPT_TENSOR_OPTIONAL = 1 << 12,     /* a checkpoint may lack it */
-    H5CKPT_TENSOR_READ_ONLY = 1 << 13,    /* saved, and passed over by a restore */
+    H5CKPT_TENSOR_READ_ONLY = 1 << 13,    /* saved, but skipped by a restore */
     H5CKPT_TENSOR_REPLACE = 1 << 14       /* takes the place of an earlier binding, and of all its shards */
 };
 
@@ -299,12 +296,12 @@ H5CKPT_API uint64_t h5ckpt_entry_elements(const h5ckpt_entry *entry);
 H5CKPT_API uint64_t h5ckpt_entry_size(const h5ckpt_entry *entry);
 /** The same, less what H5CKPT_SAVE_COMPRESS has saved. */
 H5CKPT_API uint64_t h5ckpt_entry_stored_size(const h5ckpt_entry *entry);
-/** For a file's tensor that is stored once under several names, the first of them, unless this is that one.
- *  Else NULL. */
+/** The first of the file's tensors that `entry` is tied to. NULL if `entry` is not tied, or is itself the
+ *  first. */
 H5CKPT_API const h5ckpt_entry *h5ckpt_entry_tied_to(const h5ckpt_entry *entry);
-/** The rows of a file's tensor that `rank` of `n_ranks` should bind with H5CKPT_TENSOR_RAGGED: its own if as
- *  many ranks saved it in shards, else an even share. 0 for NULL, a scalar, or a rank that is not among
- *  them. */
+/** The rows of a file's tensor that `rank` of `n_ranks` should bind with H5CKPT_TENSOR_RAGGED. If `n_ranks`
+ *  ranks saved the tensor in shards, this is the number that `rank` saved; otherwise, or after a conversion,
+ *  it is an even share. 0 for NULL, a scalar, or a `rank` that is not below `n_ranks`. */
 H5CKPT_API uint64_t h5ckpt_entry_rows_for_rank(const h5ckpt_entry *entry, uint32_t rank, uint32_t n_ranks);
 /** 0 for a tensor that was bound or saved whole. */
 H5CKPT_API size_t h5ckpt_entry_shard_count(const h5ckpt_entry *entry);
@@ -313,8 +310,8 @@ H5CKPT_API bool h5ckpt_entry_shard(const h5ckpt_entry *entry, size_t i, const ui
                                    const uint64_t **extent);
 /** The bound or loaded memory of a graph's tensor (of its first shard); NULL for a file's. */
 H5CKPT_API void *h5ckpt_entry_data(const h5ckpt_entry *entry);
-/** Why a file's tensor cannot be read, such as a type that has no name here; NULL if it can. Such a tensor is
- *  listed, and fails only when its values are asked for. */
+/** Why a file's tensor cannot be read, such as a type that h5ckpt does not know; NULL if it can. Such a
+ *  tensor is listed, and fails only when its values are asked for. */
 H5CKPT_API const char *h5ckpt_entry_problem(const h5ckpt_entry *entry);
 
 /* ---- Save ---- */
@@ -361,16 +358,17 @@ typedef bool (*h5ckpt_progress)(void *user, uint64_t done, uint64_t total);
 
 enum {
     H5CKPT_SAVE_NO_SYNC = 1 << 16,        /* atomic against a kill, but not durable against power loss */
-    H5CKPT_SAVE_NO_REPLACE = 1 << 17,     /* H5CKPT_ERR_DUPLICATE if the path exists */
+    H5CKPT_SAVE_NO_REPLACE = 1 << 17,     /* H5CKPT_ERR_DUPLICATE if the path exists; see h5ckpt_save() */
     H5CKPT_SAVE_REQUIRE_FINITE = 1 << 18, /* H5CKPT_ERR_NOT_FINITE for a NaN or an infinity */
-    /* Writes only what changed, which it finds by hashing. The rest is shared, by hard links to parts, with
-     * `base`, else with the checkpoint that is replaced; a manager chooses among its steps. What cannot be
-     * shared is written. The result is a whole checkpoint in parts, which outlives any other. Release 1.0
-     * refuses one that shares a part, with H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format in a folder. */
+    /* Writes only what changed, which it finds by hashing, and shares the rest by hard links to the parts of
+     * `base`. Without `base` it shares with the checkpoint that is replaced. Only parts can be shared, so
+     * give the first save this flag too. The result stays whole when any other checkpoint is deleted. A
+     * background save copies only the changed data. Only for h5ckpt's format in a folder. */
     H5CKPT_SAVE_INCREMENTAL = 1 << 26,
-    /* Lossless, with HDF5's own shuffle and deflate filters. Strings, tensors under 16 KiB and those that
-     * would not shrink stay plain. Release 1.0 refuses a checkpoint with a compressed tensor, with
-     * H5CKPT_ERR_TOO_NEW. Only for h5ckpt's format. */
+    /* Lossless, with HDF5's own shuffle and deflate filters. Data that would not shrink stays plain, and can
+     * be mapped. So do strings, tensors and shards under 16 KiB, tensors of rank 32, and plain data that an
+     * incremental save shares. A read inflates each whole chunk that it touches, of up to 1 MiB. Only for
+     * h5ckpt's format, where it combines with every other option. */
     H5CKPT_SAVE_COMPRESS = 1 << 27
 };
 
@@ -409,13 +407,18 @@ typedef struct {
 } h5ckpt_save_options;
 
 /** Saves the graph, atomically and durably: `path` gives the old checkpoint or the whole new one at every
- *  instant, and a failure leaves no temporary file. The new files keep the old one's mode, owner, group and
- *  ACL, and its parts, shards and index are deleted. A symbolic link is followed; a path such as /dev/fd/3
- *  must name an empty file. docs/guarantees.md gives the rules. In safetensors and TF.js, a shared node is
- *  written under each of its names. If another thread changes bound values during the call, the file has
- *  a mix of old and new bytes, and checksums that agree with them. Saving the same graph again is cheaper,
- * and so is saving a new one of the same structure: the library keeps up to 64 MiB of recent files' layouts.
- */
+ *  instant. docs/guarantees.md says what happens to the old checkpoint's permissions, parts and shards.
+ *
+ *  * A symbolic link is followed. A path such as /dev/fd/3 must name an empty regular file, which is written
+ *  in place, and the checkpoint must then be one file. H5CKPT_SAVE_NO_REPLACE claims the name in one step, by
+ *  an exclusive rename or a hard link, and fails on a file system that has neither.
+ *
+ *  * If another thread changes bound values during the call, the file gets a mix of old and new bytes, with
+ *  checksums that agree with them. The memory must stay allocated, and an h5ckpt_bytes must keep its pointer
+ *  and size.
+ *
+ *  * Saving the same graph again is cheaper, and so is saving a new graph of the same structure, because the
+ *  library keeps up to 64 MiB of recent files' layouts. */
 H5CKPT_API h5ckpt_status h5ckpt_save(h5ckpt_graph *graph, const char *path,
                                      const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Gives the bytes that h5ckpt_save() would write, in h5ckpt's format unless the options ask for safetensors.
@@ -454,23 +457,24 @@ enum {
      * is first written, and neither the file nor what a read of it gives ever changes. Mapping the tensor
      * again, or one that is tied to it, gives the same memory. */
     H5CKPT_OPEN_COPY_ON_WRITE = 2,
-    /* Large reads go through the page cache, for a file that will be loaded again soon. By default those that
-     * do not find their bytes there go past it, which is faster and evicts nothing. */
+    /* Large reads go through the page cache, for a file that will be loaded again soon. By default, a large
+     * read of uncached bytes uses direct I/O, which is faster and evicts nothing. */
     H5CKPT_OPEN_KEEP_CACHED = 4
 };
 
 typedef struct {
     uint32_t struct_size, flags;
     /* The most that one h5ckpt_load() may allocate. The default, 256 MiB plus 1,024 times the checkpoint's
-     * size on disk, is also the least that its tensors may declare in total; past both, the large ones are
-     * listed but fail with H5CKPT_ERR_LIMIT when asked for. */
+     * size on disk, also bounds the bytes that its tensors may declare in total. A larger `max_bytes` raises
+     * that bound. Past it, the large tensors are listed, but reading them is H5CKPT_ERR_LIMIT. */
     uint64_t max_bytes;
 } h5ckpt_open_options;
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
  *  TensorFlow prefix, a model's folder, or a manager's for its latest step; docs/formats.md has the rules.
- *  Replacing or deleting the checkpoint does not disturb an open file, unless its parts outnumber half the
- *  limit on descriptors: then a read fails. On failure *out is NULL. */
+ *  Replacing or deleting the checkpoint does not disturb an open file, unless it has more parts than half the
+ *  process's limit on descriptors. Those are not all kept open, so a read can then fail. On failure *out is
+ *  NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 /** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
@@ -484,8 +488,8 @@ enum {
     H5CKPT_STORAGE_CONCURRENT = 1 << 11
 };
 
-/** Files that the program reads for us, as from an archive or an object store. A status other than H5CKPT_OK
- *  fails the call in hand, whose error gives the key, the file and the offset; H5CKPT_ERR_CHECKSUM and
+/** Callbacks through which the library reads files, as from an archive. A status other than H5CKPT_OK fails
+ *  the current h5ckpt call, whose error gives the key, the file and the offset; H5CKPT_ERR_CHECKSUM and
  *  H5CKPT_ERR_FORMAT count as damage to the file. A handle must keep giving the version that was opened, or
  *  fail. The callbacks must not call h5ckpt or HDF5. */
 typedef struct {
@@ -502,10 +506,10 @@ typedef struct {
     const char *(*explain)(void *user);
 } h5ckpt_storage;
 
-/** `name` is the main file itself, not a model's folder or a TensorFlow prefix. Its parts or shards are
- *  opened too, under `name` with what follows its last slash replaced by raw bytes from the file, which never
- *  climb out of that folder. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the
- *  blocks that are asked for are read, and h5ckpt_map() gives copies. */
+/** `name` is the main file itself, not a model's folder or a TensorFlow prefix. `open` is also called for
+ *  each part or shard. That name is the folder of `name` followed by raw bytes from the file, and never leads
+ *  out of the folder. `storage` is copied, and used until h5ckpt_close(). Only the catalog and the blocks
+ *  that are asked for are read, and h5ckpt_map() gives copies. */
 H5CKPT_API h5ckpt_status h5ckpt_open_storage(const h5ckpt_storage *storage, const char *name,
                                              const h5ckpt_open_options *options, h5ckpt_file **out,
                                              h5ckpt_error **err);
@@ -544,13 +548,13 @@ H5CKPT_API h5ckpt_status h5ckpt_find_tensor(const h5ckpt_file *file, const char 
 enum {
     H5CKPT_ALLOW_MISSING = 1,   /* the program may have tensors that the checkpoint lacks */
     H5CKPT_ALLOW_UNUSED = 2,    /* the checkpoint may have tensors that the program lacks */
-    H5CKPT_SKIP_MISMATCHED = 4, /* leave tensors of another shape, type or kind as they are */
+    H5CKPT_SKIP_MISMATCHED = 4, /* leave tensors of another shape, type or sharding as they are */
     /* Convert among floats (to nearest even), among complex types, or among integers, never from one family
      * to another. A finite value that does not fit is H5CKPT_ERR_RANGE before anything changes, so a cast to
      * a smaller range reads twice; see H5CKPT_ALLOW_OVERFLOW. f8e8m0 converts only to the types that hold it
      * exactly (bf16, f32 and f64), and f4e2m1x2 to none. */
     H5CKPT_ALLOW_CAST = 8,
-    H5CKPT_SAME_KIND = 16,    /* sharded against whole is a mismatch */
+    H5CKPT_SAME_KIND = 16,    /* a tensor that is sharded on only one side is a mismatch */
     H5CKPT_VERIFY_FIRST = 32, /* read twice, so that damage too is found before anything changes */
     H5CKPT_NO_VERIFY = 64,    /* ignore checksums */
     H5CKPT_DRY_RUN = 128,     /* validate only */
@@ -580,11 +584,12 @@ typedef struct {
 H5CKPT_API h5ckpt_status h5ckpt_restore(h5ckpt_file *file, h5ckpt_graph *graph,
                                         const h5ckpt_restore_options *options, h5ckpt_error **err);
 
-/** As a target's id: whichever node its `path` leads to, or else H5CKPT_ERR_NO_SUCH_NODE. */
+/** As a target's id, this stands for the node at the target's `path`. H5CKPT_ERR_NO_SUCH_NODE if there is
+ *  none. */
 #define H5CKPT_ID_OF_PATH (-2)
 
-/** Ids shift when a model changes, so give a `path`: it must lead to `id` in the file. NULL is not
- *  checked. */
+/** Pairs the saved node `id` with the program's `node`. Ids shift when a model changes, so give a `path` too,
+ *  which must lead to `id` in the file. If `path` is NULL, the id is taken on trust. */
 typedef struct {
     h5ckpt_id id;
     h5ckpt_node *node;
@@ -599,8 +604,9 @@ H5CKPT_API h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_ta
                                               size_t n_targets, const h5ckpt_restore_options *options,
                                               h5ckpt_error **err);
 
-/* One finding per mismatch, tolerated or not. A failed restore returns the status of the first that was not.
- * Strings live as long as the report and are empty where they do not apply. NULL is an empty report. */
+/* One finding per mismatch, tolerated or not. A failed restore returns the status of the first finding that
+ * was not tolerated. Strings live as long as the report and are empty where they do not apply. NULL is an
+ * empty report. */
 H5CKPT_API size_t h5ckpt_report_count(const h5ckpt_report *report);
 H5CKPT_API h5ckpt_status h5ckpt_report_status(const h5ckpt_report *report, size_t i);
 H5CKPT_API bool h5ckpt_report_tolerated(const h5ckpt_report *report, size_t i);
@@ -645,8 +651,8 @@ H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
 /** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change to
  *  any byte, except those that a shared part holds only for other checkpoints, and checks that the index
  *  agrees with the HDF5 tree. The error, and `report`, list each damaged tensor, and whatever could not be
- *  read (it needs a filter plugin, has an unknown type or is past a limit); that alone is
- *  H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
+ *  read (it needs a filter plugin, has an unknown type or is past a limit). If something could not be read
+ *  but nothing is damaged, the status is H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
 H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
                                        h5ckpt_error **err);
 
@@ -654,7 +660,7 @@ H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_o
 
 enum {
     H5CKPT_CONVERT_NO_VERIFY = 1 << 22,        /* take the values as they are, and checksum them anew */
-    H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23, /* leave out tensors whose type has no name here */
+    H5CKPT_CONVERT_SKIP_UNSUPPORTED = 1 << 23, /* leave out tensors of a type that h5ckpt does not know */
     H5CKPT_CONVERT_SKIP_IN_COPY = 1 << 21,     /* likewise, unless the output replaces the input */
     /* Leaves out every tensor that is damaged or cannot be read. If there is one, the output must not replace
      * the input: that is H5CKPT_ERR_UNSUPPORTED. See also H5CKPT_OPEN_SALVAGE. */
@@ -671,15 +677,15 @@ enum {
 typedef struct {
     uint32_t struct_size, flags;
     const char *node;                /* the path of the subtree to take; NULL: all */
-    const h5ckpt_save_options *save; /* the input stands for the program in filters and renames */
+    const h5ckpt_save_options *save; /* filters, and a rename's `program`, apply to the input's paths */
     /* Optional; the caller frees it. After a success it has a tolerated finding for each loss:
      * H5CKPT_ERR_UNSUPPORTED for what was left out, and H5CKPT_ERR_NOT_FINITE for a tensor in which a cast
      * made finite values infinite or NaN, with their number as "found". A tensor that was left out as
      * damaged, or whose checksums H5CKPT_CONVERT_NO_VERIFY overrode, has H5CKPT_ERR_CHECKSUM. */
     h5ckpt_report **report;
     const char *const *metadata; /* NULL, or names and values in turn up to a NULL: set on the new root */
-    /* Optional. Laid over the input edge by edge, by exact names, before all else. Each of its tensors and
-     * metadata texts takes the place of the input's, which is then not read, or is added. */
+    /* Optional. A graph that is laid over the input, by exact names, before the other options apply. Each of
+     * its tensors and metadata texts is added, or replaces the input's of that name, which is not read. */
     h5ckpt_graph *overlay;
 } h5ckpt_convert_options;
 
@@ -687,18 +693,18 @@ typedef struct {
  *  parts are joined. The step and metric are kept. So are node ids, unless a subtree, filter or rename
  *  changes the graph.
  *
- *  If the output would lack a selected value or metadata text, because it cannot be read or the format cannot
- *  hold it, nothing is written. The error lists each such loss. Its status is that of the first: a tensor's
- * own problem, else H5CKPT_ERR_UNSUPPORTED. */
+ *  * If the output would lack a selected value or metadata text, because it cannot be read or the format
+ *  cannot hold it, nothing is written. The error lists each such loss. If the first loss is an unreadable
+ *  tensor, the status is that of reading it, and otherwise H5CKPT_ERR_UNSUPPORTED. */
 H5CKPT_API h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path,
                                         const h5ckpt_convert_options *options, h5ckpt_error **err);
 
-/** Converts the overlay of `count` checkpoints: each tensor and metadata text is the last file's that has it.
- *  With H5CKPT_CONVERT_AVERAGE all must have each tensor, and floats and complex numbers get their mean. The
- *  only other flag is H5CKPT_CONVERT_LOSSY. Tensors that are selected must agree: the error lists each that
- *  does not, and is H5CKPT_ERR_SHAPE, MISSING, ALIAS (copies of a shared node differ) or DTYPE (also for a
- *  mean of scales or quantised values). The result has no step or metric, unless it replaces a manager's
- * step, which keeps its own. */
+/** Saves `count` checkpoints as one. Each tensor and metadata text comes from the last file that has it. With
+ *  H5CKPT_CONVERT_AVERAGE all must have each tensor, and floats and complex numbers get their mean. The only
+ *  other flag is H5CKPT_CONVERT_LOSSY. Tensors that are selected must agree: the error lists each that does
+ *  not, and is H5CKPT_ERR_SHAPE, MISSING, ALIAS (copies of a shared node differ) or DTYPE (also for a mean of
+ *  scales or quantised values). The result has no step or metric, unless it replaces a manager's step, which
+ *  keeps its own. */
 H5CKPT_API h5ckpt_status h5ckpt_merge(h5ckpt_file *const *files, size_t count, const char *path,
                                       const h5ckpt_convert_options *options, h5ckpt_error **err);
 
@@ -734,15 +740,15 @@ H5CKPT_API h5ckpt_status h5ckpt_export_tfjs(const h5ckpt_tfjs_group *groups, siz
 
 /* ---- A folder of numbered checkpoints ----
  *
- * The manager keeps DIR/ckpt-<step>.h5. The folder is its only state, so its rules hold across restarts. It
- * deletes only after a new checkpoint is durable, and only files that are as it wrote them;
- * docs/guarantees.md gives the rules for edited and damaged files. Every call but path and skipped first
- * waits for a save in flight. */
+ * The manager keeps DIR/ckpt-<step>.h5, with the step in plain decimal. Each file stores its step and metric,
+ * and the folder is the manager's only state, so its rules hold across restarts. docs/guarantees.md gives the
+ * rules for edited and damaged files. Every call but h5ckpt_manager_path(), h5ckpt_manager_skipped() and
+ * h5ckpt_manager_poll() first waits for a save in flight. */
 
 enum {
     H5CKPT_MANAGER_ASYNC = 1 << 24,            /* save as an h5ckpt_saver does */
     H5CKPT_MANAGER_HIGHER_IS_BETTER = 1 << 25, /* for keep_best; NaN is worst either way */
-    /* Ranks as the manager that saved the latest metric did, if the folder has one. NULL options imply it. */
+    /* Takes the direction of the metric from the latest step that has one. NULL options imply this flag. */
     H5CKPT_MANAGER_RANK_AS_SAVED = 1 << 15
 };
 
@@ -753,7 +759,7 @@ typedef struct {
     uint64_t keep_last, keep_best, keep_every;
     /* Copied, with its lists; each save sets `written_bytes` and `shared_bytes`. The format must be h5ckpt.
      * With any keep_ rule, H5CKPT_SAVE_NO_SYNC is ignored. The manager chooses the base of an incremental
-     * save so that no part belongs to all kept steps; `base` only starts the series. */
+     * save so that no part belongs to all kept steps; `base` is used only while no step has parts. */
     const h5ckpt_save_options *save;
     /* With H5CKPT_SAVE_INCREMENTAL, at least every Nth save shares nothing, so that damage to one part cannot
      * reach more than N steps. 0: no such save is forced. */
@@ -764,17 +770,18 @@ typedef struct {
  *  *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_open(const char *dir, const h5ckpt_manager_options *options,
                                              h5ckpt_manager **out, h5ckpt_error **err);
-/** Saves a step (0 or more), with a metric or NULL, then prunes the folder and sweeps what killed saves left.
- *  Saving the latest step again replaces it, and keeps its metric unless given one. If its file is edited,
- *  damaged or was refused by a resume, that is kept as "<name>.<token>.bak". An earlier step is
- * H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later ones are damaged or were skipped by the
- * last resume. If an asynchronous save has failed since the last call, returns that error and saves nothing.
- * If only pruning or sweeping fails, the error says that the step is saved. */
+/** Saves a step (0 or more), with a metric or NULL. Then it deletes the steps that the rules do not keep, and
+ *  the leftovers of killed saves. If only those deletions fail, the error says that the step is saved.
+ *
+ *  * Saving the latest step again replaces it, and keeps its metric unless a new one is given. An earlier
+ *  step is H5CKPT_ERR_INVALID until h5ckpt_manager_rewind(), unless all later steps are damaged or were
+ *  skipped by this manager's last resume. If a background save has failed since the last call, this returns
+ *  that error and saves nothing. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
                                              const double *metric, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_wait(h5ckpt_manager *manager, h5ckpt_error **err);
-/** The same without waiting for data to be written: while some is not, *done is false and the status
+/** As h5ckpt_manager_wait(), but while data is still being written it sets *done to false and returns
  *  H5CKPT_OK. Across ranks, and for some compressed saves, this is where a save commits. `done` may be
  *  NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_poll(h5ckpt_manager *manager, bool *done, h5ckpt_error **err);
@@ -783,19 +790,21 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_close(h5ckpt_manager *manager, h5ckpt_er
 
 /** Restores the latest step whose values verify, falling back on damage but never on a mismatch; if all are
  *  damaged, fails with H5CKPT_ERR_CHECKSUM. H5CKPT_VERIFY_FIRST is implied (unless NO_VERIFY or DRY_RUN is
- *  given), so a damaged step changes nothing. *step is -1 on failure and, with H5CKPT_OK, for a new run. A
- *  folder that has no step but shows an earlier run, as by "ckpt-007.h5", is H5CKPT_ERR_FORMAT. `step` may be
- *  NULL. */
+ *  given), so a damaged step changes nothing, but the tensors are read twice. *step is -1 on failure and,
+ *  with H5CKPT_OK, for a new run. A folder that has no step but shows an earlier run, as by "ckpt-007.h5", is
+ *  H5CKPT_ERR_FORMAT. `step` may be NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_restore_latest(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                                        const h5ckpt_restore_options *options, int64_t *step,
                                                        h5ckpt_error **err);
 
 /** Reads what it needs from `file`, which is closed afterwards, passing `err` on. Returning
  *  H5CKPT_ERR_CHECKSUM or H5CKPT_ERR_FORMAT has it called again with an older step, or with a newer one if a
- *  writer has pruned this one. What it has changed by then is its own to undo. */
+ *  writer has pruned this one. The callback must itself undo whatever it has changed by then. */
 typedef h5ckpt_status (*h5ckpt_resume_callback)(void *user, h5ckpt_file *file, int64_t step,
                                                 h5ckpt_error **err);
-/** The same fallback around a callback, which can read a configuration before it allocates and restores. */
+/** Goes back through the steps as h5ckpt_manager_restore_latest() does, but calls `callback` to read each.
+ *  The callback can read a configuration before it allocates. It can also call h5ckpt_restore() to read the
+ *  tensors only once, if a partial restore from a damaged step does no harm. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_resume(h5ckpt_manager *manager, h5ckpt_resume_callback callback,
                                                void *user, int64_t *step, h5ckpt_error **err);
 /** The damaged or refused steps that the last restore_latest or resume passed over, latest first:
@@ -811,9 +820,9 @@ H5CKPT_API h5ckpt_status h5ckpt_manager_best(h5ckpt_manager *manager, int64_t *s
 /** The absolute path where a step's file is or would be; empty for a negative step. */
 H5CKPT_API size_t h5ckpt_manager_path(const h5ckpt_manager *manager, int64_t step, char *out,
                                       size_t capacity);
-/** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there.
- *  Each is read first, and renamed to "<name>.<token>.bak" if it is edited, damaged or not the manager's.
- * After a rewind to -1 the folder is that of a new run, whatever else it holds. */
+/** Deletes every checkpoint after `step` (all for -1), latest first, so that a run can go on from there. Each
+ *  is read first, and renamed to "<name>.<token>.bak" if it is edited, damaged or not the manager's. After a
+ *  rewind to -1 the folder is that of a new run, whatever else it holds. */
 H5CKPT_API h5ckpt_status h5ckpt_manager_rewind(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 
 /** Starts the process's one signal watch, for `count` signals, or SIGTERM, SIGINT and SIGUSR1 if `signals` is
@@ -841,9 +850,13 @@ typedef struct {
 /** Restores the latest checkpoint, if any, and runs the steps after it up to `last_step`, saving as asked and
  *  at the end. *step receives the last step completed, 0 if none. All saves have finished when it returns.
  *
- *  If a watched signal comes, the step (even the last) ends, is saved, and the call returns
- *  H5CKPT_ERR_CANCELLED. If a step fails, the state goes to DIR/failed-<step>.h5, which is never resumed or
- *  pruned, and the step's status is returned. */
+ *  * No step is saved twice. A resumed run is exact if the graph holds all that a step depends on.
+ *
+ *  * If a watched signal comes, the current step (even the last) ends and is saved, and the call returns
+ *  H5CKPT_ERR_CANCELLED. If a step fails, its status is returned. It may have changed half of the state, so
+ *  the state goes to DIR/failed-<step>.h5, with any NaNs and without `cast_floats`. That file is never
+ *  resumed or pruned. An earlier file of its name is replaced if it is sealed and verifies, and otherwise is
+ *  kept as "<name>.<token>.bak". */
 H5CKPT_API h5ckpt_status h5ckpt_manager_run(h5ckpt_manager *manager, h5ckpt_graph *graph,
                                             const h5ckpt_run_options *options, int64_t *step,
                                             h5ckpt_error **err);

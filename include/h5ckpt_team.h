@@ -35,9 +35,8 @@ H5CKPT_API h5ckpt_status h5ckpt_team_save(const h5ckpt_team *team, h5ckpt_graph 
                                           const h5ckpt_save_options *options, h5ckpt_error **err);
 H5CKPT_API h5ckpt_status h5ckpt_team_restore(const h5ckpt_team *team, const char *path, h5ckpt_graph *graph,
                                              const h5ckpt_restore_options *options, h5ckpt_error **err);
-/** Copies `team`; if it fails, `release` is not called. All the manager's calls but path and skipped are then
- *  collective, with the same step on every rank; poll, wait and close only with H5CKPT_MANAGER_ASYNC, which
- *  all ranks or none must give. Rank 0's metric and retention rules count. */
+/** As h5ckpt_mpi_manager_open(). `team` is copied; if this call fails, `release` is not called. All ranks or
+ *  none must give H5CKPT_MANAGER_ASYNC. Without that flag, the close is local too. */
 H5CKPT_API h5ckpt_status h5ckpt_team_manager_open(const h5ckpt_team *team, const char *dir,
                                                   const h5ckpt_manager_options *options, h5ckpt_manager **out,
                                                   h5ckpt_error **err);

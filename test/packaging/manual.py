@@ -1,13 +1,15 @@
-"""Compiles and runs the C in README.md and docs/, and checks what those pages say that it prints.
+"""Runs the C and the shell sessions in README.md and docs/, and checks what those pages say that they print.
 
 usage: manual.py SOURCE_ROOT COMMAND LIBRARY [MPI_LIBRARY] -- COMPILER...
 
 A block with a main() is a program. A page's other blocks make one program, in order: what comes before the end of
-a block's last function goes above main(), and the rest inside it.
+a block's last function goes above main(), and the rest inside it. A page's console blocks run after its programs.
 """
 
+import json
+import os
 import re
-import shlex
+import struct
 import subprocess
 import sys
 import tempfile
@@ -23,24 +25,6 @@ HEADERS = ["h5ckpt.h", "inttypes.h", "stdio.h", "stdlib.h", "string.h"]
 
 # What a page leaves to its reader: the statements before and after its own.
 CONTEXT = {
-    "README.md": (
-        "",
-        """
-        if (err)
-            return 1;
-        static float wider[12][128];
-        static double precise[3];
-        h5ckpt_unbind(fc, "bias");
-        h5ckpt_unbind(fc, "weight");
-        H5CKPT_BIND(fc, "weight", wider, 12, 128);
-        H5CKPT_BIND(fc, "bias", precise, 3);
-        h5ckpt_restore(file, graph, NULL, &err);
-        puts(h5ckpt_error_message(err));
-        h5ckpt_error_free(err);
-        h5ckpt_close(file);
-        h5ckpt_graph_free(graph);
-        """,
-    ),
     "formats.md": (
         "float kernel[2][3] = {{0}}; h5ckpt_graph *graph = h5ckpt_graph_new();",
         """
@@ -75,7 +59,9 @@ def uses_mpi(code):
 
 
 def join(fragments, before, after):
-    headers = HEADERS + ["h5ckpt_mpi.h"] * uses_mpi("".join(fragments))
+    """A page that shows any includes must show all that it needs."""
+    code = "".join(fragments)
+    headers = [] if "#include" in code else HEADERS + ["h5ckpt_mpi.h"] * uses_mpi(code)
     above, inside = [f"#include <{header}>\n" for header in headers], []
     for fragment in fragments:
         functions = re.match(r".*^\{$.*?^\}\n", fragment, re.MULTILINE | re.DOTALL)
@@ -91,12 +77,34 @@ def programs(page):
     return whole + ([join(fragments, *CONTEXT.get(page.name, ("", "")))] if fragments else [])
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    titles = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def write_model_folder(folder):
+    """Stands for a download of SmolLM2: two of its tensors, filled with ones, and a configuration."""
+    ones = b"\x80\x3f" * 576
+    names = ["model.layers.0.input_layernorm.weight", "model.norm.weight"]
+    header = json.dumps(
+        {
+            name: {"dtype": "BF16", "shape": [576], "data_offsets": [i * len(ones), (i + 1) * len(ones)]}
+            for i, name in enumerate(names)
+        }
+    ).encode()
+    folder.mkdir()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + ones * len(names))
+    (folder / "config.json").write_text('{"hidden_size": 576}')
+
+
 class Manual(unittest.TestCase):
     maxDiff = None
 
     def new_folder(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.folder / "data").symlink_to(ROOT / "test/data")
+        write_model_folder(self.folder / "SmolLM2-135M")
 
     def output(self, command):
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
@@ -118,46 +126,46 @@ class Manual(unittest.TestCase):
         self.build(code, *COMPILER, "page.c", *LIBRARIES, *paths, *mpi_flags, "-lm")
         return self.output([ROOT / "test/packaging/mpirun.sh", "./page"])
 
+    def check_sessions(self, page):
+        environment = os.environ | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
+        for example in re.split(r"^\$ ", "".join(texts(page, "console")), flags=re.MULTILINE)[1:]:
+            line, shown = example.split("\n", 1)
+            with self.subTest(line):
+                shell = ["sh", "-c", f"exec 2>&1; {line}"]
+                done = subprocess.run(
+                    shell, cwd=self.folder, env=environment, capture_output=True, text=True, check=False
+                )
+                self.assertEqual(done.stdout, shown)
+                self.assertTrue(shown or done.returncode == 0)
+
     def test_each_page_runs_and_prints_what_it_shows(self):
+        guide, tour = ROOT / "docs/guide.md", ROOT / "docs/command.md"
         for page in PAGES:
+            if page == tour:
+                continue
             with self.subTest(page.name):
                 self.new_folder()
                 printed = "\n" + "".join(self.run_program(code) for code in programs(page))
                 for language, text, follows_c in blocks(page):
                     if language == "text" and follows_c:
                         self.assertIn("\n" + text, printed)
+                self.check_sessions(page)
+                if page == guide:  # The tour of the command uses the guide's files.
+                    self.check_sessions(tour)
 
-    def test_readme_shows_the_real_error_and_dump(self):
-        self.new_folder()
-        readme = ROOT / "README.md"
-        (program,) = programs(readme)
-        self.assertEqual([self.run_program(program)], texts(readme, "text"))
-        (session,) = texts(readme, "console")
-        command, shown = session.removeprefix("$ ").split("\n", 1)
-        self.assertEqual(self.output(command.split()), shown)
-
-    def test_command_prints_what_its_page_shows(self):
-        self.new_folder()
-        (program,) = programs(ROOT / "docs/guide.md")
-        self.run_program(program)
-        sessions = "".join(texts(ROOT / "docs/command.md", "console"))
-        for example in re.split(r"^\$ h5ckpt ", sessions, flags=re.MULTILINE)[1:]:
-            line, shown = example.split("\n", 1)
-            with self.subTest(line):
-                words = [COMMAND, *shlex.split(line)]
-                done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
-                self.assertEqual((done.stdout, done.stderr), (shown, ""))
-
-    def test_guide_shows_the_build_files_that_are_tested(self):
+    def test_manual_shows_the_build_files_that_are_tested(self):
         for language, name in [("cmake", "CMakeLists.txt"), ("meson", "meson.build")]:
             tested = (ROOT / "test/packaging/consumer" / name).read_text()
-            self.assertEqual(texts(ROOT / "docs/guide.md", language), [tested])
+            self.assertEqual(texts(ROOT / "docs/building.md", language), [tested])
 
-    def test_links_lead_to_files(self):
+    def test_links_lead_to_files_and_headings(self):
         for page in PAGES:
-            for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text()):
-                with self.subTest(page=page.name, link=link):
-                    self.assertTrue((page.parent / link).exists())
+            for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+                with self.subTest(page=page.name, path=path, anchor=anchor):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
 
 
 unittest.main(argv=sys.argv[:1])

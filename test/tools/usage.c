@@ -148,9 +148,8 @@ TEST(completion_offers_values)
 }
 END_TEST
 
-TEST(manuals_cover_the_help)
+TEST(man_page_and_completion_agree_with_the_help)
 {
-    const char *manual = read_file(TEST_SOURCES "/../docs/command.md", NULL);
     const char *page = run("sed 's/\\\\-/-/g' '" TEST_SOURCES "/../tools/cli/h5ckpt.1'", NULL);
     char *help = format("%s", command(0, "--help").out), name[32] = "", word[32];
     size_t count = 0;
@@ -160,11 +159,17 @@ TEST(manuals_cover_the_help)
         bool is_option = word[0] == '-', of_command = line[2] == ' ';
         if (!is_option)
             memcpy(name, word, sizeof name);
-        CONTAINS(manual, format(is_option ? "`%s" : "\n## %s\n", word));
-        CONTAINS(page, format(is_option ? "%s" : ".TP\n\\fB%s\\fP", word));
+        CONTAINS(page, format(is_option ? "\\fB%s\\fP" : ".TP\n\\fB%s\\fP", word));
         CONTAINS(completions(format("%s %s", of_command ? name : "", word)), format(" %s ", word));
         count++;
     }
     ck_assert_uint_ge(count, 19);
+
+    /* strtok has cut up the first copy of the help. */
+    const char *whole_help = command(0, "--help").out;
+    for (const char *option = page; (option = strstr(option, "\\fB--")); option++) {
+        if (sscanf(option, "\\fB--%31[a-z-]", word) == 1)
+            CONTAINS(whole_help, format(" --%s ", word));
+    }
 }
 END_TEST

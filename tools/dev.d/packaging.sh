@@ -111,6 +111,7 @@ use_through_pkg_config() {
 
     quietly "$prefix/bin/h5ckpt" verify model.h5
     test -s "$prefix/share/man/man1/h5ckpt.1"
+    test -s "$prefix/share/doc/h5ckpt/docs/guide.md"
     test -s "$prefix/share/bash-completion/completions/h5ckpt"
 }
 

@@ -250,6 +250,9 @@ class File:
         the findings that the `allow_` options tolerated. `renames` maps prefixes of the state's paths to the
         file's. With `verify_first`, damage too is found before anything changes. A cast that would
         make a finite float infinite or NaN is refused without `allow_overflow`.
+
+        Numbers and lists are checked as arrays are: an int is no float, and a list must have the saved length.
+        A named tuple is matched by its fields. A NumPy text array that is too narrow is replaced.
         """
         flags = restore_flags(allow_missing, allow_unused, allow_cast, allow_overflow, verify_first)
         walk = RestoreWalk(self._handle(), self._read_structure, renames or {})

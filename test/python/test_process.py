@@ -3,9 +3,11 @@
 import doctest
 import importlib.metadata
 import os
+import runpy
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import h5ckpt
 import numpy as np
@@ -110,3 +112,11 @@ def test_the_versions_agree():
 def test_the_manual_prints_what_it_shows():
     result = doctest.testfile(str(DATA.parents[1] / "docs/python.md"), module_relative=False)
     assert result.attempted and not result.failed
+
+
+def test_the_readme_loads_what_it_saves():
+    _, rest = (DATA.parents[1] / "README.md").read_text().split("```python\n")
+    Path("readme.py").write_text(rest.split("```")[0])
+    state = runpy.run_path("readme.py")["state"]
+    assert state["step"] == 7
+    assert state["model"]["fc.weight"].shape == (10, 128)

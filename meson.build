@@ -1,6 +1,6 @@
 project(
   'h5ckpt', 'c',
-  version: '1.1.0',
+  version: '1.2.0',
   meson_version: '>= 1.0.0',
   default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release'],
 )

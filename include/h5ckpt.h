@@ -101,7 +101,7 @@ typedef enum {
     H5CKPT_ERR_REPLICA        /* ranks hold different copies of one tensor */
 } h5ckpt_status;
 
-/** The running library's version, as "1.1.0". */
+/** The running library's version, as "1.2.0". */
 H5CKPT_API const char *h5ckpt_version(void);
 /** The enumerator's own name, as "H5CKPT_ERR_SHAPE". */
 H5CKPT_API const char *h5ckpt_status_name(h5ckpt_status status);

@@ -1,5 +1,6 @@
 /* Files that a release wrote, which every later one must read. */
 #include "compare.h"
+#include "golden_run.h"
 #include "sample.h"
 
 static const char *golden_path(enum sample_kind kind)
@@ -21,6 +22,24 @@ TEST_EACH(golden_files_follow_the_specification, SAMPLE_KINDS)
     OK(sample_save(_i, "fresh.h5", ERR));
     const char *golden = check_with_tools(golden_path(_i)), *fresh = check_with_tools("fresh.h5");
     ck_assert_str_eq(golden, fresh);
+}
+END_TEST
+
+TEST_EACH(the_golden_run_holds_each_step, GOLDEN_RUN_STEPS)
+{
+    struct golden_run *state = scratch(sizeof *state);
+    h5ckpt_graph *graph = new_graph();
+    golden_run_set(state, _i + 1);
+    golden_run_bind(state, graph);
+    const char *path = data_path(format("golden/run/ckpt-%d.h5", _i + 1));
+    h5ckpt_file *file = open_file(path);
+    ck_assert_ptr_null(h5ckpt_file_changes(file));
+    ck_assert(h5ckpt_file_has_nan(file) == (_i + 1 == GOLDEN_RUN_STEPS));
+    check_holds(file, graph);
+    run(format("cd '%s/native' && '%s' -Bc 'import second_reader, sys; "
+               "second_reader.Checkpoint(sys.argv[1])' '%s'",
+               TEST_SOURCES, TEST_PYTHON, path),
+        NULL);
 }
 END_TEST
 

@@ -52,7 +52,7 @@ def read_sealed(path, wanted_kind):
     kind, identity, data_end, size, seal, *counts = struct.unpack_from("<14Q", data, 48)
     assert (version, kind, size, data_end % 64) == (1, wanted_kind, len(data), 0)
     assert features & FEATURE_LINKED_PARTS or not any(data[160:168])
-    assert not any(data[184:504])
+    assert not any(data[192:504])
     assert seal == digest(data[512:1024] + data[data_end:])
     unclaimed = bytearray(data[:data_end])
     return SimpleNamespace(
@@ -74,7 +74,10 @@ def read_tables(main):
         tables[name] = main.data[at : at + size]
         chain = digest(tables[name][:32] if name == "summary" else tables[name], chain)
         assert not any(main.data[at + size : at + size + -size % 64])
-        at += size + -size % 64
+        start, at = at, at + size + -size % 64
+        if name == "checksums" and any(main.data[184:192]):
+            rest = main.data[512:1024] + main.data[main.data_end : start] + main.data[at:]
+            assert struct.unpack_from("<Q", main.data, 184) == (digest(rest),)
     assert tables["summary"] == main.data[8:48]
     assert struct.unpack(ROWS["summary"], tables["summary"])[-1] == chain
     return tables

@@ -37,7 +37,10 @@ libm = cc.find_library('m', required: false)
 cc.has_header('uthash.h', required: true)
 
 public_includes = include_directories('include')
-install_headers('include/h5ckpt.h', 'include/h5ckpt_bind.h', 'include/h5ckpt_team.h')
+install_headers(
+  'include/h5ckpt.h', 'include/h5ckpt_bind.h', 'include/h5ckpt_cuda.h', 'include/h5ckpt_opencl.h',
+  'include/h5ckpt_team.h',
+)
 # The headers and the man page refer to the manual.
 if not meson.is_subproject()
   install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'h5ckpt')

@@ -14,9 +14,10 @@
  * accept NULL.
  *
  * Threads. Threads may share an h5ckpt_file. A graph, saver or manager is used by one thread at a time.
- * Callbacks run one at a time, on the calling thread. Unless libhdf5 was built thread-safe (Debian's Open MPI
- * build is not), no other thread of the program may use HDF5 during a call that saves, verifies, or reads an
- * HDF5 file that is not sealed. Concurrent calls to h5ckpt itself are safe with any libhdf5.
+ * Callbacks run one at a time, on the calling thread, except a device driver's. Unless libhdf5 was built
+ * thread-safe (Debian's Open MPI build is not), no other thread of the program may use HDF5 during a call
+ * that saves, verifies, or reads an HDF5 file that is not sealed. Concurrent calls to h5ckpt itself are safe
+ * with any libhdf5.
  *
  * Names, paths and keys. A name is raw: any bytes but NUL. A path joins escaped names with '/', and a key is
  * a tensor's path. "Keys and patterns" in docs/guide.md gives the rules for escapes, wildcards and dotted
@@ -57,6 +58,7 @@ typedef struct h5ckpt_entry h5ckpt_entry; /* a tensor of a node: its name, dtype
 typedef struct h5ckpt_file h5ckpt_file;   /* an open checkpoint */
 typedef struct h5ckpt_error h5ckpt_error;
 typedef struct h5ckpt_report h5ckpt_report;
+typedef struct h5ckpt_device h5ckpt_device;
 typedef struct h5ckpt_saver h5ckpt_saver;
 typedef struct h5ckpt_manager h5ckpt_manager;
 typedef int64_t h5ckpt_id; /* a node's id in one file; the root is 0 */
@@ -98,7 +100,9 @@ typedef enum {
     H5CKPT_ERR_STORAGE_KIND,  /* one side is sharded, and the other is whole */
     H5CKPT_ERR_SHARD_OVERLAP, /* two shards share an element */
     H5CKPT_ERR_SHARD_GAP,     /* no shard holds an element */
-    H5CKPT_ERR_REPLICA        /* ranks hold different copies of one tensor */
+    H5CKPT_ERR_REPLICA,       /* ranks hold different copies of one tensor */
+    /* Since 1.2. */
+    H5CKPT_ERR_DEVICE /* a device's driver failed; the message has its text */
 } h5ckpt_status;
 
 /** The running library's version, as "1.2.0". */
@@ -216,7 +220,11 @@ enum {
     H5CKPT_TENSOR_TIED_BY_USER = 1 << 10, /* tied to bindings with the same `get`, `user` and layout */
     H5CKPT_TENSOR_OPTIONAL = 1 << 12,     /* a checkpoint may lack it */
     H5CKPT_TENSOR_READ_ONLY = 1 << 13,    /* saved, but skipped by a restore */
-    H5CKPT_TENSOR_REPLACE = 1 << 14       /* takes the place of an earlier binding, and of all its shards */
+    H5CKPT_TENSOR_REPLACE = 1 << 14,      /* takes the place of an earlier binding, and of all its shards */
+    /* `get` and `set` stand for plain memory, so a call may span the gaps between strided elements, as a
+     * device's copies do. A restore then reads the gaps and writes them back: nothing else may change them
+     * meanwhile. */
+    H5CKPT_TENSOR_SPAN_GAPS = 1 << 19
 };
 
 /** The general form of a binding; every feature combines with every other. The arrays are copied. */
@@ -230,12 +238,18 @@ typedef struct {
     const uint64_t *offset, *extent;
     const int64_t *strides; /* in elements; NULL is C order. Transposes, padding, ghost cells */
     void *data;             /* the first element of the tensor, or of the box */
-    /* In place of `data`, for device memory and computed tensors: copy `size` bytes out of or into what
-     * `data` would point at, `offset` bytes in. Calls cover at most 8 MiB each and come in any order. Return
+    /* In place of `data`, as for a computed tensor: copy `size` bytes out of or into what `data` would point
+     * at, `offset` bytes in. Calls cover only elements, at most 8 MiB each, and come in any order. Return
      * H5CKPT_OK, or the status for the save or restore to fail with. Strides must not be negative. */
     h5ckpt_status (*get)(void *user, uint64_t offset, void *buffer, size_t size);
     h5ckpt_status (*set)(void *user, uint64_t offset, const void *buffer, size_t size);
     void *user;
+    /* In place of both, for a device's memory: the first element lies at byte `address` of `buffer`, which is
+     * NULL if the device has one space of addresses (0 is then no address). The device is borrowed, as memory
+     * is. Not for strings, and strides must not be negative. */
+    h5ckpt_device *device;
+    void *buffer;
+    uint64_t address;
 } h5ckpt_tensor;
 
 H5CKPT_API h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor);
@@ -258,6 +272,41 @@ typedef struct {
 
 /** Copies `hooks`; NULL removes them. */
 H5CKPT_API h5ckpt_status h5ckpt_node_set_hooks(h5ckpt_node *node, const h5ckpt_hooks *hooks);
+
+/* ---- Devices ----
+ *
+ * h5ckpt_cuda.h and h5ckpt_opencl.h make a device in one call; docs/devices.md has the rules. A save or
+ * restore sees all work that the program has queued, and its copies have ended when it returns, also on
+ * failure. Only a background save leaves them in flight. */
+
+/** How to reach a device. A callback returns 0, or the vendor's code for a failure, which leaves nothing in
+ *  flight. `begin` and `fence` run on the calling thread; the others on any, several at once. None may call
+ *  h5ckpt. */
+typedef struct {
+    uint32_t struct_size, flags;
+    /* Staging memory: host memory, best pinned. Each copy goes to or from it. *handle is the driver's own. */
+    int (*allocate)(void *user, size_t size, void **memory, void **handle);
+    void (*release)(void *user, void *memory, void *handle);
+    int (*begin)(void *user); /* later copies must wait for the work that the program has queued */
+    int (*fence)(void *user); /* the program's later work must wait for the copies that have been started */
+    /* These start a copy, and set *event. Copies may end in any order. */
+    int (*download)(void *user, void *buffer, uint64_t address, void *to, size_t size, void **event);
+    int (*upload)(void *user, void *buffer, uint64_t address, const void *from, size_t size, void **event);
+    int (*wait)(void *user, void *event);         /* until its copy has ended; once for each event */
+    const char *(*explain)(void *user, int code); /* the vendor's text */
+    void (*close)(void *user);                    /* optional; the last call */
+    void *user;
+} h5ckpt_driver;
+
+/** Copies `driver`. The device keeps at most 128 MB of staging memory from call to call. On failure *out is
+ *  NULL, and `close` is not called. */
+H5CKPT_API h5ckpt_status h5ckpt_device_new(const h5ckpt_driver *driver, h5ckpt_device **out,
+                                           h5ckpt_error **err);
+/** A saver or manager that has saved from the device may keep it open until it is closed itself. */
+H5CKPT_API void h5ckpt_device_free(h5ckpt_device *device);
+/** After a background save with H5CKPT_SAVE_NO_FENCE, makes the work that the program queues from now on wait
+ *  for the save's copies. It does not block, and costs nothing if there are none. */
+H5CKPT_API h5ckpt_status h5ckpt_device_fence(h5ckpt_device *device, h5ckpt_error **err);
 
 /* ---- Walk a graph or a file ----
  *
@@ -369,7 +418,10 @@ enum {
      * be mapped. So do strings, tensors and shards under 16 KiB, tensors of rank 32, and plain data that an
      * incremental save shares. A read inflates each whole chunk that it touches, of up to 1 MiB. Only for
      * h5ckpt's format, where it combines with every other option. */
-    H5CKPT_SAVE_COMPRESS = 1 << 27
+    H5CKPT_SAVE_COMPRESS = 1 << 27,
+    /* After a background save, a device's work does not wait for the copies. The program must call
+     * h5ckpt_device_fence() before it queues anything that changes or frees the saved tensors. */
+    H5CKPT_SAVE_NO_FENCE = 1 << 11
 };
 
 /* A flag of save, restore and TF.js options alike. A finite float that is too large for the type it is cast
@@ -433,7 +485,7 @@ H5CKPT_API h5ckpt_status h5ckpt_save_memory(h5ckpt_graph *graph, const h5ckpt_sa
 H5CKPT_API h5ckpt_saver *h5ckpt_saver_new(void);
 /** Waits for the previous save; if that failed, returns its error and starts nothing. Otherwise copies the
  *  state and returns: the graph may then be changed or freed. Progress covers the copy; `threads` also holds
- *  for the writing. */
+ *  for the writing. A device's copies are only queued, and the program's later work there waits for them. */
 H5CKPT_API h5ckpt_status h5ckpt_saver_save(h5ckpt_saver *saver, h5ckpt_graph *graph, const char *path,
                                            const h5ckpt_save_options *options, h5ckpt_error **err);
 /** Waits for the save in flight, if any, and returns its result, once. */

@@ -12,7 +12,7 @@ test_args = [
 # What several suites use is compiled, and linted, once.
 test_support = static_library(
   'support', 'support/compare.c', 'support/main.c', 'support/sample.c', 'support/support.c',
-  'foreign/torch/craft.c', '../tools/bench/thread_team.c',
+  'foreign/torch/craft.c', '../tools/bench/simulated_device.c', '../tools/bench/thread_team.c',
   include_directories: 'support',
   c_args: test_args,
   dependencies: [check, h5ckpt_internal_dep],

@@ -122,7 +122,7 @@ const char *h5ckpt_status_name(h5ckpt_status status)
         NAME(CHECKSUM),   NAME(CANCELLED),  NAME(RANGE),        NAME(NOT_FINITE),   NAME(NO_SUCH_NODE),
         NAME(WRONG_NODE), NAME(NO_TENSORS), NAME(TENSOR_COUNT), NAME(MISSING),      NAME(UNUSED),
         NAME(SHAPE),      NAME(DTYPE),      NAME(ALIAS),        NAME(STORAGE_KIND), NAME(SHARD_OVERLAP),
-        NAME(SHARD_GAP),  NAME(REPLICA),
+        NAME(SHARD_GAP),  NAME(REPLICA),    NAME(DEVICE),
     };
 #undef NAME
     return (size_t)status < HC_COUNT(names) ? names[status] : "an unknown status";

@@ -36,7 +36,8 @@ h5ckpt_status hc_save_options_copy(h5ckpt_save_options *copy, const h5ckpt_save_
                                    h5ckpt_error **err)
 {
     const uint32_t flags = H5CKPT_SAVE_NO_SYNC | H5CKPT_SAVE_NO_REPLACE | H5CKPT_SAVE_REQUIRE_FINITE |
-                           H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS | H5CKPT_ALLOW_OVERFLOW;
+                           H5CKPT_SAVE_INCREMENTAL | H5CKPT_SAVE_COMPRESS | H5CKPT_SAVE_NO_FENCE |
+                           H5CKPT_ALLOW_OVERFLOW;
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_save_options, reserved, copy, given, flags, err);
     if (status)
         return status;

@@ -16,9 +16,17 @@ struct candidate {
 /* What stands for a view's values, or NULL if nothing does. */
 static const void *identity_of(const h5ckpt_entry *entry, const struct hc_view *view)
 {
+    if (view->device)
+        return view->device;
     return view->mapped && !view->data                              ? (const void *)view->mapped
            : view->get && entry->flags & H5CKPT_TENSOR_TIED_BY_USER ? view->user
                                                                     : view->data;
+}
+
+/* Where a view lies on its device. */
+static bool same_place(const struct hc_view *a, const struct hc_view *b)
+{
+    return a->device == b->device && (!a->device || (a->user == b->user && a->address == b->address));
 }
 
 bool hc_same_memory(const h5ckpt_entry *a, const h5ckpt_entry *b)
@@ -29,7 +37,8 @@ bool hc_same_memory(const h5ckpt_entry *a, const h5ckpt_entry *b)
     for (size_t i = 0; i < a->n_pieces; i++) {
         const struct hc_view *view = a->pieces[i].view, *other = b->pieces[i].view;
         if (!identity_of(a, view) || identity_of(a, view) != identity_of(b, other) ||
-            view->get != other->get || !hc_box_equal(a->rank, a->pieces[i].box, b->pieces[i].box) ||
+            view->get != other->get || !same_place(view, other) ||
+            !hc_box_equal(a->rank, a->pieces[i].box, b->pieces[i].box) ||
             memcmp(view->strides, other->strides, a->rank * sizeof *view->strides) != 0)
             return false;
     }
@@ -53,6 +62,9 @@ static uint64_t fingerprint(const h5ckpt_entry *source)
     const struct hc_view *view = source->pieces[0].view;
     size_t size = source->rank * sizeof(uint64_t);
     uint64_t hash = XXH3_64bits_withSeed(source->shape, size, (uintptr_t)identity_of(source, view));
+    if (view->device)
+        hash = XXH3_64bits_withSeed((uint64_t[]){(uintptr_t)view->user, view->address}, sizeof(uint64_t[2]),
+                                    hash);
     return XXH3_64bits_withSeed(view->strides, size,
                                 hash + source->dtype + (source->flags & HC_SHARDED) * 64);
 }

@@ -9,14 +9,17 @@
 /* A piece's bytes have one checksum for each block of this size. Part of the file format. */
 enum { HC_BLOCK_BYTES = 16 << 10 };
 
-/* A program's memory, or the callbacks that stand for it. */
+/* A program's memory, on the host or a device, or the callbacks that stand for it. */
 struct hc_view {
     char *data;
     const int64_t *strides; /* in bytes */
-    bool contiguous;        /* C order without gaps, and no callbacks */
+    bool contiguous;        /* C order without gaps, at `data` */
+    bool allows_gaps;       /* a copy may span the bytes between the elements */
     h5ckpt_status (*get)(void *user, uint64_t offset, void *buffer, size_t size);
     h5ckpt_status (*set)(void *user, uint64_t offset, const void *buffer, size_t size);
-    void *user;
+    void *user; /* the callbacks', or the device's buffer */
+    h5ckpt_device *device;
+    uint64_t address;    /* in that buffer */
     const void **mapped; /* the pointer of h5ckpt_bind_mapped, of which `data` is a copy from the last save */
 };
 

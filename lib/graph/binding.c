@@ -64,10 +64,26 @@ static h5ckpt_status check_shape(const h5ckpt_tensor *tensor, h5ckpt_error **err
     return H5CKPT_OK;
 }
 
+static h5ckpt_status check_device(const h5ckpt_tensor *tensor, h5ckpt_error **err)
+{
+    if (!tensor->device)
+        return tensor->buffer || tensor->address
+                   ? hc_fail(err, H5CKPT_ERR_INVALID,
+                             "a buffer or an address is given, but the device is NULL")
+                   : H5CKPT_OK;
+    if (tensor->data || tensor->get || tensor->set)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "give either a device or data, get and set, not both");
+    if (tensor->dtype == H5CKPT_STRING)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "strings cannot lie on a device");
+    if (tensor->address > UINT64_MAX - 2 * HC_MAX_TENSOR_BYTES)
+        return hc_fail(err, H5CKPT_ERR_INVALID, "the address 0x%" PRIx64 " overflows", tensor->address);
+    return H5CKPT_OK;
+}
+
 static h5ckpt_status check_memory(const h5ckpt_tensor *tensor, h5ckpt_error **err)
 {
     const uint64_t *extent = box_of(tensor).extent;
-    bool streamed = tensor->get || tensor->set;
+    bool streamed = tensor->get || tensor->set || tensor->buffer || tensor->address;
     if (tensor->data && streamed)
         return hc_fail(err, H5CKPT_ERR_INVALID, "give either data or get and set, not both");
     if (!hc_shape_elements(tensor->rank, extent))
@@ -80,8 +96,8 @@ static h5ckpt_status check_memory(const h5ckpt_tensor *tensor, h5ckpt_error **er
         int64_t stride = tensor->strides[axis];
         uint64_t distance = stride < 0 ? 0 - (uint64_t)stride : (uint64_t)stride, span;
         if (streamed && stride < 0)
-            return hc_fail(err, H5CKPT_ERR_INVALID,
-                           "stride %zu is negative, which get and set cannot address", axis);
+            return hc_fail(err, H5CKPT_ERR_INVALID, "stride %zu is negative, which %s cannot address", axis,
+                           tensor->device ? "a device" : "get and set");
         if (__builtin_mul_overflow(distance, extent[axis] - 1, &span) || span > room)
             return hc_fail(err, H5CKPT_ERR_INVALID, "stride %zu, %" PRId64 ", overflows", axis, stride);
         room -= span;
@@ -126,8 +142,13 @@ static void append_piece(struct hc_binding *binding, const h5ckpt_tensor *tensor
 {
     h5ckpt_entry *entry = &binding->entry;
     size_t rank = tensor->rank;
-    *view =
-        (struct hc_view){.data = tensor->data, .get = tensor->get, .set = tensor->set, .user = tensor->user};
+    *view = (struct hc_view){.data = tensor->data,
+                             .allows_gaps = tensor->device || tensor->flags & H5CKPT_TENSOR_SPAN_GAPS,
+                             .get = tensor->get,
+                             .set = tensor->set,
+                             .user = tensor->device ? tensor->buffer : tensor->user,
+                             .device = tensor->device,
+                             .address = tensor->address};
     set_strides(view, (int64_t *)numbers, tensor);
     struct hc_box box = {hc_origin, binding->shape};
     if (tensor->extent) {
@@ -243,8 +264,8 @@ static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tens
     if (!name || !given)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the %s is NULL", name ? "tensor" : "name");
     h5ckpt_tensor tensor;
-    h5ckpt_status status =
-        HC_OPTIONS_COPY(h5ckpt_tensor, user, &tensor, given, KEPT_FLAGS | H5CKPT_TENSOR_REPLACE, err);
+    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_tensor, user, &tensor, given,
+                                           KEPT_FLAGS | H5CKPT_TENSOR_REPLACE | H5CKPT_TENSOR_SPAN_GAPS, err);
     if (!status)
         status = hc_check_name(name, err);
     if (!status && tensor.flags & H5CKPT_TENSOR_RAGGED)
@@ -252,11 +273,14 @@ static h5ckpt_status bind(h5ckpt_node *node, const char *name, const h5ckpt_tens
     if (!status)
         status = check_shape(&tensor, err);
     if (!status)
+        status = check_device(&tensor, err);
+    if (!status)
         status = check_memory(&tensor, err);
     if (!status)
         status = check_array(&tensor, array_size, err);
     if (status)
         return status;
+    hc_graph_of(node)->has_devices |= tensor.device != NULL;
     struct hc_item *item = hc_names_find(&node->catalog->store, &node->entries, name, SIZE_MAX);
     if (item && !(tensor.flags & H5CKPT_TENSOR_REPLACE))
         return add_shard(item->value, &tensor, err);

@@ -38,7 +38,7 @@ struct h5ckpt_graph {
     h5ckpt_status status;      /* the first building error */
     h5ckpt_error *error;
     uint64_t revision; /* changes whenever a file of this graph would be laid out differently */
-    bool has_mapped, has_ragged, has_shards; /* bindings, or has had */
+    bool has_devices, has_mapped, has_ragged, has_shards; /* bindings, or has had */
     HC_VECTOR(h5ckpt_node *) hooked;
     HC_VECTOR(h5ckpt_entry *) strings; /* the bindings of type H5CKPT_STRING */
     HC_VECTOR(void *) owned;           /* freed with the graph */

@@ -51,6 +51,7 @@ struct hc_save {
     uint32_t flags;             /* of the options, for the later phases */
     const void *format_options; /* from a call that writes only this format */
     struct hc_source source;
+    struct hc_panel panel; /* the source's */
     const struct hc_item_filter
         *filter; /* a conversion's, which also hears of texts that collide in the plan */
     struct hc_stamp stamp;

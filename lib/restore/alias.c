@@ -18,6 +18,7 @@ struct destination {
     uintptr_t low, high;
     struct hc_pair pair;
     const struct hc_piece *piece;
+    uintptr_t device, buffer; /* that the addresses count in; both 0 for the host */
 };
 
 struct analysis {
@@ -59,7 +60,8 @@ static void report_conflict(struct analysis *analysis, const struct destination 
 static bool same_view(const struct destination *a, const struct destination *b)
 {
     size_t rank = a->pair.bound->rank;
-    return a->piece->view->data == b->piece->view->data && a->pair.bound->dtype == b->pair.bound->dtype &&
+    return hc_view_origin(a->piece->view) == hc_view_origin(b->piece->view) &&
+           a->pair.bound->dtype == b->pair.bound->dtype &&
            hc_shape_equal(rank, a->piece->box.extent, b->pair.bound->rank, b->piece->box.extent) &&
            !memcmp(a->piece->view->strides, b->piece->view->strides, rank * sizeof(int64_t));
 }
@@ -145,7 +147,7 @@ static h5ckpt_status try_on_copy(struct analysis *analysis, const struct destina
     struct shadow shadow = {0};
     for (size_t i = 0; !status && !shadow.difference && i < 2 * count; i++) {
         const struct destination *member = &members[i % count];
-        shadow.origin = copy + ((uintptr_t)member->piece->view->data - members->low);
+        shadow.origin = copy + (hc_view_origin(member->piece->view) - members->low);
         shadow.comparing = i >= count;
         struct hc_view view = {.strides = member->piece->view->strides, .set = into_shadow, .user = &shadow};
         struct hc_delivery delivery = delivery_of(member, &view);
@@ -213,17 +215,26 @@ static h5ckpt_status check_cluster(struct analysis *analysis, struct destination
     return status || distinct == 1 ? status : check_interleaved(analysis, members, distinct);
 }
 
+static int by_space(const struct destination *a, const struct destination *b)
+{
+    return a->device != b->device ? hc_order(a->device, b->device) : hc_order(a->buffer, b->buffer);
+}
+
+static int by_start(const struct destination *a, const struct destination *b)
+{
+    return by_space(a, b) ? by_space(a, b) : hc_order(a->low, b->low);
+}
+
 static int by_span(const void *a, const void *b)
 {
     const struct destination *left = a, *right = b;
-    int order = left->low != right->low ? hc_order(left->low, right->low) : hc_order(left->high, right->high);
+    int order = by_start(left, right) ? by_start(left, right) : hc_order(left->high, right->high);
     return order ? order : hc_order(left->pair.saved->index, right->pair.saved->index);
 }
 
 static int by_low(const void *a, const void *b)
 {
-    return hc_order((*(const struct destination *const *)a)->low,
-                    (*(const struct destination *const *)b)->low);
+    return by_start(*(const struct destination *const *)a, *(const struct destination *const *)b);
 }
 
 /* Sorts pointers, so that destinations that share no memory keep their order, which is mostly the file's. */
@@ -237,7 +248,7 @@ static h5ckpt_status find_overlap(const struct destination *all, size_t count, b
         order[i] = &all[i];
     qsort(order, count, sizeof(struct destination *), by_low);
     for (size_t i = 1; i < count; i++)
-        *overlaps |= order[i]->low < order[i - 1]->high;
+        *overlaps |= !by_space(order[i], order[i - 1]) && order[i]->low < order[i - 1]->high;
     free(order);
     return H5CKPT_OK;
 }
@@ -258,11 +269,14 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
                 continue;
             struct hc_footprint footprint;
             hc_footprint_of(hc_window_of(bound, piece), &footprint);
-            struct destination destination = {footprint.low, footprint.high, pairs[i], piece};
+            const struct hc_view *view = piece->view;
+            struct destination destination = {
+                footprint.low, footprint.high,          pairs[i],
+                piece,         (uintptr_t)view->device, view->device ? (uintptr_t)view->user : 0};
+            bool has_address = view->data || view->device;
             sorted &=
-                !memory.count || !piece->view->data || memory.items[memory.count - 1].low < destination.low;
-            listed =
-                piece->view->data ? HC_APPEND(&memory, destination) : add_delivery(&analysis, &destination);
+                !memory.count || !has_address || by_start(&memory.items[memory.count - 1], &destination) < 0;
+            listed = has_address ? HC_APPEND(&memory, destination) : add_delivery(&analysis, &destination);
         }
     }
     h5ckpt_status status = listed ? H5CKPT_OK : hc_nomem(err);
@@ -273,7 +287,10 @@ h5ckpt_status hc_plan_deliveries(const h5ckpt_file *file, const struct hc_pair *
         HC_SORT(&memory, by_span);
     for (size_t first = 0, end; !status && first < memory.count; first = end) {
         uintptr_t high = memory.items[first].high;
-        for (end = first + 1; may_overlap && end < memory.count && memory.items[end].low < high; end++)
+        for (end = first + 1;
+             may_overlap && end < memory.count && !by_space(&memory.items[first], &memory.items[end]) &&
+             memory.items[end].low < high;
+             end++)
             high = hc_max(high, memory.items[end].high);
         status = check_cluster(&analysis, memory.items + first, end - first);
     }

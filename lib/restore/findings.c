@@ -75,7 +75,7 @@ static h5ckpt_status check_writable(const h5ckpt_entry *bound, h5ckpt_error **er
     for (const struct hc_piece *piece = bound->pieces; piece < bound->pieces + bound->n_pieces; piece++) {
         if (!piece->size || piece->view->contiguous)
             continue;
-        if (!piece->view->data && !piece->view->set)
+        if (!piece->view->data && !piece->view->device && !piece->view->set)
             return hc_fail(err, H5CKPT_ERR_INVALID, "the binding has no set callback, and is not read-only");
         enum hc_overlap overlap = hc_elements_overlap(hc_window_of(bound, piece));
         if (overlap == HC_OVERLAP_NO_MEMORY)

@@ -14,7 +14,7 @@ void hc_footprint_of(struct hc_window window, struct hc_footprint *footprint)
     size_t axes[H5CKPT_MAX_RANK],
         n_moving = hc_axes_by_stride(window.rank, window.box.extent, window.view->strides, axes);
     uint64_t span = h5ckpt_dtype_size(window.dtype);
-    footprint->low = (uintptr_t)window.view->data;
+    footprint->low = hc_view_origin(window.view);
     footprint->run_size = span;
     footprint->n_runs = 1;
     footprint->n_axes = 0;

@@ -13,6 +13,12 @@ struct hc_footprint {
     uint64_t counts[H5CKPT_MAX_RANK], strides[H5CKPT_MAX_RANK];
 };
 
+/* The address of a view's first element, on the host or in a device's buffer. */
+static inline uintptr_t hc_view_origin(const struct hc_view *view)
+{
+    return view->device ? view->address : (uintptr_t)view->data;
+}
+
 enum hc_overlap { HC_APART, HC_OVERLAP, HC_OVERLAP_NO_MEMORY };
 
 /* For a window that is not empty. */

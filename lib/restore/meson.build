@@ -8,6 +8,7 @@ lib_sources += files(
   'match.c',
   'matcher.c',
   'pairing.c',
+  'panels.c',
   'read.c',
   'report.c',
   'restore.c',

@@ -5,6 +5,7 @@
 #include "catalog/lookup.h"
 #include "codec/cast.h"
 #include "restore/findings.h"
+#include "restore/panels.h"
 #include "restore/tensor_cache.h"
 #include "transfer/strings.h"
 
@@ -73,7 +74,7 @@ static h5ckpt_status read_bound(struct hc_request *request, const h5ckpt_entry *
     struct hc_read_options reading = hc_read_options_of(request->flags, &request->progress);
     request->progress.total = hc_bytes_to_read(&delivery, 1, request->flags);
     h5ckpt_status status = hc_precheck(request->file, &delivery, 1, request->flags, &request->progress, err);
-    return status ? status : hc_transfer_read(request->file, &delivery, 1, &reading, err);
+    return status ? status : hc_read_into_views(request->file, &delivery, 1, &reading, err);
 }
 
 h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckpt_tensor *into,

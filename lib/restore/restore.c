@@ -11,6 +11,7 @@
 #include "restore/mapping.h"
 #include "restore/match.h"
 #include "restore/pairing.h"
+#include "restore/panels.h"
 #include "restore/targets.h"
 #include "restore/unused.h"
 #include "team/ragged.h"
@@ -169,8 +170,8 @@ static h5ckpt_status store(struct restore_call *work, h5ckpt_error **err)
     struct hc_read_options reading = hc_read_options_of(work->options.flags, &work->progress);
     reading.single_thread = work->deliveries.overlapping;
     reading.is_read_again = is_mostly_replicated(work);
-    h5ckpt_status status =
-        hc_transfer_read(work->file, work->deliveries.list.items, work->deliveries.list.count, &reading, err);
+    h5ckpt_status status = hc_read_into_views(work->file, work->deliveries.list.items,
+                                              work->deliveries.list.count, &reading, err);
     for (size_t i = 0; !status && i < work->staged.count; i++)
         status = store_strings(&work->staged.items[i], err);
     if (!status)

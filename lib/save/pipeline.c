@@ -192,6 +192,7 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
                              .stamp = request->stamp,
                              .series = request->series,
                              .progress = hc_progress_of_save(request->options)};
+    save->source.panel = &save->panel;
     save->source.require_finite = request->options->flags & H5CKPT_SAVE_REQUIRE_FINITE;
     save->source.allow_overflow = request->options->flags & H5CKPT_ALLOW_OVERFLOW;
     if (!request->choice.keeps_shards)
@@ -261,6 +262,7 @@ h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_err
     release_plan(save->plan);
     free(save->writes);
     free(save->checksums);
+    free(save->panel.bytes);
     if (status)
         hc_error_prefix(err, "saving %s", save->path ? save->path : "to memory");
     /* Ranks may spell the path differently, and none should return while another is still deleting its parts.

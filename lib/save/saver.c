@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "save/job.h"
 #include "team/team.h"
+#include "transfer/downloads.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ struct h5ckpt_saver {
     pid_t owner; /* a forked child has the saver, but not its thread */
     /* From the start of a save until it is waited for, these are the thread's. */
     struct hc_save save;
+    struct hc_downloads downloads;
     struct hc_follow_up follow_up;
 };
 
@@ -32,7 +34,7 @@ h5ckpt_saver *h5ckpt_saver_new(void)
 static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
 {
     size_t count = saver->save.plan->placed.count;
-    uint64_t needed = hc_snapshot_size(saver->save.written_bytes, count);
+    uint64_t needed = hc_snapshot_size(saver->save.written_bytes - saver->downloads.bytes, count);
     /* The first of a row of incremental saves copies everything, and the later ones little. */
     if (saver->buffer && saver->capacity / 2 > needed + SPARE_BYTES) {
         saver->oversized = saver->buffer;
@@ -47,14 +49,20 @@ static h5ckpt_status take_snapshot(h5ckpt_saver *saver, h5ckpt_error **err)
             return hc_nomem(err);
         hc_prefer_huge_pages(saver->buffer, saver->capacity);
     }
-    return hc_transfer_snapshot(saver->save.writes, count, saver->buffer, saver->save.source.allow_overflow,
+    return hc_transfer_snapshot(&saver->save.source, saver->save.writes, count, saver->buffer,
                                 &saver->save.progress, err);
 }
 
 static h5ckpt_status leave_calling_thread(h5ckpt_saver *saver, h5ckpt_error **err)
 {
     hc_publish_fix_access(&saver->save.publication);
-    h5ckpt_status status = take_snapshot(saver, err);
+    h5ckpt_status status =
+        hc_downloads_plan(&saver->downloads, saver->save.writes, saver->save.plan->placed.count, err);
+    if (!status)
+        status = take_snapshot(saver, err);
+    /* Last, since whatever the snapshot took from a device would have had to wait for these. */
+    if (!status)
+        status = hc_downloads_start(&saver->downloads, !(saver->save.flags & H5CKPT_SAVE_NO_FENCE), err);
     /* Only now, since what this starts would take a processor from the copy. */
     return status ? status : saver->save.plan->writer->leave_calling_thread(&saver->save, err);
 }
@@ -82,7 +90,10 @@ static void *finish_save(void *argument)
     free_oversized(saver);
     /* The progress callback belongs to the calling thread. */
     saver->save.progress.callback = NULL;
-    saver->job.status = hc_save_write(&saver->save, &saver->job.error);
+    saver->job.status = hc_downloads_finish(&saver->downloads, saver->save.source.allow_overflow, H5CKPT_OK,
+                                            &saver->job.error);
+    if (!saver->job.status)
+        saver->job.status = hc_save_write(&saver->save, &saver->job.error);
     if (!saver->save.team)
         publish(saver);
     hc_mailbox_end(&saver->job.mailbox);
@@ -127,7 +138,7 @@ h5ckpt_status hc_saver_start(h5ckpt_saver *saver, struct hc_save_request request
         status = hc_team_agree(saver->save.team, leave_calling_thread(saver, err), err);
     if (status) {
         free_oversized(saver);
-        return hc_save_end(&saver->save, status, err);
+        return hc_save_end(&saver->save, hc_downloads_finish(&saver->downloads, false, status, err), err);
     }
     saver->follow_up = follow_up;
     launch(saver, request.team);
@@ -165,6 +176,7 @@ static void conclude(h5ckpt_saver *saver)
     if (saver->in_flight && saver->owner != getpid()) {
         /* The save is the parent's, and so is its result. */
         *job = (struct hc_job){.path = job->path};
+        saver->downloads = (struct hc_downloads){0};
     } else if (saver->in_flight) {
         hc_mailbox_serve(&job->mailbox, true);
     }
@@ -215,6 +227,7 @@ h5ckpt_status h5ckpt_saver_close(h5ckpt_saver *saver, h5ckpt_error **err)
     if (!saver)
         return H5CKPT_OK;
     h5ckpt_status status = h5ckpt_saver_wait(saver, err);
+    hc_downloads_free(&saver->downloads);
     free(saver->buffer);
     free(saver->job.path);
     free(saver);

@@ -7,6 +7,7 @@
 #include "rules/reading.h"
 #include "save/kinds.h"
 #include "team/team.h"
+#include "transfer/device.h"
 #include "transfer/strings.h"
 
 #include <string.h>
@@ -58,6 +59,21 @@ static void follow_pointers(h5ckpt_graph *graph)
     }
 }
 
+static h5ckpt_status begin_devices(const h5ckpt_graph *graph, h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    h5ckpt_device *begun = NULL;
+    for (size_t id = 0; graph->has_devices && id < graph->catalog.nodes.count; id++) {
+        const struct hc_names *entries = &graph->catalog.nodes.items[id]->entries;
+        for (size_t i = 0; i < entries->count; i++) {
+            const h5ckpt_entry *bound = entries->items[i].value;
+            for (size_t k = 0; !status && k < bound->n_pieces; k++)
+                status = hc_device_begin(bound->pieces[k].view->device, &begun, err);
+        }
+    }
+    return status;
+}
+
 h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
 {
     h5ckpt_status status = h5ckpt_graph_status(graph, err);
@@ -72,7 +88,7 @@ h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
         follow_pointers(graph);
     for (size_t i = 0; !status && i < graph->strings.count; i++)
         status = repack(graph, hc_binding_of(graph->strings.items[i]), err);
-    return status;
+    return status ? status : begin_devices(graph, err);
 }
 
 h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,

@@ -6,7 +6,8 @@
 #include "h5ckpt_team.h"
 #include "rules/selection.h"
 
-/* Runs the before_save hooks, and packs the strings, which stay valid until the next call. */
+/* Runs the before_save hooks, packs the strings, which stay valid until the next call, and orders the
+ * devices' copies after the program's work. */
 h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err);
 
 /* Applies the options' filters, renames and casts to `choice`. With a team it is collective, `status` is this

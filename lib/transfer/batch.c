@@ -18,6 +18,7 @@ bool hc_batches_add(struct hc_batches *plan, size_t item, const struct hc_piece 
                     uint64_t size, struct hc_batching batching)
 {
     plan->has_pinned_stages |= batching.pinned_stages != 0;
+    plan->device = plan->device ? plan->device : batching.device;
     bool plain = !piece->chunk && (!piece->decoder || !piece->decoder->read);
     bool fills = plain && plan->pace.batch_bytes >= batching.limit;
     size_t limit = fills ? plan->pace.batch_bytes : batching.limit;

@@ -41,12 +41,14 @@ struct hc_batches {
     HC_VECTOR(struct hc_batch) batches;
     size_t largest;
     bool has_pinned_stages;
+    h5ckpt_device *device; /* the first that its pieces lie on, or NULL */
 };
 
 /* How one piece is to be batched. */
 struct hc_batching {
     size_t limit; /* bytes */
     unsigned pinned_stages;
+    h5ckpt_device *device;
 };
 
 /* Adds a range that begins at a block. False if memory ran out. */

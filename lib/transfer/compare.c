@@ -86,7 +86,8 @@ h5ckpt_status hc_transfer_compare(const struct hc_source *source, const struct h
                            .stages = {fetch_batch, hash_batch},
                            .pinned_stages = comparison.plan.has_pinned_stages ? pins_of_batch : NULL,
                            .context = &comparison,
-                           .scratch_bytes = comparison.plan.largest};
+                           .scratch_bytes = comparison.plan.largest,
+                           .device = comparison.plan.device};
     h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
     hc_batches_free(&comparison.plan);
     return status;

@@ -51,7 +51,7 @@ static h5ckpt_status sample_piece(void *context, size_t task, void *scratch, uin
 static unsigned pins_of_sample(void *context, size_t task)
 {
     const struct sampling *sampling = context;
-    return hc_fetch_needs_calling_thread(&sampling->source, &sampling->writes[sampling->due[task]]);
+    return hc_batching_of(&sampling->source, &sampling->writes[sampling->due[task]]).pinned_stages;
 }
 
 /* h5dump 1.10 crashes on a chunked dataset of the greatest rank. */
@@ -64,10 +64,11 @@ static bool may_be_compressed(const struct hc_write *write)
 h5ckpt_status hc_transfer_sample(const struct hc_source *source, const struct hc_write *writes, size_t count,
                                  uint64_t threads, bool *shrinks, h5ckpt_error **err)
 {
-    struct sampling sampling = {{source->file, source->verify, .allow_overflow = source->allow_overflow},
-                                writes,
-                                hc_array(count, sizeof(size_t)),
-                                shrinks};
+    struct sampling sampling = {
+        {source->file, source->verify, .allow_overflow = source->allow_overflow, .panel = source->panel},
+        writes,
+        hc_array(count, sizeof(size_t)),
+        shrinks};
     if (!sampling.due)
         return hc_nomem(err);
     struct hc_work work = {.stages = {sample_piece},
@@ -173,8 +174,7 @@ static h5ckpt_status store_chunk(void *context, size_t task, void *scratch, uint
 static unsigned pins_of_chunk(void *context, size_t task)
 {
     const struct deflating *deflating = context;
-    return (unsigned)hc_fetch_needs_calling_thread(deflating->source, &deflating->writes[task]) << FETCH |
-           1U << PLACE;
+    return hc_batching_of(deflating->source, &deflating->writes[task]).pinned_stages << FETCH | 1U << PLACE;
 }
 
 h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct hc_write *writes, size_t count,
@@ -187,7 +187,9 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
     deflating.addresses[0] = address;
     size_t fetched = 0;
     uint64_t size = 0;
+    h5ckpt_device *device = NULL;
     for (size_t i = 0; i < count; i++) {
+        device = device || source->file ? device : hc_batching_of(source, &writes[i]).device;
         size += writes[i].piece->size;
         deflating.largest = hc_max(deflating.largest, hc_chunk_size(writes[i].entry, writes[i].piece));
         fetched = hc_max(fetched, writes[i].is_snapshot ? 0 : writes[i].piece->size);
@@ -201,7 +203,8 @@ h5ckpt_status hc_transfer_deflate(const struct hc_source *source, const struct h
         .context = &deflating,
         .scratch_bytes = stream_room(&deflating) + hc_chunk_workspace(deflating.largest) + fetched,
         .is_heavy = true,
-        .pace = deflating.pace};
+        .pace = deflating.pace,
+        .device = device};
     h5ckpt_status status = hc_run_parallel(&work, progress, err);
     free(deflating.addresses);
     return hc_sink_end_bulk(sink, status, err);

@@ -12,12 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The one bound piece that holds all of this piece, if there is one. */
-static const struct hc_piece *bound_piece(const h5ckpt_entry *entry, const struct hc_piece *piece)
+const struct hc_piece *hc_bound_piece(const struct hc_write *write)
 {
-    if (piece->bound_shard)
-        return &entry->source->pieces[piece->bound_shard - 1];
-    return entry->source->n_pieces == 1 ? entry->source->pieces : NULL;
+    const h5ckpt_entry *source = write->entry->source;
+    if (write->piece->bound_shard)
+        return &source->pieces[write->piece->bound_shard - 1];
+    return source->n_pieces == 1 ? source->pieces : NULL;
 }
 
 static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece *piece)
@@ -27,7 +27,7 @@ static const char *ready_bytes(const h5ckpt_entry *entry, const struct hc_piece 
         return NULL;
     if (entry->dtype == H5CKPT_STRING)
         return (const char *)hc_binding_of(source)->packed + piece->box.offset[0];
-    const struct hc_piece *bound = bound_piece(entry, piece);
+    const struct hc_piece *bound = hc_bound_piece(&(struct hc_write){entry, piece});
     if (!bound || !bound->view->contiguous)
         return NULL;
     /* A piece is cut from its source as one run of elements. */
@@ -40,26 +40,36 @@ struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums)
                              placed.is_repeat};
 }
 
-static h5ckpt_status gather(const struct hc_write *write, uint64_t first, uint64_t count, char *out,
-                            bool allow_overflow, h5ckpt_error **err)
+static struct hc_window window_of(const struct hc_source *source, const struct hc_write *write,
+                                  const struct hc_piece *bound)
 {
-    const h5ckpt_entry *entry = write->entry, *source = entry->source;
+    struct hc_window window = hc_window_of(write->entry->source, bound);
+    window.allow_overflow = source->allow_overflow;
+    /* Values that are checked are needed at once. */
+    window.copies = source->require_finite ? NULL : source->copies;
+    return window;
+}
+
+static h5ckpt_status gather(const struct hc_source *source, const struct hc_write *write, uint64_t first,
+                            uint64_t count, char *out, h5ckpt_error **err)
+{
+    const h5ckpt_entry *entry = write->entry, *from = entry->source;
+    const struct hc_piece *only = hc_bound_piece(write);
+    if (source->panel && only && count && hc_is_saved_by_panels(hc_window_of(from, only)))
+        return hc_panel_get(source->panel, window_of(source, write, only),
+                            hc_box_position(entry->rank, only->box, write->piece->box.offset) + first, count,
+                            out, entry->dtype, err);
     /* A piece within one bound shard need not be held against the others. */
-    uint32_t shard = write->piece->bound_shard;
-    size_t first_piece = shard ? shard - 1 : 0, end = shard ? shard : source->n_pieces;
+    const struct hc_piece *pieces = only ? only : from->pieces, *end = pieces + (only ? 1 : from->n_pieces);
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
         char *dense = out + done * h5ckpt_dtype_size(entry->dtype);
         done += hc_box_next_run(entry->rank, write->piece->box, first + done, count - done, &run);
-        for (size_t i = first_piece; !status && i < end; i++) {
-            struct hc_window window = hc_window_of(source, &source->pieces[i]);
-            window.allow_overflow = allow_overflow;
-            status = hc_window_move(window, HC_OUT_OF_VIEW, hc_box_of(&run), dense, entry->dtype, err);
-        }
+        for (const struct hc_piece *bound = pieces; !status && bound < end; bound++)
+            status = hc_window_move(window_of(source, write, bound), HC_OUT_OF_VIEW, hc_box_of(&run), dense,
+                                    entry->dtype, err);
     }
-    if (status)
-        hc_error_prefix(err, "%s", hc_key_label(source).text);
     return status;
 }
 
@@ -128,8 +138,8 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
         status = read_source(source, write, first, count, grid.dtype, out, err);
         if (!status)
             status = count_overflows(source, write, first, count, out, err);
-    } else {
-        status = gather(write, first, count, out, source->allow_overflow, err);
+    } else if ((status = gather(source, write, first, count, out, err))) {
+        hc_error_prefix(err, "%s", hc_key_label(write->entry->source).text);
     }
     return status || !size ? status : hc_check_finite(source, write, offset, out, size, err);
 }
@@ -153,30 +163,27 @@ struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace
                             source->pace.is_direct || pace.is_direct};
 }
 
-static struct hc_batching batching_of(const struct hc_source *source, const struct hc_write *write)
+struct hc_batching hc_batching_of(const struct hc_source *source, const struct hc_write *write)
 {
     if (write->bytes || !write->piece->size)
         return (struct hc_batching){HC_DIRECT_BATCH_BYTES};
     const h5ckpt_entry *from = write->entry->source;
-    const struct hc_piece *only = bound_piece(write->entry, write->piece),
-                          *pieces = only ? only : from->pieces;
+    const struct hc_piece *only = hc_bound_piece(write), *pieces = only ? only : from->pieces;
     /* Few chunks of the source then lie in two batches, and are inflated twice. */
     bool is_wide = !only || only->chunk, is_pinned = false;
+    h5ckpt_device *device = NULL;
     size_t count = only || (pieces && pieces->chunk) ? 1 : from->n_pieces;
     for (const struct hc_piece *piece = pieces; piece < pieces + count; piece++) {
         if (source->file) {
             is_pinned |= hc_piece_needs_calling_thread(source->file, piece);
         } else if (piece->size) {
-            is_pinned |= !piece->view->data;
+            device = device ? device : piece->view->device;
+            is_pinned |=
+                piece->view->device ? hc_is_saved_by_panels(hc_window_of(from, piece)) : !piece->view->data;
             is_wide |= hc_window_is_transposed(hc_window_of(from, piece));
         }
     }
-    return (struct hc_batching){is_wide ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES, is_pinned};
-}
-
-bool hc_fetch_needs_calling_thread(const struct hc_source *source, const struct hc_write *write)
-{
-    return batching_of(source, write).pinned_stages != 0;
+    return (struct hc_batching){is_wide ? HC_WIDE_BATCH_BYTES : HC_DIRECT_BATCH_BYTES, is_pinned, device};
 }
 
 bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
@@ -185,7 +192,7 @@ bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *sour
     bool planned = true;
     for (size_t i = 0; planned && i < count; i++)
         planned = hc_batches_add(plan, i, writes[i].piece, 0, writes[i].piece->size,
-                                 batching_of(source, &writes[i]));
+                                 hc_batching_of(source, &writes[i]));
     return planned;
 }
 

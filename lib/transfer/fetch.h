@@ -4,6 +4,7 @@
 
 #include "storage/file.h"
 #include "transfer/batch.h"
+#include "transfer/panel.h"
 
 /* Where a selection's values come from. */
 struct hc_source {
@@ -14,9 +15,11 @@ struct hc_source {
     /* Optional, by the selection's entries, from a file: counts the finite values that a cast makes not so.
      */
     _Atomic uint64_t *overflows;
-    struct hc_pace pace;     /* of reading the file */
-    char *room;              /* see hc_read_options; each task has its own */
-    _Atomic bool *found_nan; /* optional: set if a block that is hashed holds a NaN */
+    struct hc_pace pace;      /* of reading the file */
+    char *room;               /* see hc_read_options; each task has its own */
+    _Atomic bool *found_nan;  /* optional: set if a block that is hashed holds a NaN */
+    struct hc_panel *panel;   /* optional, for a graph: the save's own */
+    struct hc_copies *copies; /* optional: a task's own, which it waits for before it uses what it fetched */
 };
 
 /* A placed piece of a selected entry, in one save. */
@@ -30,6 +33,8 @@ struct hc_write {
 };
 
 struct hc_write hc_write_of(struct hc_placed placed, uint64_t *checksums);
+/* The one piece of the source that holds all of the write's, if there is one. */
+const struct hc_piece *hc_bound_piece(const struct hc_write *write);
 
 /* Gets a range of the piece's logical bytes, in whole items: gathered, cast and checked as the source asks.
  */
@@ -53,7 +58,8 @@ void hc_look_for_nan(const struct hc_source *source, const struct hc_write *writ
 void hc_hash_span(const struct hc_source *source, const struct hc_write *write, struct hc_span span,
                   const char *bytes);
 
-bool hc_fetch_needs_calling_thread(const struct hc_source *source, const struct hc_write *write);
+/* How to batch work whose first stage fetches this. */
+struct hc_batching hc_batching_of(const struct hc_source *source, const struct hc_write *write);
 /* Batches whole pieces, for work whose first stage fetches them. False if memory ran out. */
 bool hc_batches_add_writes(struct hc_batches *plan, const struct hc_source *source,
                            const struct hc_write *writes, size_t count);

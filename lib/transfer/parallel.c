@@ -3,10 +3,14 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "transfer/device.h"
 
 #include <stdlib.h>
 
 enum { MAX_THREADS = 64, SCRATCH_BUDGET = 16 << 20, HEAVY_SCRATCH_BUDGET = 44 << 20 };
+
+/* Threads that wait for a device, beside those that compute or wait for the storage. */
+enum { DEVICE_DEPTH = 4 };
 
 /* A task that has started, with its scratch memory. */
 struct slot {
@@ -200,14 +204,16 @@ static size_t thread_count(const struct hc_work *work, const struct hc_progress 
         return 1;
     return hc_min(progress->threads
                       ? progress->threads
-                      : hc_max(hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS), work->pace.depth),
+                      : hc_max(hc_min(hc_processors().allowed, HC_MOST_DEFAULT_THREADS), work->pace.depth) +
+                            (work->device ? DEVICE_DEPTH : 0),
                   MAX_THREADS);
 }
 
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *progress, h5ckpt_error **err)
 {
     size_t share = hc_round_up(work->scratch_bytes, 64);
-    size_t budget = work->is_heavy || work->pace.depth ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET;
+    size_t budget =
+        work->is_heavy || work->pace.depth || work->device ? HEAVY_SCRATCH_BUDGET : SCRATCH_BUDGET;
     budget = hc_max(budget, (work->pace.depth + 1) * work->pace.batch_bytes);
     size_t most_slots = hc_max(hc_min(budget / hc_max(share, 1), work->n_tasks), 1);
     size_t n_threads = hc_min(thread_count(work, progress), most_slots);
@@ -220,9 +226,14 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
                         .n_slots = hc_min(n_threads << (work->pinned_stages && n_threads > 1), most_slots),
                         .end = work->n_tasks};
     size_t size = crew.n_slots * share;
-    char *pages = work->pace.is_direct && !work->lent_scratch && size ? hc_pages_new(size) : NULL,
-         *plain = pages || work->lent_scratch ? NULL : hc_aligned(size);
-    char *scratch = work->lent_scratch ? work->lent_scratch : pages ? pages : plain;
+    char *lent = work->lent_scratch;
+    h5ckpt_status status =
+        work->device && size ? hc_device_lend_scratch(work->device, size, &lent, err) : H5CKPT_OK;
+    if (status)
+        return status;
+    char *pages = work->pace.is_direct && !lent && size ? hc_pages_new(size) : NULL,
+         *plain = pages || lent ? NULL : hc_aligned(size);
+    char *scratch = lent ? lent : pages ? pages : plain;
     if (!scratch)
         return hc_nomem(err);
     for (size_t i = 0; i < crew.n_slots; i++)
@@ -230,6 +241,8 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
     run_crew(&crew, n_threads, progress);
     pthread_cond_destroy(&crew.changed);
     pthread_mutex_destroy(&crew.lock);
+    if (work->device)
+        hc_device_take_back(work->device, lent);
     if (pages)
         hc_pages_free(pages, size);
     free(plain);

@@ -44,6 +44,8 @@ struct hc_work {
     bool is_heavy; /* the processor sets its pace, so more scratch memory for more threads is worth having */
     struct hc_pace pace; /* of the storage that its tasks wait for */
     char *lent_scratch;  /* optional: `scratch_bytes` of the caller's, for work on a single thread */
+    /* Optional. Its tasks also wait for this device, whose staging memory is then their scratch memory. */
+    h5ckpt_device *device;
 };
 
 /* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure

@@ -68,9 +68,11 @@ static h5ckpt_status verify_blocks(const struct hc_piece *piece, struct hc_span 
 }
 
 static h5ckpt_status deliver(const struct hc_reading *reading, const struct hc_read_link *link,
-                             struct hc_span span, char *bytes, h5ckpt_error **err)
+                             struct hc_span span, char *bytes, struct hc_copies *copies, h5ckpt_error **err)
 {
     struct hc_window window = hc_delivery_window(reading, link->delivery);
+    window.copies = copies;
+    copies->subject = link->delivery->from;
     struct hc_grid grid = hc_entry_grid(link->delivery->from);
     uint64_t first = span.offset / grid.item_size, count = span.size / grid.item_size;
     if (window.view && window.view->contiguous && hc_box_equal(grid.rank, window.box, link->piece->box))
@@ -93,8 +95,9 @@ struct load {
     const struct hc_batch *batch;
     const struct hc_span *spans;
     char *bytes;
-    bool in_place; /* that is their destination */
-    char *room;    /* for inflating */
+    bool in_place;           /* that is their destination */
+    char *room;              /* for inflating */
+    struct hc_copies copies; /* that a stage has started */
 };
 
 static struct load load_of(const struct hc_reading *reading, size_t task, char *scratch)
@@ -167,7 +170,7 @@ static h5ckpt_status check_span(const struct hc_reading *reading, const struct l
     return blame(reading, link, verify_blocks(link->piece, *span, bytes, err), err);
 }
 
-static h5ckpt_status deliver_span(const struct hc_reading *reading, const struct load *load,
+static h5ckpt_status deliver_span(const struct hc_reading *reading, struct load *load,
                                   const struct hc_span *span, uint64_t *bytes, h5ckpt_error **err)
 {
     const struct hc_read_link *link = &reading->links.items[span->item],
@@ -177,7 +180,8 @@ static h5ckpt_status deliver_span(const struct hc_reading *reading, const struct
         uint64_t needed = hc_bytes_needed(link, span->offset, span->offset + span->size);
         if (needed && !load->in_place)
             status =
-                blame(reading, link, deliver(reading, link, *span, load->bytes + span->position, err), err);
+                blame(reading, link,
+                      deliver(reading, link, *span, load->bytes + span->position, &load->copies, err), err);
         *bytes += needed;
     }
     return status;
@@ -202,7 +206,7 @@ static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint
             status = deliver_span(reading, &load, &load.spans[i], bytes, err);
     }
     hc_copy_flush();
-    return status;
+    return hc_copies_wait(&load.copies, status, err);
 }
 
 static h5ckpt_status deliver_pinned_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -214,7 +218,7 @@ static h5ckpt_status deliver_pinned_batch(void *context, size_t task, void *scra
     for (size_t i = 0; !status && delivers_by_callback(load.batch) && i < load.batch->n_spans; i++)
         status = deliver_span(reading, &load, &load.spans[i], bytes, err);
     hc_copy_flush();
-    return status;
+    return hc_copies_wait(&load.copies, status, err);
 }
 
 /* A success is not remembered, since it says nothing of the bytes that a later read will get. */
@@ -252,7 +256,8 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
         .scratch_bytes = reading.inflate_room + hc_paced_room(reading.plan.pace, reading.plan.largest),
         .single_thread = options->single_thread,
         .is_heavy = reading.inflate_room > 0,
-        .pace = reading.plan.pace};
+        .pace = reading.plan.pace,
+        .device = reading.plan.device};
     if (options->room && batches.scratch_bytes <= hc_run_room(*options->pace))
         batches.lent_scratch = options->room;
     if (!status)

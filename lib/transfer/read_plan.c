@@ -144,7 +144,10 @@ static bool plan_piece(struct hc_reading *reading, size_t first, size_t count)
         all_needed |= links[i].unbroken && links[i].end - links[i].first == piece->size;
         if (window.view && hc_window_is_transposed(window))
             batching.limit = HC_WIDE_BATCH_BYTES;
-        if (window.view && !window.view->data)
+        if (window.view && window.view->device)
+            batching = (struct hc_batching){hc_max(batching.limit, HC_DIRECT_BATCH_BYTES),
+                                            batching.pinned_stages, window.view->device};
+        else if (window.view && !window.view->data)
             batching.pinned_stages |= 1U << HC_DELIVER;
     }
     if (piece->chunk) {

@@ -30,6 +30,7 @@ static h5ckpt_status run_batches(struct batch_write *writing, size_t count, stru
     work.pinned_stages = writing->plan.has_pinned_stages ? pins_of_batch : NULL;
     work.context = writing;
     work.pace = writing->plan.pace;
+    work.device = writing->plan.device;
     work.scratch_bytes = writing->copies
                              ? 0
                              : hc_fetch_room(writing->source) +
@@ -78,15 +79,18 @@ static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uin
         return hc_check_finite(writing->source, &writing->writes[spans->item], spans->offset, ready,
                                spans->size, err);
     struct hc_source source = hc_source_with_room(writing->source, scratch);
+    struct hc_copies copies = {0};
+    source.copies = &copies;
     char *place = place_of(writing, batch, scratch);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0, end = 0; !status && i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
         memset(place + end, 0, spans[i].position - end);
+        copies.subject = writing->writes[spans[i].item].entry;
         status = hc_fetch(&source, &writing->writes[spans[i].item], spans[i].offset,
                           place + spans[i].position, spans[i].size, err);
     }
     memset(place + batch->size, 0, padding_after(writing, task));
-    return status;
+    return hc_copies_wait(&copies, status, err);
 }
 
 static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
@@ -132,12 +136,14 @@ static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint6
         const struct hc_write *write = &writing->writes[span.item];
         struct hc_strided copy = {writing->copies[span.item] + span.offset, NULL, H5CKPT_U8,
                                   writing->distant};
+        *bytes += span.size;
+        if (write->is_snapshot)
+            continue;
         status =
             write->bytes
                 ? hc_copy_run(span.size, copy,
                               (struct hc_strided){(char *)write->bytes + span.offset, NULL, H5CKPT_U8}, err)
                 : hc_fetch(writing->source, write, span.offset, copy.data, span.size, err);
-        *bytes += span.size;
     }
     hc_copy_flush();
     return status;
@@ -159,17 +165,22 @@ uint64_t hc_snapshot_size(uint64_t bytes, size_t count)
     return bytes + count * 64 + bytes / LEAST_PADDED_BYTES * PAGE;
 }
 
-h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, bool allow_overflow,
-                                   struct hc_progress *progress, h5ckpt_error **err)
+h5ckpt_status hc_transfer_snapshot(const struct hc_source *source, struct hc_write *writes, size_t count,
+                                   char *buffer, struct hc_progress *progress, h5ckpt_error **err)
 {
-    struct batch_write snapshot = {.source = &(struct hc_source){.allow_overflow = allow_overflow},
-                                   .writes = writes,
-                                   .copies = hc_array(count, sizeof(char *))};
+    struct batch_write snapshot = {
+        .source = &(struct hc_source){.allow_overflow = source->allow_overflow, .panel = source->panel},
+        .writes = writes,
+        .copies = hc_array(count, sizeof(char *))};
     if (!snapshot.copies)
         return hc_nomem(err);
-    for (size_t i = 0; i < count; buffer += hc_round_up(writes[i++].piece->size, 64))
-        snapshot.copies[i] = buffer += padding_before(&writes[i], buffer);
-    snapshot.distant = count && buffer - snapshot.copies[0] >= HC_DISTANT_BYTES;
+    char *end = buffer;
+    for (size_t i = 0; i < count; i++) {
+        snapshot.copies[i] =
+            writes[i].is_snapshot ? (char *)writes[i].bytes : end + padding_before(&writes[i], end);
+        end = writes[i].is_snapshot ? end : snapshot.copies[i] + hc_round_up(writes[i].piece->size, 64);
+    }
+    snapshot.distant = end - buffer >= HC_DISTANT_BYTES;
     h5ckpt_status status =
         run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, progress, err);
     for (size_t i = 0; i < count; i++) {

@@ -13,8 +13,9 @@ h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_
 
 /* The room for a snapshot of `count` pieces that have `bytes` together. */
 uint64_t hc_snapshot_size(uint64_t bytes, size_t count);
-/* Copies the pieces into `buffer`, which is aligned to 64 bytes, and points the writes at the copies. */
-h5ckpt_status hc_transfer_snapshot(struct hc_write *writes, size_t count, char *buffer, bool allow_overflow,
-                                   struct hc_progress *progress, h5ckpt_error **err);
+/* Copies the pieces that have no snapshot yet into `buffer`, which is aligned to 64 bytes, and points the
+ * writes at the copies. */
+h5ckpt_status hc_transfer_snapshot(const struct hc_source *source, struct hc_write *writes, size_t count,
+                                   char *buffer, struct hc_progress *progress, h5ckpt_error **err);
 
 #endif

@@ -49,7 +49,7 @@ TEST_EACH(untrusted_text_stays_text, COUNT(printables))
 
 TEST(every_status_and_dtype_has_its_name)
 {
-    for (h5ckpt_status status = H5CKPT_ERR_INVALID; status <= H5CKPT_ERR_REPLICA; status++)
+    for (h5ckpt_status status = H5CKPT_ERR_INVALID; status <= H5CKPT_ERR_DEVICE; status++)
         CONTAINS(h5ckpt_status_name(status), "H5CKPT_ERR_");
     ck_assert_str_eq(h5ckpt_status_name(H5CKPT_ERR_SHAPE), "H5CKPT_ERR_SHAPE");
     ck_assert_str_eq(h5ckpt_status_name((h5ckpt_status)99), "an unknown status");

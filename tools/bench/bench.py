@@ -17,7 +17,7 @@ from trials import Results, Trial, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "native", "ranks"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "native", "device", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -131,6 +131,8 @@ def main() -> None:
             print_package(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
+        if "device" in arguments.only:
+            print_native("a simulated device", [build / "tools/bench/device"], Path(folder))
         if "ranks" in arguments.only:
             ranks = build / "tools/bench/ranks"
             print_native("background saves across ranks", [ranks, "pause"], Path(folder))

@@ -81,7 +81,7 @@ threads_under_sanitizer() {
     # gcc 12's ThreadSanitizer cannot start where the kernel randomises addresses by more than 28 bits.
     local wrapper=()
     ! setarch -R true 2>/dev/null || wrapper=(--wrapper "setarch -R")
-    TSAN_OPTIONS=halt_on_error=1 run_suite threads "${wrapper[@]}" threads
+    TSAN_OPTIONS=halt_on_error=1 run_suite threads "${wrapper[@]}" threads device
 }
 
 # suite_on_posix_path [TEST...]

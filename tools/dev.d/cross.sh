@@ -67,8 +67,8 @@ END
 # So is the HTTP example, whose libcurl the sysroot lacks.
 suite_on_aarch64() {
     write_cross_file aarch64 linux aarch64 "$sysroot" "$root/tools/dev.d/emulated-cc.sh" "$sysroot"
-    configure aarch64 clang "${TEST_OPTIONS[@]}" -Dmpi=disabled -Dcurl=disabled -Doptimization=2 -Ddebug=false \
-        --cross-file "$build/aarch64.ini"
+    configure aarch64 clang "${TEST_OPTIONS[@]}" -Dmpi=disabled -Dcurl=disabled -Dopencl=disabled \
+        -Doptimization=2 -Ddebug=false --cross-file "$build/aarch64.ini"
     run_suite aarch64
 }
 

@@ -10,7 +10,7 @@ sources() {
 
 lint_format() {
     cd "$root" || return
-    sources -name '*.[ch]' -o -name '*.cpp' | xargs -0 clang-format --dry-run --Werror
+    sources -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' | xargs -0 clang-format --dry-run --Werror
 }
 
 lint_c() {

@@ -161,6 +161,7 @@ headers_are_clean() {
     done
     read -ra mpi < <(pkg-config --cflags-only-I mpi-c)
     echo "#include <h5ckpt_mpi.h>" | "${compile[@]}" "${mpi[@]/#-I/-isystem}" -fsyntax-only -
+    echo "#include <h5ckpt_opencl.h>" | "${compile[@]}" -DCL_TARGET_OPENCL_VERSION=300 -fsyntax-only -
     "${compile[@]}" "$consumer/bind.c" -L "$prefix/lib" -lh5ckpt -o bind
     expect "f32[2][3] f64[4] bf16[5] i64 bool string $(project_version)" ./bind
     "${compile[@]}" "$consumer/sizes.c" -L "$prefix/lib" -lh5ckpt -o sizes

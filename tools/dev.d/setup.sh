@@ -9,13 +9,14 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libhdf5-dev libxxhash-de
     libprotobuf-c-dev protobuf-c-compiler libisal-dev libsnappy-dev libzip-dev libzstd-dev zlib1g-dev)
 PYTHON_PACKAGES=("${BUILD_PACKAGES[@]}" python3-dev python3-venv)
 TEST_PACKAGES=("${PYTHON_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy zstd graphviz libopenmpi-dev
-    openmpi-bin locales libcurl4-openssl-dev nginx-light)
+    openmpi-bin locales libcurl4-openssl-dev nginx-light ocl-icd-opencl-dev pocl-opencl-icd)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 PACKAGING_PACKAGES=(abigail-tools cmake git xz-utils)
 
 # Required, so that a missing library is an error and not a build without its format.
 ALL_FORMATS=(-D{gguf,keras,numpy,safetensors,tensorflow,tfjs,torch}"=enabled")
-TEST_OPTIONS=("${ALL_FORMATS[@]}" -Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled)
+TEST_OPTIONS=("${ALL_FORMATS[@]}" -Ddebug=true -Dwerror=true -Dtests=enabled -Dmpi=enabled -Dcurl=enabled
+    -Dopencl=enabled)
 
 die() {
     echo "tools/dev: $*" >&2

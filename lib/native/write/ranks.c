@@ -90,7 +90,7 @@ static h5ckpt_status untie(const struct hc_catalog *selection, h5ckpt_error **er
     return status;
 }
 
-static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint64_t *digest,
+static h5ckpt_status digest_of(const h5ckpt_entry *entry, const struct hc_save *save, uint64_t *digest,
                                h5ckpt_error **err)
 {
     uint64_t n_blocks = hc_ceil_div(entry->size, HC_BLOCK_BYTES),
@@ -98,8 +98,9 @@ static h5ckpt_status digest_of(const h5ckpt_entry *entry, uint64_t threads, uint
     if (!checksums)
         return hc_nomem(err);
     struct hc_write write = hc_write_of((struct hc_placed){entry, entry->pieces}, checksums);
-    h5ckpt_status status = hc_transfer_write(&(struct hc_source){0}, &write, 1, NULL,
-                                             &(struct hc_progress){.threads = threads}, err);
+    h5ckpt_status status =
+        hc_transfer_write(&(struct hc_source){.panel = save->source.panel}, &write, 1, NULL,
+                          &(struct hc_progress){.threads = save->progress.threads}, err);
     *digest = XXH3_64bits(checksums, n_blocks * sizeof *checksums);
     free(checksums);
     return status;
@@ -114,7 +115,7 @@ static h5ckpt_status compare_replicas(struct hc_ranks *ranks, const struct hc_sa
         status = hc_nomem(err);
     for (size_t i = 0; !status && i < selection->entries.count; i++) {
         if (role_of(ranks, save, i) & HC_ROLE_COMPARE)
-            status = digest_of(selection->entries.items[i], save->progress.threads, &digests[i], err);
+            status = digest_of(selection->entries.items[i], save, &digests[i], err);
     }
     status = gather(ranks, save->team, status,
                     (h5ckpt_bytes){digests, selection->entries.count * sizeof *digests}, err);

@@ -157,8 +157,9 @@ int hc_posix_write_direct(const struct hc_sink *sink, uint64_t offset, char *pla
     pthread_mutex_unlock(&direct->lock);
     if (!failure)
         failure = hc_write_at(sink->fd, range.start, range.bytes, range.end - range.start);
-    /* The disk wants a coarser alignment, or a short write has left the rest off it. */
-    if (failure != EINVAL)
+    /* The disk wants a coarser alignment, or a short write has left the rest off it. Or the bytes lie in
+     * memory that a device's driver has mapped, whose pages the kernel cannot pin. */
+    if (failure != EINVAL && failure != EFAULT)
         return failure;
     pthread_mutex_lock(&direct->lock);
     failure = turn_off(sink);

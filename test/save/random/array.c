@@ -1,5 +1,7 @@
 #include "array.h"
 
+#include "../../../tools/bench/simulated_device.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -126,9 +128,21 @@ struct array draw_array(h5ckpt_dtype dtype, uint64_t count, bool castable)
 
 /* ---- Placement ---- */
 
+/* Two, so that some copies go through the other's scratch memory. They last as long as the process. */
+static h5ckpt_device *draw_device(void)
+{
+    static struct simulation *simulations[2];
+    struct simulation **drawn = &simulations[one_in(4)];
+    *drawn = *drawn ? *drawn : simulation_new();
+    return (*drawn)->device;
+}
+
 static void draw_memory(const struct array *array, struct shard *shard, bool allow_callbacks)
 {
     shard->through_callbacks = allow_callbacks && one_in(2);
+    shard->device =
+        shard->through_callbacks && array->dtype != H5CKPT_STRING && one_in(2) ? draw_device() : NULL;
+    shard->spans_gaps = one_in(2);
     shard->strided = one_in(2);
     uint32_t order[MAX_AXES] = {0};
     for (uint32_t axis = 0; axis < array->rank; axis++) {
@@ -230,7 +244,11 @@ void bind_array(h5ckpt_node *node, const char *name, struct array *array, uint32
             tensor.offset = shard->offset;
             tensor.extent = shard->extent;
         }
-        if (shard->through_callbacks) {
+        if (shard->device) {
+            tensor.device = shard->device;
+            tensor.buffer = shard->first;
+        } else if (shard->through_callbacks) {
+            tensor.flags |= shard->spans_gaps ? H5CKPT_TENSOR_SPAN_GAPS : 0;
             tensor.get = get;
             tensor.set = set;
             tensor.user = shard;

@@ -20,8 +20,9 @@ bool is_integer(h5ckpt_dtype dtype);
 struct shard {
     uint64_t offset[MAX_AXES], extent[MAX_AXES];
     int64_t strides[MAX_AXES];
-    bool strided, through_callbacks;
-    char *memory, *first; /* `first` is the box's first element, which a negative stride puts further in */
+    bool strided, through_callbacks, spans_gaps;
+    h5ckpt_device *device; /* if not NULL, it takes the place of the callbacks */
+    char *memory, *first;  /* `first` is the box's first element, which a negative stride puts further in */
     size_t size;
 };
 

@@ -101,8 +101,8 @@ typedef enum {
     H5CKPT_ERR_SHARD_OVERLAP, /* two shards share an element */
     H5CKPT_ERR_SHARD_GAP,     /* no shard holds an element */
     H5CKPT_ERR_REPLICA,       /* ranks hold different copies of one tensor */
-    /* Since 1.2. */
-    H5CKPT_ERR_DEVICE /* a device's driver failed; the message has its text */
+    /* A device has failed. */
+    H5CKPT_ERR_DEVICE /* the message has the driver's text */
 } h5ckpt_status;
 
 /** The running library's version, as "1.2.0". */
@@ -244,9 +244,9 @@ typedef struct {
     h5ckpt_status (*get)(void *user, uint64_t offset, void *buffer, size_t size);
     h5ckpt_status (*set)(void *user, uint64_t offset, const void *buffer, size_t size);
     void *user;
-    /* In place of both, for a device's memory: the first element lies at byte `address` of `buffer`, which is
-     * NULL if the device has one space of addresses (0 is then no address). The device is borrowed, as memory
-     * is. Not for strings, and strides must not be negative. */
+    /* In place of `data`, for a device's memory: the first element lies at byte `address` of `buffer`. If the
+     * device has one address space, `buffer` is NULL and `address` must not be 0. The device is borrowed, as
+     * memory is. Not for strings, and strides must not be negative. */
     h5ckpt_device *device;
     void *buffer;
     uint64_t address;

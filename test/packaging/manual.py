@@ -158,6 +158,14 @@ class Manual(unittest.TestCase):
             tested = (ROOT / "test/packaging/consumer" / name).read_text()
             self.assertEqual(texts(ROOT / "docs/building.md", language), [tested])
 
+    def test_code_for_devices_is_from_the_examples(self):
+        for language, name in [("opencl", "opencl.c"), ("cuda", "cuda.cu")]:
+            example = " ".join((ROOT / "tools/examples/device" / name).read_text().split())
+            excerpts = [text for page in PAGES for text in texts(page, language)]
+            self.assertTrue(excerpts)
+            for excerpt in excerpts:
+                self.assertIn(" ".join(excerpt.split()), example)
+
     def test_links_lead_to_files_and_headings(self):
         for page in PAGES:
             for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):

@@ -19,6 +19,10 @@
  * that saves, verifies, or reads an HDF5 file that is not sealed. Concurrent calls to h5ckpt itself are safe
  * with any libhdf5.
  *
+ * Files. Wherever a call takes the path of a file or folder, it takes s3://bucket/key too, and h5ckpt_open()
+ * also https:// and http:// URLs. Reading an object that was replaced since it was opened is H5CKPT_ERR_IO
+ * with the errno ESTALE. docs/buckets.md has the settings.
+ *
  * Names, paths and keys. A name is raw: any bytes but NUL. A path joins escaped names with '/', and a key is
  * a tensor's path. "Keys and patterns" in docs/guide.md gives the rules for escapes, wildcards and dotted
  * names such as "h.0.attn.weight". Extra slashes in a path are ignored. A dotted name that matches two items
@@ -577,6 +581,8 @@ H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
 H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
 /** Whether a manager found a NaN in a tensor when it saved the file. Infinities do not count. */
 H5CKPT_API bool h5ckpt_file_has_nan(const h5ckpt_file *file);
+/** The path of the main file, as long as `file` lives. A URL is without its password and query. */
+H5CKPT_API const char *h5ckpt_file_path(const h5ckpt_file *file);
 /** Bytes on disk, with all parts. */
 H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);
 /** The path of the checkpoint's `i`th part or shard, or NULL past the last. It lives as long as `file`.

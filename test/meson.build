@@ -34,7 +34,7 @@ if has_all_formats
   folders += [
     'foreign/safetensors', 'foreign/tensorflow', 'foreign/tfjs',
     'foreign/gguf', 'foreign/keras', 'foreign/numpy', 'foreign/torch',
-    'faults', 'examples', 'packaging', 'tools', 'fuzz',
+    'faults', 'examples', 'packaging', 'tools', 'fuzz', 'storage/s3',
   ]
 endif
 foreach folder : folders

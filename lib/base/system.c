@@ -154,6 +154,16 @@ int hc_open_to_read(int folder, const char *path, int *fd)
     return *fd < 0 ? errno : 0;
 }
 
+int hc_open_common_folder(void)
+{
+    return open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+int hc_close_on_exec(int fd)
+{
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? 0 : errno;
+}
+
 int hc_read_at(int fd, uint64_t offset, void *buffer, size_t size, size_t *got)
 {
     for (*got = 0; *got < size;) {

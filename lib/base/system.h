@@ -65,6 +65,9 @@ bool hc_is_unsupported(int failure);
 int hc_sync_folder(int fd);
 /* Renames within a folder; EEXIST if `to` exists. */
 int hc_rename_no_replace(int folder, const char *from, const char *to);
+/* Opens a folder that every process of this machine can open, for locks; -1 if it cannot. */
+int hc_open_common_folder(void);
+int hc_close_on_exec(int fd);
 /* Takes lock `number` of an open folder, which lasts until that descriptor is closed. Others on this machine
  * see it; other machines may not. */
 int hc_lock_in_folder(int folder, uint64_t number);

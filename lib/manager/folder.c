@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "storage/storage.h"
+#include "storage/url.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,8 +13,8 @@ h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5c
     if (!dir || !*dir)
         return hc_fail(err, H5CKPT_ERR_INVALID, "a manager needs the name of a folder");
     struct hc_full_path base;
-    h5ckpt_status status = hc_base_of_path(dir, base.text, err);
-    if (status)
+    h5ckpt_status status = hc_refuse_web_url(dir, err);
+    if (status || (status = hc_base_of_path(dir, base.text, err)))
         return status;
     const char *slash = !*base.text || hc_ends_with(base.text, "/") ? "" : "/";
     const size_t room = sizeof folder->text - sizeof(struct hc_file_name);

@@ -11,6 +11,7 @@
 #include "open/latest_step.h"
 #include "open/only_model.h"
 #include "registry/registry.h"
+#include "storage/url.h"
 #include "storage/watch.h"
 #include "team/team.h"
 
@@ -157,13 +158,33 @@ static h5ckpt_status read_or_salvage(h5ckpt_file **file, const h5ckpt_open_optio
     return status;
 }
 
+/* A look costs a request, so the usual URL is tried without one. A signed URL can name nothing else. */
+static h5ckpt_status open_url_unseen(const char *url, h5ckpt_file **out, bool *is_settled, h5ckpt_error **err)
+{
+    bool is_signed = hc_is_web_url(url) && strcmp(url, hc_public_name(url).text) != 0;
+    if (!is_signed && !hc_ends_with(url, ".h5"))
+        return H5CKPT_OK;
+    h5ckpt_file *file;
+    h5ckpt_error *error = NULL;
+    h5ckpt_status status = hc_file_open(NULL, url, &file, &error);
+    if ((*is_settled = is_signed || status != H5CKPT_ERR_NOT_FOUND))
+        *out = file;
+    else
+        h5ckpt_close(file);
+    return hc_error_unless(!*is_settled, status, error, err);
+}
+
 /* *out is set even on failure, if there is a file to close. */
 static h5ckpt_status open_main(const struct request *request, h5ckpt_file **out, bool *is_step,
                                h5ckpt_error **err)
 {
     char *main_path = NULL;
     const char *path = request->path;
-    h5ckpt_status status = locate(request, &main_path, is_step, err);
+    bool is_settled = false;
+    h5ckpt_status status = hc_is_url(path) ? open_url_unseen(path, out, &is_settled, err) : H5CKPT_OK;
+    if (is_settled)
+        return status;
+    status = locate(request, &main_path, is_step, err);
     if (!status)
         status = hc_file_open(NULL, main_path ? main_path : path, out, err);
     if (!status && !*is_step && !((*out)->path = hc_arena_string(hc_catalog_arena(&(*out)->catalog), path)))
@@ -213,7 +234,8 @@ static h5ckpt_status open_alone(struct request request, const h5ckpt_open_option
         if (!status && !again)
             return H5CKPT_OK;
         if (again && attempt == ATTEMPTS) {
-            status = hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be opened", path);
+            status = hc_fail(err, H5CKPT_ERR_IO, "%s changes faster than it can be opened",
+                             hc_public_name(path).text);
             again = false;
         }
         h5ckpt_close(*out);
@@ -265,7 +287,7 @@ static h5ckpt_status open_each(const h5ckpt_team *team, struct request request,
                                const h5ckpt_open_options *options, h5ckpt_file **out, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_team_agree(team, open_alone(request, options, out, err), err);
-    return status || !team ? status : check_same_file(team, *out, err);
+    return !status && team && *out ? check_same_file(team, *out, err) : status;
 }
 
 static h5ckpt_status open_together(const h5ckpt_team *team, struct request request,

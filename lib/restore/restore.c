@@ -222,8 +222,11 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
     if (!status)
         status = refused(&work, hc_pair_nodes(&work.matcher, h5ckpt_root(graph), 0, &range, err), err);
     status = hc_team_agree(team, status, err);
+    /* Threads that wait for a server need no share of the processors. */
+    uint64_t unused = 0;
     if (!status)
-        status = hc_team_choose_threads(team, &work.progress.threads, err);
+        status =
+            hc_team_choose_threads(team, hc_file_pace(file, 0).depth ? &unused : &work.progress.threads, err);
     if (!status)
         status = refused(&work, hc_join_rows(team, graph, err), err);
     if (!status) {

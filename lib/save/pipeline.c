@@ -9,6 +9,7 @@
 #include "registry/replace.h"
 #include "save/source.h"
 #include "save/target.h"
+#include "storage/url.h"
 #include "team/ragged.h"
 #include "team/team.h"
 #include "transfer/inflate.h"
@@ -200,6 +201,8 @@ h5ckpt_status hc_save_plan(struct hc_save *save, const struct hc_save_request *r
     const struct hc_format *format = NULL;
     h5ckpt_status status = request->source.file ? H5CKPT_OK : h5ckpt_graph_status(request->graph, err);
     if (!status)
+        status = hc_refuse_web_url(save->path, err);
+    if (!status)
         status = choose_format(request, &format, err);
     if (!status && request->to_memory)
         status = hc_publish_begin(&save->publication, NULL, 0, err);
@@ -264,7 +267,7 @@ h5ckpt_status hc_save_end(struct hc_save *save, h5ckpt_status status, h5ckpt_err
     free(save->checksums);
     free(save->panel.bytes);
     if (status)
-        hc_error_prefix(err, "saving %s", save->path ? save->path : "to memory");
+        hc_error_prefix(err, "saving %s", save->path ? hc_public_name(save->path).text : "to memory");
     /* Ranks may spell the path differently, and none should return while another is still deleting its parts.
      */
     return status ? hc_team_agree(save->team, status, err) : H5CKPT_OK;

@@ -59,7 +59,8 @@ struct hc_backend {
     h5ckpt_status (*remove)(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
     h5ckpt_status (*clone)(const struct hc_storage *folder, const struct hc_clone *clone, h5ckpt_error **err);
 
-    /* As their namesakes in sink.h. A failed `create` leaves nothing, and needs no `release`. */
+    /* As their namesakes in sink.h. A failed `create` leaves nothing, and needs no `release`.
+     * `commit` and `clone` fail with the errno EINPROGRESS if they cannot tell whether they took effect. */
     h5ckpt_status (*create)(struct hc_sink *sink, h5ckpt_error **err);
     h5ckpt_status (*write)(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                            h5ckpt_error **err);
@@ -67,7 +68,7 @@ struct hc_backend {
     h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
     void (*release)(struct hc_sink *sink);
 
-    struct hc_pace pace; /* of all transfers, if it is far away */
+    struct hc_pace pace, write_pace; /* of reads and of writes, if it is far away */
 
     /* The rest is optional, and what a file system has beyond a bucket. */
     const char *sole_file; /* in words, if it takes one file, in place, and so has no names and no commit */
@@ -97,6 +98,6 @@ struct hc_backend {
 /* Four requests keep a disk busy while others are hashed. */
 #define HC_DIRECT_PACE ((struct hc_pace){2 << 20, HC_DIRECT_ALIGNMENT, 4, true})
 
-extern const struct hc_backend hc_posix_backend, hc_descriptor_backend;
+extern const struct hc_backend hc_posix_backend, hc_descriptor_backend, hc_s3_backend, hc_web_backend;
 
 #endif

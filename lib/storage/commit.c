@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "storage/publish.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct commit {
     HC_VECTOR(struct move) undoable;
     hc_name_list spare; /* names that have served their purpose once the commit is complete */
     struct hc_map new_shards;
+    bool is_in_doubt; /* a server has not said whether it replaced a head */
     h5ckpt_error **err;
 };
 
@@ -126,6 +128,9 @@ static h5ckpt_status rename_heads(struct commit *commit, bool interim)
         if (!head->successor)
             continue;
         h5ckpt_status status = move(commit, interim ? head->interim : head->successor, head->name);
+        /* The new head may be in place, so all that it refers to must stay. */
+        if (status && (commit->is_in_doubt = h5ckpt_error_errno(*commit->err) == EINPROGRESS))
+            pass_point_of_no_return(commit);
         if (status)
             return status;
         /* A name that was free can be given back, should the head that it supersedes refuse to go. */
@@ -218,10 +223,11 @@ static void delete_superseded(const struct commit *commit, const struct hc_old_f
 h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct hc_old_files *old,
                                 h5ckpt_error **err)
 {
-    struct commit commit = {.publication = publication, .err = err};
+    h5ckpt_error *error = NULL;
+    struct commit commit = {.publication = publication, .err = &error};
     h5ckpt_status status = prepare(&commit, old);
     if (!status && publication->main.folder)
-        status = hc_sink_finish(&publication->main, err);
+        status = hc_sink_finish(&publication->main, &error);
     if (!status)
         status = put_in_place(&commit);
     if (status) {
@@ -231,10 +237,11 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
         publication->temporaries.count = 0;
         delete_superseded(&commit, old);
     }
-    if (status && publication->committed)
+    if (status && publication->committed && !commit.is_in_doubt)
         hc_error_append(
-            err,
+            &error,
             "; the new checkpoint is in place, but may not survive a power loss, and old files may be left");
+    hc_error_move(err, error);
     free(commit.undoable.items);
     free(commit.spare.items);
     hc_map_free(&commit.new_shards);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "storage/backend.h"
 #include "storage/guard.h"
+#include "storage/url.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -104,15 +105,27 @@ static h5ckpt_status add_opened(struct hc_store *store, struct hc_stored_file *s
     return H5CKPT_OK;
 }
 
+/* Names get into messages, so only the storage keeps the secrets of a URL. False if memory ran out. */
+static bool name_file(h5ckpt_file *file, const char *name)
+{
+    struct hc_storage *storage = &file->store->storage;
+    struct hc_arena *names = &file->store->names;
+    if (storage->backend != &hc_web_backend)
+        return (file->path = hc_arena_string(names, name));
+    storage->given_url = hc_arena_string(names, storage->given_url ? storage->given_url : name);
+    return storage->given_url && (file->path = hc_arena_string(names, hc_public_name(name).text));
+}
+
 h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5ckpt_file **out,
                            h5ckpt_error **err)
 {
     *out = file_new(folder ? *folder : *hc_storage_of(name));
-    if (!*out || !((*out)->path = hc_arena_string(&(*out)->store->names, name)))
+    struct hc_store *store = *out ? (*out)->store : NULL;
+    if (!store || !name_file(*out, name))
         return hc_nomem(err);
     struct hc_stored_file stored;
-    h5ckpt_status status = open_stored((*out)->store, name, &stored, err);
-    return status ? status : add_opened((*out)->store, &stored, err);
+    h5ckpt_status status = open_stored(store, (*out)->path, &stored, err);
+    return status ? status : add_opened(store, &stored, err);
 }
 
 h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
@@ -139,7 +152,8 @@ static h5ckpt_status open_related_to(struct hc_store *store, const char *main_pa
     size_t kept = relation.main_ending ? strlen(main_path) : hc_folder_length(main_path);
     if (relation.main_ending && hc_ends_with(main_path, relation.main_ending))
         kept -= strlen(relation.main_ending);
-    char *path = hc_format("%.*s%s", (int)kept, main_path, relation.name);
+    char *path = store->storage.given_url ? hc_url_continued(main_path, kept, relation.name)
+                                          : hc_format("%.*s%s", (int)kept, main_path, relation.name);
     h5ckpt_status status = open_stored(store, path, stored, err);
     free(path);
     return status;

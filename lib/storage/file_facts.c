@@ -31,6 +31,11 @@ bool h5ckpt_file_has_nan(const h5ckpt_file *file)
     return file && file->stamp.nans == HC_NANS_FOUND;
 }
 
+const char *h5ckpt_file_path(const h5ckpt_file *file)
+{
+    return file ? hc_stored_name(file, 0) : NULL;
+}
+
 uint64_t h5ckpt_file_size(const h5ckpt_file *file)
 {
     return file ? file->store->total_size : 0;

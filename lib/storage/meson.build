@@ -14,6 +14,7 @@ lib_sources += files(
   'steps.c',
   'storage.c',
   'trust.c',
+  'url.c',
   'watch.c',
   'posix/access.c',
   'posix/backend.c',
@@ -25,3 +26,4 @@ lib_sources += files(
   'posix/read.c',
   'posix/write.c',
 )
+subdir('s3')

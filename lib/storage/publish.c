@@ -260,3 +260,31 @@ h5ckpt_status hc_publish_file(const char *path, uint32_t flags, const char *like
     hc_publish_end(&publication);
     return status;
 }
+
+static h5ckpt_status copy_bytes(void *path, struct hc_sink *sink, h5ckpt_error **err)
+{
+    enum { COPIED_AT_ONCE = 16 << 20 };
+    h5ckpt_file *file = NULL;
+    char *buffer = hc_aligned(COPIED_AT_ONCE);
+    h5ckpt_status status = buffer ? hc_file_open(NULL, path, &file, err) : hc_nomem(err);
+    if (!status)
+        status = hc_sink_reserve(sink, hc_stored_size(file, 0), err);
+    for (uint64_t at = 0; !status && at < hc_stored_size(file, 0); at += COPIED_AT_ONCE) {
+        size_t size = hc_min(hc_stored_size(file, 0) - at, COPIED_AT_ONCE);
+        status = hc_file_read(file, 0, at, buffer, size, err);
+        if (!status)
+            status = hc_sink_write(sink, at, buffer, size, err);
+    }
+    h5ckpt_close(file);
+    free(buffer);
+    return status;
+}
+
+h5ckpt_status hc_publish_copy(const char *from, const char *to, uint32_t flags, const char *like,
+                              h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_publish_file(to, flags, like, copy_bytes, (char *)from, err);
+    if (status)
+        hc_error_prefix(err, "cannot copy %s to %s", from, to);
+    return status;
+}

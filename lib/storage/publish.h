@@ -42,7 +42,7 @@ struct hc_publication {
     bool overwrites_shards;
     hc_name_list parts, temporaries;
     struct hc_arena arena;
-    bool committed; /* readers get the new checkpoint, even if a later step failed */
+    bool committed; /* readers get the new checkpoint, or may get it, even if a later step failed */
 };
 
 /* Opens the folder of `path`, whose last segment is taken as it is, and creates no file. A NULL path is
@@ -99,5 +99,8 @@ void hc_publish_end(struct hc_publication *publication);
 h5ckpt_status hc_publish_file(const char *path, uint32_t flags, const char *like,
                               h5ckpt_status (*write)(void *context, struct hc_sink *sink, h5ckpt_error **err),
                               void *context, h5ckpt_error **err);
+/* Likewise, with the bytes of the file at `from`. */
+h5ckpt_status hc_publish_copy(const char *from, const char *to, uint32_t flags, const char *like,
+                              h5ckpt_error **err);
 
 #endif

@@ -31,7 +31,7 @@ void hc_sink_begin_bulk(struct hc_sink *sink, uint64_t size, uint64_t total)
     const struct hc_backend *backend = sink->folder->backend;
     bool is_direct =
         backend->begin_direct && size >= HC_DIRECT_PACE.batch_bytes && backend->begin_direct(sink, total);
-    sink->pace = is_direct ? HC_DIRECT_PACE : backend->pace;
+    sink->pace = is_direct ? HC_DIRECT_PACE : backend->write_pace;
 }
 
 h5ckpt_status hc_sink_end_bulk(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err)

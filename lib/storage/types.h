@@ -9,6 +9,7 @@ struct hc_storage {
     const struct hc_backend *backend;
     const char *prefix;       /* of an open folder: its path, up to a slash; else empty */
     void *state;              /* of an open folder: the backend's own */
+    const char *given_url;    /* on the web: the main file's URL with its secrets */
     h5ckpt_bytes memory;      /* in memory: the only file */
     h5ckpt_storage callbacks; /* behind callbacks */
 };
@@ -80,10 +81,11 @@ struct hc_sink {
     const char *name;
     const char *target; /* if not NULL, the name that hc_sink_commit gives it */
     bool is_durable, is_read_only;
-    bool is_dated_back;  /* by a moment, when it is finished, so that any later change shows in its time */
-    uint64_t size;       /* as reserved */
-    struct hc_pace pace; /* see hc_sink_begin_bulk */
-    int fd;              /* these are the backend's own */
+    bool is_dated_back;     /* by a moment, when it is finished, so that any later change shows in its time */
+    uint64_t size;          /* as reserved */
+    uint64_t expected_size; /* optional: about the most that it will have */
+    struct hc_pace pace;    /* see hc_sink_begin_bulk */
+    int fd;                 /* these are the backend's own */
     void *state;
     uint64_t capacity;
 };

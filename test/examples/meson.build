@@ -3,23 +3,6 @@ test('example_hooks', hooks_example, workdir: meson.current_build_dir())
 test('example_gpt2_arena', python, args: [gpt2_arena_check, gpt2_arena_example])
 test('example_llm', python, args: [files('llm.py'), llm_example, h5ckpt_command], timeout: 600)
 
-nginx = find_program('nginx', '/usr/sbin/nginx', required: get_option('curl'))
-if curl.found() and nginx.found()
-  test(
-    'example_http',
-    executable(
-      'test_http', 'http.c', 'server.c',
-      c_args: [
-        '-DNGINX="@0@"'.format(nginx.full_path()),
-        '-DFETCH_NODE="@0@"'.format(fetch_node_example.full_path()),
-      ],
-      dependencies: [test_dep, http_storage_dep],
-    ),
-    depends: fetch_node_example,
-    timeout: 600,
-  )
-endif
-
 # A machine may have OpenCL's headers and no platform, so this must be asked for.
 if get_option('opencl').enabled()
   test(

@@ -33,6 +33,16 @@ static void expect(h5ckpt_format id, h5ckpt_status if_built, h5ckpt_status statu
         FAILS(H5CKPT_ERR_UNSUPPORTED, status, format("-D%s=enabled", hc_format_of(id)->option));
 }
 
+#ifndef HC_WITH_URLS
+TEST(a_url_names_its_option)
+{
+    h5ckpt_file *file;
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_open("s3://bucket/run", NULL, &file, ERR), "-Dcurl=enabled");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_open("http://127.0.0.1/a?b", NULL, &file, ERR), "/a: this build");
+    FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_save(new_graph(), "s3://bucket/a.h5", NULL, ERR), "-Dcurl=enabled");
+}
+#endif
+
 static h5ckpt_status save_as(const char *path, h5ckpt_format id)
 {
     static float weight = 1;

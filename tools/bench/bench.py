@@ -8,6 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from buckets import print_buckets
 from compressed import print_compression
 from incremental import print_incremental
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ from trials import Results, Trial, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "native", "device", "ranks"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "buckets", "native", "device", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -129,6 +130,8 @@ def main() -> None:
             print_compression(build, Path(folder), arguments.rounds)
         if "python" in arguments.only:
             print_package(build, Path(folder), arguments.rounds)
+        if "buckets" in arguments.only:
+            print_buckets(Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
         if "device" in arguments.only:

@@ -122,6 +122,11 @@ enum outcome input_open(const char *operand, const char *step, struct input *inp
     *input = (struct input){.path = is_stream(operand) ? text_format("%s", operand) : NULL};
     enum outcome outcome = is_stream(operand) ? stream_open_input(&input_options, &input->file)
                                               : open_step(operand, step, input);
+    /* The operand may hold a secret. */
+    if (!outcome && is_url(operand)) {
+        free(input->path);
+        input->path = text_format("%s", h5ckpt_file_path(input->file));
+    }
     if (outcome)
         input_close(input);
     else if (h5ckpt_file_changes(input->file))

@@ -3,6 +3,7 @@
 #include "labels.h"
 #include "ls.h"
 #include "parts.h"
+#include "stream.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -33,11 +34,21 @@ static const char *state_of(const struct step *step)
     return is_damaged(step) ? "damaged" : "unreadable";
 }
 
+static bool is_gone(const char *path)
+{
+    struct stat about;
+    if (!is_url(path))
+        return lstat(path, &about) != 0;
+    h5ckpt_file *file;
+    h5ckpt_status status = h5ckpt_open(path, NULL, &file, NULL);
+    h5ckpt_close(file);
+    return status == H5CKPT_ERR_NOT_FOUND;
+}
+
 /* A running trainer may have deleted the step since we listed it. */
 static bool is_pruned(const struct step *step)
 {
-    struct stat about;
-    return step->status && lstat(step->path, &about) != 0 &&
+    return step->status && is_gone(step->path) &&
            (step->status == H5CKPT_ERR_NOT_FOUND || step->status == H5CKPT_ERR_CHECKSUM ||
             h5ckpt_error_errno(step->error) == ESTALE);
 }

@@ -291,6 +291,11 @@ static h5ckpt_status write_folder(void *context, const char *weights, const h5ck
 enum outcome write_model_folder(const char *path, const struct side_files *files, h5ckpt_save_options save,
                                 const char *activity, writer write, void *context)
 {
+    if (is_url(path)) {
+        complain("a model's folder, with its side files, can only be made on disk; for the weights alone, "
+                 "end the URL with model.safetensors");
+        return TROUBLE;
+    }
     if (files->count > MOST_SIDE_FILES) {
         complain("%s would get more than %d files beside the weights; export to a file", path,
                  MOST_SIDE_FILES);

@@ -4,8 +4,15 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+bool is_url(const char *operand)
+{
+    return !strncasecmp(operand, "s3://", 5) || !strncasecmp(operand, "http://", 7) ||
+           !strncasecmp(operand, "https://", 8);
+}
 
 bool is_stream(const char *operand)
 {

@@ -8,6 +8,8 @@
 #include <stdio.h>
 
 bool is_stream(const char *operand);
+/* Whether only the library can reach it. */
+bool is_url(const char *operand);
 
 /* Opens all of stdin as a checkpoint. It complains of its own failures. */
 enum outcome stream_open_input(const h5ckpt_open_options *options, h5ckpt_file **file);

@@ -82,7 +82,12 @@ enum outcome write_file(const char *path, h5ckpt_save_options save, const char *
     stop_cancelling();
     if (interruption)
         raise(interruption);
-    if (!status && save.base && !shared_bytes)
+    /* A URL may hold a secret. */
+    if (!status && save.base && !shared_bytes && is_url(save.base))
+        complain(
+            "warning: %s shares nothing with its base, which must be a checkpoint in parts in the same store",
+            path);
+    else if (!status && save.base && !shared_bytes)
         complain("warning: %s shares nothing with %s, which must be a checkpoint in parts on the same file "
                  "system, "
                  "with the same owner and permissions",

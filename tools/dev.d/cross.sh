@@ -64,7 +64,7 @@ END
 }
 
 # Open MPI is left out: its launcher starts programs of its own, which would need the emulator too.
-# So is the HTTP example, whose libcurl the sysroot lacks.
+# So are URLs, whose libcurl the sysroot lacks.
 suite_on_aarch64() {
     write_cross_file aarch64 linux aarch64 "$sysroot" "$root/tools/dev.d/emulated-cc.sh" "$sysroot"
     configure aarch64 clang "${TEST_OPTIONS[@]}" -Dmpi=disabled -Dcurl=disabled -Dopencl=disabled \

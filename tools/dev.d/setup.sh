@@ -6,10 +6,11 @@ build=${root:?}/build
 PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libhdf5-dev libxxhash-dev libjansson-dev uthash-dev
-    libprotobuf-c-dev protobuf-c-compiler libisal-dev libsnappy-dev libzip-dev libzstd-dev zlib1g-dev)
+    libprotobuf-c-dev protobuf-c-compiler libisal-dev libsnappy-dev libzip-dev libzstd-dev zlib1g-dev libcurl4-openssl-dev
+    libexpat1-dev)
 PYTHON_PACKAGES=("${BUILD_PACKAGES[@]}" python3-dev python3-venv)
 TEST_PACKAGES=("${PYTHON_PACKAGES[@]}" check g++ hdf5-tools python3-h5py python3-numpy zstd graphviz libopenmpi-dev
-    openmpi-bin locales libcurl4-openssl-dev nginx-light ocl-icd-opencl-dev pocl-opencl-icd)
+    openmpi-bin locales openssl ocl-icd-opencl-dev pocl-opencl-icd)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 PACKAGING_PACKAGES=(abigail-tools cmake git xz-utils)
 
@@ -63,6 +64,18 @@ make_venv() {
     "$venv/bin/python" -m pip install --quiet -r "$2"
     [[ ! -f ${3:-} ]] || "$venv/bin/python" -m pip install --quiet --no-deps -r "$3"
     mark_made_from "$venv" "$recipe"
+}
+
+# Installs the object store that the tests start on loopback, and tells them where it is.
+use_object_store() {
+    if command -v micromamba >/dev/null; then
+        export H5CKPT_S3_SERVER=$build/minio/bin/minio
+        [[ -x $H5CKPT_S3_SERVER ]] ||
+            quietly micromamba create --yes --prefix "$build/minio" --override-channels --channel conda-forge minio-server
+    else
+        make_venv moto "$root/test/storage/s3/requirements.txt"
+        export H5CKPT_S3_SERVER=$build/venv-moto/bin/moto_server
+    fi
 }
 
 # quietly COMMAND...: shows the output only if the command fails.

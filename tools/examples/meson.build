@@ -1,7 +1,6 @@
 demo_example = executable('demo', 'demo.c', 'network.c', dependencies: [h5ckpt_dep, libm])
 train_example = executable('train', 'train.c', 'network.c', dependencies: [h5ckpt_dep, libm])
 subdir('device')
-subdir('http')
 subdir('llm')
 subdir('mpi')
 subdir('state')

@@ -2,7 +2,9 @@
 #include "foreign/tensorflow/locate.h"
 
 #include "base/error.h"
+#include "base/path.h"
 #include "storage/file.h"
+#include "storage/url.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -100,19 +102,27 @@ static bool unquote(char *text)
     return true;
 }
 
+static char *index_beside(const char *state_path, const char *prefix)
+{
+    char *name = hc_format("%s.index", prefix),
+         *path = name ? hc_url_continued(state_path, hc_folder_length(state_path), name) : NULL;
+    free(name);
+    return path;
+}
+
 /* TensorFlow writes the state file beside the checkpoint. So where it has an absolute path, which a move or
  * a copy of the folder leaves pointing at the old place, the folder's own file of that name comes first. */
 static h5ckpt_status find_prefix(const char *state_path, const char *prefix, char **found, h5ckpt_error **err)
 {
-    int folder = (int)(last_segment(state_path, "/") - state_path);
+    /* A server's file may not lead elsewhere, least of all to this machine. */
+    bool is_confined = hc_is_url(state_path);
     h5ckpt_status status = H5CKPT_OK;
-    if (*prefix != '/')
-        status = try_path(hc_format("%.*s%s.index", folder, state_path, prefix), found, err);
+    if (*prefix != '/' && !(is_confined && strstr(prefix, "..")))
+        status = try_path(index_beside(state_path, prefix), found, err);
     static const char *const separators[] = {"/", "/\\"}; /* the second for a path from Windows */
     for (size_t i = 0; !status && i < HC_COUNT(separators); i++)
-        status = try_path(hc_format("%.*s%s.index", folder, state_path, last_segment(prefix, separators[i])),
-                          found, err);
-    if (!status && *prefix == '/')
+        status = try_path(index_beside(state_path, last_segment(prefix, separators[i])), found, err);
+    if (!status && *prefix == '/' && !is_confined)
         status = try_path(hc_format("%s.index", prefix), found, err);
     if (!status && !*found)
         return hc_fail(err, H5CKPT_ERR_NOT_FOUND,

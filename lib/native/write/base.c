@@ -45,8 +45,11 @@ static h5ckpt_status survey(struct hc_base *base, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-static h5ckpt_status try_path(struct hc_base *base, const char *path, h5ckpt_error **err)
+static h5ckpt_status try_path(struct hc_base *base, const struct hc_save *save, const char *path,
+                              h5ckpt_error **err)
 {
+    if (!path || hc_storage_of(path)->backend != hc_storage_of(save->publication.path)->backend)
+        return H5CKPT_OK;
     h5ckpt_file *file;
     h5ckpt_status status = hc_file_open(NULL, path, &file, NULL);
     if (!status)
@@ -62,11 +65,11 @@ static h5ckpt_status try_path(struct hc_base *base, const char *path, h5ckpt_err
 h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err)
 {
     if (save->series.is_chosen)
-        return save->series.base ? try_path(base, save->series.base, err) : H5CKPT_OK;
+        return try_path(base, save, save->series.base, err);
     const char *const paths[] = {save->options->base, save->publication.path};
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && !base->file && i < HC_COUNT(paths); i++)
-        status = paths[i] ? try_path(base, paths[i], err) : H5CKPT_OK;
+        status = try_path(base, save, paths[i], err);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "native/write/layout.h"
 #include "native/write/leftovers.h"
+#include "storage/trust.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -130,6 +131,13 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
                                    &is_linked, linking->err);
     if (status || !is_linked)
         return status;
+    /* A server's copy is another file, which the next save would download to verify it. */
+    if (!hc_has_rename(save->publication.folder)) {
+        uint64_t content = 0;
+        for (size_t i = 0; i < offer.count; i++)
+            content += hc_piece_digest(offer.pieces[i].piece);
+        hc_trust_add_written(save->publication.folder, row.name, content);
+    }
     *number = (uint32_t)layout->linked.count + 1;
     return HC_APPEND(&layout->linked, row) ? H5CKPT_OK : hc_nomem(linking->err);
 }

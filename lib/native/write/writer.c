@@ -114,6 +114,8 @@ static bool depends_on_values(const struct hc_save *save)
 static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output *output,
                                   const struct hc_image *known, struct hc_sink *sink, h5ckpt_error **err)
 {
+    for (size_t i = output->first; i < output->first + output->count; i++)
+        sink->expected_size += save->writes[i].piece->size;
     h5ckpt_status status = hc_sink_reserve(sink, known ? known->end : output->data_end, err);
     if (!status)
         status = hc_transfer_write(&save->source, save->writes + output->first,

@@ -13,7 +13,7 @@ from ._dtypes import Array, Framework, check_framework
 from ._errors import Error, Finding, NoFileError, NoKeyError
 from ._literals import value_of
 from ._load import Loading
-from ._options import FilePath, Patterns, encode_path, options_of, restore_flags
+from ._options import FilePath, Patterns, encode_path, is_url, options_of, restore_flags
 from ._outline import OUTLINE
 from ._read import Entry, Reader
 from ._restore import RestoreWalk
@@ -113,10 +113,11 @@ class File:
         self._file: _native.File | None = handle
         self._structure: Structure | None = None
         self._framework, self._is_mapped = framework, is_mapped
-        self.path: str = os.fsdecode(path)
         self.format: str
         self.step: int | None  # a manager's
-        self.format, self.step, self._n_ids = _native.about_file(handle)
+        self.format, self.step, self._n_ids, main_path = _native.about_file(handle)
+        # A URL may hold a secret.
+        self.path: str = os.fsdecode(main_path if is_url(encode_path(path)) else path)
 
     def close(self) -> None:
         """Calls that other threads have begun will finish. Arrays that were read stay valid."""

@@ -10,7 +10,7 @@ from . import _native
 from ._dtypes import Framework, check_framework
 from ._errors import Error, FallbackWarning, NoFileError
 from ._file import NOT_FOUND, File
-from ._options import FilePath, count_of, encode_path, save_options
+from ._options import FilePath, count_of, encode_path, is_url, save_options
 from ._save import SaveWalk
 
 Result = TypeVar("Result")
@@ -47,7 +47,8 @@ class Manager:
         )
         self._manager = _native.open_manager(encode_path(folder), options)
         self._is_closed = False
-        self.folder: str = os.path.abspath(os.fsdecode(folder))
+        encoded = encode_path(folder)
+        self.folder: str = os.fsdecode(encoded if is_url(encoded) else os.path.abspath(encoded))
 
     def close(self) -> None:
         """Waits for the save in flight."""

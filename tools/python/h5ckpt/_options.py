@@ -11,10 +11,17 @@ FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Patterns = str | Iterable[str]
 
 
+def is_url(path: bytes) -> bool:
+    return path.lower().startswith((b"s3://", b"http://", b"https://"))
+
+
 def encode_path(path: FilePath) -> bytes:
     encoded = os.fsencode(path)
+    # pathlib makes one slash of a URL's two, and a save would then go to a local folder named "s3:".
+    if isinstance(path, os.PathLike) and not is_url(encoded) and is_url(url := encoded.replace(b":/", b"://", 1)):
+        encoded = url
     if b"\0" in encoded:
-        raise ValueError(f"the path {path!r} holds a NUL")
+        raise ValueError(f"the path {encoded.partition(b'?')[0]!r} holds a NUL")
     return encoded
 
 

@@ -59,9 +59,9 @@ static PyObject *about_file(PyObject *module, PyObject *capsule)
     int64_t step;
     if (!to_file(capsule, &file))
         return NULL;
-    return Py_BuildValue("sNn", h5ckpt_format_about(h5ckpt_file_format(file))->name,
+    return Py_BuildValue("sNny", h5ckpt_format_about(h5ckpt_file_format(file))->name,
                          h5ckpt_file_step(file, &step) ? PyLong_FromLongLong(step) : Py_NewRef(Py_None),
-                         (Py_ssize_t)h5ckpt_file_node_count(file));
+                         (Py_ssize_t)h5ckpt_file_node_count(file), h5ckpt_file_path(file));
 }
 
 /* NULL, perhaps without an exception, if there is no such node. */

@@ -1,0 +1,53 @@
+/* One exchange with a server, over a connection that is kept for the next. Any thread may make one. */
+#ifndef HC_STORAGE_S3_HTTP_H
+#define HC_STORAGE_S3_HTTP_H
+
+#include "storage/s3/settings.h"
+#include "storage/s3/xml.h"
+
+#include <curl/curl.h>
+
+/* The header that holds a number which is unique to an upload. The server's copy of an object keeps it. */
+#define HC_TOKEN_HEADER "x-amz-meta-h5ckpt-token"
+
+struct hc_request {
+    const char *method;
+    const char *url;        /* as messages give it */
+    const char *secret_url; /* on the web, what to ask for in its place */
+    bool is_for_bucket;     /* and not for the key in the URL */
+    const char *query;      /* encoded, in the order of the names and with "=" after each, as it is signed */
+    const char *headers[2];
+    h5ckpt_bytes body;
+    const char *root; /* if not NULL, success is an XML document with this root */
+
+    /* A GET of an object takes at most `size` bytes: into `buffer`, or else into the answer. */
+    bool is_ranged;
+    uint64_t offset, size;
+    void *buffer;
+
+    const _Atomic bool *is_abandoned; /* optional; it ends the request early */
+};
+
+#define HC_UNKNOWN_SIZE UINT64_MAX
+
+struct hc_answer {
+    CURLcode failure;
+    char explanation[CURL_ERROR_SIZE];
+    long status;
+    char etag[256], region[64];
+    uint64_t token;               /* 0 for an object of another program's */
+    uint64_t modified;            /* in seconds; 0 if unknown */
+    uint64_t offset, size, total; /* of the bytes that were taken, and of the object */
+    bool has_more;                /* than were wanted */
+    struct hc_text body;
+    struct hc_xml xml;
+    /* Over all attempts. libcurl itself repeats a request whose connection turns out to be closed. */
+    unsigned n_sent, n_answered;
+};
+
+/* Sends the request to `address`, signed if there are keys. Fails only for lack of memory. */
+h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_request *request,
+                          const char *address, const struct hc_keys *keys, const char *region,
+                          struct hc_answer *answer);
+
+#endif

@@ -19,9 +19,9 @@
  * that saves, verifies, or reads an HDF5 file that is not sealed. Concurrent calls to h5ckpt itself are safe
  * with any libhdf5.
  *
- * Files. Wherever a call takes the path of a file or folder, it takes s3://bucket/key too, and h5ckpt_open()
- * also https:// and http:// URLs. Reading an object that was replaced since it was opened is H5CKPT_ERR_IO
- * with the errno ESTALE. docs/buckets.md has the settings.
+ * Files. Wherever a call takes the path of a file or folder, it takes s3://bucket/key too. h5ckpt_open()
+ * also takes https:// and http:// URLs. Reading an object that was replaced since it was opened is
+ * H5CKPT_ERR_IO with the errno ESTALE. docs/buckets.md has the settings.
  *
  * Names, paths and keys. A name is raw: any bytes but NUL. A path joins escaped names with '/', and a key is
  * a tensor's path. "Keys and patterns" in docs/guide.md gives the rules for escapes, wildcards and dotted
@@ -527,10 +527,10 @@ typedef struct {
 } h5ckpt_open_options;
 
 /** Opens a checkpoint of any format, told by content, and reads only its catalog. `path` may also be a
- *  TensorFlow prefix, a model's folder, or a manager's for its latest step; docs/formats.md has the rules.
- *  Replacing or deleting the checkpoint does not disturb an open file, unless it has more parts than half the
- *  process's limit on descriptors. Those are not all kept open, so a read can then fail. On failure *out is
- *  NULL. */
+ *  TensorFlow prefix, a model's folder, or a manager's for its latest step; docs/formats.md has the rules. On
+ *  a disk, replacing or deleting the checkpoint does not disturb an open file, unless it has more parts than
+ *  half the process's limit on descriptors. Those are not all kept open, so a read can then fail. On failure
+ *  *out is NULL. */
 H5CKPT_API h5ckpt_status h5ckpt_open(const char *path, const h5ckpt_open_options *options, h5ckpt_file **out,
                                      h5ckpt_error **err);
 /** Opens a checkpoint that is one file, of any format, from its bytes. They are borrowed until the file is
@@ -581,7 +581,7 @@ H5CKPT_API bool h5ckpt_file_step(const h5ckpt_file *file, int64_t *step);
 H5CKPT_API bool h5ckpt_file_metric(const h5ckpt_file *file, double *metric);
 /** Whether a manager found a NaN in a tensor when it saved the file. Infinities do not count. */
 H5CKPT_API bool h5ckpt_file_has_nan(const h5ckpt_file *file);
-/** The path of the main file, as long as `file` lives. A URL is without its password and query. */
+/** The path of the main file, which lives as long as `file`. A URL comes without its password and query. */
 H5CKPT_API const char *h5ckpt_file_path(const h5ckpt_file *file);
 /** Bytes on disk, with all parts. */
 H5CKPT_API uint64_t h5ckpt_file_size(const h5ckpt_file *file);

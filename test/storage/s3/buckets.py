@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -53,6 +54,13 @@ class Buckets(BucketCase):
         refusal = self.run_program("H5CKPT", "convert", url, f"{self.bucket}/m/", "--to=safetensors", status=2)
         self.assertIn("model.safetensors", refusal)
         self.assertEqual(os.listdir(self.folder), [])
+
+    def test_the_guides_recipe_runs(self):
+        self.run_program("H5CKPT", "convert", DATA / "safetensors/convnet/model.safetensors", "model.h5")
+        guide = (DATA.parents[1] / "docs/guide.md").read_text()
+        for arguments in re.findall(r"^h5ckpt (.*s3://.*)", guide, re.MULTILINE):
+            self.run_program("H5CKPT", *arguments.replace("s3://my-bucket", self.bucket).split())
+        self.assertEqual(self.keys(), ["model.h5"])
 
     def test_one_node_takes_three_requests(self):
         url, driver = f"{self.bucket}/a.h5", self.driver()

@@ -1,7 +1,7 @@
 subdir('cli')
 
 # Declared here so that it is built as tools/h5ckpt. With the library linked in, it runs from any prefix.
-command_links = {'link_with': libh5ckpt.get_static_lib(), 'dependencies': libm}
+command_links = {'link_with': libh5ckpt.get_static_lib(), 'dependencies': [libm, threads]}
 h5ckpt_command = executable(
   'h5ckpt', command_sources,
   include_directories: public_includes,

@@ -49,6 +49,7 @@ struct hc_decoder {
      * it has one that suits reading in runs of `run_bytes`. Only on the calling thread. */
     h5ckpt_status (*list_chunks)(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
                                  const h5ckpt_entry **chunked, h5ckpt_error **err);
+    bool prefers_long_reads; /* since a read inflates all of the chunks at its ends */
 };
 
 /* The largest chunk that is inflated at once. */

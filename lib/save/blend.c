@@ -7,14 +7,18 @@
 #include "catalog/subject.h"
 #include "catalog/ties.h"
 #include "codec/cast.h"
+#include "transfer/batch.h"
 #include "transfer/inflate.h"
 #include "transfer/read.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* In every type a whole number of checksum blocks, so that none is read twice. */
 enum { STEP_ELEMENTS = 1 << 18 };
+/* A mean holds a step of each input, and halves the step until they fit. It widens a stage at a time. */
+enum { STEPS_BYTES = 2 * HC_WIDE_BATCH_BYTES, STAGE_REALS = 512 };
 
 static h5ckpt_status read_source(struct hc_input_tensor source, uint64_t first, uint64_t count,
                                  h5ckpt_dtype dtype, void *out, h5ckpt_error **err)
@@ -29,34 +33,82 @@ static h5ckpt_status read_source(struct hc_input_tensor source, uint64_t first, 
     return status;
 }
 
-/* The sums are wider than any value, so that the mean is rounded once. */
-static h5ckpt_status average(const struct hc_blend *blend, uint64_t first, size_t count, void *out,
-                             h5ckpt_error **err)
+/* A long double has the range for any sum. `values` has a run for each input, `stride` bytes apart. */
+static void average_doubles(double *means, const char *values, size_t stride, size_t n_inputs, size_t count)
 {
-    h5ckpt_dtype dtype = blend->sources->entry->dtype,
-                 wide = hc_dtype_family(dtype) == HC_COMPLEX ? H5CKPT_C128 : H5CKPT_F64;
-    size_t n_reals = count * h5ckpt_dtype_size(wide) / sizeof(double);
-    double *values = hc_array(n_reals, sizeof *values);
-    long double *sums = hc_array(n_reals, sizeof *sums);
-    h5ckpt_status status = values && sums ? H5CKPT_OK : hc_nomem(err);
-    for (size_t i = 0; !status && i < blend->count; i++) {
-        if ((status = read_source(blend->sources[i], first, count, wide, values, err)))
-            break;
-        struct hc_float_mode host;
-        hc_float_mode_reset(&host);
-        for (size_t k = 0; k < n_reals; k++)
-            sums[k] = i ? sums[k] + values[k] : values[k];
-        for (size_t k = 0; i + 1 == blend->count && k < n_reals; k++)
-            values[k] = (double)(sums[k] / (long double)blend->count);
-        hc_float_mode_restore(&host);
+    for (size_t k = 0; k < count; k++) {
+        long double sum = -0.0L;
+        for (size_t i = 0; i < n_inputs; i++)
+            sum += ((const double *)(values + i * stride))[k];
+        means[k] = (double)(sum / (long double)n_inputs);
     }
-    if (!status && dtype == wide)
-        memcpy(out, values, n_reals * sizeof *values);
-    else if (!status)
-        status = hc_cast(out, dtype, values, wide, count, false, err);
-    free(values);
-    free(sums);
-    return status;
+}
+
+/* The same for narrower floats. Beside each sum goes what its roundings have lost, by Knuth's two-sum. */
+static void average_narrow(double *means, h5ckpt_dtype dtype, const char *values, size_t stride,
+                           size_t n_inputs, size_t count)
+{
+    double wide[STAGE_REALS], lost[STAGE_REALS] = {0};
+    (void)hc_cast(means, H5CKPT_F64, values, dtype, count, true, NULL);
+    for (size_t i = 1; i < n_inputs; i++) {
+        (void)hc_cast(wide, H5CKPT_F64, values + i * stride, dtype, count, true, NULL);
+        for (size_t k = 0; k < count; k++) {
+            double sum = means[k] + wide[k], taken = sum - means[k];
+            lost[k] += (means[k] - (sum - taken)) + (wide[k] - taken);
+            means[k] = sum;
+        }
+    }
+    static const char nothing[sizeof lost];
+    if (!memcmp((const char *)lost, nothing, sizeof lost)) {
+        for (size_t k = 0; k < count; k++)
+            means[k] /= (double)n_inputs;
+        return;
+    }
+    /* What an infinite sum has lost is NaN, and adding 0 would change -0. */
+    for (size_t k = 0; k < count; k++)
+        means[k] = fabs(lost[k]) > 0 ? (double)(((long double)means[k] + lost[k]) / (long double)n_inputs)
+                                     : means[k] / (double)n_inputs;
+}
+
+/* `values` has `size` bytes of each input. No cast here can fail, since a mean lies among its values. */
+static void average(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
+{
+    dtype = dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+    size_t item_size = h5ckpt_dtype_size(dtype);
+    struct hc_float_mode host;
+    hc_float_mode_reset(&host);
+    for (size_t at = 0; at < size; at += STAGE_REALS * item_size) {
+        double means[STAGE_REALS];
+        size_t count = hc_min((size - at) / item_size, STAGE_REALS);
+        if (dtype == H5CKPT_F64) {
+            average_doubles(means, values + at, size, n_inputs, count);
+            memcpy(out + at, means, count * item_size);
+        } else {
+            average_narrow(means, dtype, values + at, size, n_inputs, count);
+            (void)hc_cast(out + at, dtype, means, H5CKPT_F64, count, true, NULL);
+        }
+    }
+    hc_float_mode_restore(&host);
+}
+
+#ifdef __x86_64__
+/* The same loops, compiled for vectors twice as wide. */
+__attribute__((target("avx2"), flatten)) static void
+average_by_avx2(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
+{
+    average(out, dtype, values, size, n_inputs);
+}
+#endif
+
+static void average_step(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        average_by_avx2(out, dtype, values, size, n_inputs);
+        return;
+    }
+#endif
+    average(out, dtype, values, size, n_inputs);
 }
 
 static h5ckpt_status read_blend(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
@@ -65,13 +117,23 @@ static h5ckpt_status read_blend(const h5ckpt_file *file, const struct hc_piece *
     (void)file;
     const struct hc_blend *blend = piece->context;
     struct hc_grid grid = hc_entry_grid(blend->sources->entry);
-    uint64_t first = offset / grid.item_size, count = size / grid.item_size;
     if (blend->count == 1)
-        return read_source(blend->sources[0], first, count, grid.dtype, buffer, err);
-    h5ckpt_status status = H5CKPT_OK;
-    for (uint64_t done = 0; !status && done < count; done += STEP_ELEMENTS)
-        status = average(blend, first + done, hc_min(count - done, STEP_ELEMENTS),
-                         (char *)buffer + done * grid.item_size, err);
+        return read_source(blend->sources[0], offset / grid.item_size, size / grid.item_size, grid.dtype,
+                           buffer, err);
+    size_t step = HC_WIDE_BATCH_BYTES;
+    while (step > HC_BLOCK_BYTES && step * blend->count > STEPS_BYTES)
+        step /= 2;
+    char *values = hc_aligned(hc_min(size, step) * blend->count);
+    h5ckpt_status status = values ? H5CKPT_OK : hc_nomem(err);
+    for (size_t done = 0; !status && done < size; done += step) {
+        size_t length = hc_min(size - done, step);
+        for (size_t i = 0; !status && i < blend->count; i++)
+            status = read_source(blend->sources[i], (offset + done) / grid.item_size, length / grid.item_size,
+                                 grid.dtype, values + i * length, err);
+        if (!status)
+            average_step((char *)buffer + done, grid.dtype, values, length, blend->count);
+    }
+    free(values);
     return status;
 }
 
@@ -80,21 +142,24 @@ static h5ckpt_status read_blend(const h5ckpt_file *file, const struct hc_piece *
 static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *entry, uint64_t run_bytes,
                                  const h5ckpt_entry **chunked, h5ckpt_error **err)
 {
-    static const struct hc_decoder on_any_thread = {.read = read_blend};
+    static const struct hc_decoder on_any_thread = {.read = read_blend},
+                                   over_chunks = {.read = read_blend, .prefers_long_reads = true};
     (void)file, (void)chunked;
     struct hc_blend *blend = entry->pieces->context;
-    bool is_pinned = false;
+    bool is_pinned = false, has_chunks = false;
     for (struct hc_input_tensor *source = blend->sources; source < blend->sources + blend->count; source++) {
         h5ckpt_status status = hc_prefer_chunks(source->file, &source->entry, run_bytes, err);
         if (status) {
             hc_error_prefix(err, "%s", source->file->path);
             return status;
         }
-        for (size_t i = 0; i < source->entry->n_pieces; i++)
+        for (size_t i = 0; i < source->entry->n_pieces; i++) {
             is_pinned |= hc_piece_needs_calling_thread(source->file, &source->entry->pieces[i]);
+            has_chunks |= source->entry->pieces[i].chunk != NULL;
+        }
     }
     if (!is_pinned)
-        entry->pieces->decoder = &on_any_thread;
+        entry->pieces->decoder = has_chunks ? &over_chunks : &on_any_thread;
     return H5CKPT_OK;
 }
 

@@ -181,9 +181,10 @@ static h5ckpt_status copy_line(const struct copy *copy, char *to, const char *fr
         move(to, from, line, copy->to_size);
     } else if (copy->to_dtype == copy->from_dtype && line.from == copy->from_size) {
         stream(to, from, size);
-    } else if (copy->checks_only && line.from == copy->from_size) {
-        status = hc_cast(NULL, copy->to_dtype, from, copy->from_dtype, line.count, copy->allow_overflow,
-                         copy->err);
+    } else if (line.from == copy->from_size &&
+               (copy->checks_only || (line.to == copy->to_size && !streams))) {
+        status = hc_cast(copy->checks_only ? NULL : to, copy->to_dtype, from, copy->from_dtype, line.count,
+                         copy->allow_overflow, copy->err);
     } else {
         for (int64_t done = 0; !status && done < (int64_t)line.count; done += STAGE_ITEMS) {
             struct axis part = {hc_min(line.count - (uint64_t)done, STAGE_ITEMS), line.to, line.from};

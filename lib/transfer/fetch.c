@@ -170,8 +170,9 @@ struct hc_batching hc_batching_of(const struct hc_source *source, const struct h
     const h5ckpt_entry *from = write->entry->source;
     const struct hc_piece *only = hc_bound_piece(write), *pieces = only ? only : from->pieces;
     /* Few chunks of the source then lie in two batches, and are inflated twice. */
-    bool is_wide = !only || only->chunk, is_pinned = false;
     h5ckpt_device *device = NULL;
+    bool is_wide = !only || only->chunk || (only->decoder && only->decoder->prefers_long_reads),
+         is_pinned = false;
     size_t count = only || (pieces && pieces->chunk) ? 1 : from->n_pieces;
     for (const struct hc_piece *piece = pieces; piece < pieces + count; piece++) {
         if (source->file) {

@@ -138,6 +138,8 @@ static bool plan_piece(struct hc_reading *reading, size_t first, size_t count)
     bool is_direct = piece->size > HC_BATCH_BYTES && hc_direct_destination(reading, first);
     struct hc_batching batching = {is_direct ? HC_DIRECT_BATCH_BYTES : HC_BATCH_BYTES,
                                    hc_piece_needs_calling_thread(reading->file, piece) << HC_FETCH};
+    if (piece->decoder && piece->decoder->prefers_long_reads)
+        batching.limit = HC_WIDE_BATCH_BYTES;
     bool all_needed = false;
     for (size_t i = 0; i < count; i++) {
         struct hc_window window = hc_delivery_window(reading, links[i].delivery);

@@ -262,3 +262,24 @@ TEST(pythons_hints_are_no_difference_no_loss_and_not_listed)
     CONTAINS(command(0, "ls --json a.h5").out, "kinds");
 }
 END_TEST
+
+TEST(differences_after_the_largest_are_counted)
+{
+    enum { N = 8192 };
+    float *values = scratch(N * sizeof *values);
+    for (size_t i = 0; i < N; i++)
+        values[i] = i == 1100 ? 0 : 8;
+    save_vector("b.h5", H5CKPT_F32, values, N);
+    values[3] = 12;
+    values[1100] = -0.0F;
+    values[2101] = 9;
+    values[3100] = 6;
+    values[4101] = NAN;
+    values[5100] = 4;
+    save_vector("a.h5", H5CKPT_F32, values, N);
+    const char *largest = " of 8192 differ (1 with NaN), largest difference 4 at [3]: 12 vs 8\n";
+    CONTAINS(command(1, "diff a.h5 b.h5").out, format("t: 6%s", largest));
+    CONTAINS(command(1, "diff a.h5 b.h5 --atol 1").out, format("t: 4%s", largest));
+    CONTAINS(command(1, "diff a.h5 b.h5 --rtol 0.25").out, format("t: 3%s", largest));
+}
+END_TEST

@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include <math.h>
+
 TEST_EACH(later_inputs_lie_over_earlier_ones, 2)
 {
     h5ckpt_graph *adapter = new_graph();
@@ -103,6 +105,23 @@ TEST(long_tensors_are_averaged_whole)
     }
     command(0, "merge --average a.h5 b.safetensors out.h5");
     PRINTS(0, "diff out.h5 mean.h5", "");
+    command(0, "convert --compress b.safetensors b.h5");
+    command(0, "merge --average a.h5 b.h5 mean.h5 out.h5");
+    PRINTS(0, "diff out.h5 mean.h5", "");
+}
+END_TEST
+
+TEST_EACH(a_mean_keeps_small_values_signs_and_infinities, 2)
+{
+    double inputs[][6] = {{0x1p57, -0.0, INFINITY, INFINITY, NAN, 0x1p127},
+                          {3, -0.0, 1, -INFINITY, 1, 0x1p127},
+                          {-0x1p57, -0.0, 1, 1, 1, 0x1p127}};
+    for (size_t i = 0; i < COUNT(inputs); i++) {
+        save_vector("wide.h5", H5CKPT_F64, inputs[i], 6);
+        command(0, format("convert --cast %s wide.h5 %zu.h5", _i ? "f64" : "bf16", i));
+    }
+    command(0, "merge --average 0.h5 1.h5 2.h5 out.h5");
+    CONTAINS(command(0, "cat out.h5 t").out, "1 -0 inf nan nan 1.701411");
 }
 END_TEST
 

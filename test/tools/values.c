@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 
 /* More than the command reads at once. */
 enum { LONG = 600000 };
@@ -201,5 +202,66 @@ TEST(metadata_is_printed_exactly)
     PRINTS(0, "cat m.h5 model/fc1/@act", "relu");
     LACKS(command_on_terminal(0, 1, "cat m.h5 @config.json"), "\033");
     COMPLAINS(2, "cat m.h5 @other", "no metadata '@other'");
+}
+END_TEST
+
+/* The command's fast way must give the very text that printf does. */
+TEST_EACH(floats_have_the_fewest_digits_that_read_back, 2)
+{
+    enum { N = 6000 };
+    uint64_t seed = 2, *random = scratch(N * sizeof *random);
+    random_fill(&seed, random, N * sizeof *random);
+    double *doubles = scratch(N * sizeof *doubles);
+    float *floats = scratch(N * sizeof *floats);
+    for (int i = 0; i < N; i++) {
+        double power = pow(10, i % 47 - 26),
+               kinds[] = {ldexp((double)(random[i] >> 11), i % 131 - 130),
+                          ldexp((double)(random[i] >> 56), i % 61 - 50), ldexp(-1, i % 149 - 90), power,
+                          _i ? nextafter(power, 0) : nextafterf((float)power, 0)};
+        floats[i] = (float)kinds[i % 5];
+        doubles[i] = _i ? kinds[i % 5] : floats[i];
+    }
+    save_vector("m.h5", _i ? H5CKPT_F64 : H5CKPT_F32, _i ? (void *)doubles : floats, N);
+    char *printed = format("%s", command(0, "cat m.h5 t").out), *rest;
+    for (int i = 0; i < N; i++) {
+        char text[32];
+        int digits = _i ? DBL_DIG : FLT_DIG;
+        do
+            snprintf(text, sizeof text, "%.*g", digits++, doubles[i]);
+        while ((_i ? strtod(text, NULL) : strtof(text, NULL)) != doubles[i]);
+        ck_assert_str_eq(strtok_r(i ? NULL : printed, " \n", &rest), text);
+    }
+}
+END_TEST
+
+TEST(sums_lose_neither_small_values_nor_small_squares)
+{
+    save_vector("m.h5", H5CKPT_F32, (float[]){1e17F, 0, 6, 0, -1e17F, 0}, 6);
+    CONTAINS(stats_rows(0, "m.h5"), " -1e+17 1e+17 1 0 0 ");
+    save_vector("m.h5", H5CKPT_F64, (double[]){1e-200, 3e-200}, 2);
+    CONTAINS(stats_rows(0, "m.h5"), " 2e-200 0 0 1e-200 ");
+    save_vector("m.h5", H5CKPT_F64, (double[]){-1e200, 1e200}, 2);
+    CONTAINS(stats_rows(0, "m.h5"), " 0 0 0 1e+200 ");
+    save_vector("m.h5", H5CKPT_I64, (int64_t[]){INT64_MAX, INT64_MAX - 2}, 2);
+    CONTAINS(stats_rows(0, "m.h5"), " 0 0 1 1.304382e+19 ");
+}
+END_TEST
+
+TEST(stats_and_diff_keep_the_order_of_many_tensors)
+{
+    enum { N = 5000 };
+    int32_t *values = scratch((N + 1) * sizeof *values);
+    for (int32_t i = 0; i <= N; i++)
+        values[i] = i;
+    for (int file = 0; file < 2; file++) {
+        h5ckpt_graph *graph = new_graph();
+        for (int i = 0; i < N; i++)
+            H5CKPT_BIND_AS(h5ckpt_root(graph), format("%04d", i), H5CKPT_I32, values + i + file, 1);
+        save(graph, file ? "b.safetensors" : "a.safetensors");
+    }
+    command(0, "stats a.safetensors >table");
+    run("seq 0 4999 >numbers; awk 'NR > 1 { print $2 }' table | cmp - numbers", NULL);
+    command(1, "diff a.safetensors b.safetensors >lines");
+    run("awk '/largest/ { print $(NF - 2) }' lines | cmp - numbers", NULL);
 }
 END_TEST

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from buckets import print_buckets
+from commands import print_commands
 from compressed import print_compression
 from incremental import print_incremental
 from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ from trials import Results, Trial, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "buckets", "native", "device", "ranks"]
+SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "commands", "buckets", "native", "device", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -132,6 +133,8 @@ def main() -> None:
             print_package(build, Path(folder), arguments.rounds)
         if "buckets" in arguments.only:
             print_buckets(Path(folder), arguments.rounds)
+        if "commands" in arguments.only:
+            print_commands(build, Path(folder), arguments.rounds)
         if "native" in arguments.only:
             print_native("h5ckpt alone", [build / "tools/bench/cases"], Path(folder))
         if "device" in arguments.only:

@@ -4,6 +4,7 @@ import gc
 import os
 import random
 import re
+import resource
 import statistics
 import sys
 import time
@@ -53,16 +54,22 @@ def peak_megabytes() -> float:
     return int(found[1]) * 1024 / 1e6
 
 
+def cpu_seconds() -> float:
+    """Of this process, and of the children that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def measure(trial: Trial, weigh: bool) -> None:
     """A round that weighs first gives free memory back, so that nothing hides in what others left."""
     trial.before()
     if weigh:
         libc.malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-    resident, cpu_start, start = peak_megabytes(), time.process_time(), time.perf_counter()
+    resident, cpu_start, start = peak_megabytes(), cpu_seconds(), time.perf_counter()
     trial.run()
     trial.times.append((time.perf_counter() - start) * 1e3)
-    trial.cpu_times.append((time.process_time() - cpu_start) * 1e3)
+    trial.cpu_times.append((cpu_seconds() - cpu_start) * 1e3)
     if weigh:
         trial.megabytes = peak_megabytes() - resident
     trial.after()

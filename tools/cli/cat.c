@@ -42,12 +42,17 @@ static void print_numbers(const struct reader *reader, const struct slice *slice
     size_t rank = slice ? slice->rank : h5ckpt_entry_rank(reader->entry);
     const uint64_t *shape = slice ? slice->shape : h5ckpt_entry_shape(reader->entry);
     uint64_t row = rank ? shape[rank - 1] : 1;
+    char text[1 << 16], *end = text;
     for (size_t i = 0; i < reader->count; i++) {
         uint64_t element = first + i;
         if (rank > 2 && element && element % (row * shape[rank - 2]) == 0)
-            putchar('\n');
-        fputs(value_label(reader, i).text, stdout);
-        putchar((element + 1) % row ? ' ' : '\n');
+            *end++ = '\n';
+        end = spell_value(end, reader, i);
+        *end++ = (element + 1) % row ? ' ' : '\n';
+        if (i + 1 == reader->count || end >= text + sizeof text - sizeof(struct label)) {
+            fwrite(text, 1, (size_t)(end - text), stdout);
+            end = text;
+        }
     }
 }
 
@@ -71,7 +76,9 @@ static enum outcome print_tensor(h5ckpt_file *file, const h5ckpt_entry *entry, c
     uint64_t first = 0;
     /* Even a tensor without elements is read once, since it may be one that cannot be read. */
     do {
-        outcome = slice ? slice_fill(slice, &reader, first) : reader_fill(&reader, first);
+        h5ckpt_error *error = NULL;
+        outcome = slice ? slice_fill(slice, &reader, first)
+                        : outcome_of(reader_fill(&reader, first, &error), &error);
         if (!outcome && raw && reader.count)
             write_raw(&reader);
         else if (!outcome && !raw)

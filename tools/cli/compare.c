@@ -2,6 +2,7 @@
 
 #include "values.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -114,10 +115,46 @@ static bool is_close(const struct comparison *comparison, size_t i, struct dista
             apart <= comparison->tolerance.absolute + comparison->tolerance.relative * size_at(&wide[1], i));
 }
 
-static void compare_elements(struct comparison *comparison, uint64_t first, size_t count)
+static bool fits_doubles(const struct reader *wide)
+{
+    return wide->dtype == H5CKPT_F64 ||
+           (is_integer(wide->dtype) && h5ckpt_dtype_size(h5ckpt_entry_dtype(wide->entry)) < sizeof(double));
+}
+
+/* Counts the values of a block that differ. False, with none counted, if one of them needs a closer look: it
+ * is not finite, or may be the largest difference so far. */
+static bool count_in_lanes(struct comparison *comparison, size_t first, size_t count)
+{
+    const struct reader *wide = comparison->wide;
+    if (!fits_doubles(&wide[0]) || !fits_doubles(&wide[1]) || count % LANES)
+        return false;
+    double rooms[2][BLOCK_VALUES], largest = comparison->largest.real + (double)comparison->largest.integer;
+    const real_lanes *a = (const real_lanes *)reals_at(&wide[0], first, count, rooms[0]),
+                     *b = (const real_lanes *)reals_at(&wide[1], first, count, rooms[1]);
+    struct tolerance tolerance = comparison->tolerance;
+    if (!comparison->differing || isnan(largest))
+        largest = -1;
+    bit_lanes differing = {0}, is_notable = {0};
+    for (size_t i = 0; i < count / LANES; i++) {
+        real_lanes apart = (real_lanes)((bit_lanes)(a[i] - b[i]) & INT64_MAX),
+                   size = (real_lanes)((bit_lanes)b[i] & INT64_MAX);
+        bit_lanes differs = (bit_lanes)(apart > tolerance.absolute + tolerance.relative * size);
+        /* With no tolerance, 0 differs from -0. */
+        if (!tolerance.is_given)
+            differs |= 0 - (((bit_lanes)a[i] ^ (bit_lanes)b[i]) >> 63);
+        differing -= differs;
+        is_notable |= (differs & (bit_lanes)(apart > largest)) | ~(bit_lanes)(apart <= DBL_MAX);
+    }
+    if (is_notable[0] | is_notable[1])
+        return false;
+    comparison->differing += differing[0] + differing[1];
+    return true;
+}
+
+static void compare_elements(struct comparison *comparison, uint64_t first, size_t from, size_t count)
 {
     size_t largest_here = SIZE_MAX;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = from; i < from + count; i++) {
         if (same_element(comparison, i))
             continue;
         struct distance distance = distance_at(comparison->wide, i);
@@ -133,29 +170,33 @@ static void compare_elements(struct comparison *comparison, uint64_t first, size
         return;
     comparison->largest_at = first + largest_here;
     for (size_t side = 0; side < 2 && comparison->wide[side].data; side++)
-        comparison->values[side] = value_label(&comparison->wide[side], largest_here);
+        spell_value(comparison->values[side].text, &comparison->wide[side], largest_here);
 }
 
-static enum outcome fill_both(struct reader *readers, uint64_t first)
+static h5ckpt_status fill_both(struct reader *readers, uint64_t first, h5ckpt_error **error)
 {
-    enum outcome outcome = reader_fill(&readers[0], first);
-    return outcome ? outcome : reader_fill(&readers[1], first);
+    h5ckpt_status status = reader_fill(&readers[0], first, error);
+    return status ? status : reader_fill(&readers[1], first, error);
 }
 
 /* Equal types are compared as saved, which tells NaNs apart, and widened only where a chunk differs. */
-static enum outcome compare_chunk(struct comparison *comparison, uint64_t first, size_t *count)
+static h5ckpt_status compare_chunk(struct comparison *comparison, uint64_t first, size_t *count,
+                                   h5ckpt_error **error)
 {
     bool strings = comparison->saved[0].dtype == H5CKPT_STRING;
     struct reader *readers = comparison->same_dtype ? comparison->saved : comparison->wide;
-    enum outcome outcome = fill_both(readers, first);
+    h5ckpt_status status = fill_both(readers, first, error);
     *count = readers[0].count;
-    if (outcome || (comparison->same_dtype && !strings && same_bits(readers, 0, *count)))
-        return outcome;
+    if (status || (comparison->same_dtype && !strings && same_bits(readers, 0, *count)))
+        return status;
     if (comparison->same_dtype && !strings)
-        outcome = fill_both(comparison->wide, first);
-    if (!outcome)
-        compare_elements(comparison, first, *count);
-    return outcome;
+        status = fill_both(comparison->wide, first, error);
+    for (size_t done = 0; !status && done < *count; done += BLOCK_VALUES) {
+        size_t length = block_length(done, *count);
+        if (!count_in_lanes(comparison, done, length))
+            compare_elements(comparison, first, done, length);
+    }
+    return status;
 }
 
 static struct label distance_label(struct distance distance, h5ckpt_dtype dtype)
@@ -202,8 +243,8 @@ static char *describe(const struct comparison *comparison, const char *types)
     return text;
 }
 
-static enum outcome compare_values(const struct tensor *tensors, struct tolerance tolerance,
-                                   const char *types, char **difference)
+static h5ckpt_status compare_values(const struct tensor *tensors, struct tolerance tolerance,
+                                    const char *types, char **difference, h5ckpt_error **error)
 {
     struct comparison comparison = {.tolerance = tolerance};
     for (size_t side = 0; side < 2; side++) {
@@ -211,21 +252,24 @@ static enum outcome compare_values(const struct tensor *tensors, struct toleranc
         comparison.saved[side] = reader_open(tensors[side].file, tensors[side].entry, dtype);
         comparison.wide[side] = reader_open(tensors[side].file, tensors[side].entry, widened(dtype));
     }
+    size_t most = comparison.saved[comparison.saved[1].most > comparison.saved[0].most].most;
+    for (size_t side = 0; side < 2; side++)
+        comparison.saved[side].most = comparison.wide[side].most = most;
     comparison.same_dtype = comparison.saved[0].dtype == comparison.saved[1].dtype;
-    enum outcome outcome;
+    h5ckpt_status status;
     uint64_t first = 0;
     /* Even tensors without elements are read once, since they may be ones that cannot be read. */
     do {
         size_t count;
-        outcome = compare_chunk(&comparison, first, &count);
+        status = compare_chunk(&comparison, first, &count, error);
         first += count;
-    } while (!outcome && first < h5ckpt_entry_elements(tensors[0].entry));
-    *difference = outcome ? NULL : describe(&comparison, types);
+    } while (!status && first < h5ckpt_entry_elements(tensors[0].entry));
+    *difference = status ? NULL : describe(&comparison, types);
     for (size_t side = 0; side < 2; side++) {
         reader_close(&comparison.saved[side]);
         reader_close(&comparison.wide[side]);
     }
-    return outcome;
+    return status;
 }
 
 bool same_shape(const h5ckpt_entry *a, const h5ckpt_entry *b)
@@ -240,15 +284,16 @@ static bool comparable(h5ckpt_dtype a, h5ckpt_dtype b)
     return widened(a) == widened(b) || (is_integer(a) && is_integer(b));
 }
 
-enum outcome compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference)
+h5ckpt_status compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference,
+                              h5ckpt_error **error)
 {
     char *types = text_format("%s vs %s", type_label(a.entry).text, type_label(b.entry).text);
     if (!same_shape(a.entry, b.entry) ||
         !comparable(h5ckpt_entry_dtype(a.entry), h5ckpt_entry_dtype(b.entry))) {
         *difference = types;
-        return FINE;
+        return H5CKPT_OK;
     }
-    enum outcome outcome = compare_values((struct tensor[]){a, b}, tolerance, types, difference);
+    h5ckpt_status status = compare_values((struct tensor[]){a, b}, tolerance, types, difference, error);
     free(types);
-    return outcome;
+    return status;
 }

@@ -15,9 +15,10 @@ struct tolerance {
     double absolute, relative;
 };
 
-/* Sets *difference to a description, to be released with free(), or to NULL if none was found. The outcome
+/* Sets *difference to a description, to be released with free(), or to NULL if none was found. The status
  * says only whether both could be read. */
-enum outcome compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference);
+h5ckpt_status compare_tensors(struct tensor a, struct tensor b, struct tolerance tolerance, char **difference,
+                              h5ckpt_error **error);
 bool same_shape(const h5ckpt_entry *a, const h5ckpt_entry *b);
 
 #endif

@@ -5,9 +5,11 @@
  * this is Hopcroft and Karp's test for equivalent automata. There are then fewer pairs than nodes. */
 #include "commands.h"
 #include "compare.h"
+#include "jobs.h"
 #include "keys.h"
 #include "labels.h"
 #include "tree.h"
+#include "values.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -29,7 +31,8 @@ struct walk {
     struct tolerance tolerance;
     struct pair *pairs;
     size_t n_pairs;
-    size_t *classes; /* a union-find forest over the first file's ids, then the second's */
+    size_t *classes;  /* a union-find forest over the first file's ids, then the second's */
+    struct jobs jobs; /* of findings */
     enum outcome outcome;
     uint64_t compared, differing, lone[2], texts; /* tensors, and then metadata */
 };
@@ -71,17 +74,51 @@ static char *path_to(const struct pair *pair)
 
 enum kind { METADATA, TENSOR, CHILD };
 
-/* Frees `difference`. */
+/* A line of the output, or two tensors that may give one. */
+struct finding {
+    struct walk *walk;
+    const struct pair *pair; /* or NULL, and then `name` is on `node` */
+    enum kind kind;
+    const char *name;
+    char *difference;
+    const h5ckpt_node *node;
+    struct tensor a, b;
+    h5ckpt_status status;
+    h5ckpt_error *error;
+};
+
+static void compare_finding(void *job)
+{
+    struct finding *finding = job;
+    if (finding->a.entry)
+        finding->status = compare_tensors(finding->a, finding->b, finding->walk->tolerance,
+                                          &finding->difference, &finding->error);
+}
+
+static void print_finding(void *job)
+{
+    struct finding *finding = job;
+    struct walk *walk = finding->walk;
+    walk->outcome = worse(walk->outcome, outcome_of(finding->status, &finding->error));
+    if (!finding->difference)
+        return;
+    char *path = finding->pair ? path_to(finding->pair) : path_of(finding->node),
+         *last = finding->kind == METADATA ? text_format("@%s", finding->name) : path_join("", finding->name);
+    print_line("%s%s%s%s: %s", path, !finding->pair && *path ? "/" : "", last,
+               finding->kind == CHILD ? "/" : "", finding->difference);
+    walk->outcome = worse(walk->outcome, DAMAGED_OR_DIFFERENT);
+    walk->differing += finding->a.entry != NULL;
+    walk->texts += finding->kind == METADATA;
+    free(last);
+    free(path);
+    free(finding->difference);
+}
+
+/* Takes over `difference`. */
 static void report(struct walk *walk, const struct pair *pair, enum kind kind, const char *name,
                    char *difference)
 {
-    char *path = path_to(pair), *last = kind == METADATA ? text_format("@%s", name) : path_join("", name);
-    print_line("%s%s%s: %s", path, last, kind == CHILD ? "/" : "", difference);
-    walk->outcome = worse(walk->outcome, DAMAGED_OR_DIFFERENT);
-    walk->texts += kind == METADATA;
-    free(last);
-    free(path);
-    free(difference);
+    jobs_add(&walk->jobs, &(struct finding){walk, pair, kind, name, difference});
 }
 
 static char *only_in(const struct walk *walk, size_t side)
@@ -177,23 +214,24 @@ static const h5ckpt_entry *find_alike(const struct walk *walk, size_t side, cons
     return other && find_across(walk, !side, other) == entry ? other : NULL;
 }
 
-/* NULL if there is no difference, or if it is the other side's turn to tell it. */
-static char *compare_with(struct walk *walk, size_t side, const h5ckpt_entry *entry,
-                          const h5ckpt_entry *other, bool is_its_turn)
+/* `finding` says where the tensor is. Nothing is told if it is the other side's turn. */
+static void compare_with(struct finding finding, size_t side, const h5ckpt_entry *entry,
+                         const h5ckpt_entry *other, bool is_its_turn)
 {
-    if (!other) {
+    struct walk *walk = finding.walk;
+    if (other && !is_its_turn)
+        return;
+    if (other) {
+        walk->compared++;
+        finding.a = (struct tensor){walk->inputs[0].file, side ? other : entry};
+        finding.b = (struct tensor){walk->inputs[1].file, side ? entry : other};
+    } else {
         walk->lone[side]++;
-        return text_format("only in %s, %s", walk->inputs[side].path, type_label(entry).text);
+        finding.difference = text_format("only in %s, %s", walk->inputs[side].path, type_label(entry).text);
     }
-    if (!is_its_turn)
-        return NULL;
-    char *difference = NULL;
-    struct tensor a = {walk->inputs[0].file, side ? other : entry},
-                  b = {walk->inputs[1].file, side ? entry : other};
-    walk->outcome = worse(walk->outcome, compare_tensors(a, b, walk->tolerance, &difference));
-    walk->compared++;
-    walk->differing += difference != NULL;
-    return difference;
+    finding.kind = TENSOR;
+    finding.name = h5ckpt_entry_name(entry);
+    jobs_add(&walk->jobs, &finding);
 }
 
 static bool takes(const struct walk *walk, size_t side, const h5ckpt_node *node, const h5ckpt_entry *entry)
@@ -208,11 +246,9 @@ static void compare_entries(struct walk *walk, const struct pair *pair, size_t s
         if (!takes(walk, side, pair->nodes[side], entry))
             continue;
         struct member other = find_member(pair->nodes[!side], h5ckpt_entry_name(entry));
-        char *difference =
-            compare_with(walk, side, entry, other.entry ? other.entry : find_alike(walk, side, entry),
-                         side == 0 || other.is_variable);
-        if (difference)
-            report(walk, pair, TENSOR, h5ckpt_entry_name(entry), difference);
+        compare_with((struct finding){walk, pair}, side, entry,
+                     other.entry ? other.entry : find_alike(walk, side, entry),
+                     side == 0 || other.is_variable);
     }
 }
 
@@ -240,18 +276,9 @@ static void report_child(struct walk *walk, const struct pair *pair, size_t side
         walk->lone[side] += count;
         report(walk, pair, CHILD, h5ckpt_child_name(node, edge), only_in(walk, side));
     }
-    while (has_alike && tree_next_entry(tree, &below)) {
-        char *difference =
-            compare_with(walk, side, below.entry, find_alike(walk, side, below.entry), side == 0);
-        if (!difference)
-            continue;
-        char *path = path_of(below.node), *key = path_join(path, h5ckpt_entry_name(below.entry));
-        print_line("%s: %s", key, difference);
-        walk->outcome = worse(walk->outcome, DAMAGED_OR_DIFFERENT);
-        free(key);
-        free(path);
-        free(difference);
-    }
+    while (has_alike && tree_next_entry(tree, &below))
+        compare_with((struct finding){walk, .node = below.node}, side, below.entry,
+                     find_alike(walk, side, below.entry), side == 0);
 }
 
 /* An edge that leaves the subtree of --id is not followed. */
@@ -279,6 +306,8 @@ static void compare_graphs(struct walk *walk)
 {
     const h5ckpt_file *a = walk->inputs[0].file, *b = walk->inputs[1].file;
     size_t n_nodes = h5ckpt_file_node_count(a) + h5ckpt_file_node_count(b);
+    walk->jobs = (struct jobs){compare_finding, print_finding, sizeof(struct finding),
+                               suits_threads(a) && suits_threads(b)};
     walk->pairs = allocate(n_nodes, sizeof *walk->pairs);
     walk->classes = allocate(n_nodes, sizeof *walk->classes);
     for (size_t i = 0; i < n_nodes; i++)
@@ -291,6 +320,7 @@ static void compare_graphs(struct walk *walk)
             compare_children(walk, &walk->pairs[i], side);
         }
     }
+    jobs_run(&walk->jobs);
     free(walk->classes);
     free(walk->pairs);
 }

@@ -19,6 +19,7 @@ struct figures {
 };
 
 /* The bins take a second reading. */
-enum outcome measure(h5ckpt_file *file, const h5ckpt_entry *entry, bool with_bins, struct figures *figures);
+h5ckpt_status measure(h5ckpt_file *file, const h5ckpt_entry *entry, bool with_bins, struct figures *figures,
+                      h5ckpt_error **error);
 
 #endif

@@ -1,10 +1,9 @@
 #include "labels.h"
 
+#include "decimal.h"
 #include "output.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,26 +90,10 @@ struct label size_label(uint64_t bytes)
     return label;
 }
 
-/* Many readers parse a double and then narrow it, which on rare occasions rounds another way than strtof. */
-static bool reads_back(const char *text, double value, bool is_double)
-{
-    double read = strtod(text, NULL);
-    return is_double ? read == value : (float)read == (float)value && strtof(text, NULL) == (float)value;
-}
-
 struct label real_label(double value, h5ckpt_dtype dtype)
 {
     struct label label;
-    if (isnan(value)) {
-        memcpy(label.text, "nan", sizeof "nan");
-        return label;
-    }
     /* Every value of a narrower type is an f32 too. */
-    bool is_double = dtype == H5CKPT_F64 || dtype == H5CKPT_C128;
-    for (int digits = is_double ? DBL_DIG : FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(label.text, sizeof label.text, "%.*g", digits, value);
-        if (reads_back(label.text, value, is_double))
-            break;
-    }
+    spell_real(label.text, value, dtype == H5CKPT_F64 || dtype == H5CKPT_C128);
     return label;
 }

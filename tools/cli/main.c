@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 static const struct command {
     const char *name, *operands;
@@ -231,6 +234,11 @@ static enum outcome dispatch(struct arguments arguments)
 
 int main(int argc, char **argv)
 {
+#ifdef __GLIBC__
+    /* Otherwise each tensor's buffers go back to the system, and fault in anew for the next. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
     size_t room = (size_t)argc + 1;
     const char **lists = allocate((N_OPTIONS + 1) * room, sizeof *lists);
     struct arguments arguments = {.operands.items = lists};

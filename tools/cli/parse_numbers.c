@@ -27,7 +27,7 @@ struct parser {
 
 static bool is_gap(int c)
 {
-    return isspace(c) || (c > 0 && strchr(",[]()", c));
+    return isspace(c) || c == ',' || c == '[' || c == ']' || c == '(' || c == ')';
 }
 
 /* False at the end of the text. NumPy wraps long rows, so a line break within brackets ends none. */

@@ -1,6 +1,7 @@
 /* h5ckpt stats: a line of figures for each tensor. */
 #include "commands.h"
 #include "figures.h"
+#include "jobs.h"
 #include "json.h"
 #include "tree.h"
 
@@ -91,40 +92,68 @@ static void print_json_row(const struct cursor *cursor, const struct row *row, b
     free(key);
 }
 
+struct table {
+    h5ckpt_file *file;
+    bool as_json, with_bins;
+    int type_width;
+    size_t listed;
+    enum outcome outcome;
+};
+
+struct row_job {
+    struct table *table;
+    struct cursor cursor;
+    struct figures figures;
+    struct row row;
+    h5ckpt_status status;
+    h5ckpt_error *error;
+};
+
+static void measure_row(void *context)
+{
+    struct row_job *job = context;
+    const struct table *table = job->table;
+    h5ckpt_dtype dtype = h5ckpt_entry_dtype(job->cursor.entry);
+    if (dtype == H5CKPT_STRING || dtype == H5CKPT_DTYPE_NONE)
+        return;
+    job->status = measure(table->file, job->cursor.entry, table->with_bins, &job->figures, &job->error);
+    if (!job->status)
+        spell(&job->figures, dtype, table->as_json ? 17 : 7, &job->row);
+    job->row.bins = !job->status && table->with_bins ? job->figures.bins : NULL;
+}
+
+static void finish_row(void *context)
+{
+    struct row_job *job = context;
+    struct table *table = job->table;
+    table->outcome = worse(table->outcome, outcome_of(job->status, &job->error));
+    char *path = path_of(job->cursor.node), *key = path_join(path, h5ckpt_entry_name(job->cursor.entry));
+    if (table->as_json)
+        print_json_row(&job->cursor, &job->row, !table->listed++);
+    else
+        print_row(table->type_width, type_label(job->cursor.entry).text, &job->row,
+                  table->with_bins ? histogram_label(job->row.bins).text : "", key);
+    free(key);
+    free(path);
+}
+
 static enum outcome print_table(h5ckpt_file *file, const struct tree *tree, bool as_json, bool with_bins)
 {
-    int type_width = tree_type_width(tree);
+    struct table table = {file, as_json, with_bins, tree_type_width(tree)};
     if (as_json)
         fputs("{\"tensors\": [", stdout);
     else
-        print_row(type_width, "TYPE", &(struct row){{"MIN", "MAX", "MEAN", "NAN", "INF", "STD", "NORM"}},
+        print_row(table.type_width, "TYPE",
+                  &(struct row){{"MIN", "MAX", "MEAN", "NAN", "INF", "STD", "NORM"}},
                   with_bins ? "HISTOGRAM         " : "", "KEY");
-    enum outcome outcome = FINE;
-    size_t listed = 0;
+    struct jobs jobs = {measure_row, finish_row, sizeof(struct row_job), suits_threads(file)};
     for (struct cursor cursor = tree_cursor(tree, tree->nodes[0]);
-         !ferror(stdout) && tree_next_entry(tree, &cursor);) {
-        struct row row = {0};
-        struct figures figures;
-        h5ckpt_dtype dtype = h5ckpt_entry_dtype(cursor.entry);
-        if (dtype != H5CKPT_STRING && dtype != H5CKPT_DTYPE_NONE) {
-            enum outcome own = measure(file, cursor.entry, with_bins, &figures);
-            outcome = worse(outcome, own);
-            if (!own)
-                spell(&figures, dtype, as_json ? 17 : 7, &row);
-            row.bins = !own && with_bins ? figures.bins : NULL;
-        }
-        char *path = path_of(cursor.node), *key = path_join(path, h5ckpt_entry_name(cursor.entry));
-        if (as_json)
-            print_json_row(&cursor, &row, !listed++);
-        else
-            print_row(type_width, type_label(cursor.entry).text, &row,
-                      with_bins ? histogram_label(row.bins).text : "", key);
-        free(key);
-        free(path);
-    }
+         !ferror(stdout) && tree_next_entry(tree, &cursor);)
+        jobs_add(&jobs, &(struct row_job){&table, cursor});
+    jobs_run(&jobs);
     if (as_json)
         puts("]}");
-    return outcome;
+    return table.outcome;
 }
 
 enum outcome command_stats(const struct arguments *arguments)

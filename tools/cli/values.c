@@ -1,8 +1,10 @@
 #include "values.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "decimal.h"
+
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 h5ckpt_dtype widened(h5ckpt_dtype dtype)
 {
@@ -18,7 +20,9 @@ h5ckpt_dtype widened(h5ckpt_dtype dtype)
 
 struct reader reader_open(h5ckpt_file *file, const h5ckpt_entry *entry, h5ckpt_dtype dtype)
 {
-    return (struct reader){.file = file, .entry = entry, .dtype = dtype, .key = key_of(entry)};
+    bool is_compressed = h5ckpt_entry_stored_size(entry) < h5ckpt_entry_size(entry);
+    return (struct reader){file, entry, dtype, key_of(entry),
+                           .most = is_compressed ? COMPRESSED_CHUNK_ELEMENTS : CHUNK_ELEMENTS};
 }
 
 /* The library keeps the strings that it has read until the file is closed, so chunks would save nothing. */
@@ -26,25 +30,34 @@ static size_t chunk_elements(const struct reader *reader, uint64_t first)
 {
     uint64_t left = h5ckpt_entry_elements(reader->entry) - first;
     bool whole = reader->dtype == H5CKPT_STRING && !h5ckpt_entry_problem(reader->entry);
-    return whole || left < CHUNK_ELEMENTS ? (size_t)left : CHUNK_ELEMENTS;
+    return whole || left < reader->most ? (size_t)left : reader->most;
 }
 
-enum outcome reader_fill(struct reader *reader, uint64_t first)
+h5ckpt_status reader_fill(struct reader *reader, uint64_t first, h5ckpt_error **error)
 {
+    size_t size = h5ckpt_dtype_size(reader->dtype);
+    /* Zeroing the chunk would take as long as reading it. Only the number of strings is unbounded. */
     if (!reader->data)
-        reader->data = allocate(chunk_elements(reader, 0), h5ckpt_dtype_size(reader->dtype));
+        reader->data = reader->dtype == H5CKPT_STRING
+                           ? allocate(chunk_elements(reader, 0), size)
+                           : must_have(malloc(chunk_elements(reader, 0) * size + 1));
     reader->count = chunk_elements(reader, first);
-    h5ckpt_restore_options options = {.struct_size = sizeof options, .flags = H5CKPT_ALLOW_CAST};
-    h5ckpt_error *error = NULL;
-    return outcome_of(h5ckpt_read_range(reader->file, reader->key, reader->dtype, reader->data, first,
-                                        reader->count, &options, &error),
-                      &error);
+    h5ckpt_restore_options options = {
+        .struct_size = sizeof options, .flags = H5CKPT_ALLOW_CAST, .threads = 1};
+    return h5ckpt_read_range(reader->file, reader->key, reader->dtype, reader->data, first, reader->count,
+                             &options, error);
 }
 
 void reader_close(struct reader *reader)
 {
     free(reader->key);
     free(reader->data);
+}
+
+bool suits_threads(const h5ckpt_file *file)
+{
+    h5ckpt_format format = h5ckpt_file_format(file);
+    return format != H5CKPT_FORMAT_HDF5 && format != H5CKPT_FORMAT_NUMPY && format != H5CKPT_FORMAT_KERAS;
 }
 
 bool can_round_to(h5ckpt_dtype dtype)
@@ -95,32 +108,47 @@ double paired_value(const struct reader *reader, size_t i, unsigned which)
     return f4_value((unsigned)((const uint8_t *)reader->data)[i] >> 4 * which);
 }
 
-struct label value_label(const struct reader *reader, size_t i)
+static double magnitude(const double *parts)
+{
+    return isnan(parts[0]) || isnan(parts[1]) ? NAN : hypot(parts[0], parts[1]);
+}
+
+const double *reals_at(const struct reader *reader, size_t first, size_t count, double *room)
+{
+    if (reader->dtype == H5CKPT_F64)
+        return (const double *)reader->data + first;
+    for (size_t i = first; i < first + count; i++) {
+        room[i - first] = reader->dtype == H5CKPT_I64        ? (double)((const int64_t *)reader->data)[i]
+                          : reader->dtype == H5CKPT_U64      ? (double)((const uint64_t *)reader->data)[i]
+                          : reader->dtype == H5CKPT_C128     ? magnitude((const double *)reader->data + 2 * i)
+                          : reader->dtype == H5CKPT_F4E2M1X2 ? paired_value(reader, i / 2, i % 2)
+                                                             : ((const uint8_t *)reader->data)[i] != 0;
+    }
+    return room;
+}
+
+char *spell_value(char *out, const struct reader *reader, size_t i)
 {
     const double *reals = reader->data;
-    h5ckpt_dtype saved = h5ckpt_entry_dtype(reader->entry);
-    struct label label;
+    bool is_double = h5ckpt_entry_dtype(reader->entry) == reader->dtype;
     switch (reader->dtype) {
     case H5CKPT_F64:
-        return real_label(reals[i], saved);
-    case H5CKPT_C128: {
-        struct label imaginary = real_label(reals[2 * i + 1], saved);
-        snprintf(label.text, sizeof label.text, "%.32s%s%.32sj", real_label(reals[2 * i], saved).text,
-                 imaginary.text[0] == '-' ? "" : "+", imaginary.text);
-        return label;
-    }
+        return spell_real(out, reals[i], is_double);
+    case H5CKPT_C128:
+        out = spell_real(out, reals[2 * i], is_double);
+        if (!signbit(reals[2 * i + 1]) || isnan(reals[2 * i + 1]))
+            *out++ = '+';
+        return stpcpy(spell_real(out, reals[2 * i + 1], is_double), "j");
     case H5CKPT_F4E2M1X2:
-        snprintf(label.text, sizeof label.text, "%g,%g", paired_value(reader, i, 0),
-                 paired_value(reader, i, 1));
-        return label;
+        out = stpcpy(spell_real(out, paired_value(reader, i, 0), false), ",");
+        return spell_real(out, paired_value(reader, i, 1), false);
     case H5CKPT_I64:
-        snprintf(label.text, sizeof label.text, "%" PRId64, ((const int64_t *)reader->data)[i]);
-        return label;
-    case H5CKPT_U64:
-        snprintf(label.text, sizeof label.text, "%" PRIu64, ((const uint64_t *)reader->data)[i]);
-        return label;
+    case H5CKPT_U64: {
+        uint64_t bits = ((const uint64_t *)reader->data)[i];
+        bool is_negative = reader->dtype == H5CKPT_I64 && bits >> 63;
+        return spell_integer(out, is_negative, is_negative ? 0 - bits : bits);
+    }
     default:
-        snprintf(label.text, sizeof label.text, "%s", ((const uint8_t *)reader->data)[i] ? "true" : "false");
-        return label;
+        return stpcpy(out, ((const uint8_t *)reader->data)[i] ? "true" : "false");
     }
 }

@@ -288,9 +288,10 @@ H5CKPT_API h5ckpt_status h5ckpt_node_set_hooks(h5ckpt_node *node, const h5ckpt_h
  *  h5ckpt. */
 typedef struct {
     uint32_t struct_size, flags;
-    /* Staging memory: host memory, best pinned. Each copy goes to or from it. *handle is the driver's own. */
-    int (*allocate)(void *user, size_t size, void **memory, void **handle);
-    void (*release)(void *user, void *memory, void *handle);
+    /* Each copy goes to or from staging memory. This pins the library's pages at *memory, or points *memory
+     * at pinned ones of its own, aligned to 64 bytes. *handle is the driver's own. */
+    int (*pin)(void *user, void **memory, size_t size, void **handle);
+    void (*unpin)(void *user, void *memory, void *handle);
     int (*begin)(void *user); /* later copies must wait for the work that the program has queued */
     int (*fence)(void *user); /* the program's later work must wait for the copies that have been started */
     /* These start a copy, and set *event. Copies may end in any order. */

@@ -71,19 +71,24 @@ static inline int h5ckpt_cuda_fence_(void *user)
     return h5ckpt_cuda_order_(it, it->copies, it->work);
 }
 
-static inline int h5ckpt_cuda_allocate_(void *user, size_t size, void **memory, void **handle)
+/* The library's pages are huge ones, which direct I/O moves much faster than ordinary ones. */
+static inline int h5ckpt_cuda_pin_(void *user, void **memory, size_t size, void **handle)
 {
     (void)handle;
     const struct h5ckpt_cuda_ *it = (const struct h5ckpt_cuda_ *)user;
     int previous;
     cudaError_t code = h5ckpt_cuda_enter_(it, &previous);
-    return h5ckpt_cuda_leave_(it, previous, code ? code : cudaHostAlloc(memory, size, cudaHostAllocDefault));
+    return h5ckpt_cuda_leave_(it, previous,
+                              code ? code : cudaHostRegister(*memory, size, cudaHostRegisterDefault));
 }
 
-static inline void h5ckpt_cuda_release_(void *user, void *memory, void *handle)
+static inline void h5ckpt_cuda_unpin_(void *user, void *memory, void *handle)
 {
-    (void)user, (void)handle;
-    cudaFreeHost(memory);
+    (void)handle;
+    const struct h5ckpt_cuda_ *it = (const struct h5ckpt_cuda_ *)user;
+    int previous;
+    cudaError_t code = h5ckpt_cuda_enter_(it, &previous);
+    h5ckpt_cuda_leave_(it, previous, code ? code : cudaHostUnregister(memory));
 }
 
 static inline int h5ckpt_cuda_copy_(void *user, void *to, const void *from, size_t size,
@@ -151,7 +156,7 @@ static inline h5ckpt_device *h5ckpt_cuda_device(cudaStream_t stream)
     if (!(it->broken = cudaGetDevice(&it->ordinal)))
         it->broken = cudaStreamCreateWithFlags(&it->copies, cudaStreamNonBlocking);
     h5ckpt_driver driver = {sizeof driver,         0,
-                            h5ckpt_cuda_allocate_, h5ckpt_cuda_release_,
+                            h5ckpt_cuda_pin_,      h5ckpt_cuda_unpin_,
                             h5ckpt_cuda_begin_,    h5ckpt_cuda_fence_,
                             h5ckpt_cuda_download_, h5ckpt_cuda_upload_,
                             h5ckpt_cuda_wait_,     h5ckpt_cuda_explain_,

@@ -49,7 +49,8 @@ static inline int h5ckpt_opencl_fence_(void *user)
     return h5ckpt_opencl_order_(it->copies, it->work);
 }
 
-static inline int h5ckpt_opencl_allocate_(void *user, size_t size, void **memory, void **handle)
+/* OpenCL cannot be asked to pin given pages, but drivers pin a buffer like this. */
+static inline int h5ckpt_opencl_pin_(void *user, void **memory, size_t size, void **handle)
 {
     const struct h5ckpt_opencl_ *it = (const struct h5ckpt_opencl_ *)user;
     cl_int code;
@@ -64,7 +65,7 @@ static inline int h5ckpt_opencl_allocate_(void *user, size_t size, void **memory
     return code;
 }
 
-static inline void h5ckpt_opencl_release_(void *user, void *memory, void *handle)
+static inline void h5ckpt_opencl_unpin_(void *user, void *memory, void *handle)
 {
     const struct h5ckpt_opencl_ *it = (const struct h5ckpt_opencl_ *)user;
     clEnqueueUnmapMemObject(it->copies, (cl_mem)handle, memory, 0, NULL, NULL);
@@ -163,7 +164,7 @@ static inline h5ckpt_device *h5ckpt_opencl_device(cl_command_queue queue)
         it->copies = clCreateCommandQueue(it->context, id, 0, &it->broken);
 #pragma GCC diagnostic pop
     h5ckpt_driver driver = {sizeof driver,           0,
-                            h5ckpt_opencl_allocate_, h5ckpt_opencl_release_,
+                            h5ckpt_opencl_pin_,      h5ckpt_opencl_unpin_,
                             h5ckpt_opencl_begin_,    h5ckpt_opencl_fence_,
                             h5ckpt_opencl_download_, h5ckpt_opencl_upload_,
                             h5ckpt_opencl_wait_,     h5ckpt_opencl_explain_,

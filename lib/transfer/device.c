@@ -3,10 +3,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/system.h"
 
 #include <stdlib.h>
-
-enum { PAGE = 4096 };
 
 h5ckpt_status h5ckpt_device_new(const h5ckpt_driver *driver, h5ckpt_device **out, h5ckpt_error **err)
 {
@@ -17,7 +16,7 @@ h5ckpt_status h5ckpt_device_new(const h5ckpt_driver *driver, h5ckpt_device **out
     h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_driver, user, &copy, driver, 0, err);
     if (status)
         return status;
-    if (!copy.allocate || !copy.release || !copy.begin || !copy.fence || !copy.download || !copy.upload ||
+    if (!copy.pin || !copy.unpin || !copy.begin || !copy.fence || !copy.download || !copy.upload ||
         !copy.wait || !copy.explain)
         return hc_fail(err, H5CKPT_ERR_INVALID, "an h5ckpt_driver needs every callback but `close`");
     if (!(*out = hc_array(1, sizeof **out)))
@@ -80,8 +79,10 @@ h5ckpt_status hc_device_begin(h5ckpt_device *device, h5ckpt_device **last, h5ckp
 
 void hc_staging_free(const h5ckpt_device *device, struct hc_staging *staging)
 {
-    if (staging->bytes)
-        device->driver.release(device->driver.user, staging->memory, staging->handle);
+    if (!staging->bytes)
+        return;
+    device->driver.unpin(device->driver.user, staging->bytes, staging->handle);
+    hc_pages_free(staging->pages, staging->size);
     *staging = (struct hc_staging){0};
 }
 
@@ -93,11 +94,15 @@ h5ckpt_status hc_staging_reserve(const h5ckpt_device *device, struct hc_staging 
     hc_staging_free(device, staging);
     /* Pinning is slow, so a size that creeps up should seldom need it again. */
     size = hc_round_up(size, HC_STAGE_BYTES);
-    void *memory = NULL, *handle = NULL;
-    int code = device->driver.allocate(device->driver.user, size + PAGE, &memory, &handle);
-    if (!code)
-        *staging = (struct hc_staging){(char *)memory + -(uintptr_t)memory % PAGE, size, memory, handle};
-    return hc_device_result(device, code, "allocate staging memory", err);
+    void *pages = hc_pages_new(size), *memory = pages, *handle = NULL;
+    if (!pages)
+        return hc_nomem(err);
+    int code = device->driver.pin(device->driver.user, &memory, size, &handle);
+    if (code)
+        hc_pages_free(pages, size);
+    else
+        *staging = (struct hc_staging){memory, size, pages, handle};
+    return hc_device_result(device, code, "pin staging memory", err);
 }
 
 /* The caller has the lock. */

@@ -10,11 +10,12 @@
  * its place. Together they are within 128 MB. */
 enum { HC_STAGE_BYTES = 4 << 20, HC_MOST_STAGES = 8, HC_MOST_DEVICE_SCRATCH = 88 << 20 };
 
-/* Host memory from a driver. Starts zeroed. */
+/* Host memory that a driver has pinned. Starts zeroed. */
 struct hc_staging {
-    char *bytes; /* aligned to a page */
+    char *bytes;
     size_t size;
-    void *memory, *handle; /* as the driver gave them */
+    void *pages; /* as offered to the driver; never touched if it gave its own */
+    void *handle;
     bool is_lent;
 };
 

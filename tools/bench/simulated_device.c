@@ -94,10 +94,10 @@ static bool fails_now(struct engine *engine)
     return --engine->simulation.failing_call == 0;
 }
 
-static int allocate(void *user, size_t size, void **memory, void **handle)
+static int pin(void *user, void **memory, size_t size, void **handle)
 {
     struct engine *engine = user;
-    if (fails_now(engine) || !(*memory = malloc(size)))
+    if (fails_now(engine))
         return FAILURE;
     pthread_mutex_lock(&engine->lock);
     struct allocation *allocation = engine->allocations;
@@ -111,16 +111,15 @@ static int allocate(void *user, size_t size, void **memory, void **handle)
     return 0;
 }
 
-static void release(void *user, void *memory, void *handle)
+static void unpin(void *user, void *memory, void *handle)
 {
     struct engine *engine = user;
     struct allocation *allocation = handle;
     pthread_mutex_lock(&engine->lock);
-    require(allocation->memory == memory, "memory is released with another's handle");
+    require(allocation->memory == memory, "memory is unpinned with another's handle");
     engine->simulation.staging_bytes -= allocation->size;
     *allocation = (struct allocation){0};
     pthread_mutex_unlock(&engine->lock);
-    free(memory);
 }
 
 static int begin(void *user)
@@ -242,7 +241,7 @@ struct simulation *simulation_new(void)
     *engine = (struct engine){.lock = PTHREAD_MUTEX_INITIALIZER,
                               .queued = PTHREAD_COND_INITIALIZER,
                               .done = PTHREAD_COND_INITIALIZER};
-    h5ckpt_driver driver = {sizeof driver, 0,      allocate, release, begin,        fence,
+    h5ckpt_driver driver = {sizeof driver, 0,      pin,      unpin,   begin,        fence,
                             download,      upload, wait_for, explain, close_engine, engine};
     require(!h5ckpt_device_new(&driver, &engine->simulation.device, NULL) &&
                 !pthread_create(&engine->thread, NULL, run_engine, engine),

@@ -24,13 +24,32 @@ static h5ckpt_graph *graph_of(float *values, h5ckpt_device *device)
     return graph;
 }
 
-static double time_save(h5ckpt_graph *graph)
+static bool note_time(void *time, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    *(double *)time = milliseconds(CLOCK_MONOTONIC);
+    return true;
+}
+
+/* The final sync comes after the last copy, so nothing can overlap it. */
+static double time_save(h5ckpt_graph *graph, bool counts_sync)
 {
     remove(path);
     sync();
-    double start = milliseconds(CLOCK_MONOTONIC);
-    MUST(h5ckpt_save(graph, path, NULL, &error));
-    return milliseconds(CLOCK_MONOTONIC) - start;
+    double start = milliseconds(CLOCK_MONOTONIC), written = start;
+    h5ckpt_save_options options = {sizeof options, .progress = note_time, .user = &written};
+    MUST(h5ckpt_save(graph, path, &options, &error));
+    return (counts_sync ? milliseconds(CLOCK_MONOTONIC) : written) - start;
+}
+
+static double time_writes(h5ckpt_graph *graph)
+{
+    return time_save(graph, false);
+}
+
+static double time_durable_save(h5ckpt_graph *graph)
+{
+    return time_save(graph, true);
 }
 
 static double time_restore(h5ckpt_graph *graph)
@@ -74,7 +93,8 @@ static void measure(const char *what, double (*time)(h5ckpt_graph *), float *val
 int main(void)
 {
     float *values = filled((size_t)size, 0);
-    measure("durable save", time_save, values);
+    measure("writes of a durable save", time_writes, values);
+    measure("durable save", time_durable_save, values);
     measure("cold restore", time_restore, values);
     remove(path);
     free(values);

@@ -86,7 +86,8 @@ static h5ckpt_status heed_shard(void *context, const char *name, h5ckpt_error **
 h5ckpt_status hc_replace_head(struct hc_publication *publication, const char *name, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_publish_add_head(publication, name, err);
-    if (status || !publication->heads[publication->n_heads - 1].exists)
+    if (status || !publication->heads[publication->n_heads - 1].exists ||
+        !hc_has_permissions(publication->folder))
         return status;
     struct sighting seen;
     struct hc_references references = {heed_shard, &(struct access_search){publication}};

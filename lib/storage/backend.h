@@ -30,6 +30,7 @@ struct hc_store {
     struct hc_arena names;
     pthread_mutex_t callback_lock, cache_lock, opening_lock;
     bool has_deferred;
+    struct hc_pace pace; /* of reading, if it is far away; the backend's `open` sets it */
     struct hc_cache cache;
     struct hc_lazy_table *checksums; /* NULL if all were read at once */
     struct {
@@ -68,7 +69,7 @@ struct hc_backend {
     h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
     void (*release)(struct hc_sink *sink);
 
-    struct hc_pace pace, write_pace; /* of reads and of writes, if it is far away */
+    struct hc_pace write_pace; /* if it is far away */
 
     /* The rest is optional, and what a file system has beyond a bucket. */
     const char *sole_file; /* in words, if it takes one file, in place, and so has no names and no commit */

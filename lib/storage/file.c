@@ -409,7 +409,7 @@ struct hc_pace hc_file_pace(const h5ckpt_file *file, uint64_t size)
     const struct hc_backend *backend = store->storage.backend;
     bool is_direct = backend->prefers_direct && !(file->open_flags & H5CKPT_OPEN_KEEP_CACHED) &&
                      !store->window.is_set && backend->prefers_direct(store, size);
-    return is_direct ? HC_DIRECT_PACE : backend->pace;
+    return is_direct ? HC_DIRECT_PACE : store->pace;
 }
 
 h5ckpt_status hc_file_read_paced(const h5ckpt_file *file, struct hc_pace pace, uint32_t number,

@@ -156,6 +156,11 @@ enum hc_claim_state hc_folder_test_claim(const struct hc_storage *folder, uint64
     return folder->backend->test_claim ? folder->backend->test_claim(folder, token) : HC_CLAIM_UNKNOWN;
 }
 
+bool hc_has_permissions(const struct hc_storage *folder)
+{
+    return folder->backend->limit_access != NULL;
+}
+
 h5ckpt_status hc_folder_limit_access(struct hc_storage *folder, const char *name, const char *spare,
                                      h5ckpt_error **err)
 {

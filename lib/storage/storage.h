@@ -62,6 +62,7 @@ h5ckpt_status hc_folder_sync(const struct hc_storage *folder, const char *name, 
 bool hc_folder_claim(const struct hc_storage *folder, uint64_t token);
 enum hc_claim_state hc_folder_test_claim(const struct hc_storage *folder, uint64_t token);
 
+bool hc_has_permissions(const struct hc_storage *folder);
 /* Makes the files that are created in this open folder no more open than the file `name`, if that is there.
  * With a NULL name and no earlier call, they get the permissions that they would get now, on any thread;
  * `spare` is a free name to find those out with. */

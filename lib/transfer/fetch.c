@@ -158,8 +158,11 @@ struct hc_source hc_source_with_room(const struct hc_source *source, char *room)
 
 struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace)
 {
-    return (struct hc_pace){hc_max(source->pace.batch_bytes, pace.batch_bytes), 0,
-                            (unsigned)hc_max(source->pace.depth, pace.depth),
+    /* Each tensor of a batch is fetched by a request of its own, so a server gets more and smaller batches.
+     */
+    bool is_far = source->pace.depth && !source->pace.is_direct;
+    return (struct hc_pace){hc_max(source->pace.batch_bytes / (is_far ? 4 : 1), pace.batch_bytes), 0,
+                            (unsigned)hc_max(source->pace.depth << is_far, pace.depth),
                             source->pace.is_direct || pace.is_direct};
 }
 

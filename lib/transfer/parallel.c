@@ -231,7 +231,7 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
         work->device && size ? hc_device_lend_scratch(work->device, size, &lent, err) : H5CKPT_OK;
     if (status)
         return status;
-    char *pages = work->pace.is_direct && !lent && size ? hc_pages_new(size) : NULL,
+    char *pages = work->pace.depth > 1 && !lent && size ? hc_pages_new(size) : NULL,
          *plain = pages || lent ? NULL : hc_aligned(size);
     char *scratch = lent ? lent : pages ? pages : plain;
     if (!scratch)

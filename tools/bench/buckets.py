@@ -35,7 +35,7 @@ def compare(case: str, model: str, folder: Path, rounds: int) -> None:
         "save": [Trial("ours", save, partial(vacate, "ours.h5")), Trial("boto3", upload, partial(vacate, "theirs.h5"))],
         "save over the last": [Trial("ours", save), Trial("boto3", upload)],
         "restore": [Trial("ours", partial(h5ckpt.restore, url, state)), download],
-        "convert to a local file": [Trial("ours", partial(h5ckpt.convert, url, folder / "copy.h5")), download],
+        "convert to a durable file": [Trial("ours", partial(h5ckpt.convert, url, folder / "copy.h5")), download],
     }
     for title, trials in operations.items():
         download.times.clear()

@@ -9,12 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A request takes 20 to 100 ms to begin, and a connection gives about 100 MB/s. */
-#define READ_PACE                                                                                            \
-    {                                                                                                        \
-        .batch_bytes = 4 << 20, .gap = 1 << 20, .depth = 16                                                  \
-    }
-
 static h5ckpt_status open_folder(struct hc_storage *folder, uint32_t flags, h5ckpt_error **err)
 {
     (void)flags;
@@ -60,7 +54,6 @@ const struct hc_backend hc_s3_backend = {
     .finish = hc_s3_finish,
     .commit = hc_s3_commit,
     .release = hc_s3_release,
-    .pace = READ_PACE,
     /* A sink has threads of its own, and only needs the writes to leave no gaps. */
     .write_pace = {.batch_bytes = 256 << 10, .depth = 1},
     .open_folder = open_folder,
@@ -89,6 +82,5 @@ const struct hc_backend hc_web_backend = {
     .close = hc_s3_close,
     .stat = hc_s3_stat,
     .list = list_nothing,
-    .pace = READ_PACE,
     .open_folder = refuse_folder,
 };

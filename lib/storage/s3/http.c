@@ -208,10 +208,12 @@ static const char *header(CURL *curl, const char *name)
 
 static void read_headers(CURL *curl, struct hc_answer *answer)
 {
-    curl_off_t modified = -1, length = -1;
+    curl_off_t modified = -1, length = -1, delay = 0;
+    curl_easy_getinfo(curl, CURLINFO_STARTTRANSFER_TIME_T, &delay);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->status);
     curl_easy_getinfo(curl, CURLINFO_FILETIME_T, &modified);
     curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    answer->delay = (uint64_t)delay;
     answer->modified = modified > 0 ? (uint64_t)modified : 0;
     hc_setting_copy(answer->etag, sizeof answer->etag, header(curl, "ETag"));
     answer->token = strtoull(header(curl, HC_TOKEN_HEADER), NULL, 10);

@@ -38,6 +38,7 @@ struct hc_answer {
     uint64_t token;               /* 0 for an object of another program's */
     uint64_t modified;            /* in seconds; 0 if unknown */
     uint64_t offset, size, total; /* of the bytes that were taken, and of the object */
+    uint64_t delay;               /* until its first byte, in microseconds */
     bool has_more;                /* than were wanted */
     struct hc_text body;
     struct hc_xml xml;

@@ -9,7 +9,7 @@
 enum {
     LEAST_WINDOW = 64 << 10,
     MOST_WINDOW = 4 << 20,
-    N_WINDOWS = 16,
+    N_WINDOWS = 48,
     LEAST_DIRECT = 1 << 20,
     MOST_WHOLE = 1 << 30,
 };
@@ -23,6 +23,7 @@ struct reader {
     struct hc_object object;
     struct hc_facts facts;
     struct hc_text start; /* the first bytes, or all */
+    _Atomic unsigned n_reading;
     pthread_mutex_t lock; /* guards the rest */
     struct window windows[N_WINDOWS];
     uint64_t n_uses;
@@ -52,6 +53,14 @@ static h5ckpt_status get_start(const struct hc_object *object, struct hc_answer 
                          object->url);
 }
 
+/* A hosted store takes 20 to 100 ms to begin an answer, and gives about 100 MB/s on a connection. A server
+ * nearby is kept busy by fewer requests, whose buffers are then used again. */
+static struct hc_pace pace_for(const struct hc_answer *first)
+{
+    enum { NEAR_MICROSECONDS = 8000 };
+    return (struct hc_pace){8 << 20, 1 << 20, first->delay < NEAR_MICROSECONDS ? 4 : 16};
+}
+
 h5ckpt_status hc_s3_open(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
     struct reader *reader = hc_array(1, sizeof *reader);
@@ -67,6 +76,8 @@ h5ckpt_status hc_s3_open(struct hc_store *store, struct hc_stored_file *stored, 
         free(reader);
         return status;
     }
+    if (!store->files.count)
+        store->pace = pace_for(&answer);
     reader->facts = hc_object_facts(&reader->object, &answer);
     reader->start = answer.body;
     reader->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -156,11 +167,11 @@ static struct window *plan_window(struct reader *reader, uint64_t offset, size_t
     return old;
 }
 
-h5ckpt_status hc_s3_read(struct hc_store *store, const struct hc_stored_file *stored, uint64_t offset,
-                         void *buffer, size_t size, h5ckpt_error **err)
+static h5ckpt_status read_range(struct reader *reader, uint64_t offset, void *buffer, size_t size,
+                                h5ckpt_error **err)
 {
-    (void)store;
-    struct reader *reader = stored->handle;
+    /* Beside other threads, reading ahead would get what they are getting. */
+    size_t least_direct = reader->n_reading > 1 ? LEAST_WINDOW : LEAST_DIRECT;
     size_t done = offset < reader->start.length ? hc_min(size, reader->start.length - offset) : 0;
     if (done)
         memcpy(buffer, reader->start.data + offset, done);
@@ -168,7 +179,7 @@ h5ckpt_status hc_s3_read(struct hc_store *store, const struct hc_stored_file *st
     for (size_t taken = 1; taken && done < size; done += taken)
         taken = take_from_window(reader, offset + done, (char *)buffer + done, size - done);
     offset += done, size -= done, buffer = (char *)buffer + done;
-    struct window next, *old = size && size < LEAST_DIRECT ? plan_window(reader, offset, size, &next) : NULL;
+    struct window next, *old = size && size < least_direct ? plan_window(reader, offset, size, &next) : NULL;
     pthread_mutex_unlock(&reader->lock);
     if (!old)
         return get_range(reader, offset, buffer, size, err);
@@ -185,4 +196,15 @@ h5ckpt_status hc_s3_read(struct hc_store *store, const struct hc_stored_file *st
     *old = next;
     pthread_mutex_unlock(&reader->lock);
     return H5CKPT_OK;
+}
+
+h5ckpt_status hc_s3_read(struct hc_store *store, const struct hc_stored_file *stored, uint64_t offset,
+                         void *buffer, size_t size, h5ckpt_error **err)
+{
+    (void)store;
+    struct reader *reader = stored->handle;
+    reader->n_reading++;
+    h5ckpt_status status = read_range(reader, offset, buffer, size, err);
+    reader->n_reading--;
+    return status;
 }

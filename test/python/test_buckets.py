@@ -40,5 +40,5 @@ def test_a_url_goes_wherever_a_path_does(store):
         assert manager.folder == "s3://bucket/run"
         for step in range(3):
             manager.save({"step": step}, step)
-        assert (manager.load(), manager.steps()) == ({"step": 2}, [1, 2])
+        assert (manager.load(), manager.steps) == ({"step": 2}, [1, 2])
     assert os.listdir() == []

@@ -32,10 +32,16 @@ def compare(case: str, model: str, folder: Path, rounds: int) -> None:
     save, upload = partial(h5ckpt.save, state, url), partial(client.upload_file, local, "bench", "theirs.h5")
     download = Trial("boto3", partial(client.download_file, "bench", "theirs.h5", local), local.unlink)
     operations = {
-        "save": [Trial("ours", save, partial(vacate, "ours.h5")), Trial("boto3", upload, partial(vacate, "theirs.h5"))],
+        "save": [
+            Trial("ours", save, partial(vacate, "ours.h5")),
+            Trial("boto3", upload, partial(vacate, "theirs.h5")),
+        ],
         "save over the last": [Trial("ours", save), Trial("boto3", upload)],
         "restore": [Trial("ours", partial(h5ckpt.restore, url, state)), download],
-        "convert to a durable file": [Trial("ours", partial(h5ckpt.convert, url, folder / "copy.h5")), download],
+        "convert to a durable file": [
+            Trial("ours", partial(h5ckpt.convert, url, folder / "copy.h5")),
+            download,
+        ],
     }
     for title, trials in operations.items():
         download.times.clear()
@@ -52,13 +58,21 @@ def restore_one_node(log: Path) -> None:
     with h5ckpt.open("s3://bench/ours.h5") as file:
         file.restore_nodes({node: state})
     milliseconds, requests = (time.perf_counter() - start) * 1e3, len(log.read_text().splitlines()) - before
-    print_row(f"{DELAY_MS} ms away", "open + restore one node", f"{figure(milliseconds)}, in {requests} requests", "", "")
+    print_row(
+        f"{DELAY_MS} ms away",
+        "open + restore one node",
+        f"{figure(milliseconds)}, in {requests} requests",
+        "",
+        "",
+    )
 
 
 def compare_from_afar(store: Any, model: str, folder: Path, rounds: int) -> None:
     log = folder / "requests"
     with log.open("w") as output:
-        proxy = subprocess.Popen([sys.executable, HERE / "slow_proxy.py", str(store.port), str(DELAY_MS)], stdout=output)
+        proxy = subprocess.Popen(
+            [sys.executable, HERE / "slow_proxy.py", str(store.port), str(DELAY_MS)], stdout=output
+        )
     try:
         while not log.read_text().endswith("\n") and proxy.poll() is None:
             time.sleep(0.01)
@@ -77,7 +91,9 @@ def print_buckets(folder: Path, rounds: int) -> None:
     try:
         store.ask("PUT", "s3://bench")
         print_heading("buckets", "server", "operation", "h5ckpt, ms (MB)", "boto3, ms", "ratio")
-        with mock.patch.dict(os.environ, servers["own_environment"](folder) | store.environment(), clear=True):
+        with mock.patch.dict(
+            os.environ, servers["own_environment"](folder) | store.environment(), clear=True
+        ):
             compare("on loopback", model, folder, rounds)
             compare_from_afar(store, model, folder, rounds)
     finally:

@@ -60,7 +60,7 @@ static void keep_handle(CURL *curl)
 
 struct exchange {
     CURL *curl;
-    const struct hc_request *request;
+    const struct hc_s3_request *request;
     struct hc_answer *answer;
     size_t sent;
     curl_off_t moved;
@@ -88,7 +88,7 @@ static int seek(void *context, curl_off_t offset, int origin)
 static size_t take_bytes(char *bytes, size_t unit, size_t count, void *context)
 {
     const struct exchange *exchange = context;
-    const struct hc_request *request = exchange->request;
+    const struct hc_s3_request *request = exchange->request;
     struct hc_answer *answer = exchange->answer;
     curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &answer->status);
     bool is_object = request->size && answer->status / 100 == 2;
@@ -166,7 +166,7 @@ static bool set_connection(CURL *curl, const struct hc_settings *settings, const
 
 static bool set_request(CURL *curl, struct exchange *exchange)
 {
-    const struct hc_request *request = exchange->request;
+    const struct hc_s3_request *request = exchange->request;
     char range[48];
     snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, request->offset,
              request->offset + request->size - 1);
@@ -227,7 +227,7 @@ static void read_headers(CURL *curl, struct hc_answer *answer)
     answer->total = n_found == 2 ? strtoull(total, NULL, 10) : HC_UNKNOWN_SIZE;
 }
 
-h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_request *request,
+h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_s3_request *request,
                           const char *address, const struct hc_keys *keys, const char *region,
                           struct hc_answer *answer)
 {

@@ -10,7 +10,7 @@
 /* The header that holds a number which is unique to an upload. The server's copy of an object keeps it. */
 #define HC_TOKEN_HEADER "x-amz-meta-h5ckpt-token"
 
-struct hc_request {
+struct hc_s3_request {
     const char *method;
     const char *url;        /* as messages give it */
     const char *secret_url; /* on the web, what to ask for in its place */
@@ -47,7 +47,7 @@ struct hc_answer {
 };
 
 /* Sends the request to `address`, signed if there are keys. Fails only for lack of memory. */
-h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_request *request,
+h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_s3_request *request,
                           const char *address, const struct hc_keys *keys, const char *region,
                           struct hc_answer *answer);
 

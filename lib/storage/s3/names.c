@@ -14,7 +14,7 @@ h5ckpt_status hc_s3_stat(const struct hc_storage *folder, const char *name, bool
                          struct hc_facts *facts, h5ckpt_error **err)
 {
     (void)follows_link;
-    struct hc_object object;
+    struct hc_s3_object object;
     h5ckpt_status status = hc_object_at(folder, name, &object, err);
     if (status)
         return status;
@@ -65,7 +65,7 @@ static h5ckpt_status visit_page(const struct hc_xml *page, const char *prefix, h
 }
 
 /* `previous` is the page before, or zeroed. */
-static h5ckpt_status get_page(const struct hc_object *folder, const char *prefix,
+static h5ckpt_status get_page(const struct hc_s3_object *folder, const char *prefix,
                               const struct hc_xml *previous, struct hc_answer *page, h5ckpt_error **err)
 {
     const char *position = hc_xml_text(previous, "NextContinuationToken");
@@ -76,8 +76,8 @@ static h5ckpt_status get_page(const struct hc_object *folder, const char *prefix
     }
     hc_text_printf(&query, "%sdelimiter=%%2F&encoding-type=url&list-type=2&prefix=", *position ? "&" : "");
     hc_text_add_encoded(&query, prefix, "");
-    struct hc_request request = {"GET", folder->url, .is_for_bucket = true, .query = query.data,
-                                 .root = "ListBucketResult"};
+    struct hc_s3_request request = {"GET", folder->url, .is_for_bucket = true, .query = query.data,
+                                    .root = "ListBucketResult"};
     h5ckpt_status status = query.failed ? hc_nomem(err) : hc_request(&folder->settings, request, page, err);
     hc_text_free(&query);
     const char *next = hc_xml_text(&page->xml, "NextContinuationToken");
@@ -90,7 +90,7 @@ static h5ckpt_status get_page(const struct hc_object *folder, const char *prefix
 h5ckpt_status hc_s3_list(const struct hc_storage *folder, const char *path, hc_name_visitor visit,
                          void *context, h5ckpt_error **err)
 {
-    struct hc_object object;
+    struct hc_s3_object object;
     h5ckpt_status status = hc_object_at(folder, path, &object, err);
     if (status)
         return status;
@@ -112,7 +112,7 @@ h5ckpt_status hc_s3_list(const struct hc_storage *folder, const char *path, hc_n
 
 h5ckpt_status hc_s3_remove(const struct hc_storage *folder, const char *name, h5ckpt_error **err)
 {
-    struct hc_object object;
+    struct hc_s3_object object;
     struct hc_answer start = {0};
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_object_at(folder, name, &object, &error);
@@ -121,18 +121,18 @@ h5ckpt_status hc_s3_remove(const struct hc_storage *folder, const char *name, h5
     if (!status)
         status = hc_abort_marked(&object, &start.body, &error);
     if (!status)
-        status = hc_request(&object.settings, (struct hc_request){"DELETE", object.url}, NULL, &error);
+        status = hc_request(&object.settings, (struct hc_s3_request){"DELETE", object.url}, NULL, &error);
     hc_answer_free(&start);
     return hc_error_unless(status == H5CKPT_ERR_NOT_FOUND, status, error, err);
 }
 
-static h5ckpt_status copy_on_server(const struct hc_object *from, const struct hc_object *to, uint64_t token,
-                                    bool may_replace, h5ckpt_error **err)
+static h5ckpt_status copy_on_server(const struct hc_s3_object *from, const struct hc_s3_object *to,
+                                    uint64_t token, bool may_replace, h5ckpt_error **err)
 {
     struct hc_text header = {0};
     hc_text_printf(&header, "x-amz-copy-source: /");
     hc_text_add_encoded(&header, from->url + strlen("s3://"), "/");
-    struct hc_request request = {"PUT", to->url, .headers = {header.data}, .root = "CopyObjectResult"};
+    struct hc_s3_request request = {"PUT", to->url, .headers = {header.data}, .root = "CopyObjectResult"};
     h5ckpt_status status =
         header.failed ? hc_nomem(err) : hc_object_publish(to, request, token, may_replace, err);
     hc_text_free(&header);
@@ -144,7 +144,7 @@ static h5ckpt_status copy_on_server(const struct hc_object *from, const struct h
  * a part. */
 h5ckpt_status hc_s3_clone(const struct hc_storage *folder, const struct hc_clone *clone, h5ckpt_error **err)
 {
-    struct hc_object from, to;
+    struct hc_s3_object from, to;
     struct hc_answer source;
     h5ckpt_status status = hc_object_at(clone->folder, clone->from, &from, err);
     if (status || (status = hc_object_at(folder, clone->to, &to, err)))

@@ -14,7 +14,7 @@ static const char *path_of(const char *url)
     return authority + strcspn(authority, "/?#");
 }
 
-h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, struct hc_object *object,
+h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, struct hc_s3_object *object,
                            h5ckpt_error **err)
 {
     object->given_url = folder->given_url;
@@ -37,7 +37,7 @@ static char *with_secrets(const char *url, const char *given)
                : hc_format("%.*s%s", (int)(path_of(given) - given), given, path_of(url));
 }
 
-h5ckpt_status hc_object_get(const struct hc_object *object, struct hc_request request,
+h5ckpt_status hc_object_get(const struct hc_s3_object *object, struct hc_s3_request request,
                             struct hc_answer *answer, h5ckpt_error **err)
 {
     char *secret_url = object->given_url ? with_secrets(object->url, object->given_url) : NULL;
@@ -52,18 +52,18 @@ h5ckpt_status hc_object_get(const struct hc_object *object, struct hc_request re
     return status;
 }
 
-h5ckpt_status hc_object_peek(const struct hc_object *object, size_t size, struct hc_answer *answer,
+h5ckpt_status hc_object_peek(const struct hc_s3_object *object, size_t size, struct hc_answer *answer,
                              h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status =
-        hc_object_get(object, (struct hc_request){.is_ranged = true, .size = size}, answer, &error);
+        hc_object_get(object, (struct hc_s3_request){.is_ranged = true, .size = size}, answer, &error);
     bool is_empty = answer->status == 416;
     hc_error_move(is_empty ? NULL : err, error);
     if (!is_empty)
         return status;
     hc_answer_free(answer);
-    return hc_object_get(object, (struct hc_request){.size = size}, answer, err);
+    return hc_object_get(object, (struct hc_s3_request){.size = size}, answer, err);
 }
 
 static uint64_t hash_on(uint64_t seed, const char *text)
@@ -73,7 +73,7 @@ static uint64_t hash_on(uint64_t seed, const char *text)
 
 /* A server's times have whole seconds, so the version supplies the fraction: any change then shows in
  * `modified`. For that reason the times are also dated back, as those of a file that has settled. */
-struct hc_facts hc_object_facts(const struct hc_object *object, const struct hc_answer *answer)
+struct hc_facts hc_object_facts(const struct hc_s3_object *object, const struct hc_answer *answer)
 {
     enum { SECOND = 1000000000 };
     bool is_strong = *answer->etag && strncmp(answer->etag, "W/", 2) != 0;

@@ -14,18 +14,18 @@ enum {
     MOST_WHOLE = 1 << 30,
 };
 
-struct window {
+struct read_window {
     uint64_t start, end, last_use;
     char *bytes; /* NULL once it was read to its end */
 };
 
-struct reader {
-    struct hc_object object;
+struct object_reader {
+    struct hc_s3_object object;
     struct hc_facts facts;
     struct hc_text start; /* the first bytes, or all */
     _Atomic unsigned n_reading;
     pthread_mutex_t lock; /* guards the rest */
-    struct window windows[N_WINDOWS];
+    struct read_window windows[N_WINDOWS];
     uint64_t n_uses;
 };
 
@@ -36,14 +36,15 @@ static bool serves_ranges(const struct hc_answer *answer)
            answer->total != HC_UNKNOWN_SIZE && (*answer->etag || answer->modified);
 }
 
-static h5ckpt_status get_start(const struct hc_object *object, struct hc_answer *answer, h5ckpt_error **err)
+static h5ckpt_status get_start(const struct hc_s3_object *object, struct hc_answer *answer,
+                               h5ckpt_error **err)
 {
     h5ckpt_status status = hc_object_peek(object, LEAST_WINDOW, answer, err);
     if (status || serves_ranges(answer) || (answer->size == answer->total && !answer->offset))
         return status;
     if (answer->total <= MOST_WHOLE || answer->total == HC_UNKNOWN_SIZE) {
         hc_answer_free(answer);
-        status = hc_object_get(object, (struct hc_request){.size = MOST_WHOLE}, answer, err);
+        status = hc_object_get(object, (struct hc_s3_request){.size = MOST_WHOLE}, answer, err);
     }
     return status || answer->size == answer->total
                ? status
@@ -63,12 +64,12 @@ static struct hc_pace pace_for(const struct hc_answer *first)
 
 h5ckpt_status hc_s3_open(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
-    struct reader *reader = hc_array(1, sizeof *reader);
+    struct object_reader *reader = hc_array(1, sizeof *reader);
     struct hc_answer answer = {0};
     h5ckpt_status status =
         reader ? hc_object_at(&store->storage, stored->name, &reader->object, err) : hc_nomem(err);
     if (!status && store->files.count)
-        reader->object.settings = ((const struct reader *)store->files.items->handle)->object.settings;
+        reader->object.settings = ((const struct object_reader *)store->files.items->handle)->object.settings;
     if (!status)
         status = get_start(&reader->object, &answer, err);
     if (status) {
@@ -91,7 +92,7 @@ h5ckpt_status hc_s3_open(struct hc_store *store, struct hc_stored_file *stored, 
 void hc_s3_close(struct hc_store *store, struct hc_stored_file *stored)
 {
     (void)store;
-    struct reader *reader = stored->handle;
+    struct object_reader *reader = stored->handle;
     for (size_t i = 0; i < N_WINDOWS; i++)
         free(reader->windows[i].bytes);
     hc_text_free(&reader->start);
@@ -101,14 +102,14 @@ void hc_s3_close(struct hc_store *store, struct hc_stored_file *stored)
 
 /* The version of each answer is compared, since If-Match is not for weak ETags, and some servers ignore it.
  */
-static h5ckpt_status get_range(const struct reader *reader, uint64_t offset, char *buffer, size_t size,
+static h5ckpt_status get_range(const struct object_reader *reader, uint64_t offset, char *buffer, size_t size,
                                h5ckpt_error **err)
 {
-    const struct hc_object *object = &reader->object;
+    const struct hc_s3_object *object = &reader->object;
     h5ckpt_status status = H5CKPT_OK;
     /* A server may give less than it is asked for. */
     for (size_t done = 0; !status && done < size;) {
-        struct hc_request request = {.is_ranged = true, .offset = offset + done, .size = size - done};
+        struct hc_s3_request request = {.is_ranged = true, .offset = offset + done, .size = size - done};
         request.buffer = buffer + done;
         struct hc_answer answer;
         h5ckpt_error *error = NULL;
@@ -130,9 +131,9 @@ static h5ckpt_status get_range(const struct reader *reader, uint64_t offset, cha
 }
 
 /* Copies what a window has from `offset` on, and returns how much. */
-static size_t take_from_window(struct reader *reader, uint64_t offset, char *buffer, size_t size)
+static size_t take_from_window(struct object_reader *reader, uint64_t offset, char *buffer, size_t size)
 {
-    for (struct window *window = reader->windows; window < reader->windows + N_WINDOWS; window++) {
+    for (struct read_window *window = reader->windows; window < reader->windows + N_WINDOWS; window++) {
         if (!window->bytes || offset < window->start || offset >= window->end)
             continue;
         size = hc_min(size, window->end - offset);
@@ -149,11 +150,12 @@ static size_t take_from_window(struct reader *reader, uint64_t offset, char *buf
 
 /* Chooses a range that holds the read, and returns the window that it is to replace. Where reads go on from
  * the end of a window, the next is larger. */
-static struct window *plan_window(struct reader *reader, uint64_t offset, size_t size, struct window *next)
+static struct read_window *plan_window(struct object_reader *reader, uint64_t offset, size_t size,
+                                       struct read_window *next)
 {
-    struct window *old = reader->windows;
-    *next = (struct window){offset - offset % LEAST_WINDOW, hc_round_up(offset + size, LEAST_WINDOW)};
-    for (struct window *window = reader->windows; window < reader->windows + N_WINDOWS; window++) {
+    struct read_window *old = reader->windows;
+    *next = (struct read_window){offset - offset % LEAST_WINDOW, hc_round_up(offset + size, LEAST_WINDOW)};
+    for (struct read_window *window = reader->windows; window < reader->windows + N_WINDOWS; window++) {
         if (window->end == next->start && window->end) {
             next->end =
                 hc_max(next->end, next->start + hc_min(4 * (window->end - window->start), MOST_WINDOW));
@@ -167,7 +169,7 @@ static struct window *plan_window(struct reader *reader, uint64_t offset, size_t
     return old;
 }
 
-static h5ckpt_status read_range(struct reader *reader, uint64_t offset, void *buffer, size_t size,
+static h5ckpt_status read_range(struct object_reader *reader, uint64_t offset, void *buffer, size_t size,
                                 h5ckpt_error **err)
 {
     /* Beside other threads, reading ahead would get what they are getting. */
@@ -179,7 +181,8 @@ static h5ckpt_status read_range(struct reader *reader, uint64_t offset, void *bu
     for (size_t taken = 1; taken && done < size; done += taken)
         taken = take_from_window(reader, offset + done, (char *)buffer + done, size - done);
     offset += done, size -= done, buffer = (char *)buffer + done;
-    struct window next, *old = size && size < least_direct ? plan_window(reader, offset, size, &next) : NULL;
+    struct read_window next,
+        *old = size && size < least_direct ? plan_window(reader, offset, size, &next) : NULL;
     pthread_mutex_unlock(&reader->lock);
     if (!old)
         return get_range(reader, offset, buffer, size, err);
@@ -202,7 +205,7 @@ h5ckpt_status hc_s3_read(struct hc_store *store, const struct hc_stored_file *st
                          void *buffer, size_t size, h5ckpt_error **err)
 {
     (void)store;
-    struct reader *reader = stored->handle;
+    struct object_reader *reader = stored->handle;
     reader->n_reading++;
     h5ckpt_status status = read_range(reader, offset, buffer, size, err);
     reader->n_reading--;

@@ -18,7 +18,7 @@ void hc_answer_free(struct hc_answer *answer)
     hc_xml_free(&answer->xml);
 }
 
-static h5ckpt_status attempt(const struct hc_settings *settings, const struct hc_request *request,
+static h5ckpt_status attempt(const struct hc_settings *settings, const struct hc_s3_request *request,
                              const char *region, struct hc_keys *keys, struct hc_answer *answer,
                              h5ckpt_error **err)
 {
@@ -49,7 +49,7 @@ static const char *code_of(const struct hc_answer *answer)
 }
 
 /* A server that has begun to answer with 200 can only tell of a failure in the body. */
-static bool has_succeeded(const struct hc_request *request, const struct hc_answer *answer)
+static bool has_succeeded(const struct hc_s3_request *request, const struct hc_answer *answer)
 {
     if (answer->failure || answer->status / 100 != 2 || *code_of(answer))
         return false;
@@ -98,7 +98,7 @@ static bool quotes(const char *text, const char *secret)
 }
 
 /* A server may quote the request. */
-static void add_words(struct hc_text *text, const char *words, const struct hc_request *request,
+static void add_words(struct hc_text *text, const char *words, const struct hc_s3_request *request,
                       const struct hc_keys *keys)
 {
     const char *query = request->secret_url ? strchr(request->secret_url, '?') : NULL;
@@ -106,7 +106,7 @@ static void add_words(struct hc_text *text, const char *words, const struct hc_r
         hc_text_printf(text, ": %.400s", words);
 }
 
-static h5ckpt_status explain(const struct hc_settings *settings, const struct hc_request *request,
+static h5ckpt_status explain(const struct hc_settings *settings, const struct hc_s3_request *request,
                              const struct hc_keys *keys, const struct hc_answer *answer, unsigned n_attempts,
                              h5ckpt_error **err)
 {
@@ -140,7 +140,7 @@ static h5ckpt_status explain(const struct hc_settings *settings, const struct hc
     return is_missing ? H5CKPT_ERR_NOT_FOUND : status == 412 ? H5CKPT_ERR_DUPLICATE : H5CKPT_ERR_IO;
 }
 
-static h5ckpt_status persist(const struct hc_settings *settings, const struct hc_request *request,
+static h5ckpt_status persist(const struct hc_settings *settings, const struct hc_s3_request *request,
                              struct hc_answer *answer, h5ckpt_error **err)
 {
     char region[sizeof settings->region];
@@ -162,7 +162,7 @@ static h5ckpt_status persist(const struct hc_settings *settings, const struct hc
     }
 }
 
-h5ckpt_status hc_request(const struct hc_settings *settings, struct hc_request request,
+h5ckpt_status hc_request(const struct hc_settings *settings, struct hc_s3_request request,
                          struct hc_answer *answer, h5ckpt_error **err)
 {
     struct hc_answer own = {0};

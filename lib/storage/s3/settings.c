@@ -8,7 +8,7 @@
 
 enum { USUAL_ATTEMPTS = 10, USUAL_STALL_SECONDS = 30 };
 
-struct loading {
+struct setting_sources {
     struct hc_profiles credentials, config;
     const char *profile;
     h5ckpt_status status;
@@ -20,7 +20,7 @@ static const char *either(const char *first, const char *second)
     return first && *first ? first : second && *second ? second : NULL;
 }
 
-static const char *in_profile(const struct loading *loading, const char *key)
+static const char *in_profile(const struct setting_sources *loading, const char *key)
 {
     const char *value = hc_profiles_find(&loading->credentials, "", loading->profile, key);
     if (!value)
@@ -30,7 +30,8 @@ static const char *in_profile(const struct loading *loading, const char *key)
                : hc_profiles_find(&loading->config, "", "default", key);
 }
 
-static void refuse_unless(bool holds, struct loading *loading, const char *setting, const char *problem)
+static void refuse_unless(bool holds, struct setting_sources *loading, const char *setting,
+                          const char *problem)
 {
     if (!holds && !loading->status)
         loading->status = hc_fail(loading->err, H5CKPT_ERR_INVALID, "%s %s", setting, problem);
@@ -52,7 +53,8 @@ bool hc_setting_copy(char *field, size_t capacity, const char *value)
     refuse_unless(hc_setting_copy(field, sizeof(field), value), loading, setting,                            \
                   "is too long, or has several lines")
 
-static unsigned number_of(struct loading *loading, const char *setting, const char *value, unsigned usual)
+static unsigned number_of(struct setting_sources *loading, const char *setting, const char *value,
+                          unsigned usual)
 {
     char *end = NULL;
     long number = value && *value ? strtol(value, &end, 10) : usual;
@@ -66,7 +68,7 @@ bool hc_is_region(const char *text)
     return *text && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_")];
 }
 
-static void load_place(struct loading *loading, struct hc_settings *settings)
+static void load_place(struct setting_sources *loading, struct hc_settings *settings)
 {
     const char *services = in_profile(loading, "services");
     const char *of_service =
@@ -83,7 +85,7 @@ static void load_place(struct loading *loading, struct hc_settings *settings)
     TAKE(loading, settings->addressing_style, "addressing_style", in_profile(loading, "s3.addressing_style"));
 }
 
-static void load_keys(struct loading *loading, struct hc_settings *settings)
+static void load_keys(struct setting_sources *loading, struct hc_settings *settings)
 {
     const char *id = either(getenv("AWS_ACCESS_KEY_ID"), NULL), *secret = getenv("AWS_SECRET_ACCESS_KEY"),
                *token = getenv("AWS_SESSION_TOKEN");
@@ -108,7 +110,7 @@ static void load_keys(struct loading *loading, struct hc_settings *settings)
     TAKE(loading, settings->keys.session_token, "AWS_SESSION_TOKEN", token);
 }
 
-static void load_for_buckets(struct loading *loading, struct hc_settings *settings)
+static void load_for_buckets(struct setting_sources *loading, struct hc_settings *settings)
 {
     loading->profile = either(either(getenv("AWS_PROFILE"), getenv("AWS_DEFAULT_PROFILE")), "default");
     loading->status = hc_profiles_read(&loading->config, "AWS_CONFIG_FILE", "~/.aws/config", loading->err);
@@ -124,7 +126,7 @@ static void load_for_buckets(struct loading *loading, struct hc_settings *settin
 h5ckpt_status hc_settings_load(struct hc_settings *settings, const char *url, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
-    struct loading loading = {.profile = "", .err = &error};
+    struct setting_sources loading = {.profile = "", .err = &error};
     memset(settings, 0, sizeof *settings);
     if (hc_is_bucket_url(url))
         load_for_buckets(&loading, settings);

@@ -20,19 +20,19 @@ static h5ckpt_status unless_missing(h5ckpt_status status, h5ckpt_error *error, h
 }
 
 /* `query` is "uploadId=...". */
-static h5ckpt_status abort_upload(const struct hc_object *object, const char *query, h5ckpt_error **err)
+static h5ckpt_status abort_upload(const struct hc_s3_object *object, const char *query, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_request(
-        &object->settings, (struct hc_request){"DELETE", object->url, .query = query}, NULL, &error);
+        &object->settings, (struct hc_s3_request){"DELETE", object->url, .query = query}, NULL, &error);
     return unless_missing(status, error, err);
 }
 
-static h5ckpt_status abort_if_empty(const struct hc_object *object, const char *query, h5ckpt_error **err)
+static h5ckpt_status abort_if_empty(const struct hc_s3_object *object, const char *query, h5ckpt_error **err)
 {
     struct hc_answer parts;
     h5ckpt_error *error = NULL;
-    struct hc_request request = {"GET", object->url, .query = query, .root = "ListPartsResult"};
+    struct hc_s3_request request = {"GET", object->url, .query = query, .root = "ListPartsResult"};
     h5ckpt_status status = hc_request(&object->settings, request, &parts, &error);
     bool is_empty = !status;
     for (size_t i = 0; is_empty && i < parts.xml.leaves.count; i++)
@@ -43,7 +43,8 @@ static h5ckpt_status abort_if_empty(const struct hc_object *object, const char *
 
 /* Aborts uploads whose ids never reached a marker. Those have no parts. A save to the same key that has only
  * just begun looks the same, and will fail. */
-static h5ckpt_status abort_unmarked(const struct hc_object *object, const char *spared_id, h5ckpt_error **err)
+static h5ckpt_status abort_unmarked(const struct hc_s3_object *object, const char *spared_id,
+                                    h5ckpt_error **err)
 {
     const char *key = hc_key_of(object->url), *listed_key = "", *id = "";
     struct hc_text query = {0};
@@ -51,8 +52,8 @@ static h5ckpt_status abort_unmarked(const struct hc_object *object, const char *
     hc_text_add_encoded(&query, key, "");
     hc_text_printf(&query, "&uploads=");
     struct hc_answer uploads = {0};
-    struct hc_request request = {"GET", object->url, .is_for_bucket = true, .query = query.data,
-                                 .root = "ListMultipartUploadsResult"};
+    struct hc_s3_request request = {"GET", object->url, .is_for_bucket = true, .query = query.data,
+                                    .root = "ListMultipartUploadsResult"};
     h5ckpt_status status =
         query.failed ? hc_nomem(err) : hc_request(&object->settings, request, &uploads, err);
     for (size_t i = 0; !status && i < uploads.xml.leaves.count; i++) {
@@ -72,7 +73,7 @@ static h5ckpt_status abort_unmarked(const struct hc_object *object, const char *
     return status;
 }
 
-h5ckpt_status hc_abort_marked(const struct hc_object *marker, const struct hc_text *content,
+h5ckpt_status hc_abort_marked(const struct hc_s3_object *marker, const struct hc_text *content,
                               h5ckpt_error **err)
 {
     if (strncmp(hc_text_string(content), MARKER_START, strlen(MARKER_START)) != 0)
@@ -80,7 +81,7 @@ h5ckpt_status hc_abort_marked(const struct hc_object *marker, const struct hc_te
     const char *id = content->data + strlen(MARKER_START), *end = strchr(id, '\n');
     if (!end || !end[1] || strchr(end, '/'))
         return H5CKPT_OK;
-    struct hc_object object = *marker;
+    struct hc_s3_object object = *marker;
     size_t folder = hc_folder_length(object.url);
     snprintf(object.url + folder, sizeof object.url - folder, "%s", end + 1);
     if (end == id)
@@ -93,11 +94,11 @@ h5ckpt_status hc_abort_marked(const struct hc_object *marker, const struct hc_te
 
 static h5ckpt_status put_marker(const struct hc_upload *upload, const char *url, h5ckpt_error **err)
 {
-    const struct hc_object *object = &upload->object;
+    const struct hc_s3_object *object = &upload->object;
     char *text = hc_format(MARKER_START "%s\n%s", hc_text_string(&upload->id),
                            object->url + hc_folder_length(object->url));
     h5ckpt_status status =
-        text ? hc_request(&object->settings, (struct hc_request){"PUT", url, .body = {text, strlen(text)}},
+        text ? hc_request(&object->settings, (struct hc_s3_request){"PUT", url, .body = {text, strlen(text)}},
                           NULL, err)
              : hc_nomem(err);
     free(text);
@@ -111,20 +112,20 @@ static struct hc_label token_header(uint64_t token)
     return header;
 }
 
-h5ckpt_status hc_object_put(const struct hc_object *object, h5ckpt_bytes bytes, h5ckpt_error **err)
+h5ckpt_status hc_object_put(const struct hc_s3_object *object, h5ckpt_bytes bytes, h5ckpt_error **err)
 {
     struct hc_label header = token_header(hc_unique_number());
-    struct hc_request request = {"PUT", object->url, .headers = {header.text}, .body = bytes};
+    struct hc_s3_request request = {"PUT", object->url, .headers = {header.text}, .body = bytes};
     return hc_request(&object->settings, request, NULL, err);
 }
 
 /* The marker comes first, without an id, so that a kill never leaves an upload that nothing shows. */
 h5ckpt_status hc_upload_begin(struct hc_upload *upload, const char *marker_url, h5ckpt_error **err)
 {
-    const struct hc_object *object = &upload->object;
+    const struct hc_s3_object *object = &upload->object;
     struct hc_label header = token_header(upload->token = hc_unique_number());
-    struct hc_request request = {"POST", object->url, .query = "uploads=", .headers = {header.text},
-                                 .root = "InitiateMultipartUploadResult"};
+    struct hc_s3_request request = {"POST", object->url, .query = "uploads=", .headers = {header.text},
+                                    .root = "InitiateMultipartUploadResult"};
     struct hc_answer answer = {0};
     h5ckpt_status status = put_marker(upload, marker_url, err);
     if (!status)
@@ -144,8 +145,8 @@ h5ckpt_status hc_upload_part(struct hc_upload *upload, size_t number, h5ckpt_byt
                              const _Atomic bool *is_abandoned, h5ckpt_error **err)
 {
     char *query = hc_format("partNumber=%zu&uploadId=%s", number + 1, upload->id.data);
-    struct hc_request request = {"PUT", upload->object.url, .query = query, .body = bytes,
-                                 .is_abandoned = is_abandoned};
+    struct hc_s3_request request = {"PUT", upload->object.url, .query = query, .body = bytes,
+                                    .is_abandoned = is_abandoned};
     struct hc_answer answer = {0};
     h5ckpt_status status =
         query ? hc_request(&upload->object.settings, request, &answer, err) : hc_nomem(err);
@@ -157,7 +158,7 @@ h5ckpt_status hc_upload_part(struct hc_upload *upload, size_t number, h5ckpt_byt
     return status == H5CKPT_ERR_NOT_FOUND ? H5CKPT_ERR_IO : status;
 }
 
-static h5ckpt_status read_token(const struct hc_object *object, uint64_t *token, h5ckpt_error **err)
+static h5ckpt_status read_token(const struct hc_s3_object *object, uint64_t *token, h5ckpt_error **err)
 {
     struct hc_answer answer;
     h5ckpt_status status = hc_object_peek(object, 1, &answer, err);
@@ -167,7 +168,7 @@ static h5ckpt_status read_token(const struct hc_object *object, uint64_t *token,
 }
 
 /* Some servers ignore the condition, and some refuse it. There, looking first is all that can be done. */
-static h5ckpt_status send_unless_taken(const struct hc_object *object, struct hc_request request,
+static h5ckpt_status send_unless_taken(const struct hc_s3_object *object, struct hc_s3_request request,
                                        struct hc_answer *answer, h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
@@ -175,7 +176,7 @@ static h5ckpt_status send_unless_taken(const struct hc_object *object, struct hc
     hc_error_move(status == H5CKPT_ERR_NOT_FOUND ? NULL : err, error);
     if (status != H5CKPT_ERR_NOT_FOUND)
         return status ? status : H5CKPT_ERR_DUPLICATE;
-    struct hc_request conditional = request;
+    struct hc_s3_request conditional = request;
     conditional.headers[1] = "If-None-Match: *";
     error = NULL;
     status = hc_request(&object->settings, conditional, answer, &error);
@@ -186,8 +187,8 @@ static h5ckpt_status send_unless_taken(const struct hc_object *object, struct hc
     return hc_request(&object->settings, request, answer, err);
 }
 
-h5ckpt_status hc_object_publish(const struct hc_object *object, struct hc_request request, uint64_t token,
-                                bool may_replace, h5ckpt_error **err)
+h5ckpt_status hc_object_publish(const struct hc_s3_object *object, struct hc_s3_request request,
+                                uint64_t token, bool may_replace, h5ckpt_error **err)
 {
     struct hc_answer answer = {0};
     h5ckpt_error *error = NULL;
@@ -224,12 +225,12 @@ h5ckpt_status hc_upload_complete(const struct hc_upload *upload, bool may_replac
     }
     hc_text_printf(&body, "</CompleteMultipartUpload>");
     char *query = hc_format("uploadId=%s", upload->id.data);
-    struct hc_request request = {"POST",
-                                 upload->object.url,
-                                 .query = query,
-                                 .headers = {"Content-Type: application/xml"},
-                                 .body = {body.data, body.length},
-                                 .root = "CompleteMultipartUploadResult"};
+    struct hc_s3_request request = {"POST",
+                                    upload->object.url,
+                                    .query = query,
+                                    .headers = {"Content-Type: application/xml"},
+                                    .body = {body.data, body.length},
+                                    .root = "CompleteMultipartUploadResult"};
     h5ckpt_status status = query && !body.failed
                                ? hc_object_publish(&upload->object, request, upload->token, may_replace, err)
                                : hc_nomem(err);

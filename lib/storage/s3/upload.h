@@ -9,7 +9,7 @@ enum { HC_MOST_UPLOAD_PARTS = 10000, HC_MOST_MARKER_BYTES = 8192 };
 
 /* Starts zeroed but for the object. */
 struct hc_upload {
-    struct hc_object object;
+    struct hc_s3_object object;
     uint64_t token;
     struct hc_text id; /* encoded; empty until it has begun */
     char *etags[HC_MOST_UPLOAD_PARTS];
@@ -25,14 +25,14 @@ h5ckpt_status hc_upload_complete(const struct hc_upload *upload, bool may_replac
 void hc_upload_free(struct hc_upload *upload);
 
 /* For a small object under a name that is unique to its save, and so needs no upload. */
-h5ckpt_status hc_object_put(const struct hc_object *object, h5ckpt_bytes bytes, h5ckpt_error **err);
+h5ckpt_status hc_object_put(const struct hc_s3_object *object, h5ckpt_bytes bytes, h5ckpt_error **err);
 
 /* Aborts the upload that `marker` stands for, if `content` is that of a marker. */
-h5ckpt_status hc_abort_marked(const struct hc_object *marker, const struct hc_text *content,
+h5ckpt_status hc_abort_marked(const struct hc_s3_object *marker, const struct hc_text *content,
                               h5ckpt_error **err);
 
 /* Makes an object appear by the request, which gives it this token. Fails as the backend's `commit` does. */
-h5ckpt_status hc_object_publish(const struct hc_object *object, struct hc_request request, uint64_t token,
-                                bool may_replace, h5ckpt_error **err);
+h5ckpt_status hc_object_publish(const struct hc_s3_object *object, struct hc_s3_request request,
+                                uint64_t token, bool may_replace, h5ckpt_error **err);
 
 #endif

@@ -12,7 +12,7 @@
 enum { LEAST_PART = 8 << 20, MOST_PART = 48 << 20, ALL_BUFFERS = 3 * MOST_PART, N_BUFFERS = 64 };
 
 struct buffer {
-    struct writer *writer;
+    struct object_writer *writer;
     enum { FREE, FILLING, LEAVING } state;
     char *bytes; /* zero where nothing was written */
     size_t part, size;
@@ -20,7 +20,7 @@ struct buffer {
     bool has_thread;
 };
 
-struct writer {
+struct object_writer {
     struct hc_upload upload;
     char marker_url[PATH_MAX];
     _Atomic bool is_abandoned, is_finishing;
@@ -34,7 +34,7 @@ struct writer {
     h5ckpt_error *error;
 };
 
-static void note(struct writer *writer, h5ckpt_status status, h5ckpt_error *error)
+static void note(struct object_writer *writer, h5ckpt_status status, h5ckpt_error *error)
 {
     hc_error_move(&writer->error, error);
     writer->status = writer->status ? writer->status : status;
@@ -42,7 +42,7 @@ static void note(struct writer *writer, h5ckpt_status status, h5ckpt_error *erro
         writer->is_abandoned = true;
 }
 
-static h5ckpt_status unlock_and_report(struct writer *writer, h5ckpt_error **err)
+static h5ckpt_status unlock_and_report(struct object_writer *writer, h5ckpt_error **err)
 {
     h5ckpt_status status = writer->status;
     if (status)
@@ -54,7 +54,7 @@ static h5ckpt_status unlock_and_report(struct writer *writer, h5ckpt_error **err
 static void *send_part(void *argument)
 {
     struct buffer *buffer = argument;
-    struct writer *writer = buffer->writer;
+    struct object_writer *writer = buffer->writer;
     h5ckpt_error *error = NULL;
     h5ckpt_status status =
         hc_upload_part(&writer->upload, buffer->part, (h5ckpt_bytes){buffer->bytes, buffer->size},
@@ -76,7 +76,7 @@ static void *send_part(void *argument)
 }
 
 /* This and the next three are called with the lock, and leave any failure in the writer. */
-static void dispatch(struct writer *writer, struct buffer *buffer)
+static void dispatch(struct object_writer *writer, struct buffer *buffer)
 {
     h5ckpt_error *error = NULL;
     if (!writer->status && !writer->upload.id.length) {
@@ -95,7 +95,7 @@ static void dispatch(struct writer *writer, struct buffer *buffer)
     pthread_mutex_lock(&writer->lock);
 }
 
-static struct buffer *begin_part(struct writer *writer, struct buffer *buffer, size_t part)
+static struct buffer *begin_part(struct object_writer *writer, struct buffer *buffer, size_t part)
 {
     if (buffer->has_thread)
         pthread_join(buffer->thread, NULL);
@@ -108,7 +108,7 @@ static struct buffer *begin_part(struct writer *writer, struct buffer *buffer, s
     return bytes ? buffer : NULL;
 }
 
-static struct buffer *buffer_of(struct writer *writer, size_t part)
+static struct buffer *buffer_of(struct object_writer *writer, size_t part)
 {
     while (!writer->status) {
         struct buffer *spare = NULL;
@@ -132,7 +132,7 @@ static struct buffer *buffer_of(struct writer *writer, size_t part)
 }
 
 /* Some servers want all parts of one size, so the first write settles it, with room for the file's index. */
-static void extend(struct writer *writer, const struct hc_sink *sink, uint64_t end)
+static void extend(struct object_writer *writer, const struct hc_sink *sink, uint64_t end)
 {
     uint64_t expected = hc_max(hc_max(sink->size, sink->expected_size), end);
     if (!writer->part_size)
@@ -149,7 +149,7 @@ static void extend(struct writer *writer, const struct hc_sink *sink, uint64_t e
 h5ckpt_status hc_s3_write(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                           h5ckpt_error **err)
 {
-    struct writer *writer = sink->state;
+    struct object_writer *writer = sink->state;
     pthread_mutex_lock(&writer->lock);
     extend(writer, sink, offset + size);
     size_t part_size = writer->part_size;
@@ -167,8 +167,8 @@ h5ckpt_status hc_s3_write(const struct hc_sink *sink, uint64_t offset, const voi
 
 h5ckpt_status hc_s3_finish(struct hc_sink *sink, h5ckpt_error **err)
 {
-    struct writer *writer = sink->state;
-    const struct hc_object *object = &writer->upload.object;
+    struct object_writer *writer = sink->state;
+    const struct hc_s3_object *object = &writer->upload.object;
     writer->is_finishing = true;
     pthread_mutex_lock(&writer->lock);
     extend(writer, sink, 0);
@@ -194,18 +194,18 @@ h5ckpt_status hc_s3_finish(struct hc_sink *sink, h5ckpt_error **err)
 
 h5ckpt_status hc_s3_commit(struct hc_sink *sink, bool may_replace, h5ckpt_error **err)
 {
-    const struct writer *writer = sink->state;
+    const struct object_writer *writer = sink->state;
     h5ckpt_status status = hc_upload_complete(&writer->upload, may_replace, err);
     /* A marker that stays is a leftover. */
     if (!status)
-        (void)hc_request(&writer->upload.object.settings, (struct hc_request){"DELETE", writer->marker_url},
-                         NULL, NULL);
+        (void)hc_request(&writer->upload.object.settings,
+                         (struct hc_s3_request){"DELETE", writer->marker_url}, NULL, NULL);
     return status;
 }
 
 void hc_s3_release(struct hc_sink *sink)
 {
-    struct writer *writer = sink->state;
+    struct object_writer *writer = sink->state;
     writer->is_abandoned = true;
     for (struct buffer *buffer = writer->buffers; buffer < writer->buffers + writer->n_buffers; buffer++) {
         if (buffer->has_thread)
@@ -222,7 +222,7 @@ void hc_s3_release(struct hc_sink *sink)
 /* A file with a target is an upload however small it is, since only an upload can be aborted by others. */
 h5ckpt_status hc_s3_create(struct hc_sink *sink, h5ckpt_error **err)
 {
-    struct writer *writer = sink->state = hc_array(1, sizeof *writer);
+    struct object_writer *writer = sink->state = hc_array(1, sizeof *writer);
     if (!writer)
         return hc_nomem(err);
     writer->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -19,7 +19,9 @@ ODD_NAME = "a b+c%20d&e=f?#é中"
 class Buckets(BucketCase):
     def download(self, prefix=""):
         for key in self.keys():
-            (self.folder / key.removeprefix(prefix)).write_bytes(self.store.ask("GET", f"{self.bucket}/{key}"))
+            (self.folder / key.removeprefix(prefix)).write_bytes(
+                self.store.ask("GET", f"{self.bucket}/{key}")
+            )
 
     def test_objects_are_the_files_that_a_disk_would_get(self):
         driver = self.driver()
@@ -51,7 +53,9 @@ class Buckets(BucketCase):
         self.run_program("H5CKPT", "diff", source, f"{self.bucket}/s/")
         self.run_program("H5CKPT", "set", url, "@note", "kept")
         self.assertIn("kept", self.run_program("H5CKPT", "cat", url, "@note"))
-        refusal = self.run_program("H5CKPT", "convert", url, f"{self.bucket}/m/", "--to=safetensors", status=2)
+        refusal = self.run_program(
+            "H5CKPT", "convert", url, f"{self.bucket}/m/", "--to=safetensors", status=2
+        )
         self.assertIn("model.safetensors", refusal)
         self.assertEqual(os.listdir(self.folder), [])
 
@@ -113,7 +117,9 @@ class Buckets(BucketCase):
         self.assert_fails(driver.ask("save", url, 1, "new"), "DUPLICATE")
         self.assertEqual((self.store.ask("GET", url), self.keys()), (b"theirs", ["a.h5"]))
         self.assert_no_uploads()
-        self.proxy.fault = lambda h: "If-None-Match" in h.headers and (lambda h: h.refuse(501, "NotImplemented"))
+        self.proxy.fault = lambda h: (
+            "If-None-Match" in h.headers and (lambda h: h.refuse(501, "NotImplemented"))
+        )
         driver.do("save", f"{self.bucket}/b.h5", 1, "new")
 
     def test_the_manager_shares_parts_without_downloading_them(self):
@@ -140,7 +146,9 @@ class Buckets(BucketCase):
         driver = self.driver()
         driver.do("manage", f"{self.bucket}/{ODD_NAME}", 1)
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda i: self.store.ask("PUT", f"{self.bucket}/{ODD_NAME}/a {i}", b""), range(1001)))
+            list(
+                pool.map(lambda i: self.store.ask("PUT", f"{self.bucket}/{ODD_NAME}/a {i}", b""), range(1001))
+            )
         self.assertEqual(driver.do("restore", f"{self.bucket}/{ODD_NAME}/"), 1)
         self.assertTrue(any("continuation-token" in request.path for request in self.proxy.log))
 
@@ -156,7 +164,9 @@ class Buckets(BucketCase):
             self.assert_fails(refused, "IO", "403: SignatureDoesNotMatch")
             self.assertNotIn(SECRET, refused.message)
             anonymous = self.driver(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
-            self.assert_fails(anonymous.ask("open", f"{self.bucket}/empty.h5"), "IO", "AccessDenied", "anonymous")
+            self.assert_fails(
+                anonymous.ask("open", f"{self.bucket}/empty.h5"), "IO", "AccessDenied", "anonymous"
+            )
             self.assertNotIn("Authorization", self.proxy.log[-1].headers)
 
     def test_a_signed_request_follows_no_redirect_but_finds_its_region(self):
@@ -166,7 +176,10 @@ class Buckets(BucketCase):
         failed = self.driver(AWS_SESSION_TOKEN=token).ask("open", url)
         self.assert_fails(failed, "IO", "307: TemporaryRedirect")
         self.assertNotIn(token, failed.message)
-        signed = [(r.headers["Authorization"].split("/")[2], r.headers["x-amz-security-token"]) for r in self.proxy.log]
+        signed = [
+            (r.headers["Authorization"].split("/")[2], r.headers["x-amz-security-token"])
+            for r in self.proxy.log
+        ]
         self.assertEqual(signed, [("us-east-1", token), ("eu-west-3", token)])
 
     def test_a_presigned_url_opens(self):
@@ -176,7 +189,9 @@ class Buckets(BucketCase):
 
     def test_a_credential_process_is_run_again_before_its_keys_expire(self):
         def grant(seconds):
-            expiry = time.strftime("%Y-%m-%dT%H:%M:%S.5-03:30", time.gmtime(time.time() + seconds - 3.5 * 3600))
+            expiry = time.strftime(
+                "%Y-%m-%dT%H:%M:%S.5-03:30", time.gmtime(time.time() + seconds - 3.5 * 3600)
+            )
             keys = {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET, "Expiration": expiry}
             (self.folder / "keys.json").write_text(json.dumps(keys))
 
@@ -205,7 +220,9 @@ class Buckets(BucketCase):
         self.assertNotIn("step 400:", self.run_program("TRAIN", run, steps))
         self.run_program("TRAIN", "unbroken", steps)
         last = f"ckpt-{steps}.h5"
-        self.assertTrue(self.store.ask("GET", f"{run}/{last}") == (self.folder / "unbroken" / last).read_bytes())
+        self.assertTrue(
+            self.store.ask("GET", f"{run}/{last}") == (self.folder / "unbroken" / last).read_bytes()
+        )
         self.assertEqual(self.keys(), sorted(f"run/{name}" for name in os.listdir(self.folder / "unbroken")))
         self.assert_no_uploads()
 

@@ -23,7 +23,9 @@ class Driver:
 
     def __init__(self, environment, folder):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen([os.environ["DRIVER"]], env=environment, cwd=folder, text=True, **pipes)
+        self.process = subprocess.Popen(
+            [os.environ["DRIVER"]], env=environment, cwd=folder, text=True, **pipes
+        )
 
     def ask(self, command, url="", number=0, words=""):
         print(command, url, number, words, sep="\t", file=self.process.stdin, flush=True)
@@ -57,7 +59,9 @@ class Case(unittest.TestCase):
         """Its stdout and stderr."""
         command = [os.environ.get(command[0], command[0]), *map(str, command[1:])]
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        ended = subprocess.run(command, env=self.environment | settings, cwd=self.folder, check=False, **output)
+        ended = subprocess.run(
+            command, env=self.environment | settings, cwd=self.folder, check=False, **output
+        )
         self.assertEqual(ended.returncode, status, ended.stdout)
         return ended.stdout
 
@@ -95,7 +99,9 @@ class BucketCase(Case):
         """Of those that were begun since the last call."""
         log, self.n_checked = self.proxy.log[self.n_checked :], len(self.proxy.log)
         begun = {request.path.partition("?")[0] for request in log if request.path.endswith("?uploads=")}
-        self.assertEqual(self.store.uploads(self.bucket, [unquote(path).split("/", 2)[2] for path in begun]), [])
+        self.assertEqual(
+            self.store.uploads(self.bucket, [unquote(path).split("/", 2)[2] for path in begun]), []
+        )
 
 
 def free_bytes(folder):

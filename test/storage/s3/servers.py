@@ -133,7 +133,9 @@ class Store:
         return f"http://{self.host}{path}?{query}&X-Amz-Signature={signed}"
 
     def listed(self, bucket, **fields):
-        return [key.text for key in ElementTree.fromstring(self.ask("GET", bucket, **fields)).iterfind("*/{*}Key")]
+        return [
+            key.text for key in ElementTree.fromstring(self.ask("GET", bucket, **fields)).iterfind("*/{*}Key")
+        ]
 
     def keys(self, bucket):
         return self.listed(bucket, **{"list-type": "2"})
@@ -163,7 +165,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.close_connection |= missing_bytes > 0
 
     def refuse(self, status, code, message="as the test wished", headers=()):
-        self.answer(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode(), headers)
+        self.answer(
+            status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode(), headers
+        )
 
     def reset(self):
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -195,7 +199,7 @@ class Server(http.server.ThreadingHTTPServer):
 class Proxy(Server):
     """`fault` gives what to do with a request: None, a name from FAULTS, or a function of the handler."""
 
-    FAULTS = ["500", "503", "reset", "cut body", "error in 200", "lost answer"]
+    FAULTS = ("500", "503", "reset", "cut body", "error in 200", "lost answer")
 
     def __init__(self, store):
         super().__init__(self.relay)
@@ -213,7 +217,9 @@ class Proxy(Server):
         if fault == "lost answer":
             return handler.reset()
         if fault == "cut body":
-            return handler.answer(status, body[: len(body) // 2], headers, len(body) - len(body) // 2 + (not body))
+            return handler.answer(
+                status, body[: len(body) // 2], headers, len(body) - len(body) // 2 + (not body)
+            )
         return handler.answer(status, body, headers)
 
     def forward(self, handler):
@@ -223,6 +229,10 @@ class Proxy(Server):
             connection.request(handler.command, handler.path, handler.body, headers)
             answer = connection.getresponse()
             unwanted = ("content-length", "transfer-encoding", "connection")
-            return answer.status, answer.read(), [h for h in answer.getheaders() if h[0].lower() not in unwanted]
+            return (
+                answer.status,
+                answer.read(),
+                [h for h in answer.getheaders() if h[0].lower() not in unwanted],
+            )
         finally:
             connection.close()

@@ -43,8 +43,18 @@ class Web(Case):
 
     def test_every_format_opens(self):
         site, driver = self.serve(), self.driver()
-        samples = ["safetensors/sharded/", "torch/sharded/", "tf/modules/", "tfjs/layers_model/", "keras/mlp/mlp.keras"]
-        samples += ["numpy/compressed/weights.npz", "gguf/split/tiny-00001-of-00003.gguf", "hdf5/filters/data.h5"]
+        samples = [
+            "safetensors/sharded/",
+            "torch/sharded/",
+            "tf/modules/",
+            "tfjs/layers_model/",
+            "keras/mlp/mlp.keras",
+        ]
+        samples += [
+            "numpy/compressed/weights.npz",
+            "gguf/split/tiny-00001-of-00003.gguf",
+            "hdf5/filters/data.h5",
+        ]
         (self.folder / "data").symlink_to(DATA)
         for sample in samples + ["dcp/two_ranks/step_2000/", "golden/linked.h5"]:
             driver.do("open", f"{site}/data/{sample}")
@@ -81,7 +91,9 @@ class Web(Case):
         def shift(handler, headers):
             headers["Content-Range"] = re.sub(r" [1-9]\d*-", " 1-", headers["Content-Range"])
 
-        self.assert_fails(self.saved_driver().ask("open", self.serve(shift) + "/a b.h5"), "IO", "did not give")
+        self.assert_fails(
+            self.saved_driver().ask("open", self.serve(shift) + "/a b.h5"), "IO", "did not give"
+        )
 
     def test_secrets_do_not_follow_a_redirect(self):
         driver = self.saved_driver("parts", AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
@@ -116,7 +128,9 @@ class Web(Case):
         shutil.copytree(DATA / "tf/modules", self.folder / "outside")
         os.mkdir(self.folder / "in")
         for name in ["../outside/ckpt-1", "%2e%2e/outside/ckpt-1", "x?y#z", f"{self.folder}/outside/ckpt-1"]:
-            (self.folder / "in/m.index.json").write_text(json.dumps({"weight_map": {"w": name + ".safetensors"}}))
+            (self.folder / "in/m.index.json").write_text(
+                json.dumps({"weight_map": {"w": name + ".safetensors"}})
+            )
             (self.folder / "in/checkpoint").write_text(f'model_checkpoint_path: "{name}"')
             for head in ("m.index.json", "checkpoint"):
                 self.assertNotEqual(driver.ask("open", f"{site}/in/{head}").status, "OK")
@@ -136,7 +150,9 @@ class Web(Case):
         self.assertEqual(driver.do("fork", url), 1)
         self.assert_fails(self.driver().ask("open", url), "IO", "certificate")
         self.assert_fails(driver.ask("open", url.replace("localhost", "127.0.0.1")), "IO", "certificate")
-        self.server.respond = lambda handler: handler.answer(302, b"", {"Location": plain_site + handler.path})
+        self.server.respond = lambda handler: handler.answer(
+            302, b"", {"Location": plain_site + handler.path}
+        )
         self.assert_fails(driver.ask("open", url), "IO", "http")
         self.assertEqual(plain.log, [])
 

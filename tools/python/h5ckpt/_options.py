@@ -18,7 +18,11 @@ def is_url(path: bytes) -> bool:
 def encode_path(path: FilePath) -> bytes:
     encoded = os.fsencode(path)
     # pathlib makes one slash of a URL's two, and a save would then go to a local folder named "s3:".
-    if isinstance(path, os.PathLike) and not is_url(encoded) and is_url(url := encoded.replace(b":/", b"://", 1)):
+    if (
+        isinstance(path, os.PathLike)
+        and not is_url(encoded)
+        and is_url(url := encoded.replace(b":/", b"://", 1))
+    ):
         encoded = url
     if b"\0" in encoded:
         raise ValueError(f"the path {encoded.partition(b'?')[0]!r} holds a NUL")

@@ -95,6 +95,19 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
     return status;
 }
 
+static h5ckpt_status leave_out_copies(struct hc_torch_tree *tree, const char *key, h5ckpt_error **err)
+{
+    char text[400];
+    snprintf(text, sizeof text,
+             "several ranks saved '%.200s', and their values are not known to be equal; only the lowest "
+             "rank's are "
+             "read, and each __N.metadata opens that rank's",
+             key);
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED,
+                                 hc_arena_string(hc_catalog_arena(&tree->file->catalog), text)};
+    return problem.message && HC_APPEND(&tree->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
 h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
@@ -112,6 +125,8 @@ h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
     for (size_t i = 0; !status && i < listing.items.count; i++) {
         const struct hc_dcp_item *item = &listing.items.items[i];
         status = item->type_name ? add_tensor(&listing, item, err) : add_object(&tree, &listing, item, err);
+        if (!status && item->has_other_copy)
+            status = leave_out_copies(&tree, item->key, err);
     }
     hc_dcp_listing_free(&listing);
     if (!status)

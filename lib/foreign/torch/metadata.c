@@ -129,23 +129,50 @@ static h5ckpt_status read_place(struct reading *reading, const struct hc_py *pla
     return status ? status : find_file(reading, path->text, &range->file);
 }
 
+/* Every rank may have saved the whole model, so only the ends of two copies are compared. That is proof for
+ * an archive of torch.save, which ends with each member's CRC-32, and for a short zstd stream. */
+static h5ckpt_status note_copy(struct reading *reading, struct hc_dcp_item *item, struct hc_range kept,
+                               struct hc_range copy)
+{
+    enum { MOST = 4096, END_OF_ZIP = 22 };
+    if (item->has_other_copy || (kept.file == copy.file && kept.address == copy.address))
+        return H5CKPT_OK;
+    item->has_other_copy = true;
+    if (kept.stored_size != copy.stored_size || copy.stored_size < END_OF_ZIP)
+        return H5CKPT_OK;
+    char ends[2][MOST];
+    size_t size = hc_min(copy.stored_size, MOST);
+    uint64_t start = copy.stored_size - size;
+    const h5ckpt_file *file = reading->listing->file;
+    h5ckpt_status status = hc_file_read(file, kept.file, kept.address + start, ends[0], size, reading->err);
+    if (!status)
+        status = hc_file_read(file, copy.file, copy.address + start, ends[1], size, reading->err);
+    if (status)
+        return status;
+    bool is_proof = copy.packing == HC_ZSTD ? !start : !memcmp(ends[0] + size - END_OF_ZIP, "PK\5\6", 4);
+    item->has_other_copy = !is_proof || memcmp(ends[0], ends[1], size) != 0;
+    return H5CKPT_OK;
+}
+
 /* A chunk that this file gives no place is another rank's, or else leaves a gap. */
 static h5ckpt_status add_chunk(struct reading *reading, size_t number, struct hc_box box)
 {
     struct hc_dcp_listing *listing = reading->listing;
     struct hc_dcp_item *item = &listing->items.items[number];
     struct identity identity = identity_of(number, item->rank, box.offset);
-    size_t position;
-    if (hc_map_find(&listing->known_chunks, identity.words, identity.size, NULL) ||
-        !hc_map_find(&reading->places, identity.words, identity.size, &position))
+    size_t position, known;
+    if (!hc_map_find(&reading->places, identity.words, identity.size, &position))
         return H5CKPT_OK;
-    struct hc_dcp_chunk chunk = {{hc_arena_copy(&listing->arena, box.offset, item->rank, sizeof(uint64_t)),
-                                  hc_arena_copy(&listing->arena, box.extent, item->rank, sizeof(uint64_t))}};
+    struct hc_dcp_chunk chunk = {0};
     h5ckpt_status status = read_place(reading, reading->storage_data->items[position], &chunk.range);
     if (status)
         return status;
+    if (hc_map_find(&listing->known_chunks, identity.words, identity.size, &known))
+        return note_copy(reading, item, listing->chunks.items[known].range, chunk.range);
+    chunk.box = (struct hc_box){hc_arena_copy(&listing->arena, box.offset, item->rank, sizeof(uint64_t)),
+                                hc_arena_copy(&listing->arena, box.extent, item->rank, sizeof(uint64_t))};
     if (!chunk.box.offset || !chunk.box.extent ||
-        !hc_map_add(&listing->known_chunks, identity.words, identity.size, 0) ||
+        !hc_map_add(&listing->known_chunks, identity.words, identity.size, listing->chunks.count) ||
         !HC_APPEND(&listing->chunks, chunk))
         return hc_nomem(reading->err);
     *(item->last ? &listing->chunks.items[item->last - 1].next : &item->first) = listing->chunks.count;

@@ -18,6 +18,7 @@ struct hc_dcp_item {
     size_t rank;
     const uint64_t *shape;
     size_t first, last, n_chunks; /* as `next` */
+    bool has_other_copy;          /* a later rank saved one of its chunks too, perhaps with other values */
 };
 
 /* Starts with `file` alone. */

@@ -37,6 +37,33 @@ TEST_EACH(chunks_restore_into_another_layout, COUNT(ways_to_save))
 }
 END_TEST
 
+static const struct {
+    const char *first, *second, *options;
+    bool is_loss;
+} copies[] = {
+    {"7", "8", "", true},
+    {"7", "8", ", zstd=True", true},
+    {"7", "7", ", zstd=True", false},
+    {"((9000,), [((0,), (9000,), tensor([1] * 9000))])", "((9000,), [((0,), (9000,), tensor([1] * 9000))])",
+     "", false},
+    {"((9000,), [((0,), (9000,), tensor([1] * 9000))])",
+     "((9000,), [((0,), (9000,), tensor([2] + [1] * 8999))])", "", true},
+    {"((8,), [((0,), (8,), [1] * 8)])", "((8,), [((0,), (8,), [2] * 8)])", "", true},
+};
+
+TEST_EACH(a_conversion_does_not_drop_a_later_ranks_own_value, COUNT(copies))
+{
+    craft(format("save_rank({'seed': %s}, 0, '__0.metadata'%s)\nsave_rank({'seed': %s}, 1, '__1.metadata'%s)",
+                 copies[_i].first, copies[_i].options, copies[_i].second, copies[_i].options));
+    if (copies[_i].is_loss)
+        FAILS(H5CKPT_ERR_UNSUPPORTED, h5ckpt_convert(open_file("d"), "all.h5", NULL, ERR),
+              "several ranks saved 'seed'");
+    else
+        OK(h5ckpt_convert(open_file("d"), "all.h5", NULL, ERR));
+    OK(h5ckpt_convert(open_file("d/__1.metadata"), "second.h5", NULL, ERR));
+}
+END_TEST
+
 static void restore_own_row(const h5ckpt_team *team, void *rows)
 {
     h5ckpt_graph *graph = h5ckpt_graph_new();

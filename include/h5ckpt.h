@@ -41,7 +41,7 @@
 #include <stdint.h>
 
 #define H5CKPT_VERSION_MAJOR 1
-#define H5CKPT_VERSION_MINOR 1
+#define H5CKPT_VERSION_MINOR 2
 #define H5CKPT_VERSION_PATCH 0
 
 #if defined(__GNUC__)

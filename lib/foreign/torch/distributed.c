@@ -97,14 +97,13 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
 
 static h5ckpt_status leave_out_copies(struct hc_torch_tree *tree, const char *key, h5ckpt_error **err)
 {
-    char text[400];
-    snprintf(text, sizeof text,
-             "several ranks saved '%.200s', and their values are not known to be equal; only the lowest "
-             "rank's are "
-             "read, and each __N.metadata opens that rank's",
-             key);
-    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED,
-                                 hc_arena_string(hc_catalog_arena(&tree->file->catalog), text)};
+    struct hc_text text = {0};
+    hc_text_printable(&text, "several ranks saved '%.200s', perhaps with different values", key);
+    hc_text_printf(&text, "; only the lowest rank's was read, and __N.metadata opens rank N's");
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
+    if (!text.failed)
+        problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
+    hc_text_free(&text);
     return problem.message && HC_APPEND(&tree->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
 }
 

@@ -238,6 +238,7 @@ TEST_EACH(ties_and_aliases_need_the_same_device_and_buffer, 4)
     uint64_t address = (uintptr_t)values;
     void *next_row = (void *)sizeof *values;
     /* NOLINTEND(performance-no-int-to-ptr) */
+    other->shift = -(intptr_t)sizeof *values;
     const h5ckpt_tensor *seconds[] = {ON(gpu, next_row, VECTOR(4), .address = address),
                                       TENSOR(.dtype = H5CKPT_F32, VECTOR(4), .data = values),
                                       ON(gpu, NULL, VECTOR(4), .address = address),
@@ -259,7 +260,7 @@ TEST_EACH(ties_and_aliases_need_the_same_device_and_buffer, 4)
         FAILS(H5CKPT_ERR_ALIAS, restore("b.h5", graph, ERR), "share memory");
     else
         OK(restore("b.h5", graph, ERR));
-    ck_assert(_i == 3 || (values[0][0] == (_i ? 10 : 1) && values[1][0] == (_i ? 9 : 5)));
+    ck_assert(values[0][0] == (_i ? 10 : 1) && values[1][0] == (_i ? 9 : 5));
     h5ckpt_device_free(gpu->device);
     h5ckpt_device_free(other->device);
 }

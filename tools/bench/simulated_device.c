@@ -185,20 +185,20 @@ static int start(struct engine *engine, struct copy copy, const char *host, void
     return 0;
 }
 
-static void *place(void *buffer, uint64_t address)
+static void *place(const struct simulation *simulation, void *buffer, uint64_t address)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): either may be the pointer */
-    return (void *)((uintptr_t)buffer + address);
+    return (void *)((uintptr_t)buffer + address + simulation->shift);
 }
 
 static int download(void *user, void *buffer, uint64_t address, void *to, size_t size, void **event)
 {
-    return start(user, (struct copy){NULL, to, place(buffer, address), size}, to, event);
+    return start(user, (struct copy){NULL, to, place(user, buffer, address), size}, to, event);
 }
 
 static int upload(void *user, void *buffer, uint64_t address, const void *from, size_t size, void **event)
 {
-    return start(user, (struct copy){NULL, place(buffer, address), from, size}, from, event);
+    return start(user, (struct copy){NULL, place(user, buffer, address), from, size}, from, event);
 }
 
 static int wait_for(void *user, void *event)

@@ -10,6 +10,7 @@
 struct simulation {
     h5ckpt_device *device;
     double bytes_per_second; /* 0: as fast as memory */
+    intptr_t shift;          /* from an address on the device to the memory that stands for it */
     /* The program's queued work, which is done when a `begin` asks for it. */
     void (*work)(void *context);
     void *context;

@@ -8,7 +8,16 @@ summary('s3:// and http(s)://', has_urls, bool_yn: true, section: 'Storage')
 
 if has_urls
   lib_args += '-DHC_WITH_URLS'
-  lib_dependencies += url_libraries
+  # Were libcurl named in our .pc file, `pkg-config --static` would ask for a dozen libraries of libcurl's, whose
+  # development packages few people have.
+  curl = url_libraries[0]
+  if curl.type_name() == 'pkgconfig'
+    curl = declare_dependency(
+      compile_args: '-I' + curl.get_variable('includedir'),
+      dependencies: cc.find_library('curl', dirs: curl.get_variable('libdir')),
+    )
+  endif
+  lib_dependencies += [curl, url_libraries[1], url_libraries[2]]
   lib_sources += files(
     'address.c',
     'backend.c',

@@ -209,13 +209,30 @@ static h5ckpt_status fetch_checksums(const struct hc_reading *reading, h5ckpt_er
     return status ? status : hc_file_need_checksums(reading->file, first, end, err);
 }
 
+/* A few columns of a piece take many short reads, of blocks that other ranks want too. The cache does that
+ * better. */
+static bool is_mostly_gaps(const struct hc_reading *reading)
+{
+    uint64_t spanned = 0;
+    for (size_t first = 0, n; first < reading->links.count; first += n) {
+        n = hc_links_of_piece(reading, first);
+        uint64_t low = UINT64_MAX, high = 0;
+        for (size_t i = first; i < first + n; i++) {
+            low = hc_min(low, reading->links.items[i].first);
+            high = hc_max(high, reading->links.items[i].end);
+        }
+        spanned += high - low;
+    }
+    return reading->needed_bytes < spanned - spanned / 8;
+}
+
 static struct hc_pace choose_pace(const struct hc_reading *reading)
 {
     const struct hc_read_options *options = reading->options;
     if (options->pace && (!options->pace->is_direct || reading->needed_bytes >= LEAST_DIRECT_RUN))
         return *options->pace;
-    return hc_file_pace(reading->file,
-                        options->check_only || options->is_read_again ? 0 : reading->needed_bytes);
+    bool prefers_cache = options->check_only || options->is_read_again || is_mostly_gaps(reading);
+    return hc_file_pace(reading->file, prefers_cache ? 0 : reading->needed_bytes);
 }
 
 h5ckpt_status hc_reading_plan(struct hc_reading *reading, const struct hc_delivery *deliveries, size_t count,

@@ -208,6 +208,24 @@ TEST(bytes_that_are_cached_or_wanted_again_go_through_the_cache)
 }
 END_TEST
 
+TEST(some_columns_go_through_the_cache_and_all_go_past_it)
+{
+    enum { ROWS = 1024, COLUMNS = 2 * BYTES / ROWS };
+    uint8_t *bytes = scratch((size_t)2 * BYTES);
+    h5ckpt_graph *whole = new_graph(), *halves = new_graph();
+    H5CKPT_BIND(h5ckpt_root(whole), "w", bytes, ROWS, COLUMNS);
+    OK(h5ckpt_save(whole, "a.h5", SAVE_OPTIONS(.flags = H5CKPT_SAVE_NO_SYNC), ERR));
+    for (uint64_t half = 0; half < 2; half++) {
+        h5ckpt_bind_tensor(h5ckpt_root(halves), "w",
+                           TENSOR(.dtype = H5CKPT_U8, .rank = 2, .shape = SHAPE(ROWS, COLUMNS),
+                                  .offset = SHAPE(0, half * COLUMNS / 2), .extent = SHAPE(ROWS, COLUMNS / 2),
+                                  .data = bytes + half * BYTES));
+        OK(restore("a.h5", 0, halves, 0));
+        ck_assert_int_eq(disk.direct_bytes >= BYTES, half);
+    }
+}
+END_TEST
+
 TEST_EACH(a_mishap_at_any_request_changes_no_byte, FULL - NONE)
 {
     enum mishap mishap = _i + 1;

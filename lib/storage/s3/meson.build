@@ -14,7 +14,7 @@ if has_urls
   if curl.type_name() == 'pkgconfig'
     curl = declare_dependency(
       compile_args: '-I' + curl.get_variable('includedir'),
-      dependencies: cc.find_library('curl', dirs: curl.get_variable('libdir')),
+      link_args: ['-L' + curl.get_variable('libdir'), '-lcurl'],
     )
   endif
   lib_dependencies += [curl, url_libraries[1], url_libraries[2]]

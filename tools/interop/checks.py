@@ -127,9 +127,9 @@ def tfjs_read(folder: Path) -> dict[str, Array]:
 
 
 def tfjs_contents(folder: Path) -> Any:
-    """The manifest with each shard's bytes, and without the ".bin" that a save leaves off their names."""
+    """The manifest with each shard's bytes. A save adds an outline, and leaves ".bin" off the shards' names."""
     return [
-        group
+        {member: value for member, value in group.items() if member != "h5ckpt_python"}
         | {"paths": [(name.removesuffix(".bin"), (folder / name).read_bytes()) for name in group["paths"]]}
         for group in tfjs_manifest(folder)
     ]

@@ -1,7 +1,6 @@
 #include "storage/s3/address.h"
 
 #include "base/error.h"
-#include "base/path.h"
 #include "storage/url.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
@@ -17,13 +16,11 @@ const char *hc_key_of(const char *url)
     return end + (*end == '/');
 }
 
-/* Some servers and proxies would resolve it. */
-static bool goes_up(const char *path)
+/* libcurl would resolve it in a request's path, but not in a listing's prefix. */
+static bool has_dot_segment(const char *path)
 {
-    bool is_found = false;
-    for (struct hc_segment segment; hc_path_next(&path, &segment);)
-        is_found |= hc_segment_is(segment, "..");
-    return is_found;
+    return strstr(path, "/./") || strstr(path, "/../") || hc_ends_with(path, "/.") ||
+           hc_ends_with(path, "/..");
 }
 
 h5ckpt_status hc_address(const struct hc_settings *settings, const char *region, const char *url,
@@ -31,9 +28,10 @@ h5ckpt_status hc_address(const struct hc_settings *settings, const char *region,
 {
     const char *bucket = bucket_of(url), *endpoint = settings->endpoint, *style = settings->addressing_style;
     size_t length = strcspn(bucket, "/");
-    if (!length || *bucket == '.' || goes_up(bucket) ||
+    if (!length || *bucket == '.' || has_dot_segment(bucket) ||
         strspn(bucket, HOST_CHARACTERS "._:ABCDEFGHIJKLMNOPQRSTUVWXYZ") < length)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "%s: expected s3://BUCKET/KEY, with no '..' in the key", url);
+        return hc_fail(err, H5CKPT_ERR_INVALID,
+                       "%s: expected s3://BUCKET/KEY, with no '.' or '..' between slashes", url);
     /* AWS's certificates do not cover a bucket with dots. Other servers seldom have a host for each bucket.
      */
     bool is_in_host = strspn(bucket, HOST_CHARACTERS) == length &&

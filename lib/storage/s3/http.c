@@ -158,10 +158,9 @@ static bool set_connection(CURL *curl, const struct hc_settings *settings, const
     return (!bundle || SET(CAINFO, bundle)) && SET(URL, address) && SET(NOSIGNAL, 1L) &&
            SET(PROTOCOLS_STR, strncasecmp(address, "https", 5) ? "http,https" : "https") &&
            SET(FOLLOWLOCATION, (long)follows) && SET(MAXREDIRS, (long)MOST_REDIRECTS) &&
-           SET(PATH_AS_IS, (long)!follows) && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
-           SET(USERAGENT, "h5ckpt/" HC_VERSION) && SET(SOCKOPTFUNCTION, close_on_exec) &&
-           SET(BUFFERSIZE, (long)SOCKET_BYTES) && SET(UPLOAD_BUFFERSIZE, (long)SOCKET_BYTES) &&
-           SET(EXPECT_100_TIMEOUT_MS, 0L) && SET(FILETIME, 1L);
+           SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(USERAGENT, "h5ckpt/" HC_VERSION) &&
+           SET(SOCKOPTFUNCTION, close_on_exec) && SET(BUFFERSIZE, (long)SOCKET_BYTES) &&
+           SET(UPLOAD_BUFFERSIZE, (long)SOCKET_BYTES) && SET(EXPECT_100_TIMEOUT_MS, 0L) && SET(FILETIME, 1L);
 }
 
 static bool set_request(CURL *curl, struct exchange *exchange)

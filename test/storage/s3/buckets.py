@@ -157,6 +157,7 @@ class Buckets(BucketCase):
         self.assert_fails(driver.ask("open", f"{self.bucket}/a.h5"), "NOT_FOUND", "a.h5", "404: NoSuchKey")
         self.assert_fails(driver.ask("manage", "s3://no-such-bucket/run"), "IO", "404: NoSuchBucket")
         self.assert_fails(driver.ask("save", f"{self.bucket}/x/../a.h5", 1), "INVALID", "'..'")
+        self.assert_fails(driver.ask("manage", f"{self.bucket}/./run"), "INVALID", "'.'")
         self.store.ask("PUT", f"{self.bucket}/empty.h5", b"")
         self.assert_fails(driver.ask("open", f"{self.bucket}/empty.h5"), "FORMAT", "an empty file")
         if self.store.is_minio:

@@ -81,6 +81,7 @@ read_files_with() {
 matrix_hdf5() {
     local prefixes prefix builds=(gcc-hdf5-serial clang-hdf5-serial gcc-hdf5-openmpi) reader writer
     install_packages "${TEST_PACKAGES[@]}" clang libhdf5-openmpi-dev
+    use_object_store
     find_hdf5_prefixes
     for prefix in "${prefixes[@]}"; do
         add_prefix "$prefix"

@@ -13,13 +13,15 @@ from commands import print_commands
 from compressed import print_compression
 from incremental import print_incremental
 from matplotlib.figure import Figure
+from one_node import print_one_node
 from package import print_package
 from tables import figure, print_heading, print_row
 from trials import Results, Trial, run_workload
 from workloads import WORKLOADS
 
 PEERS = ["safetensors", "h5py", "torch"]
-SECTIONS = [*WORKLOADS, "incremental", "compression", "python", "commands", "buckets", "native", "device", "ranks"]
+SECTIONS = [*WORKLOADS, "node", "incremental", "compression", "python", "commands", "buckets"]
+SECTIONS += ["native", "device", "ranks"]
 SYSTEMS = ["h5ckpt", "earlier", *PEERS, "machine"]
 
 
@@ -125,6 +127,8 @@ def main() -> None:
                 WORKLOADS[workload](), peers, build, arguments.against, Path(folder), rounds
             )
             print_workload(workload, everything[workload])
+        if "node" in arguments.only:
+            print_one_node(build, Path(folder))
         if "incremental" in arguments.only:
             print_incremental(build, Path(folder), arguments.rounds)
         if "compression" in arguments.only:

@@ -709,9 +709,11 @@ H5CKPT_API h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key,
                                      h5ckpt_error **err);
 /** Reads every tensor and checks every checksum that the format has. In an h5ckpt file it notices a change to
  *  any byte, except those that a shared part holds only for other checkpoints, and checks that the index
- *  agrees with the HDF5 tree. The error, and `report`, list each damaged tensor, and whatever could not be
- *  read (it needs a filter plugin, has an unknown type or is past a limit). If something could not be read
- *  but nothing is damaged, the status is H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
+ *  agrees with the HDF5 tree. A file that another program has annotated with HDF5 attributes verifies if
+ *  every saved node, text and tensor is intact; h5ckpt_file_changes() names the additions. The error, and
+ *  `report`, list each damaged tensor, and whatever could not be read (it needs a filter plugin, has an
+ *  unknown type or is past a limit). If something could not be read but nothing is damaged, the status is
+ *  H5CKPT_ERR_UNSUPPORTED or H5CKPT_ERR_LIMIT. */
 H5CKPT_API h5ckpt_status h5ckpt_verify(h5ckpt_file *file, const h5ckpt_restore_options *options,
                                        h5ckpt_error **err);
 

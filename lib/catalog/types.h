@@ -144,6 +144,7 @@ struct hc_catalog {
     HC_VECTOR(h5ckpt_entry *) entries; /* by node id, then as added; filled by hc_catalog_finish */
     size_t n_added_entries;
     const char *checksums_lost; /* in a file that was saved with checksums: why none of them can be had */
+    bool is_only_annotated;     /* the file's tree is that of its index, with more metadata texts */
     bool is_resumed;            /* the file is a step that a manager resumes from */
 };
 

@@ -40,17 +40,37 @@ static h5ckpt_status check_padding(const h5ckpt_file *file, uint32_t number, uin
     return status;
 }
 
+static h5ckpt_status check_seal(const h5ckpt_file *file, uint32_t number, struct hc_header *header,
+                                h5ckpt_error **err)
+{
+    bool holds;
+    h5ckpt_status status = hc_stored_is_sealed(file, number, header, &holds, err);
+    if (!status && !holds)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
+                       "the seal of %s is broken: its metadata was changed or damaged",
+                       hc_stored_name(file, number));
+    return status;
+}
+
+/* Opening has compared the main file's tree with its index. */
+static h5ckpt_status verify_edited(const h5ckpt_file *file, h5ckpt_error **err)
+{
+    if (!file->catalog.is_only_annotated)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s (`h5ckpt convert%s` seals it anew)", file->changes,
+                       file->catalog.checksums_lost ? " --no-verify" : "");
+    struct hc_header header;
+    h5ckpt_status status = H5CKPT_OK;
+    for (uint32_t number = 1; !status && number < hc_stored_count(file); number++)
+        status = check_seal(file, number, &header, err);
+    return status;
+}
+
 /* Moves *next past the file's extents. */
 static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const struct extent **next,
                                 const struct extent *last, h5ckpt_error **err)
 {
     struct hc_header header;
-    bool holds;
-    h5ckpt_status status = hc_stored_is_sealed(file, number, &header, &holds, err);
-    if (!status && !holds)
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM,
-                       "the seal of %s is broken: its metadata was changed or damaged",
-                       hc_stored_name(file, number));
+    h5ckpt_status status = check_seal(file, number, &header, err);
     uint64_t covered = HC_DATA_START;
     for (; !status && *next < last && (*next)->file == number; covered = (*next)++->end)
         status = check_padding(file, number, covered, (*next)->start, err);
@@ -60,8 +80,7 @@ static h5ckpt_status check_file(const h5ckpt_file *file, uint32_t number, const 
 h5ckpt_status hc_h5ckpt_verify(h5ckpt_file *file, h5ckpt_error **err)
 {
     if (file->changes)
-        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s (`h5ckpt convert%s` seals it anew)", file->changes,
-                       file->catalog.checksums_lost ? " --no-verify" : "");
+        return verify_edited(file, err);
     HC_VECTOR(struct extent) extents = {0};
     bool listed = HC_RESERVE(&extents, 1);
     for (size_t i = 0; listed && i < file->catalog.entries.count; i++) {

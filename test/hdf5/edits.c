@@ -36,6 +36,7 @@ TEST_EACH(a_copy_has_the_same_ids_order_and_values, 2 * COUNT(copiers))
     CONTAINS(h5ckpt_file_changes(copy), "seal is broken");
     CONTAINS(h5ckpt_file_changes(copy), "all checksums apply");
     ck_assert_str_eq(contents_of(copy), contents_of(open_file("a.h5")));
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(copy, NULL, ERR), "seal is broken");
 }
 END_TEST
 
@@ -83,6 +84,43 @@ TEST_EACH(what_is_added_and_removed_is_named, 2)
           "3");
     OK(h5ckpt_convert(file, "b.h5", NULL, ERR));
     OK(h5ckpt_verify(open_file("b.h5"), NULL, ERR));
+}
+END_TEST
+
+#define REMARK "f['model'].attrs['remark'] = 'good'\n"
+
+TEST_EACH(an_annotated_file_verifies, 2)
+{
+    h5ckpt_file *file = edited(_i, REMARK FC1 "['weight'].attrs['units'] = 'm'");
+    CONTAINS(h5ckpt_file_changes(file), "metadata 'remark' of model is new");
+    OK(h5ckpt_verify(file, NULL, ERR));
+}
+END_TEST
+
+static const char *const edits_beside_a_remark[][2] = {
+    {"f['model'].attrs['dtype'] = 'other'", "metadata 'dtype' of model has changed"},
+    {"del f['model'].attrs['dtype']", "metadata 'dtype' of model is gone"},
+    {"f['model'].create_group('empty')", "model has other children"},
+    {"f['model/again'] = f['model/fc2']", "model has other children"},
+    {"f['model/fc1'].attrs['node_id'] = 2 ** 20", "model has other children"},
+    {"del " FC1 "['bias']", "tensor model/fc1/bias is gone"},
+    {FC1 "['bias'][0] = 42", "bias"},
+    {FC1 "['extra'] = 1.0", "tensor model/fc1/extra is new"},
+    {"f.close(); g = open('a.h5', 'r+b'); g.seek(300); g.write(b'x'); g.close()", "header is damaged"},
+};
+
+TEST_EACH(an_annotation_hides_no_other_change, COUNT(edits_beside_a_remark))
+{
+    h5ckpt_file *file = edited(false, format(REMARK "%s", edits_beside_a_remark[_i][0]));
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(file, NULL, ERR), edits_beside_a_remark[_i][1]);
+}
+END_TEST
+
+TEST(an_annotation_hides_no_change_to_a_part)
+{
+    h5ckpt_file *file = edited(true, REMARK "import glob, os; part = glob.glob('*.part')[0]\n"
+                                            "os.chmod(part, 0o600); open(part, 'ab').write(b'x')");
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(file, NULL, ERR), ".part is broken");
 }
 END_TEST
 

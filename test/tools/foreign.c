@@ -33,12 +33,23 @@ TEST(edit_is_mentioned_and_leaves_a_gap_in_the_ids)
     struct output output = command(0, "ls m.h5");
     CONTAINS(output.out, "4 nodes");
     CONTAINS(output.err, "warning: m.h5: the seal is broken");
-    CONTAINS(output.err, "; it has the tensors that were saved, and all checksums apply\n");
+    CONTAINS(output.err, "; it has the tensors that were saved, and all checksums apply; ");
+    CONTAINS(output.err, "has other children\n");
     check_json(0, "m.h5", "assert [node['id'] for node in listing['nodes']] == [0, 1, 3, 4]");
     LACKS(command(0, "graph m.h5").out, "n2");
     CONTAINS(command(0, "stats m.h5").out, "model/fc10/weight");
     PRINTS(1, "diff before.h5 m.h5", "empty/: only in before.h5\n");
     command(1, "verify m.h5");
+}
+END_TEST
+
+TEST(verify_tells_an_annotation_from_damage)
+{
+    save(model_graph(), "m.h5");
+    with_h5py("m.h5", "f.attrs['remark'] = 'good'");
+    struct output output = command(1, "verify m.h5");
+    CONTAINS(output.out, "m.h5: annotated, but all that was saved is intact");
+    CONTAINS(output.err, "metadata 'remark' of");
 }
 END_TEST
 

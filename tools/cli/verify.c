@@ -40,6 +40,10 @@ enum outcome command_verify(const struct arguments *arguments)
     progress_end(&progress);
     if (outcome_of(status, &error)) {
         outcome = list_faults(report);
+    } else if (h5ckpt_file_changes(input.file)) {
+        print_line("%s: annotated, but all that was saved is intact (`h5ckpt convert` seals it anew)",
+                   input.path);
+        outcome = DAMAGED_OR_DIFFERENT;
     } else {
         uint64_t tensors = input_totals(&input).tensors;
         const char *unchecked = h5ckpt_format_about(h5ckpt_file_format(input.file))->unchecked;

@@ -48,7 +48,55 @@ static void note_change(struct list *list, const h5ckpt_entry *entry, const h5ck
         NOTE(list, "tensor %s was saved as %s", key.text, hc_key_label(saved).text);
 }
 
-void hc_changes_list(const struct hc_catalog *catalog, const struct hc_catalog *saved,
+/* Returns how many of the texts are new. */
+static size_t note_metadata(struct list *list, const h5ckpt_node *node, const h5ckpt_node *saved)
+{
+    size_t n_new = 0;
+    for (size_t i = 0; i < saved->metadata.count; i++) {
+        const struct hc_item *item = &saved->metadata.items[i];
+        const char *text = h5ckpt_metadata(node, item->name);
+        if (!text || strcmp(text, item->value) != 0)
+            NOTE(list, "metadata '%.200s' of %s %s", item->name, hc_node_label(node).text,
+                 text ? "has changed" : "is gone");
+    }
+    for (size_t i = 0; i < node->metadata.count; i++) {
+        const char *name = node->metadata.items[i].name;
+        if (!h5ckpt_metadata(saved, name)) {
+            NOTE(list, "metadata '%.200s' of %s is new", name, hc_node_label(node).text);
+            n_new++;
+        }
+    }
+    return n_new;
+}
+
+/* Both lists are in the saved order. */
+static bool has_same_children(const h5ckpt_node *node, const h5ckpt_node *saved)
+{
+    bool same = node->children.count == saved->children.count;
+    for (size_t i = 0; same && i < node->children.count; i++) {
+        const struct hc_item *child = &node->children.items[i], *saved_child = &saved->children.items[i];
+        same = !strcmp(child->name, saved_child->name) &&
+               ((const h5ckpt_node *)child->value)->id == ((const h5ckpt_node *)saved_child->value)->id;
+    }
+    return same;
+}
+
+/* Returns how many metadata texts are new. A node that is new or gone shows in its parent. */
+static size_t note_nodes(struct list *list, const struct hc_catalog *catalog, const struct hc_catalog *saved)
+{
+    size_t n_new = 0;
+    for (size_t id = 0; id < hc_min(catalog->nodes.count, saved->nodes.count); id++) {
+        const h5ckpt_node *node = catalog->nodes.items[id], *original = saved->nodes.items[id];
+        if (!node || !original)
+            continue;
+        if (!has_same_children(node, original))
+            NOTE(list, "%s has other children", hc_node_label(node).text);
+        n_new += note_metadata(list, node, original);
+    }
+    return n_new;
+}
+
+bool hc_changes_list(const struct hc_catalog *catalog, const struct hc_catalog *saved,
                      const h5ckpt_entry *const *originals, struct hc_text *text)
 {
     struct list list = {text};
@@ -66,6 +114,8 @@ void hc_changes_list(const struct hc_catalog *catalog, const struct hc_catalog *
     free(found);
     if (!list.count)
         hc_text_printf(text, "; it has the tensors that were saved, and all checksums apply");
+    size_t n_new_texts = note_nodes(&list, catalog, saved);
     if (list.count > MAX_CLAUSES)
         hc_text_printf(text, "; and %zu more", list.count - MAX_CLAUSES);
+    return n_new_texts && n_new_texts == list.count;
 }

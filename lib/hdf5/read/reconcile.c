@@ -208,7 +208,8 @@ static h5ckpt_status reconcile_tensors(struct reconciling *work, bool tree_has_c
     if (!status && !tree_has_checksums)
         status = mark_suspects(work, err);
     if (!status)
-        hc_changes_list(work->catalog, work->saved, work->originals, changes);
+        work->catalog->is_only_annotated =
+            hc_changes_list(work->catalog, work->saved, work->originals, changes);
     return status;
 }
 

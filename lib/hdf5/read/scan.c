@@ -69,6 +69,8 @@ static h5ckpt_status finish_ours(const struct scan *scan, h5ckpt_error **err)
     hc_text_printable(&changes, "the seal is broken: %s", scan->broken_seal);
     h5ckpt_status status = hc_reconcile(&file->catalog, saved->intact ? &saved->catalog : NULL, scan->claims,
                                         scan->reader->h5.has_checksums, &changes, err);
+    /* Annotating leaves the header alone. */
+    file->catalog.is_only_annotated &= scan->summary != NULL;
     if (!status) {
         file->changes =
             changes.failed ? NULL : hc_arena_string(hc_catalog_arena(&file->catalog), changes.data);

@@ -12,7 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum mishap { NONE, REFUSED, CUT_SHORT, INVALID_FROM_THEN_ON, FULL };
+enum mishap { NONE, REFUSED, CUT_SHORT, INVALID_FROM_THEN_ON, UNPINNABLE, FULL };
 
 static struct {
     atomic_bool is_direct[1024]; /* by descriptor */
@@ -35,9 +35,11 @@ static bool request(int fd, const void *buffer, size_t *size, off_t offset)
     if (!disk.is_direct[fd])
         return true;
     uint64_t number = disk.requests++;
-    errno = disk.mishap == FULL && number >= disk.at ? ENOSPC : EINVAL;
-    if (((uintptr_t)buffer | *size | (uint64_t)offset) % 4096 ||
-        (disk.mishap >= INVALID_FROM_THEN_ON && number >= disk.at))
+    bool is_hit = disk.mishap >= INVALID_FROM_THEN_ON && number >= disk.at;
+    /* EFAULT is the answer for memory that a device's driver has mapped, whose pages the kernel cannot pin.
+     */
+    errno = is_hit && disk.mishap == FULL ? ENOSPC : is_hit && disk.mishap == UNPINNABLE ? EFAULT : EINVAL;
+    if (is_hit || ((uintptr_t)buffer | *size | (uint64_t)offset) % 4096)
         return false;
     if (disk.mishap == CUT_SHORT && number == disk.at)
         *size = *size / 2 + 7;

@@ -108,8 +108,9 @@ TEST(only_our_own_orphans_are_swept)
         NULL);
     backdate("", 100);
     const char *before = list_folder("run");
-    run("cd run && touch ckpt-2.h5." TOKEN ".0-0.part ckpt-9.h5." TOKEN ".3-1.part failed-3.h5." TOKEN
-        ".0-0.part",
+    /* A part that is no newer than the .bak, by a clock that ticks 100 times a second, may belong to that. */
+    run("sleep 0.02 && cd run && touch ckpt-2.h5." TOKEN ".0-0.part ckpt-9.h5." TOKEN
+        ".3-1.part failed-3.h5." TOKEN ".0-0.part",
         NULL);
     OK(save_step(manager, 3, NULL));
     OK(h5ckpt_manager_rewind(manager, 2, ERR));

@@ -7,7 +7,6 @@ struct comparison {
     const struct hc_source *source;
     const struct hc_write *writes;
     _Atomic bool *differs;
-    struct hc_batches plan;
 };
 
 static bool agrees(const struct comparison *comparison, struct hc_span span, const char *bytes)
@@ -38,57 +37,44 @@ static h5ckpt_status fetch_span(const struct comparison *comparison, struct hc_s
                     span.size - first.size, err);
 }
 
-static h5ckpt_status fetch_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status fetch_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct comparison *comparison = context;
-    const struct hc_batch *batch = &comparison->plan.batches.items[task];
+    const struct comparison *comparison = task->context;
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < batch->n_spans; i++) {
-        struct hc_span span = comparison->plan.spans.items[batch->first_span + i];
+    for (size_t i = 0; !status && i < task->batch->n_spans; i++) {
+        struct hc_span span = task->spans[i];
         if (!comparison->writes[span.item].bytes && !comparison->differs[span.item])
-            status = fetch_span(comparison, span, (char *)scratch + span.position, err);
+            status = fetch_span(comparison, span, task->scratch + span.position, err);
     }
     return status;
 }
 
-static h5ckpt_status hash_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                h5ckpt_error **err)
+static h5ckpt_status hash_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    const struct comparison *comparison = context;
-    const struct hc_batch *batch = &comparison->plan.batches.items[task];
+    const struct comparison *comparison = task->context;
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < batch->n_spans; i++) {
-        struct hc_span span = comparison->plan.spans.items[batch->first_span + i];
+    for (size_t i = 0; !status && i < task->batch->n_spans; i++) {
+        struct hc_span span = task->spans[i];
         const struct hc_write *write = &comparison->writes[span.item];
-        const char *content = write->bytes ? write->bytes + span.offset : (char *)scratch + span.position;
+        const char *content = write->bytes ? write->bytes + span.offset : task->scratch + span.position;
         if (comparison->differs[span.item] || !agrees(comparison, span, content))
             continue;
-        *bytes += span.size;
+        task->bytes += span.size;
         if (write->bytes)
             status = hc_check_finite(comparison->source, write, span.offset, content, span.size, err);
     }
     return status;
 }
 
-static unsigned pins_of_batch(void *context, size_t task)
-{
-    return ((const struct comparison *)context)->plan.batches.items[task].pinned_stages;
-}
-
 h5ckpt_status hc_transfer_compare(const struct hc_source *source, const struct hc_write *writes, size_t count,
                                   _Atomic bool *differs, struct hc_progress *progress, h5ckpt_error **err)
 {
     struct comparison comparison = {source, writes, differs};
-    bool planned = hc_batches_add_writes(&comparison.plan, source, writes, count);
-    struct hc_work work = {.n_tasks = comparison.plan.batches.count,
-                           .stages = {fetch_batch, hash_batch},
-                           .pinned_stages = comparison.plan.has_pinned_stages ? pins_of_batch : NULL,
-                           .context = &comparison,
-                           .scratch_bytes = comparison.plan.largest,
-                           .device = comparison.plan.device};
-    h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
-    hc_batches_free(&comparison.plan);
+    struct hc_batches plan = {0};
+    bool planned = hc_batches_add_writes(&plan, source, writes, count);
+    struct hc_work work = {
+        .stages = {fetch_batch, hash_batch}, .context = &comparison, .scratch_bytes = plan.largest};
+    h5ckpt_status status = planned ? hc_run_batches(&plan, work, progress, err) : hc_nomem(err);
+    hc_batches_free(&plan);
     return status;
 }

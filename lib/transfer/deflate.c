@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "codec/chunk.h"
+#include "transfer/read.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,12 +26,10 @@ static uint64_t sample_count(uint64_t size)
     return 1 + hc_min(size / (256 << 10), 3) + size / (8 << 20);
 }
 
-static h5ckpt_status sample_piece(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                  h5ckpt_error **err)
+static h5ckpt_status sample_piece(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct sampling *sampling = context;
-    const struct hc_write *write = &sampling->writes[sampling->due[task]];
+    const struct sampling *sampling = task->context;
+    const struct hc_write *write = &sampling->writes[sampling->due[task->number]];
     size_t width = h5ckpt_dtype_size(write->entry->dtype);
     uint64_t size = write->piece->size, samples = sample_count(size);
     size_t count = hc_min(hc_max(size / 16, LEAST_SAMPLE_BYTES), MOST_SAMPLE_BYTES) / width;
@@ -38,19 +37,19 @@ static h5ckpt_status sample_piece(void *context, size_t task, void *scratch, uin
     double sum = 0;
     for (uint64_t i = 0; i < samples; i++) {
         h5ckpt_status status = hc_fetch(&sampling->source, write, (i * spacing + spacing / 2) * width,
-                                        scratch, count * width, err);
+                                        task->scratch, count * width, err);
         if (status)
             return status;
-        sum += hc_chunk_prospect((struct hc_chunk_items){scratch, count, count, width},
-                                 (char *)scratch + MOST_SAMPLE_BYTES);
+        sum += hc_chunk_prospect((struct hc_chunk_items){task->scratch, count, count, width},
+                                 task->scratch + MOST_SAMPLE_BYTES);
     }
-    sampling->shrinks[sampling->due[task]] = sum < worthwhile * (double)samples;
+    sampling->shrinks[sampling->due[task->number]] = sum < worthwhile * (double)samples;
     return H5CKPT_OK;
 }
 
-static unsigned pins_of_sample(void *context, size_t task)
+static unsigned pins_of_sample(const struct hc_work *work, size_t task)
 {
-    const struct sampling *sampling = context;
+    const struct sampling *sampling = work->context;
     return hc_batching_of(&sampling->source, &sampling->writes[sampling->due[task]]).pinned_stages;
 }
 
@@ -100,7 +99,7 @@ enum { FETCH, DEFLATE, PLACE };
 static size_t stream_room(const struct deflating *deflating)
 {
     return hc_max(hc_round_up(hc_paced_room(deflating->pace, hc_chunk_bound(deflating->largest)), 64),
-                  hc_fetch_room(deflating->source));
+                  hc_run_room(deflating->source->pace));
 }
 
 /* A task's scratch memory has the stream, the workspace, and last the items unless they lie in a snapshot. */
@@ -114,66 +113,62 @@ static char *items_of(const struct deflating *deflating, char *scratch)
     return workspace_of(deflating, scratch) + hc_chunk_workspace(deflating->largest);
 }
 
-static h5ckpt_status fetch_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status fetch_chunk(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct deflating *deflating = context;
-    const struct hc_write *write = &deflating->writes[task];
-    struct hc_source source = hc_source_with_room(deflating->source, scratch);
+    const struct deflating *deflating = task->context;
+    const struct hc_write *write = &deflating->writes[task->number];
+    struct hc_source source = *deflating->source;
+    source.room = task->scratch;
     return write->is_snapshot
                ? hc_check_finite(deflating->source, write, 0, write->bytes, write->piece->size, err)
-               : hc_fetch(&source, write, 0, items_of(deflating, scratch), write->piece->size, err);
+               : hc_fetch(&source, write, 0, items_of(deflating, task->scratch), write->piece->size, err);
 }
 
-static h5ckpt_status deflate_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                   h5ckpt_error **err)
+static h5ckpt_status deflate_chunk(struct hc_task *task, h5ckpt_error **err)
 {
     (void)err;
-    const struct deflating *deflating = context;
-    const struct hc_write *write = &deflating->writes[task];
+    const struct deflating *deflating = task->context;
+    const struct hc_write *write = &deflating->writes[task->number];
     const struct hc_piece *piece = write->piece;
-    const char *items = write->is_snapshot ? write->bytes : items_of(deflating, scratch);
+    const char *items = write->is_snapshot ? write->bytes : items_of(deflating, task->scratch);
     size_t width = h5ckpt_dtype_size(write->entry->dtype);
     hc_hash_span(deflating->source, write, (struct hc_span){.size = (uint32_t)piece->size}, items);
     piece->chunk->stored_size =
         hc_chunk_deflate((struct hc_chunk_items){items, piece->size / width,
                                                  hc_chunk_size(write->entry, piece) / width, width},
-                         scratch, workspace_of(deflating, scratch));
-    piece->chunk->stored_hash = XXH3_64bits(scratch, piece->chunk->stored_size);
-    *bytes += piece->size;
+                         task->scratch, workspace_of(deflating, task->scratch));
+    piece->chunk->stored_hash = XXH3_64bits(task->scratch, piece->chunk->stored_size);
+    task->bytes += piece->size;
     return H5CKPT_OK;
 }
 
 /* In turn, so that the same state gives the same file. Memory moves when it grows, so it is written here too.
  */
-static h5ckpt_status place_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status place_chunk(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct deflating *deflating = context;
-    uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
-    deflating->addresses[task + 1] = address + size;
+    const struct deflating *deflating = task->context;
+    uint64_t address = deflating->addresses[task->number],
+             size = deflating->writes[task->number].piece->chunk->stored_size;
+    deflating->addresses[task->number + 1] = address + size;
     if (!hc_sink_is_in_memory(deflating->sink))
         return H5CKPT_OK;
     h5ckpt_status status = hc_sink_reserve(deflating->sink, address + size, err);
-    return status ? status : hc_sink_write(deflating->sink, address, scratch, size, err);
+    return status ? status : hc_sink_write(deflating->sink, address, task->scratch, size, err);
 }
 
-static h5ckpt_status store_chunk(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status store_chunk(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct deflating *deflating = context;
-    uint64_t address = deflating->addresses[task], size = deflating->writes[task].piece->chunk->stored_size;
-    char *place = hc_paced_place(deflating->sink->pace, scratch, address);
-    return hc_sink_write(deflating->sink, address, place == scratch ? place : memmove(place, scratch, size),
-                         size, err);
+    const struct deflating *deflating = task->context;
+    uint64_t address = deflating->addresses[task->number],
+             size = deflating->writes[task->number].piece->chunk->stored_size;
+    char *place = hc_paced_place(deflating->sink->pace, task->scratch, address);
+    return hc_sink_write(deflating->sink, address,
+                         place == task->scratch ? place : memmove(place, task->scratch, size), size, err);
 }
 
-static unsigned pins_of_chunk(void *context, size_t task)
+static unsigned pins_of_chunk(const struct hc_work *work, size_t task)
 {
-    const struct deflating *deflating = context;
+    const struct deflating *deflating = work->context;
     return hc_batching_of(deflating->source, &deflating->writes[task]).pinned_stages << FETCH | 1U << PLACE;
 }
 

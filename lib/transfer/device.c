@@ -25,12 +25,6 @@ h5ckpt_status h5ckpt_device_new(const h5ckpt_driver *driver, h5ckpt_device **out
     return H5CKPT_OK;
 }
 
-h5ckpt_device *hc_device_retain(h5ckpt_device *device)
-{
-    device->references++;
-    return device;
-}
-
 void h5ckpt_device_free(h5ckpt_device *device)
 {
     if (!device || --device->references)

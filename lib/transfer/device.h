@@ -28,7 +28,6 @@ struct h5ckpt_device {
     struct hc_staging scratch, stages[HC_MOST_STAGES];
 };
 
-h5ckpt_device *hc_device_retain(h5ckpt_device *device);
 /* The status for what a driver returned when it was asked to do `what`. */
 h5ckpt_status hc_device_result(const h5ckpt_device *device, int code, const char *what, h5ckpt_error **err);
 

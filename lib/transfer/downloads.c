@@ -23,13 +23,14 @@ struct hc_download {
 
 static struct hc_pinned_snapshot *snapshot_of(struct hc_downloads *downloads, h5ckpt_device *device)
 {
-    size_t i = 0;
-    while (i < downloads->snapshots.count && downloads->snapshots.items[i].device != device)
-        i++;
-    if (i == downloads->snapshots.count &&
-        !HC_APPEND(&downloads->snapshots, (struct hc_pinned_snapshot){hc_device_retain(device)}))
+    for (size_t i = 0; i < downloads->snapshots.count; i++) {
+        if (downloads->snapshots.items[i].device == device)
+            return &downloads->snapshots.items[i];
+    }
+    if (!HC_APPEND(&downloads->snapshots, (struct hc_pinned_snapshot){device}))
         return NULL;
-    return &downloads->snapshots.items[i];
+    device->references++;
+    return &downloads->snapshots.items[downloads->snapshots.count - 1];
 }
 
 /* False if memory ran out. */
@@ -131,12 +132,11 @@ static h5ckpt_status gather(const struct hc_downloads *downloads, const struct h
 {
     const struct hc_write *write = download->write;
     const h5ckpt_entry *entry = write->entry;
-    int64_t dense[H5CKPT_MAX_RANK];
-    hc_dense_strides(entry->rank, write->piece->box.extent, h5ckpt_dtype_size(entry->dtype), dense);
-    h5ckpt_status status = hc_copy(
-        entry->rank, write->piece->box.extent,
-        (struct hc_strided){(char *)write->bytes, dense, entry->dtype, .allow_overflow = allow_overflow},
-        (struct hc_strided){range_of(downloads, download), download->strides, download->dtype}, err);
+    struct hc_view range = {.data = range_of(downloads, download), .strides = download->strides};
+    struct hc_window window = {&range, entry->rank, write->piece->box, download->dtype,
+                               .allow_overflow = allow_overflow};
+    h5ckpt_status status =
+        hc_window_move(window, HC_OUT_OF_VIEW, window.box, (char *)write->bytes, entry->dtype, err);
     if (status)
         hc_error_prefix(err, "%s", hc_key_label(entry).text);
     return status;

@@ -144,18 +144,6 @@ h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *wr
     return status || !size ? status : hc_check_finite(source, write, offset, out, size, err);
 }
 
-size_t hc_fetch_room(const struct hc_source *source)
-{
-    return hc_run_room(source->pace);
-}
-
-struct hc_source hc_source_with_room(const struct hc_source *source, char *room)
-{
-    struct hc_source own = *source;
-    own.room = hc_fetch_room(source) ? room : NULL;
-    return own;
-}
-
 struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace)
 {
     /* Each tensor of a batch is fetched by a request of its own, so a server gets more and smaller batches.

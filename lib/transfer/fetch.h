@@ -16,7 +16,7 @@ struct hc_source {
      */
     _Atomic uint64_t *overflows;
     struct hc_pace pace;      /* of reading the file */
-    char *room;               /* see hc_read_options; each task has its own */
+    char *room;               /* optional: hc_run_room bytes of a task's own, to read through */
     _Atomic bool *found_nan;  /* optional: set if a block that is hashed holds a NaN */
     struct hc_panel *panel;   /* optional, for a graph: the save's own */
     struct hc_copies *copies; /* optional: a task's own, which it waits for before it uses what it fetched */
@@ -41,9 +41,6 @@ const struct hc_piece *hc_bound_piece(const struct hc_write *write);
 h5ckpt_status hc_fetch(const struct hc_source *source, const struct hc_write *write, uint64_t offset,
                        void *out, size_t size, h5ckpt_error **err);
 
-/* The source as one task sees it, whose scratch memory has hc_fetch_room bytes at `room`. */
-size_t hc_fetch_room(const struct hc_source *source);
-struct hc_source hc_source_with_room(const struct hc_source *source, char *room);
 /* The pace of work that fetches from the source and stores at `pace`. */
 struct hc_pace hc_joint_pace(const struct hc_source *source, struct hc_pace pace);
 

@@ -75,7 +75,7 @@ static struct slot *start_task(struct crew *crew, bool pinned, struct slot *last
     const struct hc_work *work = crew->work;
     if (crew->next_task >= crew->end || crew->n_busy == crew->n_slots)
         return NULL;
-    unsigned stages = work->pinned_stages ? work->pinned_stages(work->context, crew->next_task) : 0;
+    unsigned stages = work->pinned_stages ? work->pinned_stages(work, crew->next_task) : 0;
     if ((stages & 1) != pinned)
         return NULL;
     struct slot *slot = last && last->state == FREE ? last : crew->slots;
@@ -129,13 +129,17 @@ static void advance(struct crew *crew, struct slot *slot)
     pthread_mutex_unlock(&crew->lock);
     h5ckpt_error *error = NULL;
     h5ckpt_status status;
-    uint64_t bytes = 0;
+    struct hc_task task = {work->context, own.task, own.scratch};
+    if (work->plan) {
+        task.batch = &work->plan->batches.items[own.task];
+        task.spans = &work->plan->spans.items[task.batch->first_span];
+    }
     bool was_pinned = is_pinned(&own);
     do
-        status = work->stages[own.stage++](work->context, own.task, own.scratch, &bytes, &error);
+        status = work->stages[own.stage++](&task, &error);
     while (!status && work->stages[own.stage] && !was_pinned && !is_pinned(&own));
     pthread_mutex_lock(&crew->lock);
-    crew->unreported_bytes += bytes;
+    crew->unreported_bytes += task.bytes;
     if (status)
         fail(crew, own.task, status, error);
     slot->stage = own.stage;
@@ -248,4 +252,20 @@ h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *pr
     free(plain);
     hc_error_move(err, crew.error);
     return crew.status;
+}
+
+static unsigned pins_of_batch(const struct hc_work *work, size_t task)
+{
+    return work->plan->batches.items[task].pinned_stages;
+}
+
+h5ckpt_status hc_run_batches(const struct hc_batches *plan, struct hc_work work, struct hc_progress *progress,
+                             h5ckpt_error **err)
+{
+    work.plan = plan;
+    work.n_tasks = plan->batches.count;
+    work.pinned_stages = plan->has_pinned_stages ? pins_of_batch : NULL;
+    work.pace = plan->pace;
+    work.device = plan->device;
+    return hc_run_parallel(&work, progress, err);
 }

@@ -2,7 +2,7 @@
 #ifndef HC_TRANSFER_PARALLEL_H
 #define HC_TRANSFER_PARALLEL_H
 
-#include "storage/types.h"
+#include "transfer/batch.h"
 
 /* One call's progress, which may span several transfers, and the threads that the call may use. */
 struct hc_progress {
@@ -28,16 +28,23 @@ static inline struct hc_progress hc_progress_of_restore(const h5ckpt_restore_opt
 /* Counts `bytes` as done and tells the progress callback, which may cancel. Only on the calling thread. */
 h5ckpt_status hc_progress_advance(struct hc_progress *progress, uint64_t bytes, h5ckpt_error **err);
 
-/* `scratch` is the task's own through all its stages; a stage adds its progress to *bytes. */
-typedef h5ckpt_status (*hc_stage)(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                  h5ckpt_error **err);
+struct hc_task {
+    void *context; /* of the work */
+    size_t number;
+    char *scratch;                /* its own through all its stages */
+    const struct hc_batch *batch; /* this and its spans are set by hc_run_batches */
+    const struct hc_span *spans;
+    uint64_t bytes; /* a stage adds its progress */
+};
+
+typedef h5ckpt_status (*hc_stage)(struct hc_task *task, h5ckpt_error **err);
 
 struct hc_work {
     size_t n_tasks;
     hc_stage stages[5]; /* that each task goes through, up to a NULL */
     /* Optional. Bit n is set if stage n of the task runs a callback or libhdf5, or must run in turn, and so
      * belongs to the calling thread. Other threads do its other stages meanwhile. */
-    unsigned (*pinned_stages)(void *context, size_t task);
+    unsigned (*pinned_stages)(const struct hc_work *work, size_t task);
     void *context;
     size_t scratch_bytes;
     bool single_thread;
@@ -46,10 +53,14 @@ struct hc_work {
     char *lent_scratch;  /* optional: `scratch_bytes` of the caller's, for work on a single thread */
     /* Optional. Its tasks also wait for this device, whose staging memory is then their scratch memory. */
     h5ckpt_device *device;
+    const struct hc_batches *plan; /* see hc_run_batches */
 };
 
 /* Tasks start in order, and so does each pinned stage; none starts after a failure. The lowest task's failure
  * is returned, so that the result does not depend on timing. */
 h5ckpt_status hc_run_parallel(const struct hc_work *work, struct hc_progress *progress, h5ckpt_error **err);
+/* The same with a task for each batch. The plan also gives the pinned stages, the pace and the device. */
+h5ckpt_status hc_run_batches(const struct hc_batches *plan, struct hc_work work, struct hc_progress *progress,
+                             h5ckpt_error **err);
 
 #endif

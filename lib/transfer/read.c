@@ -1,6 +1,5 @@
 #include "transfer/read.h"
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "catalog/lookup.h"
@@ -29,19 +28,17 @@ static h5ckpt_status blame(const struct hc_reading *reading, const struct hc_rea
     return H5CKPT_OK;
 }
 
-static unsigned pins_of_piece(void *context, size_t task)
+static unsigned pins_of_piece(const struct hc_work *work, size_t task)
 {
-    const struct hc_reading *reading = context;
+    const struct hc_reading *reading = work->context;
     return hc_piece_needs_calling_thread(reading->file,
                                          reading->links.items[reading->unverified.items[task]].piece);
 }
 
-static h5ckpt_status verify_piece(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                  h5ckpt_error **err)
+static h5ckpt_status verify_piece(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)scratch, (void)bytes;
-    const struct hc_reading *reading = context;
-    const struct hc_read_link *link = &reading->links.items[reading->unverified.items[task]];
+    const struct hc_reading *reading = task->context;
+    const struct hc_read_link *link = &reading->links.items[reading->unverified.items[task->number]];
     h5ckpt_status status = link->piece->decoder->verify(reading->file, link->piece, err);
     if (!status)
         link->piece->verified = true;
@@ -90,70 +87,55 @@ static h5ckpt_status deliver(const struct hc_reading *reading, const struct hc_r
     return status;
 }
 
-/* A batch, and where its bytes are between the stages. */
+/* Where a batch's bytes are between the stages. */
 struct load {
-    const struct hc_batch *batch;
-    const struct hc_span *spans;
+    const struct hc_read_link *link; /* of its first span */
     char *bytes;
     bool in_place;           /* that is their destination */
     char *room;              /* for inflating */
     struct hc_copies copies; /* that a stage has started */
 };
 
-static struct load load_of(const struct hc_reading *reading, size_t task, char *scratch)
+static struct load load_of(const struct hc_reading *reading, const struct hc_task *task)
 {
-    const struct hc_batch *batch = &reading->plan.batches.items[task];
-    const struct hc_span *spans = &reading->plan.spans.items[batch->first_span];
-    const struct hc_read_link *link = &reading->links.items[spans->item];
+    const struct hc_span *span = task->spans;
+    const struct hc_read_link *link = &reading->links.items[span->item];
     bool is_all_needed =
-        batch->n_spans == 1 && spans->offset >= link->first && spans->offset + spans->size <= link->end;
-    char *direct = is_all_needed ? hc_direct_destination(reading, spans->item) : NULL;
+        task->batch->n_spans == 1 && span->offset >= link->first && span->offset + span->size <= link->end;
+    char *direct = is_all_needed ? hc_direct_destination(reading, span->item) : NULL;
     struct hc_pace pace = reading->plan.pace;
-    return (struct load){batch, spans,
-                         direct ? direct + (spans->offset - link->first)
-                                : hc_paced_place(pace, scratch + reading->inflate_room, batch->address),
-                         direct != NULL, hc_paced_place(pace, scratch, batch->address)};
+    uint64_t address = task->batch->address;
+    return (struct load){link,
+                         direct ? direct + (span->offset - link->first)
+                                : hc_paced_place(pace, task->scratch + reading->inflate_room, address),
+                         direct != NULL, hc_paced_place(pace, task->scratch, address)};
 }
 
-static unsigned pins_of_batch(void *context, size_t task)
+static h5ckpt_status fetch_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    return ((const struct hc_reading *)context)->plan.batches.items[task].pinned_stages;
-}
-
-static h5ckpt_status fetch_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
-{
-    (void)bytes;
-    const struct hc_reading *reading = context;
-    struct load load = load_of(reading, task, scratch);
-    const struct hc_read_link *link = &reading->links.items[load.spans->item];
-    const struct hc_piece *piece = link->piece;
-    h5ckpt_status status;
-    if (piece->chunk)
-        status = hc_file_read_paced(reading->file, reading->plan.pace, piece->file, piece->address, load.room,
-                                    piece->chunk->stored_size, err);
-    else if (load.batch->joinable)
-        status = hc_file_read_paced(reading->file, reading->plan.pace, load.batch->file, load.batch->address,
-                                    load.bytes, load.batch->size, err);
-    else
-        status =
-            piece->decoder->read(reading->file, piece, load.spans->offset, load.bytes, load.batch->size, err);
+    const struct hc_reading *reading = task->context;
+    struct load load = load_of(reading, task);
+    const struct hc_piece *piece = load.link->piece;
+    char *place = piece->chunk ? load.room : load.bytes;
+    size_t size = piece->chunk ? piece->chunk->stored_size : task->batch->size;
+    h5ckpt_status status =
+        piece->chunk || task->batch->joinable
+            ? hc_file_read_paced(reading->file, reading->plan.pace, piece->file, task->batch->address, place,
+                                 size, err)
+            : piece->decoder->read(reading->file, piece, task->spans->offset, place, size, err);
     /* Where damage is only collected, the later stages still run. */
     if (status && reading->options->damage)
-        memset(piece->chunk ? load.room : load.bytes, 0,
-               piece->chunk ? piece->chunk->stored_size : load.batch->size);
-    return blame(reading, link, status, err);
+        memset(place, 0, size);
+    return blame(reading, load.link, status, err);
 }
 
-static h5ckpt_status inflate_batch(const struct hc_reading *reading, struct load load, h5ckpt_error **err)
+static h5ckpt_status inflate_load(const struct hc_reading *reading, struct load load, h5ckpt_error **err)
 {
-    const struct hc_read_link *link = &reading->links.items[load.spans->item];
-    if (!link->piece->chunk)
-        return H5CKPT_OK;
+    const struct hc_read_link *link = load.link;
     h5ckpt_status status =
         hc_inflate(link->delivery->from, link->piece, reading->options->verify, load.room, load.bytes, err);
     if (status && reading->options->damage)
-        memset(load.bytes, 0, load.batch->size);
+        memset(load.bytes, 0, link->piece->size);
     return blame(reading, link, status, err);
 }
 
@@ -194,29 +176,27 @@ static bool delivers_by_callback(const struct hc_batch *batch)
 
 /* Also delivers, unless that is left to the calling thread. Doing both span by span lets the stores of one
  * drain while the next is hashed. */
-static h5ckpt_status check_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status check_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    const struct hc_reading *reading = context;
-    struct load load = load_of(reading, task, scratch);
-    h5ckpt_status status = inflate_batch(reading, load, err);
-    for (size_t i = 0; !status && i < load.batch->n_spans; i++) {
-        status = check_span(reading, &load, &load.spans[i], err);
-        if (!status && !delivers_by_callback(load.batch))
-            status = deliver_span(reading, &load, &load.spans[i], bytes, err);
+    const struct hc_reading *reading = task->context;
+    struct load load = load_of(reading, task);
+    h5ckpt_status status = load.link->piece->chunk ? inflate_load(reading, load, err) : H5CKPT_OK;
+    for (size_t i = 0; !status && i < task->batch->n_spans; i++) {
+        status = check_span(reading, &load, &task->spans[i], err);
+        if (!status && !delivers_by_callback(task->batch))
+            status = deliver_span(reading, &load, &task->spans[i], &task->bytes, err);
     }
     hc_copy_flush();
     return hc_copies_wait(&load.copies, status, err);
 }
 
-static h5ckpt_status deliver_pinned_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                          h5ckpt_error **err)
+static h5ckpt_status deliver_pinned_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    const struct hc_reading *reading = context;
-    struct load load = load_of(reading, task, scratch);
+    const struct hc_reading *reading = task->context;
+    struct load load = load_of(reading, task);
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && delivers_by_callback(load.batch) && i < load.batch->n_spans; i++)
-        status = deliver_span(reading, &load, &load.spans[i], bytes, err);
+    for (size_t i = 0; !status && delivers_by_callback(task->batch) && i < task->batch->n_spans; i++)
+        status = deliver_span(reading, &load, &task->spans[i], &task->bytes, err);
     hc_copy_flush();
     return hc_copies_wait(&load.copies, status, err);
 }
@@ -249,19 +229,15 @@ static h5ckpt_status transfer(struct hc_reading reading, const struct hc_deliver
     if (!status && pieces.n_tasks)
         status = hc_run_parallel(&pieces, options->progress, err);
     struct hc_work batches = {
-        .n_tasks = reading.plan.batches.count,
         .stages = {[HC_FETCH] = fetch_batch, [HC_CHECK] = check_batch, [HC_DELIVER] = deliver_pinned_batch},
-        .pinned_stages = reading.plan.has_pinned_stages ? pins_of_batch : NULL,
         .context = &reading,
         .scratch_bytes = reading.inflate_room + hc_paced_room(reading.plan.pace, reading.plan.largest),
         .single_thread = options->single_thread,
-        .is_heavy = reading.inflate_room > 0,
-        .pace = reading.plan.pace,
-        .device = reading.plan.device};
+        .is_heavy = reading.inflate_room > 0};
     if (options->room && batches.scratch_bytes <= hc_run_room(*options->pace))
         batches.lent_scratch = options->room;
     if (!status)
-        status = hc_run_parallel(&batches, options->progress, err);
+        status = hc_run_batches(&reading.plan, batches, options->progress, err);
     for (size_t i = 0; !status && i < reading.summed.count; i++)
         status = check_sum(&reading, reading.summed.items[i], err);
     hc_reading_free(&reading);

@@ -1,6 +1,5 @@
 #include "transfer/view.h"
 
-#include "base/dtype.h"
 #include "transfer/stream.h"
 
 bool hc_window_is_transposed(struct hc_window window)

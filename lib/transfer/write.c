@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "transfer/copy.h"
+#include "transfer/read.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,98 +16,83 @@ struct batch_write {
     bool distant;
 };
 
-enum { GATHER, STORE };
-
-static unsigned pins_of_batch(void *context, size_t task)
-{
-    return ((const struct batch_write *)context)->plan.batches.items[task].pinned_stages;
-}
-
 static h5ckpt_status run_batches(struct batch_write *writing, size_t count, struct hc_work work,
                                  struct hc_progress *progress, h5ckpt_error **err)
 {
     bool planned = hc_batches_add_writes(&writing->plan, writing->source, writing->writes, count);
-    work.n_tasks = writing->plan.batches.count;
-    work.pinned_stages = writing->plan.has_pinned_stages ? pins_of_batch : NULL;
     work.context = writing;
-    work.pace = writing->plan.pace;
-    work.device = writing->plan.device;
     work.scratch_bytes = writing->copies
                              ? 0
-                             : hc_fetch_room(writing->source) +
-                                   hc_paced_room(work.pace, writing->plan.largest + HC_MOST_PADDING);
-    h5ckpt_status status = planned ? hc_run_parallel(&work, progress, err) : hc_nomem(err);
+                             : hc_run_room(writing->source->pace) +
+                                   hc_paced_room(writing->plan.pace, writing->plan.largest + HC_MOST_PADDING);
+    h5ckpt_status status = planned ? hc_run_batches(&writing->plan, work, progress, err) : hc_nomem(err);
     hc_batches_free(&writing->plan);
     return status;
 }
 
 /* A batch that is one range of memory is written from there, unless it is hashed or checked too and another
  * thread could change it in between. */
-static const char *ready_batch(const struct batch_write *writing, const struct hc_batch *batch)
+static const char *ready_batch(const struct batch_write *writing, const struct hc_task *task)
 {
-    const struct hc_span *span = &writing->plan.spans.items[batch->first_span];
-    const struct hc_write *write = &writing->writes[span->item];
+    const struct hc_write *write = &writing->writes[task->spans->item];
     bool is_read_twice = writing->sink && (write->checksums || writing->source->require_finite);
-    return batch->n_spans == 1 && write->bytes && !writing->plan.pace.depth &&
+    return task->batch->n_spans == 1 && write->bytes && !writing->plan.pace.depth &&
                    (write->is_snapshot || !is_read_twice)
-               ? write->bytes + span->offset
+               ? write->bytes + task->spans->offset
                : NULL;
 }
 
-static char *place_of(const struct batch_write *writing, const struct hc_batch *batch, char *scratch)
+static char *place_of(const struct batch_write *writing, const struct hc_task *task)
 {
-    return hc_paced_place(writing->plan.pace, scratch + hc_fetch_room(writing->source), batch->address);
+    return hc_paced_place(writing->plan.pace, task->scratch + hc_run_room(writing->source->pace),
+                          task->batch->address);
 }
 
 /* A batch that is gathered takes the padding after it along, so that it meets the next. */
-static size_t padding_after(const struct batch_write *writing, size_t task)
+static size_t padding_after(const struct batch_write *writing, const struct hc_task *task)
 {
-    const struct hc_batch *batch = &writing->plan.batches.items[task];
-    uint64_t gap =
-        task + 1 < writing->plan.batches.count ? batch[1].address - batch->address - batch->size : 0;
+    const struct hc_batch *batch = task->batch;
+    bool is_last = task->number + 1 == writing->plan.batches.count;
+    uint64_t gap = is_last ? 0 : batch[1].address - batch->address - batch->size;
     return gap <= HC_MOST_PADDING ? gap : 0;
 }
 
-static h5ckpt_status gather_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                  h5ckpt_error **err)
+static h5ckpt_status gather_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)bytes;
-    const struct batch_write *writing = context;
-    const struct hc_batch *batch = &writing->plan.batches.items[task];
-    const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
-    const char *ready = ready_batch(writing, batch);
+    const struct batch_write *writing = task->context;
+    const struct hc_span *spans = task->spans;
+    const char *ready = ready_batch(writing, task);
     if (ready)
         return hc_check_finite(writing->source, &writing->writes[spans->item], spans->offset, ready,
                                spans->size, err);
-    struct hc_source source = hc_source_with_room(writing->source, scratch);
+    struct hc_source source = *writing->source;
     struct hc_copies copies = {0};
+    source.room = task->scratch;
     source.copies = &copies;
-    char *place = place_of(writing, batch, scratch);
+    char *place = place_of(writing, task);
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0, end = 0; !status && i < batch->n_spans; end = spans[i].position + spans[i].size, i++) {
+    for (size_t i = 0, end = 0; !status && i < task->batch->n_spans;
+         end = spans[i].position + spans[i].size, i++) {
         memset(place + end, 0, spans[i].position - end);
         copies.subject = writing->writes[spans[i].item].entry;
         status = hc_fetch(&source, &writing->writes[spans[i].item], spans[i].offset,
                           place + spans[i].position, spans[i].size, err);
     }
-    memset(place + batch->size, 0, padding_after(writing, task));
+    memset(place + task->batch->size, 0, padding_after(writing, task));
     return hc_copies_wait(&copies, status, err);
 }
 
-static h5ckpt_status store_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                 h5ckpt_error **err)
+static h5ckpt_status store_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    const struct batch_write *writing = context;
-    const struct hc_batch *batch = &writing->plan.batches.items[task];
-    const struct hc_span *spans = &writing->plan.spans.items[batch->first_span];
-    const char *ready = ready_batch(writing, batch),
-               *content = ready ? ready : place_of(writing, batch, scratch);
-    for (size_t i = 0; i < batch->n_spans; i++) {
+    const struct batch_write *writing = task->context;
+    const struct hc_span *spans = task->spans;
+    const char *ready = ready_batch(writing, task), *content = ready ? ready : place_of(writing, task);
+    for (size_t i = 0; i < task->batch->n_spans; i++) {
         hc_hash_span(writing->source, &writing->writes[spans[i].item], spans[i], content + spans[i].position);
-        *bytes += spans[i].size;
+        task->bytes += spans[i].size;
     }
-    size_t size = batch->size + (ready ? 0 : padding_after(writing, task));
-    return writing->sink ? hc_sink_write(writing->sink, batch->address, content, size, err) : H5CKPT_OK;
+    size_t size = task->batch->size + (ready ? 0 : padding_after(writing, task));
+    return writing->sink ? hc_sink_write(writing->sink, task->batch->address, content, size, err) : H5CKPT_OK;
 }
 
 h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_write *writes, size_t count,
@@ -118,25 +104,21 @@ h5ckpt_status hc_transfer_write(const struct hc_source *source, const struct hc_
             progress->total);
     struct batch_write writing = {
         source, writes, {hc_joint_pace(source, sink ? sink->pace : (struct hc_pace){0})}, sink};
-    h5ckpt_status status = run_batches(
-        &writing, count, (struct hc_work){.stages = {[GATHER] = gather_batch, [STORE] = store_batch}},
-        progress, err);
+    h5ckpt_status status =
+        run_batches(&writing, count, (struct hc_work){.stages = {gather_batch, store_batch}}, progress, err);
     return sink ? hc_sink_end_bulk(sink, status, err) : status;
 }
 
-static h5ckpt_status copy_batch(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                h5ckpt_error **err)
+static h5ckpt_status copy_batch(struct hc_task *task, h5ckpt_error **err)
 {
-    (void)scratch;
-    const struct batch_write *writing = context;
-    const struct hc_batch *batch = &writing->plan.batches.items[task];
+    const struct batch_write *writing = task->context;
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < batch->n_spans; i++) {
-        struct hc_span span = writing->plan.spans.items[batch->first_span + i];
+    for (size_t i = 0; !status && i < task->batch->n_spans; i++) {
+        struct hc_span span = task->spans[i];
         const struct hc_write *write = &writing->writes[span.item];
         struct hc_strided copy = {writing->copies[span.item] + span.offset, NULL, H5CKPT_U8,
                                   writing->distant};
-        *bytes += span.size;
+        task->bytes += span.size;
         if (write->is_snapshot)
             continue;
         status =
@@ -182,7 +164,7 @@ h5ckpt_status hc_transfer_snapshot(const struct hc_source *source, struct hc_wri
     }
     snapshot.distant = end - buffer >= HC_DISTANT_BYTES;
     h5ckpt_status status =
-        run_batches(&snapshot, count, (struct hc_work){.stages = {[GATHER] = copy_batch}}, progress, err);
+        run_batches(&snapshot, count, (struct hc_work){.stages = {copy_batch}}, progress, err);
     for (size_t i = 0; i < count; i++) {
         writes[i].bytes = snapshot.copies[i];
         writes[i].is_snapshot = true;

@@ -17,22 +17,23 @@ struct run {
     atomic_uint n_wrong;
 };
 
-static unsigned pinned_stages(void *context, size_t task)
+static unsigned pinned_stages(const struct hc_work *work, size_t task)
 {
-    return ((const struct run *)context)->pinned[task];
+    return ((const struct run *)work->context)->pinned[task];
 }
 
-static h5ckpt_status stage(void *context, size_t task, void *scratch, uint64_t *bytes, h5ckpt_error **err)
+static h5ckpt_status stage(struct hc_task *given, h5ckpt_error **err)
 {
-    struct run *run = context;
+    struct run *run = given->context;
+    size_t task = given->number, *scratch = (void *)given->scratch;
     unsigned number = run->stages_done[task];
     if (run->pinned[task] >> number & 1) {
         run->n_wrong += !pthread_equal(pthread_self(), run->caller) || run->last_pinned[number] > task;
         run->last_pinned[number] = task + 1;
     }
-    run->n_wrong += number && *(size_t *)scratch != task;
-    *(size_t *)scratch = task;
-    *bytes += 1;
+    run->n_wrong += number && *scratch != task;
+    *scratch = task;
+    given->bytes += 1;
     run->stages_done[task]++;
     return number == 1 && task >= run->first_failure ? hc_fail(err, H5CKPT_ERR_IO, "task %zu.", task)
                                                      : H5CKPT_OK;
@@ -72,13 +73,12 @@ TEST_EACH(the_lowest_failure_wins_and_all_tasks_before_it_finish, 8)
 END_TEST
 
 /* With no other thread at work, this would wait for ever. */
-static h5ckpt_status wait_for_task_before(void *context, size_t task, void *scratch, uint64_t *bytes,
-                                          h5ckpt_error **err)
+static h5ckpt_status wait_for_task_before(struct hc_task *task, h5ckpt_error **err)
 {
-    const struct run *run = context;
-    while (task && run->stages_done[task - 1] < 2)
+    const struct run *run = task->context;
+    while (task->number && run->stages_done[task->number - 1] < 2)
         sched_yield();
-    return stage(context, task, scratch, bytes, err);
+    return stage(task, err);
 }
 
 TEST(other_threads_work_while_the_calling_thread_is_in_a_callback)

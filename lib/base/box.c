@@ -1,6 +1,5 @@
 #include "base/box.h"
 
-#include "base/dtype.h"
 #include "base/memory.h"
 
 #include <inttypes.h>

@@ -34,59 +34,52 @@ void hc_error_set_verbatim(h5ckpt_error **err, int errno_value, const char *mess
     hc_error_move(err, error ? error : &out_of_memory);
 }
 
-void hc_error_set(h5ckpt_error **err, int errno_value, const char *format, ...)
+/* Replaces *err with "<before><formatted>: <after>", where `after` may be NULL. Without memory for the new
+ * message, the old one stays. */
+__attribute__((format(printf, 5, 0))) static void reword(h5ckpt_error **err, int errno_value,
+                                                         const char *before, const char *after,
+                                                         const char *format, va_list arguments)
 {
-    if (!err || *err)
-        return;
     struct hc_text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
+    hc_text_add(&text, before, strlen(before));
     hc_text_vprintable(&text, format, arguments);
-    va_end(arguments);
-    if (errno_value)
-        hc_text_printf(&text, ": %s", hc_errno_label(errno_value).text);
-    if (text.failed)
-        hc_error_set_nomem(err);
-    else
-        hc_error_set_verbatim(err, errno_value, text.data);
+    if (after)
+        hc_text_printf(&text, ": %s", after);
+    h5ckpt_error *error = text.failed ? NULL : error_new(errno_value, text.data);
     hc_text_free(&text);
-}
-
-/* Without memory for the longer message, the shorter one stays. */
-static void reword(h5ckpt_error **err, struct hc_text *text)
-{
-    h5ckpt_error *error = text->failed ? NULL : error_new((*err)->errno_value, text->data);
-    hc_text_free(text);
     if (error) {
         h5ckpt_error_free(*err);
         *err = error;
     }
 }
 
-void hc_error_prefix(h5ckpt_error **err, const char *format, ...)
+void hc_error_set(h5ckpt_error **err, int errno_value, const char *format, ...)
 {
-    if (!err || !*err)
+    if (!err || *err)
         return;
-    struct hc_text text = {0};
+    *err = &out_of_memory;
     va_list arguments;
     va_start(arguments, format);
-    hc_text_vprintable(&text, format, arguments);
+    reword(err, errno_value, "", errno_value ? hc_errno_label(errno_value).text : NULL, format, arguments);
     va_end(arguments);
-    hc_text_printf(&text, ": %s", (*err)->message);
-    reword(err, &text);
+}
+
+void hc_error_prefix(h5ckpt_error **err, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (err && *err)
+        reword(err, (*err)->errno_value, "", (*err)->message, format, arguments);
+    va_end(arguments);
 }
 
 void hc_error_append(h5ckpt_error **err, const char *format, ...)
 {
-    if (!err || !*err)
-        return;
-    struct hc_text text = {0};
-    hc_text_printf(&text, "%s", (*err)->message);
     va_list arguments;
     va_start(arguments, format);
-    hc_text_vprintable(&text, format, arguments);
+    if (err && *err)
+        reword(err, (*err)->errno_value, (*err)->message, NULL, format, arguments);
     va_end(arguments);
-    reword(err, &text);
 }
 
 void hc_error_move(h5ckpt_error **err, h5ckpt_error *error)

@@ -21,17 +21,19 @@ h5ckpt_status hc_set_aside(const char *path, h5ckpt_error **err)
     return hc_error_unless(status == H5CKPT_ERR_NOT_FOUND, status, error, err);
 }
 
-h5ckpt_status hc_keep_aside(const char *folder, const char *path, uint32_t save_flags, h5ckpt_error **err)
+h5ckpt_status hc_keep_aside(const char *folder, int64_t step, uint32_t save_flags, h5ckpt_error **err)
 {
-    struct hc_full_path aside = new_aside_path(path);
+    if (save_flags & H5CKPT_SAVE_NO_REPLACE)
+        return H5CKPT_OK;
+    struct hc_file_name name = hc_numbered_name(HC_CHECKPOINT_PREFIX, step);
+    struct hc_full_path path = hc_folder_path(folder, name.text), aside = new_aside_path(path.text);
     struct hc_facts facts;
     /* A symbolic link to a file gets a second name like the file itself. Anything else would fail the save.
      */
-    h5ckpt_status status = hc_look_for(path, &facts, err);
-    if (!status && facts.kind != HC_REGULAR) {
-        status = hc_set_aside(path, err);
-    } else if (!status && hc_clone(NULL, (struct hc_clone){NULL, path, aside.text}, NULL)) {
-        return hc_publish_copy(path, aside.text, save_flags, path + hc_folder_length(path), err);
-    }
+    h5ckpt_status status = hc_look_for(path.text, &facts, err);
+    if (!status && facts.kind != HC_REGULAR)
+        status = hc_set_aside(path.text, err);
+    else if (!status && hc_clone(NULL, (struct hc_clone){NULL, path.text, aside.text}, NULL))
+        return hc_publish_copy(NULL, path.text, aside.text, save_flags, name.text, err);
     return status ? status : hc_sync_steps(folder, save_flags, err);
 }

@@ -84,30 +84,23 @@ static h5ckpt_status add_if_sign(void *context, const char *name, h5ckpt_error *
     return signs->names.failed ? hc_nomem(err) : status;
 }
 
-static h5ckpt_status add_lines(const h5ckpt_file *file, struct hc_map *lines, h5ckpt_error **err)
-{
-    size_t size = hc_min(hc_stored_size(file, 0), MAX_REWOUND_BYTES);
-    char *text = hc_array(size, 1);
-    h5ckpt_status status = text ? hc_file_read(file, 0, 0, text, size, err) : hc_nomem(err);
-    for (const char *line = text, *end; !status && (end = memchr(line, '\n', size - (size_t)(line - text)));
-         line = end + 1) {
-        size_t length = (size_t)(end - line);
-        if (!hc_map_find(lines, line, length, NULL) && !hc_map_add(lines, line, length, 0))
-            status = hc_nomem(err);
-    }
-    free(text);
-    return status;
-}
-
 static h5ckpt_status read_disowned(struct signs *signs, h5ckpt_error **err)
 {
-    if (!exists(signs->folder, HC_REWOUND_NAME))
-        return H5CKPT_OK;
     h5ckpt_file *file;
     h5ckpt_status status =
         hc_file_open(NULL, hc_folder_path(signs->folder, HC_REWOUND_NAME).text, &file, err);
+    size_t size = status ? 0 : hc_min(hc_stored_size(file, 0), MAX_REWOUND_BYTES);
+    char *text = hc_array(size, 1);
     if (!status)
-        status = add_lines(file, &signs->disowned, err);
+        status = text ? hc_file_read(file, 0, 0, text, size, err) : hc_nomem(err);
+    for (const char *line = text, *end; !status && (end = memchr(line, '\n', size - (size_t)(line - text)));
+         line = end + 1) {
+        size_t length = (size_t)(end - line);
+        if (!hc_map_find(&signs->disowned, line, length, NULL) &&
+            !hc_map_add(&signs->disowned, line, length, 0))
+            status = hc_nomem(err);
+    }
+    free(text);
     h5ckpt_close(file);
     return status;
 }
@@ -150,7 +143,7 @@ h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
 {
     struct signs signs = {folder};
     h5ckpt_status status = refuse_dangling_link(folder, err);
-    if (!status)
+    if (!status && exists(folder, HC_REWOUND_NAME))
         status = read_disowned(&signs, err);
     if (!status)
         status = hc_list_if_present(folder, add_if_sign, &signs, err);
@@ -161,19 +154,14 @@ h5ckpt_status hc_require_new_run(const char *folder, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status write_text(void *text, struct hc_sink *sink, h5ckpt_error **err)
-{
-    return hc_sink_write(sink, 0, text, strlen(text), err);
-}
-
 h5ckpt_status hc_disown_earlier_run(const char *folder, h5ckpt_error **err)
 {
     struct signs signs = {folder};
     h5ckpt_status status = hc_list_if_present(folder, add_if_sign, &signs, err);
-    struct hc_full_path path = hc_folder_path(folder, HC_REWOUND_NAME);
-    if (!status && signs.count &&
-        (status = hc_publish_file(path.text, 0, NULL, write_text, signs.names.data, err)))
-        hc_error_prefix(err, "%s", path.text);
+    struct hc_storage list = hc_in_memory((h5ckpt_bytes){signs.names.data, signs.names.length});
+    if (!status && signs.count)
+        status = hc_publish_copy(&list, "the list of files that stay",
+                                 hc_folder_path(folder, HC_REWOUND_NAME).text, 0, NULL, err);
     hc_text_free(&signs.names);
     return status;
 }

@@ -196,15 +196,15 @@ static h5ckpt_status judge(const char *path, struct hc_record *record, bool may_
 static h5ckpt_status judge_if_steady(const char *path, struct hc_record *record, bool may_use_hdf5,
                                      h5ckpt_error **err)
 {
-    struct hc_file_identity identity;
-    h5ckpt_status status = hc_identify(path, &identity, err);
+    struct hc_facts before;
+    h5ckpt_status status = hc_identify(path, &before, err);
     if (status)
         return status;
     h5ckpt_error *error = NULL;
-    if (identity.exists)
+    if (before.kind)
         status = judge(path, record, may_use_hdf5, &error);
     bool is_gone =
-        !identity.exists || ((status || record->condition != HC_SEALED) && hc_has_changed(path, &identity));
+        !before.kind || ((status || record->condition != HC_SEALED) && hc_has_changed(path, &before));
     if (is_gone) {
         hc_record_forget(record);
         record->condition = HC_GONE;

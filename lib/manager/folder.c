@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err)
 {
@@ -62,21 +61,20 @@ h5ckpt_status hc_make_steps_folder(const char *folder, uint32_t flags, h5ckpt_er
     return status;
 }
 
-h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err)
+h5ckpt_status hc_identify(const char *path, struct hc_facts *facts, h5ckpt_error **err)
 {
-    struct hc_facts facts = {.failure = ESTALE};
-    h5ckpt_status status = H5CKPT_OK;
-    for (int retries = 0; facts.failure == ESTALE && retries <= HC_STALE_RETRIES; retries++) {
+    for (int retries = 0;; retries++) {
         h5ckpt_error *error = NULL;
-        status = hc_stat_link(NULL, path, &facts, &error);
-        status = hc_error_unless(facts.failure == ESTALE, status, error, err);
+        h5ckpt_status status = hc_stat_link(NULL, path, facts, &error);
+        status = hc_error_unless(facts->failure == ESTALE, status, error, err);
+        if (facts->failure != ESTALE || retries == HC_STALE_RETRIES)
+            return status;
     }
-    *identity = (struct hc_file_identity){facts.kind != HC_ABSENT, facts.size, facts.identity.modified};
-    return status;
 }
 
-bool hc_has_changed(const char *path, const struct hc_file_identity *identity)
+bool hc_has_changed(const char *path, const struct hc_facts *before)
 {
-    struct hc_file_identity now;
-    return !hc_identify(path, &now, NULL) && (!now.exists || memcmp(&now, identity, sizeof now) != 0);
+    struct hc_facts now;
+    return !hc_identify(path, &now, NULL) && (!now.kind || !before->kind || now.size != before->size ||
+                                              now.identity.modified != before->identity.modified);
 }

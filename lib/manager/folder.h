@@ -16,12 +16,6 @@ struct hc_full_path {
     char text[PATH_MAX];
 };
 
-/* Tells a file from one that took its place. All zero for a name that does not exist. It has no inode number,
- * since some mounts change those at will. */
-struct hc_file_identity {
-    uint64_t exists, size, modified;
-};
-
 /* Makes `dir` absolute, so that a later chdir does not move it. */
 h5ckpt_status hc_folder_locate(const char *dir, struct hc_full_path *folder, h5ckpt_error **err);
 struct hc_full_path hc_folder_path(const char *folder, const char *name);
@@ -33,8 +27,10 @@ h5ckpt_status hc_open_steps(const char *folder, uint32_t flags, struct hc_storag
 h5ckpt_status hc_sync_steps(const char *folder, uint32_t flags, h5ckpt_error **err);
 h5ckpt_status hc_make_steps_folder(const char *folder, uint32_t flags, h5ckpt_error **err);
 
-h5ckpt_status hc_identify(const char *path, struct hc_file_identity *identity, h5ckpt_error **err);
-/* Whether the file is known to be gone or to have changed. */
-bool hc_has_changed(const char *path, const struct hc_file_identity *identity);
+/* As hc_stat_link, but a name that stays stale counts as absent. */
+h5ckpt_status hc_identify(const char *path, struct hc_facts *facts, h5ckpt_error **err);
+/* Whether the file is known to be gone or to have changed. Its inode number does not count, since some mounts
+ * change those at will. */
+bool hc_has_changed(const char *path, const struct hc_facts *before);
 
 #endif

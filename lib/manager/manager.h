@@ -29,8 +29,6 @@ struct h5ckpt_manager {
 void hc_manager_settle(h5ckpt_manager *manager);
 /* Deletes the garbage of all steps. */
 h5ckpt_status hc_manager_sweep(h5ckpt_manager *manager, h5ckpt_error **err);
-/* Makes the folder, and frees the name of a failed step's state unless a save may replace what has it. */
-h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err);
 /* Collective: agrees on `status`, and then requires that all ranks gave the same `step`. */
 h5ckpt_status hc_manager_agree_on_step(const h5ckpt_manager *manager, h5ckpt_status status, int64_t step,
                                        h5ckpt_error **err);

@@ -67,8 +67,7 @@ struct hc_skipped_step *hc_records_find_skipped(const struct hc_records *records
         return NULL;
     struct hc_skipped_step *found =
         bsearch(&step, records->skipped.items, records->skipped.count, sizeof *found, compare_with_skipped);
-    return found && !hc_has_changed(hc_step_path(records->folder, step).text, &found->identity) ? found
-                                                                                                : NULL;
+    return found && !hc_has_changed(hc_step_path(records->folder, step).text, &found->facts) ? found : NULL;
 }
 
 void hc_records_forget_skipped(struct hc_records *records)

@@ -8,7 +8,7 @@
 /* A step that the last resume passed over. */
 struct hc_skipped_step {
     int64_t step;
-    struct hc_file_identity identity; /* on rank 0 alone */
+    struct hc_facts facts; /* on rank 0 alone */
     h5ckpt_error *reason;
 };
 

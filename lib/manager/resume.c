@@ -21,7 +21,7 @@ struct search {
     bool is_misnamed; /* it opens but is not that step, which is for the user to sort out */
     /* On rank 0 alone. */
     hc_steps untried;
-    struct hc_file_identity identity;
+    struct hc_facts facts;
     int stale_retries;
 };
 
@@ -31,7 +31,7 @@ static h5ckpt_status choose_next(struct search *search, h5ckpt_error **err)
     h5ckpt_status status = H5CKPT_OK;
     search->step = search->untried.count ? search->untried.items[--search->untried.count] : -1;
     if (search->step >= 0)
-        status = hc_identify(hc_step_path(manager->folder.text, search->step).text, &search->identity, err);
+        status = hc_identify(hc_step_path(manager->folder.text, search->step).text, &search->facts, err);
     status = hc_team_agree(manager->team, status, err);
     return status ? status : hc_team_broadcast(manager->team, &search->step, sizeof search->step, err);
 }
@@ -49,7 +49,7 @@ static h5ckpt_status call_back(const struct search *search, h5ckpt_file *file, h
 
 static bool was_taken_away(struct search *search, const char *path, const h5ckpt_error *error)
 {
-    return hc_has_changed(path, &search->identity) ||
+    return hc_has_changed(path, &search->facts) ||
            (h5ckpt_error_errno(error) == ESTALE && search->stale_retries++ < HC_STALE_RETRIES);
 }
 
@@ -82,8 +82,8 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
 static h5ckpt_status note_skipped(const struct search *search, h5ckpt_error *reason, h5ckpt_error **err)
 {
     h5ckpt_manager *manager = search->manager;
-    bool is_noted = HC_APPEND(&manager->records.skipped,
-                              (struct hc_skipped_step){search->step, search->identity, reason});
+    bool is_noted =
+        HC_APPEND(&manager->records.skipped, (struct hc_skipped_step){search->step, search->facts, reason});
     if (!is_noted)
         h5ckpt_error_free(reason);
     return hc_team_agree(manager->team, is_noted ? H5CKPT_OK : hc_nomem(err), err);
@@ -113,17 +113,11 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status refuse_all_damaged(const h5ckpt_manager *manager, h5ckpt_error **err)
+static h5ckpt_status refuse_all_damaged(const struct hc_records *records, h5ckpt_error **err)
 {
-    struct hc_text text = {0};
-    hc_text_printable(&text, "%s: every checkpoint is damaged (%zu in all) or refused; the latest: ",
-                      manager->folder.text, manager->records.skipped.count);
-    hc_text_printf(&text, "%s", h5ckpt_error_message(manager->records.skipped.items[0].reason));
-    if (text.failed)
-        hc_error_set_nomem(err);
-    else
-        hc_error_set_verbatim(err, 0, text.data);
-    hc_text_free(&text);
+    hc_error_set_verbatim(err, 0, h5ckpt_error_message(records->skipped.items[0].reason));
+    hc_error_prefix(err, "%s: every checkpoint is damaged (%zu in all) or refused; the latest",
+                    records->folder, records->skipped.count);
     return H5CKPT_ERR_CHECKSUM;
 }
 
@@ -148,7 +142,7 @@ static h5ckpt_status search_folder(struct search *search, h5ckpt_error **err)
     for (int passes = 0; passes < MAX_PASSES; passes++) {
         h5ckpt_status status = search_listing(search, err);
         if (!status && search->step < 0 && manager->records.skipped.count)
-            return refuse_all_damaged(manager, err);
+            return refuse_all_damaged(&manager->records, err);
         if (!status && search->step < 0)
             status = require_new_run(search, err);
         if (status || !search->is_stale)

@@ -1,6 +1,7 @@
 /* The training loop. */
 #include "base/error.h"
 #include "base/options.h"
+#include "manager/aside.h"
 #include "manager/manager.h"
 #include "registry/replace.h"
 #include "save/pipeline.h"
@@ -56,6 +57,21 @@ static bool is_save_due(const struct training_run *run, int64_t step)
            (options->every_seconds > 0 && seconds_now() - run->saved_at >= options->every_seconds);
 }
 
+/* Makes the folder, and frees the name of a failed step's state unless a save may replace what has it. */
+static h5ckpt_status prepare_failure(const h5ckpt_manager *manager, const char *path, int64_t step,
+                                     h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_make_steps_folder(manager->folder.text, manager->save.flags, err);
+    if (status || manager->save.flags & H5CKPT_SAVE_NO_REPLACE)
+        return status;
+    struct hc_record present = {step};
+    /* There is no second chance to save this state, so a file that cannot be judged is set aside too. */
+    (void)hc_examine(path, &present, HC_TO_VALUES, true, NULL);
+    bool is_in_the_way = present.condition != HC_SEALED && present.condition != HC_GONE;
+    hc_record_forget(&present);
+    return is_in_the_way ? hc_set_aside(path, err) : H5CKPT_OK;
+}
+
 /* The step may have changed half of the state, so it is kept for study under a name that is never resumed. */
 static void save_failure(const struct training_run *run, int64_t step, h5ckpt_error **err)
 {
@@ -70,7 +86,7 @@ static void save_failure(const struct training_run *run, int64_t step, h5ckpt_er
     hc_manager_settle(manager);
     h5ckpt_error *error = NULL;
     h5ckpt_status status =
-        hc_team_leads(team) ? hc_manager_prepare_failure(manager, step, &error) : H5CKPT_OK;
+        hc_team_leads(team) ? prepare_failure(manager, path.text, step, &error) : H5CKPT_OK;
     status = hc_team_agree(team, status, &error);
     if (!status)
         status = hc_save(&(struct hc_save_request){team, run->graph, path.text, .options = &options,

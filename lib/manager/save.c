@@ -34,19 +34,12 @@ static h5ckpt_status require_latest(const struct hc_records *records, int64_t st
     return H5CKPT_OK;
 }
 
-static h5ckpt_status keep_aside(const h5ckpt_manager *manager, const char *path, h5ckpt_error **err)
-{
-    return manager->save.flags & H5CKPT_SAVE_NO_REPLACE
-               ? H5CKPT_OK
-               : hc_keep_aside(manager->folder.text, path, manager->save.flags, err);
-}
-
 /* The step that is saved again may be the newest without a NaN. */
 static h5ckpt_status keep_step_without_nan(void *context, h5ckpt_error **err)
 {
     const h5ckpt_manager *manager = context;
     return manager->replaces_step_without_nan
-               ? keep_aside(manager, hc_step_path(manager->folder.text, manager->saved_step).text, err)
+               ? hc_keep_aside(manager->folder.text, manager->saved_step, manager->save.flags, err)
                : H5CKPT_OK;
 }
 
@@ -74,7 +67,7 @@ static h5ckpt_status take_over(h5ckpt_manager *manager, struct hc_stamp *stamp, 
         if (status || present->condition == HC_SEALED || present->condition == HC_GONE)
             return status;
     }
-    return keep_aside(manager, hc_step_path(records->folder, stamp->step).text, err);
+    return hc_keep_aside(records->folder, stamp->step, manager->save.flags, err);
 }
 
 static h5ckpt_status rank_as_saved(const struct hc_records *records, struct hc_stamp *stamp,
@@ -88,22 +81,6 @@ static h5ckpt_status rank_as_saved(const struct hc_records *records, struct hc_s
             return status;
     }
     return H5CKPT_OK;
-}
-
-h5ckpt_status hc_manager_prepare_failure(h5ckpt_manager *manager, int64_t step, h5ckpt_error **err)
-{
-    h5ckpt_status status = hc_make_steps_folder(manager->folder.text, manager->save.flags, err);
-    if (status)
-        return status;
-    struct hc_full_path path =
-        hc_folder_path(manager->folder.text, hc_numbered_name(HC_FAILURE_PREFIX, step).text);
-    struct hc_record present = {step};
-    /* There is no second chance to save this state, so a file that cannot be judged is set aside too. */
-    (void)hc_examine(path.text, &present, HC_TO_VALUES, true, NULL);
-    bool is_in_the_way = present.condition != HC_SEALED && present.condition != HC_GONE;
-    hc_record_forget(&present);
-    return is_in_the_way && !(manager->save.flags & H5CKPT_SAVE_NO_REPLACE) ? hc_set_aside(path.text, err)
-                                                                            : H5CKPT_OK;
 }
 
 static h5ckpt_status prepare_folder(h5ckpt_manager *manager, struct outlook *outlook, h5ckpt_error **err)
@@ -148,22 +125,17 @@ static h5ckpt_status tidy_folder(void *context, h5ckpt_error **err)
     return status;
 }
 
-static h5ckpt_status check_save(h5ckpt_manager *manager, h5ckpt_graph *graph, int64_t step,
-                                h5ckpt_error **err)
-{
-    h5ckpt_status status = h5ckpt_manager_wait(manager, err);
-    if (!status && step < 0)
-        return hc_fail(err, H5CKPT_ERR_INVALID, "%s: the step must be 0 or more, but is %" PRId64,
-                       manager->folder.text, step);
-    return status ? status : h5ckpt_graph_status(graph, err);
-}
-
 static h5ckpt_status save_step(h5ckpt_manager *manager, h5ckpt_graph *graph, struct hc_stamp stamp,
                                h5ckpt_error **err)
 {
     const h5ckpt_team *team = manager->team;
     struct outlook outlook = {stamp, HC_NO_BASE};
-    h5ckpt_status status = check_save(manager, graph, stamp.step, err);
+    h5ckpt_status status = h5ckpt_manager_wait(manager, err);
+    if (!status && stamp.step < 0)
+        status = hc_fail(err, H5CKPT_ERR_INVALID, "%s: the step must be 0 or more, but is %" PRId64,
+                         manager->folder.text, stamp.step);
+    if (!status)
+        status = h5ckpt_graph_status(graph, err);
     status = hc_manager_agree_on_step(manager, status, stamp.step, err);
     if (!status)
         status = hc_team_agree(team, hc_team_leads(team) ? prepare_folder(manager, &outlook, err) : H5CKPT_OK,

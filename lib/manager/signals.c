@@ -213,13 +213,11 @@ h5ckpt_status h5ckpt_team_signals_take(const h5ckpt_team *team, int *signal, h5c
     h5ckpt_status status = hc_team_copy(&copy, team, err);
     if (status)
         return status;
-    h5ckpt_error *error = NULL;
     uint64_t news[] = {signal ? (uint64_t)h5ckpt_signals_take() : 0, !signal};
-    status = hc_team_maximum(&copy, news, HC_COUNT(news), &error);
+    status = hc_team_maximum(&copy, news, HC_COUNT(news), err);
     if (!status && news[1])
-        status = hc_fail(&error, H5CKPT_ERR_INVALID, "`signal` is NULL on a rank");
+        status = hc_fail(err, H5CKPT_ERR_INVALID, "`signal` is NULL on a rank");
     if (signal)
         *signal = (int)news[0];
-    hc_error_move(err, error);
     return status;
 }

@@ -5,22 +5,6 @@
 
 #include <stdlib.h>
 
-static h5ckpt_status share_steps(h5ckpt_manager *manager, h5ckpt_status status, hc_steps *steps,
-                                 h5ckpt_error **err)
-{
-    hc_manager_settle(manager);
-    if (!status && hc_team_leads(manager->team))
-        status = hc_list_steps(manager->folder.text, steps, err);
-    status = hc_team_agree(manager->team, status, err);
-    if (status)
-        return status;
-    void *bytes = steps->items;
-    uint64_t size = steps->count * sizeof *steps->items;
-    status = hc_team_share(manager->team, &bytes, &size, err);
-    *steps = (hc_steps){bytes, size / sizeof *steps->items};
-    return status;
-}
-
 h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, size_t *count,
                                    h5ckpt_error **err)
 {
@@ -30,18 +14,25 @@ h5ckpt_status h5ckpt_manager_steps(h5ckpt_manager *manager, int64_t **steps, siz
         *count = 0;
     if (!manager)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the manager is NULL");
+    hc_manager_settle(manager);
     h5ckpt_error *error = NULL;
     hc_steps found = {0};
     h5ckpt_status status =
         steps && count ? H5CKPT_OK : hc_fail(&error, H5CKPT_ERR_INVALID, "`steps` or `count` is NULL");
-    status = share_steps(manager, status, &found, &error);
+    if (!status && hc_team_leads(manager->team))
+        status = hc_list_steps(manager->folder.text, &found, &error);
+    status = hc_team_agree(manager->team, status, &error);
+    void *bytes = found.items;
+    uint64_t size = found.count * sizeof *found.items;
+    if (!status)
+        status = hc_team_share(manager->team, &bytes, &size, &error);
     hc_error_move(err, error);
     if (status) {
-        free(found.items);
+        free(bytes);
         return status;
     }
-    *steps = found.items;
-    *count = found.count;
+    *steps = bytes;
+    *count = size / sizeof **steps;
     return H5CKPT_OK;
 }
 

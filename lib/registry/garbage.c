@@ -68,10 +68,8 @@ static h5ckpt_status mark_listed(struct sweep *sweep, h5ckpt_error **err)
         hc_known_files_free(known);
     known->sweeps++;
     for (size_t i = 0; i < sweep->others.count; i++) {
-        struct hc_known_file *file = hc_known_file_add(known, sweep->others.items[i]);
-        if (!file)
+        if (!hc_known_file_add(known, sweep->others.items[i]))
             return hc_nomem(err);
-        file->listed_in = known->sweeps;
     }
     return H5CKPT_OK;
 }
@@ -218,7 +216,6 @@ static h5ckpt_status claim_parts(struct sweep *sweep, const char *name, h5ckpt_e
     struct hc_known_file *file = hc_known_file_add(sweep->known, name);
     if (!file)
         return hc_nomem(err);
-    file->listed_in = sweep->known->sweeps;
     h5ckpt_status status = hc_known_file_refresh(file, sweep->folder, err);
     for (size_t i = 0; !status && i < sweep->ended.count; i++) {
         struct save *save = &sweep->ended.items[i];

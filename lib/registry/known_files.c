@@ -18,14 +18,15 @@ struct hc_known_file *hc_known_file_find(const struct hc_known_files *known, con
 struct hc_known_file *hc_known_file_add(struct hc_known_files *known, const char *name)
 {
     struct hc_known_file *file = hc_known_file_find(known, name);
-    if (file)
-        return file;
-    const char *copy = hc_arena_string(&known->names, name);
-    if (!copy || !HC_RESERVE(&known->files, known->files.count + 1) ||
-        !hc_map_add(&known->positions, name, strlen(name), known->files.count))
-        return NULL;
-    file = &known->files.items[known->files.count++];
-    *file = (struct hc_known_file){copy};
+    if (!file) {
+        const char *copy = hc_arena_string(&known->names, name);
+        if (!copy || !HC_RESERVE(&known->files, known->files.count + 1) ||
+            !hc_map_add(&known->positions, name, strlen(name), known->files.count))
+            return NULL;
+        file = &known->files.items[known->files.count++];
+        *file = (struct hc_known_file){copy};
+    }
+    file->listed_in = known->sweeps;
     return file;
 }
 

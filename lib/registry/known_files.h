@@ -27,7 +27,7 @@ uint64_t hc_fingerprint_of(const struct hc_facts *facts);
 
 /* NULL for a name that was never added. A result lives until the next addition. */
 struct hc_known_file *hc_known_file_find(const struct hc_known_files *known, const char *name);
-/* Finds or adds. NULL if memory ran out. */
+/* Finds or adds it, as listed in this sweep. NULL if memory ran out. */
 struct hc_known_file *hc_known_file_add(struct hc_known_files *known, const char *name);
 /* Brings the record up to date. It fails only for lack of memory. */
 h5ckpt_status hc_known_file_refresh(struct hc_known_file *file, const struct hc_storage *folder,

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "storage/storage.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -66,7 +66,7 @@ struct hc_backend {
     h5ckpt_status (*write)(const struct hc_sink *sink, uint64_t offset, const void *bytes, size_t size,
                            h5ckpt_error **err);
     h5ckpt_status (*finish)(struct hc_sink *sink, h5ckpt_error **err);
-    h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
+    h5ckpt_status (*commit)(struct hc_sink *sink, bool may_replace, h5ckpt_error **err); /* or `rename` */
     void (*release)(struct hc_sink *sink);
 
     struct hc_pace write_pace; /* if it is far away */
@@ -90,8 +90,8 @@ struct hc_backend {
     h5ckpt_status (*open_folder)(struct hc_storage *folder, uint32_t flags, h5ckpt_error **err);
     void (*close_folder)(struct hc_storage *folder, bool undoes);
     h5ckpt_status (*sync)(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
-    bool (*claim)(const struct hc_storage *folder, uint64_t token);
-    enum hc_claim_state (*test_claim)(const struct hc_storage *folder, uint64_t token);
+    /* The descriptor of a local folder, whose locks are the claims of this one; or -1. */
+    int (*claims)(const struct hc_storage *folder);
     h5ckpt_status (*limit_access)(struct hc_storage *folder, const char *name, const char *spare,
                                   h5ckpt_error **err);
 };

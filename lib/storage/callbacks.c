@@ -19,6 +19,13 @@ static void explain(const h5ckpt_storage *callbacks, h5ckpt_status failure, h5ck
     hc_error_move(err, error);
 }
 
+static void close_file(struct hc_store *store, struct hc_stored_file *stored)
+{
+    const h5ckpt_storage *callbacks = &store->storage.callbacks;
+    if (callbacks->close)
+        callbacks->close(callbacks->user, stored->handle);
+}
+
 static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *stored, h5ckpt_error **err)
 {
     const h5ckpt_storage *callbacks = &store->storage.callbacks;
@@ -34,8 +41,7 @@ static h5ckpt_status open_file(struct hc_store *store, struct hc_stored_file *st
     stored->identity.inode = XXH3_64bits(stored->name, strlen(stored->name));
     if (stored->size <= INT64_MAX)
         return H5CKPT_OK;
-    if (callbacks->close)
-        callbacks->close(callbacks->user, stored->handle);
+    close_file(store, stored);
     return hc_fail(err, H5CKPT_ERR_INVALID, "the open callback gave %s a size of %" PRIu64 " bytes",
                    stored->name, stored->size);
 }
@@ -58,13 +64,6 @@ static h5ckpt_status read_file(struct hc_store *store, const struct hc_stored_fi
     if (takes_turns)
         pthread_mutex_unlock(&store->callback_lock);
     return status;
-}
-
-static void close_file(struct hc_store *store, struct hc_stored_file *stored)
-{
-    const h5ckpt_storage *callbacks = &store->storage.callbacks;
-    if (callbacks->close)
-        callbacks->close(callbacks->user, stored->handle);
 }
 
 struct hc_storage hc_behind_callbacks(const h5ckpt_storage *callbacks)

@@ -19,8 +19,7 @@ struct commit {
     struct hc_publication *publication;
     HC_VECTOR(struct move) undoable;
     hc_name_list spare; /* names that have served their purpose once the commit is complete */
-    struct hc_map new_shards;
-    bool is_in_doubt; /* a server has not said whether it replaced a head */
+    bool is_in_doubt;   /* a server has not said whether it replaced a head */
     h5ckpt_error **err;
 };
 
@@ -35,10 +34,10 @@ static h5ckpt_status rename_file(const struct commit *commit, const char *from, 
     bool may_replace = !(publication->flags & H5CKPT_SAVE_NO_REPLACE);
     const struct hc_storage *folder = publication->folder;
     h5ckpt_status status;
-    if (from == publication->main.name)
-        status = hc_sink_commit(&publication->main, may_replace, commit->err);
-    else if (hc_has_rename(folder))
+    if (hc_has_rename(folder))
         status = hc_rename(folder, from, to, may_replace, commit->err);
+    else if (from == publication->main.name)
+        status = hc_sink_commit(&publication->main, may_replace, commit->err);
     /* The clone is what counts. A first name that stays is a leftover. */
     else if (!(status = hc_clone(folder, (struct hc_clone){folder, from, to, may_replace}, commit->err)))
         (void)hc_remove(folder, from, NULL);
@@ -179,7 +178,7 @@ static h5ckpt_status put_in_place(struct commit *commit)
     return status ? status : switch_heads(commit, false);
 }
 
-static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *old)
+static h5ckpt_status prepare(struct commit *commit, struct hc_old_files *old)
 {
     const struct hc_publication *publication = commit->publication;
     size_t n_shards = publication->shards.count;
@@ -192,17 +191,10 @@ static h5ckpt_status prepare(struct commit *commit, const struct hc_old_files *o
             return hc_fail(
                 commit->err, H5CKPT_ERR_DUPLICATE,
                 "%s belongs to another checkpoint in the folder; save under another name or elsewhere", name);
-        if (!hc_map_add(&commit->new_shards, name, strlen(name), 0))
+        if (!hc_map_add(&old->in_use, name, strlen(name), 0))
             return hc_nomem(commit->err);
     }
     return H5CKPT_OK;
-}
-
-static bool is_still_needed(const struct commit *commit, const struct hc_old_files *old, const char *name)
-{
-    return hc_publish_has_head(commit->publication, name) ||
-           hc_map_find(&commit->new_shards, name, strlen(name), NULL) ||
-           hc_map_find(&old->in_use, name, strlen(name), NULL);
 }
 
 /* The checkpoint is whole by now, so a file that cannot be deleted stays as a leftover. */
@@ -213,14 +205,15 @@ static void delete_superseded(const struct commit *commit, const struct hc_old_f
         (void)hc_remove(folder, commit->spare.items[i], NULL);
     for (size_t i = 0; i < old->superseded.count; i++) {
         const char *name = old->superseded.items[i];
+        bool is_needed = hc_publish_has_head(commit->publication, name) ||
+                         hc_map_find(&old->in_use, name, strlen(name), NULL);
         struct hc_facts facts;
-        if (!is_still_needed(commit, old, name) && !hc_stat(folder, name, &facts, NULL) &&
-            facts.kind == HC_REGULAR)
+        if (!is_needed && !hc_stat(folder, name, &facts, NULL) && facts.kind == HC_REGULAR)
             (void)hc_remove(folder, name, NULL);
     }
 }
 
-h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct hc_old_files *old,
+h5ckpt_status hc_publish_commit(struct hc_publication *publication, struct hc_old_files *old,
                                 h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
@@ -244,6 +237,5 @@ h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct
     hc_error_move(err, error);
     free(commit.undoable.items);
     free(commit.spare.items);
-    hc_map_free(&commit.new_shards);
     return status;
 }

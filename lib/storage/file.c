@@ -31,6 +31,12 @@ static h5ckpt_file *file_new(struct hc_storage storage)
     return NULL;
 }
 
+static void close_stored(struct hc_store *store, struct hc_stored_file *stored)
+{
+    if (store->storage.backend->close && !stored->is_only_listed)
+        store->storage.backend->close(store, stored);
+}
+
 void h5ckpt_close(h5ckpt_file *file)
 {
     if (!file || file->more_references-- > 0)
@@ -38,12 +44,10 @@ void h5ckpt_close(h5ckpt_file *file)
     if (file->free_format_state)
         file->free_format_state(file->format_state);
     struct hc_store *store = file->store;
-    for (size_t i = 0; store->storage.backend->close && i < store->files.count; i++) {
-        if (!store->files.items[i].is_only_listed)
-            store->storage.backend->close(store, &store->files.items[i]);
-    }
-    for (size_t i = 0; i < store->files.count; i++)
+    for (size_t i = 0; i < store->files.count; i++) {
+        close_stored(store, &store->files.items[i]);
         free(store->files.items[i].block_hashes);
+    }
     free(store->files.items);
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
@@ -77,12 +81,6 @@ static h5ckpt_status refuse_lfs_pointer(struct hc_store *store, const struct hc_
         return status;
     return hc_fail(err, H5CKPT_ERR_FORMAT, "%s is a Git LFS pointer, not the file itself; run `git lfs pull`",
                    stored->name);
-}
-
-static void close_stored(struct hc_store *store, struct hc_stored_file *stored)
-{
-    if (store->storage.backend->close)
-        store->storage.backend->close(store, stored);
 }
 
 static h5ckpt_status open_stored(struct hc_store *store, const char *name, struct hc_stored_file *stored,

@@ -241,32 +241,13 @@ void hc_publish_end(struct hc_publication *publication)
     free(publication->path);
 }
 
-h5ckpt_status hc_publish_file(const char *path, uint32_t flags, const char *like,
-                              h5ckpt_status (*write)(void *context, struct hc_sink *sink, h5ckpt_error **err),
-                              void *context, h5ckpt_error **err)
-{
-    struct hc_publication publication;
-    h5ckpt_status status = hc_publish_begin(&publication, path, flags, err);
-    if (!status)
-        status = hc_publish_add_head(&publication, publication.name, err);
-    if (!status && like)
-        status = hc_folder_limit_access(publication.folder, like, NULL, err);
-    if (!status)
-        status = hc_publish_create_main(&publication, err);
-    if (!status)
-        status = write(context, &publication.main, err);
-    if (!status)
-        status = hc_publish_commit(&publication, &(struct hc_old_files){0}, err);
-    hc_publish_end(&publication);
-    return status;
-}
-
-static h5ckpt_status copy_bytes(void *path, struct hc_sink *sink, h5ckpt_error **err)
+static h5ckpt_status copy_bytes(const struct hc_storage *folder, const char *name, struct hc_sink *sink,
+                                h5ckpt_error **err)
 {
     enum { COPIED_AT_ONCE = 16 << 20 };
     h5ckpt_file *file = NULL;
     char *buffer = hc_aligned(COPIED_AT_ONCE);
-    h5ckpt_status status = buffer ? hc_file_open(NULL, path, &file, err) : hc_nomem(err);
+    h5ckpt_status status = buffer ? hc_file_open(folder, name, &file, err) : hc_nomem(err);
     if (!status)
         status = hc_sink_reserve(sink, hc_stored_size(file, 0), err);
     for (uint64_t at = 0; !status && at < hc_stored_size(file, 0); at += COPIED_AT_ONCE) {
@@ -280,10 +261,22 @@ static h5ckpt_status copy_bytes(void *path, struct hc_sink *sink, h5ckpt_error *
     return status;
 }
 
-h5ckpt_status hc_publish_copy(const char *from, const char *to, uint32_t flags, const char *like,
-                              h5ckpt_error **err)
+h5ckpt_status hc_publish_copy(const struct hc_storage *folder, const char *from, const char *to,
+                              uint32_t flags, const char *like, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_publish_file(to, flags, like, copy_bytes, (char *)from, err);
+    struct hc_publication publication;
+    h5ckpt_status status = hc_publish_begin(&publication, to, flags, err);
+    if (!status)
+        status = hc_publish_add_head(&publication, publication.name, err);
+    if (!status && like)
+        status = hc_folder_limit_access(publication.folder, like, NULL, err);
+    if (!status)
+        status = hc_publish_create_main(&publication, err);
+    if (!status)
+        status = copy_bytes(folder, from, &publication.main, err);
+    if (!status)
+        status = hc_publish_commit(&publication, &(struct hc_old_files){0}, err);
+    hc_publish_end(&publication);
     if (status)
         hc_error_prefix(err, "cannot copy %s to %s", from, to);
     return status;

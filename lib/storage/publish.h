@@ -85,22 +85,20 @@ h5ckpt_status hc_publish_write_head(struct hc_publication *publication, struct h
 /* What the folder's present heads refer to. Starts zeroed. */
 struct hc_old_files {
     hc_name_list superseded; /* by the publication's heads */
-    struct hc_map in_use;    /* by other checkpoints: these are neither overwritten nor deleted */
+    /* By other checkpoints: these are neither overwritten nor deleted. A commit adds its own shards. */
+    struct hc_map in_use;
 };
 
 /* Makes the new files durable, puts them in place, and deletes what they supersede. A failure leaves the
  * folder as it was or, with `committed` set and an error that says so, giving the new checkpoint. */
-h5ckpt_status hc_publish_commit(struct hc_publication *publication, const struct hc_old_files *old,
+h5ckpt_status hc_publish_commit(struct hc_publication *publication, struct hc_old_files *old,
                                 h5ckpt_error **err);
 /* Releases everything and, unless it was committed, deletes all that was created. */
 void hc_publish_end(struct hc_publication *publication);
 
-/* A whole publication of one file, no more open than the file `like` beside it, if that is not NULL. */
-h5ckpt_status hc_publish_file(const char *path, uint32_t flags, const char *like,
-                              h5ckpt_status (*write)(void *context, struct hc_sink *sink, h5ckpt_error **err),
-                              void *context, h5ckpt_error **err);
-/* Likewise, with the bytes of the file at `from`. */
-h5ckpt_status hc_publish_copy(const char *from, const char *to, uint32_t flags, const char *like,
-                              h5ckpt_error **err);
+/* A whole publication of one file at `to`, with the bytes of `from` in `folder`, which is NULL for a path. It
+ * is no more open than the file `like` beside it, if that is not NULL. */
+h5ckpt_status hc_publish_copy(const struct hc_storage *folder, const char *from, const char *to,
+                              uint32_t flags, const char *like, h5ckpt_error **err);
 
 #endif

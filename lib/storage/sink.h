@@ -19,7 +19,7 @@ void hc_sink_begin_bulk(struct hc_sink *sink, uint64_t size, uint64_t total);
 h5ckpt_status hc_sink_end_bulk(struct hc_sink *sink, h5ckpt_status status, h5ckpt_error **err);
 /* Makes it whole, and durable if it is to be. */
 h5ckpt_status hc_sink_finish(struct hc_sink *sink, h5ckpt_error **err);
-/* Gives a finished file its target's name, in one step. Fails as hc_rename does. */
+/* Where there is no rename, gives a finished file its target's name in one step. Fails as hc_rename does. */
 h5ckpt_status hc_sink_commit(struct hc_sink *sink, bool may_replace, h5ckpt_error **err);
 /* Frees it, if it is open. Its name stays until hc_remove. */
 void hc_sink_release(struct hc_sink *sink);

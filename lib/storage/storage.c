@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "storage/backend.h"
 
 #include <errno.h>
@@ -148,12 +149,14 @@ h5ckpt_status hc_folder_sync(const struct hc_storage *folder, const char *name, 
 
 bool hc_folder_claim(const struct hc_storage *folder, uint64_t token)
 {
-    return folder->backend->claim && folder->backend->claim(folder, token);
+    return folder->backend->claims && !hc_lock_in_folder(folder->backend->claims(folder), token);
 }
 
 enum hc_claim_state hc_folder_test_claim(const struct hc_storage *folder, uint64_t token)
 {
-    return folder->backend->test_claim ? folder->backend->test_claim(folder, token) : HC_CLAIM_UNKNOWN;
+    int failure =
+        folder->backend->claims ? hc_test_lock_in_folder(folder->backend->claims(folder), token) : ENOLCK;
+    return !failure ? HC_UNCLAIMED : failure == EWOULDBLOCK ? HC_CLAIMED : HC_CLAIM_UNKNOWN;
 }
 
 bool hc_has_permissions(const struct hc_storage *folder)

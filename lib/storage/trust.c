@@ -1,7 +1,6 @@
 #include "storage/trust.h"
 
 #include "base/hash.h"
-#include "storage/sink.h"
 
 #include <stdatomic.h>
 #include <time.h>

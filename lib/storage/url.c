@@ -20,13 +20,19 @@ bool hc_is_url(const char *path)
     return hc_is_bucket_url(path) || hc_is_web_url(path);
 }
 
+const char *hc_path_of_url(const char *url)
+{
+    const char *authority = strstr(url, "//") + 2;
+    return authority + strcspn(authority, "/?#");
+}
+
 struct hc_public_name hc_public_name(const char *path)
 {
     struct hc_public_name name;
     snprintf(name.text, sizeof name.text, "%s", path);
     if (!hc_is_web_url(path))
         return name;
-    const char *authority = strstr(path, "//") + 2, *host = authority + strcspn(authority, "/?#");
+    const char *authority = strstr(path, "//") + 2, *host = hc_path_of_url(path);
     while (host > authority && host[-1] != '@')
         host--;
     snprintf(name.text, sizeof name.text, "%.*s%.*s", (int)(authority - path), path,
@@ -61,8 +67,7 @@ char *hc_url_continued(const char *url, size_t length, const char *name)
     struct hc_text text = {0};
     hc_text_add(&text, url, length);
     hc_text_add_encoded(&text, name, "/");
-    if (!text.failed)
-        return text.data;
-    hc_text_free(&text);
-    return NULL;
+    if (text.failed)
+        hc_text_free(&text);
+    return text.data;
 }

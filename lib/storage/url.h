@@ -11,6 +11,9 @@ bool hc_is_bucket_url(const char *path);
 bool hc_is_web_url(const char *path);
 bool hc_is_url(const char *path);
 
+/* What follows a URL's host and port. */
+const char *hc_path_of_url(const char *url);
+
 struct hc_public_name {
     char text[PATH_MAX];
 };

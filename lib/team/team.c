@@ -6,8 +6,6 @@
 #include "base/system.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* A failure travels in one fixed buffer, which holds the longest message that a restore writes. */
 struct verdict {

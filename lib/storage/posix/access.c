@@ -1,6 +1,6 @@
 #include "storage/posix/access.h"
 
-#include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,10 +96,13 @@ static void limit_writers_in_acl(const struct hc_access *access)
 
 #endif
 
-int hc_access_read(const char *path, const struct stat *about, struct hc_access *access)
+int hc_access_read(const char *prefix, const char *name, const struct stat *about, struct hc_access *access)
 {
     *access = (struct hc_access){about->st_uid, about->st_gid, about->st_mode & 0777};
-    return read_acl(path, access);
+    char *path = hc_format("%s%s", prefix, name);
+    int failure = path ? read_acl(path, access) : ENOMEM;
+    free(path);
+    return failure;
 }
 
 void hc_access_limit_writers(struct hc_access *access, bool owner_may_write)
@@ -108,16 +111,8 @@ void hc_access_limit_writers(struct hc_access *access, bool owner_may_write)
     limit_writers_in_acl(access);
 }
 
-int hc_access_copy(struct hc_access *copy, const struct hc_access *access)
-{
-    *copy = *access;
-    copy->acl = hc_array(access->acl_size, 1);
-    if (copy->acl && access->acl_size)
-        memcpy(copy->acl, access->acl, access->acl_size);
-    return copy->acl ? 0 : ENOMEM;
-}
-
-int hc_access_apply(int fd, const struct hc_access *access)
+/* It may change the ACL in `access`. */
+static int apply(int fd, const struct hc_access *access)
 {
     bool has_group = fchown(fd, (uid_t)-1, access->group) == 0;
     if (!has_group && !is_refusal(errno))
@@ -131,6 +126,20 @@ int hc_access_apply(int fd, const struct hc_access *access)
         return errno;
     /* Last, since only the owner may do the rest. */
     return fchown(fd, access->owner, (gid_t)-1) == 0 || is_refusal(errno) ? 0 : errno;
+}
+
+int hc_access_apply(int fd, const struct hc_access *access, bool is_read_only)
+{
+    struct hc_access copy = *access;
+    if (!(copy.acl = hc_array(access->acl_size, 1)))
+        return ENOMEM;
+    if (access->acl_size)
+        memcpy(copy.acl, access->acl, access->acl_size);
+    if (is_read_only)
+        hc_access_limit_writers(&copy, false);
+    int failure = apply(fd, &copy);
+    free(copy.acl);
+    return failure;
 }
 
 bool hc_access_stands_in(const struct hc_access *access, const struct hc_access *wanted)

@@ -18,15 +18,13 @@ struct hc_access {
     size_t acl_size;
 };
 
-/* `about` describes the file at `path`. */
-int hc_access_read(const char *path, const struct stat *about, struct hc_access *access);
-/* copy->acl is for free(), whatever the result. */
-int hc_access_copy(struct hc_access *copy, const struct hc_access *access);
+/* `about` describes the file, whose path is `prefix` and then `name`. */
+int hc_access_read(const char *prefix, const char *name, const struct stat *about, struct hc_access *access);
 /* Takes the permission to write from everyone, or from everyone but the owner. */
 void hc_access_limit_writers(struct hc_access *access, bool owner_may_write);
 /* Sets what this process may set. If the group cannot be set, the file's group gets only the permissions that
  * everyone has. */
-int hc_access_apply(int fd, const struct hc_access *access);
+int hc_access_apply(int fd, const struct hc_access *access, bool is_read_only);
 /* Whether the same people may read a file with `access` as one with `wanted`, and no others may do more. */
 bool hc_access_stands_in(const struct hc_access *access, const struct hc_access *wanted);
 

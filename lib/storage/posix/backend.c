@@ -1,25 +1,6 @@
 /* The table of a file system. */
 #include "storage/posix/posix.h"
 
-#include <errno.h>
-
-static h5ckpt_status commit(struct hc_sink *sink, bool may_replace, h5ckpt_error **err)
-{
-    return hc_posix_rename(sink->folder, sink->name, sink->target, may_replace, err);
-}
-
-/* The lock is not on the save's temporary, since some mounts rename only closed files. */
-static bool claim(const struct hc_storage *folder, uint64_t token)
-{
-    return !hc_lock_in_folder(hc_posix_base(folder), token);
-}
-
-static enum hc_claim_state test_claim(const struct hc_storage *folder, uint64_t token)
-{
-    int failure = hc_test_lock_in_folder(hc_posix_base(folder), token);
-    return !failure ? HC_UNCLAIMED : failure == EWOULDBLOCK ? HC_CLAIMED : HC_CLAIM_UNKNOWN;
-}
-
 const struct hc_backend hc_posix_backend = {
     .open = hc_posix_open,
     .read = hc_posix_read,
@@ -31,7 +12,6 @@ const struct hc_backend hc_posix_backend = {
     .create = hc_posix_create,
     .write = hc_posix_write,
     .finish = hc_posix_finish,
-    .commit = commit,
     .release = hc_posix_release,
     .reserve = hc_posix_reserve,
     .prefers_direct = hc_posix_prefers_direct,
@@ -45,7 +25,7 @@ const struct hc_backend hc_posix_backend = {
     .open_folder = hc_posix_open_folder,
     .close_folder = hc_posix_close_folder,
     .sync = hc_posix_sync,
-    .claim = claim,
-    .test_claim = test_claim,
+    /* The lock is not on the save's temporary, since some mounts rename only closed files. */
+    .claims = hc_posix_base,
     .limit_access = hc_posix_limit_access,
 };

@@ -67,31 +67,23 @@ static h5ckpt_status make_one_folder(struct hc_posix_folder *own, const char *pa
 {
     if (access(path, F_OK) == 0)
         return H5CKPT_OK;
-    char *copy = HC_RESERVE(&own->made, own->made.count + 1) ? hc_format("%s", path) : NULL;
-    if (!copy)
+    if (!HC_RESERVE(&own->made, own->made.count + 1))
         return hc_nomem(err);
-    int failure = mkdir(path, 0777) == 0 ? 0 : errno;
-    if (failure)
-        free(copy);
-    else
-        own->made.items[own->made.count++] = copy;
-    if (failure && failure != EEXIST)
-        return hc_fail_errno(err, failure, "cannot make the folder %s", path);
+    if (mkdir(path, 0777) == 0)
+        own->made.items[own->made.count++] = path;
+    else if (errno != EEXIST)
+        return hc_fail_errno(err, errno, "cannot make the folder %s", path);
     return flags & H5CKPT_SAVE_NO_SYNC ? H5CKPT_OK : sync_parent(path, err);
 }
 
-static h5ckpt_status make_folders(const struct hc_storage *folder, uint32_t flags, h5ckpt_error **err)
+static h5ckpt_status make_folders(struct hc_posix_folder *own, const char *prefix, uint32_t flags,
+                                  h5ckpt_error **err)
 {
-    char *copy = hc_format("%s", folder->prefix);
-    if (!copy)
-        return hc_nomem(err);
     h5ckpt_status status = H5CKPT_OK;
-    for (char *slash = copy; !status && *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        status = make_one_folder(folder->state, copy, flags, err);
-        *slash = '/';
+    for (const char *slash = prefix; !status && *slash && (slash = strchr(slash + 1, '/'));) {
+        const char *path = hc_arena_text(&own->paths, prefix, (size_t)(slash - prefix));
+        status = path ? make_one_folder(own, path, flags, err) : hc_nomem(err);
     }
-    free(copy);
     return status;
 }
 
@@ -101,7 +93,7 @@ h5ckpt_status hc_posix_open_folder(struct hc_storage *folder, uint32_t flags, h5
     if (!own)
         return hc_nomem(err);
     own->fd = -1;
-    h5ckpt_status status = flags & HC_MAKE_FOLDER ? make_folders(folder, flags, err) : H5CKPT_OK;
+    h5ckpt_status status = flags & HC_MAKE_FOLDER ? make_folders(own, folder->prefix, flags, err) : H5CKPT_OK;
     if (!status && (own->fd = open_folder_at(AT_FDCWD, folder->prefix)) < 0)
         return hc_fail_errno(err, errno, "cannot open the folder %s", *folder->prefix ? folder->prefix : ".");
     return status;
@@ -112,10 +104,9 @@ void hc_posix_close_folder(struct hc_storage *folder, bool undoes)
     struct hc_posix_folder *own = folder->state;
     if (own->fd >= 0)
         close(own->fd);
-    for (size_t i = own->made.count; i-- > 0; free(own->made.items[i])) {
-        if (undoes)
-            (void)rmdir(own->made.items[i]);
-    }
+    while (undoes && own->made.count)
+        (void)rmdir(own->made.items[--own->made.count]);
+    hc_arena_free(&own->paths);
     free(own->made.items);
     free(own->access.acl);
     free(own);

@@ -6,15 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int read_access(const struct hc_storage *folder, const char *name, const struct stat *about,
-                       struct hc_access *access)
-{
-    char *path = hc_format("%s%s", folder->prefix, name);
-    int failure = path ? hc_access_read(path, about, access) : ENOMEM;
-    free(path);
-    return failure;
-}
-
 /* Of the old files, the first counts, or a later one that keeps more people out. */
 static int inherit_access(const struct hc_storage *folder, const char *name)
 {
@@ -31,7 +22,7 @@ static int inherit_access(const struct hc_storage *folder, const char *name)
     own->has_access = true;
     free(own->access.acl);
     own->access.acl = NULL;
-    int failure = read_access(folder, name, &about, &own->access);
+    int failure = hc_access_read(folder->prefix, name, &about, &own->access);
     if (stays_writable)
         hc_access_limit_writers(&own->access, true);
     return failure;
@@ -43,7 +34,8 @@ static int probe_access(const struct hc_storage *folder, const char *name)
     struct hc_posix_folder *own = folder->state;
     struct stat about;
     int fd = openat(own->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    int failure = fd < 0 || fstat(fd, &about) != 0 ? errno : read_access(folder, name, &about, &own->access);
+    int failure =
+        fd < 0 || fstat(fd, &about) != 0 ? errno : hc_access_read(folder->prefix, name, &about, &own->access);
     if (fd >= 0) {
         close(fd);
         (void)unlinkat(own->fd, name, 0);
@@ -66,24 +58,12 @@ h5ckpt_status hc_posix_limit_access(struct hc_storage *folder, const char *name,
                    : H5CKPT_OK;
 }
 
-int hc_posix_apply_access(const struct hc_posix_folder *folder, int fd, bool is_read_only)
-{
-    struct hc_access access;
-    int failure = hc_access_copy(&access, &folder->access);
-    if (!failure && is_read_only)
-        hc_access_limit_writers(&access, false);
-    if (!failure)
-        failure = hc_access_apply(fd, &access);
-    free(access.acl);
-    return failure;
-}
-
 /* Who may write does not count, since a part is made read-only when it is linked. */
 static int read_readers(const struct hc_storage *folder, const char *name, struct hc_access *access)
 {
     struct stat about;
     int failure = fstatat(hc_posix_base(folder), name, &about, 0) == 0
-                      ? read_access(folder, name, &about, access)
+                      ? hc_access_read(folder->prefix, name, &about, access)
                       : EIO;
     if (!failure)
         hc_access_limit_writers(access, false);

@@ -12,7 +12,8 @@
 /* The state of an open folder. */
 struct hc_posix_folder {
     int fd;
-    HC_VECTOR(char *) made; /* the folders that opening it made */
+    HC_VECTOR(const char *) made; /* the folders that opening it made */
+    struct hc_arena paths;
     bool has_access;
     struct hc_access access; /* for new files */
     int access_failure;      /* the errno that kept it from being found */
@@ -70,11 +71,10 @@ h5ckpt_status hc_posix_open_folder(struct hc_storage *folder, uint32_t flags, h5
 void hc_posix_close_folder(struct hc_storage *folder, bool undoes);
 h5ckpt_status hc_posix_sync(const struct hc_storage *folder, const char *name, h5ckpt_error **err);
 
-/* permissions.c. Those that return int give 0 or an errno. */
+/* permissions.c */
 h5ckpt_status hc_posix_limit_access(struct hc_storage *folder, const char *name, const char *spare,
                                     h5ckpt_error **err);
-int hc_posix_apply_access(const struct hc_posix_folder *folder, int fd, bool is_read_only);
-/* EACCES unless the clone's source may stand in for a file that is written anew. */
+/* Gives 0 or an errno: EACCES unless the clone's source may stand in for a file that is written anew. */
 int hc_posix_compare_access(const struct hc_storage *folder, const struct hc_clone *clone);
 
 #endif

@@ -20,7 +20,7 @@ h5ckpt_status hc_posix_create(struct hc_sink *sink, h5ckpt_error **err)
         failure = errno;
     const char *action = failure ? "create" : "set the permissions of";
     if (!failure && folder->has_access &&
-        (failure = hc_posix_apply_access(folder, sink->fd, sink->is_read_only))) {
+        (failure = hc_access_apply(sink->fd, &folder->access, sink->is_read_only))) {
         close(sink->fd);
         (void)unlinkat(folder->fd, sink->name, 0);
     }

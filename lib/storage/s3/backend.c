@@ -5,7 +5,6 @@
 #include "storage/s3/s3.h"
 #include "storage/url.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -30,15 +29,9 @@ static void close_folder(struct hc_storage *folder, bool undoes)
     free(own);
 }
 
-static bool claim(const struct hc_storage *folder, uint64_t token)
+static int claims(const struct hc_storage *folder)
 {
-    return !hc_lock_in_folder(((const struct hc_s3_folder *)folder->state)->claims, token);
-}
-
-static enum hc_claim_state test_claim(const struct hc_storage *folder, uint64_t token)
-{
-    int failure = hc_test_lock_in_folder(((const struct hc_s3_folder *)folder->state)->claims, token);
-    return !failure ? HC_UNCLAIMED : failure == EWOULDBLOCK ? HC_CLAIMED : HC_CLAIM_UNKNOWN;
+    return ((const struct hc_s3_folder *)folder->state)->claims;
 }
 
 const struct hc_backend hc_s3_backend = {
@@ -58,8 +51,7 @@ const struct hc_backend hc_s3_backend = {
     .write_pace = {.batch_bytes = 256 << 10, .depth = 1},
     .open_folder = open_folder,
     .close_folder = close_folder,
-    .claim = claim,
-    .test_claim = test_claim,
+    .claims = claims,
 };
 
 /* On the web, only the usual names of a model's files can be found in a folder. */

@@ -226,18 +226,20 @@ static void read_headers(CURL *curl, struct hc_answer *answer)
     answer->total = n_found == 2 ? strtoull(total, NULL, 10) : HC_UNKNOWN_SIZE;
 }
 
-h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_s3_request *request,
+h5ckpt_status hc_exchange(const struct hc_s3_object *object, const struct hc_s3_request *request,
                           const char *address, const struct hc_keys *keys, const char *region,
                           struct hc_answer *answer)
 {
     CURL *curl = take_handle();
     if (!curl)
         return H5CKPT_ERR_NOMEM;
-    struct exchange exchange = {curl, request, answer, .moved = -1, .stall_seconds = settings->stall_seconds};
+    struct exchange exchange = {curl, request, answer, .moved = -1,
+                                .stall_seconds = object->settings.stall_seconds};
     struct curl_slist *headers = NULL;
     /* A signed request never follows a redirect. libcurl keeps a web URL's password from other hosts. */
-    bool is_web = hc_is_web_url(request->url);
-    bool is_ready = set_connection(curl, settings, address, is_web) && set_request(curl, &exchange) &&
+    bool is_web = hc_is_web_url(object->url);
+    bool is_ready = set_connection(curl, &object->settings, address, is_web) &&
+                    set_request(curl, &exchange) &&
                     add_header(&headers, is_web ? "Accept-Encoding: identity" : NULL) &&
                     add_header(&headers, request->headers[0]) && add_header(&headers, request->headers[1]) &&
                     (!*keys->id || set_signature(curl, keys, region, &headers)) && SET(HTTPHEADER, headers);

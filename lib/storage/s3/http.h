@@ -10,12 +10,20 @@
 /* The header that holds a number which is unique to an upload. The server's copy of an object keeps it. */
 #define HC_TOKEN_HEADER "x-amz-meta-h5ckpt-token"
 
+/* An object in a bucket, or a file on the web. */
+struct hc_s3_object {
+    struct hc_settings settings;
+    char url[PATH_MAX];    /* as messages give it */
+    const char *given_url; /* see struct hc_storage */
+};
+
 struct hc_s3_request {
     const char *method;
-    const char *url;        /* as messages give it */
-    const char *secret_url; /* on the web, what to ask for in its place */
-    bool is_for_bucket;     /* and not for the key in the URL */
-    const char *query;      /* encoded, in the order of the names and with "=" after each, as it is signed */
+    /* In the order of the names, as it is signed. A parameter whose value is NULL is left out. */
+    struct {
+        const char *name, *value;
+    } query[5];
+    bool is_for_bucket; /* and not for the object's key */
     const char *headers[2];
     h5ckpt_bytes body;
     const char *root; /* if not NULL, success is an XML document with this root */
@@ -47,7 +55,7 @@ struct hc_answer {
 };
 
 /* Sends the request to `address`, signed if there are keys. Fails only for lack of memory. */
-h5ckpt_status hc_exchange(const struct hc_settings *settings, const struct hc_s3_request *request,
+h5ckpt_status hc_exchange(const struct hc_s3_object *object, const struct hc_s3_request *request,
                           const char *address, const struct hc_keys *keys, const char *region,
                           struct hc_answer *answer);
 

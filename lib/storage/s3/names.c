@@ -7,7 +7,6 @@
 #include "storage/s3/upload.h"
 #include "storage/url.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 h5ckpt_status hc_s3_stat(const struct hc_storage *folder, const char *name, bool follows_link,
@@ -69,17 +68,15 @@ static h5ckpt_status get_page(const struct hc_s3_object *folder, const char *pre
                               const struct hc_xml *previous, struct hc_answer *page, h5ckpt_error **err)
 {
     const char *position = hc_xml_text(previous, "NextContinuationToken");
-    struct hc_text query = {0};
-    if (*position) {
-        hc_text_printf(&query, "continuation-token=");
-        hc_text_add_encoded(&query, position, "");
-    }
-    hc_text_printf(&query, "%sdelimiter=%%2F&encoding-type=url&list-type=2&prefix=", *position ? "&" : "");
-    hc_text_add_encoded(&query, prefix, "");
-    struct hc_s3_request request = {"GET", folder->url, .is_for_bucket = true, .query = query.data,
+    struct hc_s3_request request = {"GET",
+                                    {{"continuation-token", *position ? position : NULL},
+                                     {"delimiter", "/"},
+                                     {"encoding-type", "url"},
+                                     {"list-type", "2"},
+                                     {"prefix", prefix}},
+                                    .is_for_bucket = true,
                                     .root = "ListBucketResult"};
-    h5ckpt_status status = query.failed ? hc_nomem(err) : hc_request(&folder->settings, request, page, err);
-    hc_text_free(&query);
+    h5ckpt_status status = hc_request(folder, request, page, err);
     const char *next = hc_xml_text(&page->xml, "NextContinuationToken");
     if (!status && !strcmp(hc_xml_text(&page->xml, "IsTruncated"), "true") &&
         (!*next || !strcmp(next, position)))
@@ -121,7 +118,7 @@ h5ckpt_status hc_s3_remove(const struct hc_storage *folder, const char *name, h5
     if (!status)
         status = hc_abort_marked(&object, &start.body, &error);
     if (!status)
-        status = hc_request(&object.settings, (struct hc_s3_request){"DELETE", object.url}, NULL, &error);
+        status = hc_request(&object, (struct hc_s3_request){"DELETE"}, NULL, &error);
     hc_answer_free(&start);
     return hc_error_unless(status == H5CKPT_ERR_NOT_FOUND, status, error, err);
 }
@@ -132,7 +129,7 @@ static h5ckpt_status copy_on_server(const struct hc_s3_object *from, const struc
     struct hc_text header = {0};
     hc_text_printf(&header, "x-amz-copy-source: /");
     hc_text_add_encoded(&header, from->url + strlen("s3://"), "/");
-    struct hc_s3_request request = {"PUT", to->url, .headers = {header.data}, .root = "CopyObjectResult"};
+    struct hc_s3_request request = {"PUT", .headers = {header.data}, .root = "CopyObjectResult"};
     h5ckpt_status status =
         header.failed ? hc_nomem(err) : hc_object_publish(to, request, token, may_replace, err);
     hc_text_free(&header);
@@ -159,6 +156,7 @@ h5ckpt_status hc_s3_clone(const struct hc_storage *folder, const struct hc_clone
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "%s cannot be shared", from.url);
     /* The name of a part is unique to its save. */
     bool may_replace = clone->may_replace || clone->identity;
-    return is_large ? hc_publish_copy(from.url, to.url, may_replace ? 0 : H5CKPT_SAVE_NO_REPLACE, NULL, err)
-                    : copy_on_server(&from, &to, source.token, may_replace, err);
+    return is_large
+               ? hc_publish_copy(NULL, from.url, to.url, may_replace ? 0 : H5CKPT_SAVE_NO_REPLACE, NULL, err)
+               : copy_on_server(&from, &to, source.token, may_replace, err);
 }

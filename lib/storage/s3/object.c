@@ -6,13 +6,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-static const char *path_of(const char *url)
-{
-    const char *authority = strstr(url, "//") + 2;
-    return authority + strcspn(authority, "/?#");
-}
 
 h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, struct hc_s3_object *object,
                            h5ckpt_error **err)
@@ -21,7 +14,7 @@ h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, st
     if ((size_t)snprintf(object->url, sizeof object->url, "%s%s", folder->prefix, name) >= sizeof object->url)
         return hc_fail_errno(err, ENAMETOOLONG, "cannot use %.200s...", object->url);
     /* A name beside it, or a suffix after it, would give another host. */
-    if (hc_is_web_url(object->url) && *path_of(object->url) != '/')
+    if (hc_is_web_url(object->url) && *hc_path_of_url(object->url) != '/')
         return hc_fail(err, H5CKPT_ERR_INVALID, "%s names a host, but no file", object->url);
     if (!folder->state)
         return hc_settings_load(&object->settings, object->url, err);
@@ -29,41 +22,18 @@ h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, st
     return H5CKPT_OK;
 }
 
-/* A query signs one file, whereas a user and a password serve the files beside it too. */
-static char *with_secrets(const char *url, const char *given)
-{
-    return !strcmp(url, hc_public_name(given).text)
-               ? hc_format("%s", given)
-               : hc_format("%.*s%s", (int)(path_of(given) - given), given, path_of(url));
-}
-
-h5ckpt_status hc_object_get(const struct hc_s3_object *object, struct hc_s3_request request,
-                            struct hc_answer *answer, h5ckpt_error **err)
-{
-    char *secret_url = object->given_url ? with_secrets(object->url, object->given_url) : NULL;
-    request.method = "GET";
-    request.url = object->url;
-    request.secret_url = secret_url;
-    *answer = (struct hc_answer){0};
-    h5ckpt_status status = object->given_url && !secret_url
-                               ? hc_nomem(err)
-                               : hc_request(&object->settings, request, answer, err);
-    free(secret_url);
-    return status;
-}
-
 h5ckpt_status hc_object_peek(const struct hc_s3_object *object, size_t size, struct hc_answer *answer,
                              h5ckpt_error **err)
 {
     h5ckpt_error *error = NULL;
     h5ckpt_status status =
-        hc_object_get(object, (struct hc_s3_request){.is_ranged = true, .size = size}, answer, &error);
+        hc_request(object, (struct hc_s3_request){"GET", .is_ranged = true, .size = size}, answer, &error);
     bool is_empty = answer->status == 416;
     hc_error_move(is_empty ? NULL : err, error);
     if (!is_empty)
         return status;
     hc_answer_free(answer);
-    return hc_object_get(object, (struct hc_s3_request){.size = size}, answer, err);
+    return hc_request(object, (struct hc_s3_request){"GET", .size = size}, answer, err);
 }
 
 static uint64_t hash_on(uint64_t seed, const char *text)

@@ -1,4 +1,4 @@
-/* An object in a bucket or a file on the web, and what a server says of it. */
+/* From a name to an object, and what a server says of that. */
 #ifndef HC_STORAGE_S3_OBJECT_H
 #define HC_STORAGE_S3_OBJECT_H
 
@@ -11,17 +11,8 @@ struct hc_s3_folder {
     int claims; /* a local folder, whose locks are the claims; or -1 */
 };
 
-struct hc_s3_object {
-    struct hc_settings settings;
-    char url[PATH_MAX];
-    const char *given_url; /* see struct hc_storage */
-};
-
 h5ckpt_status hc_object_at(const struct hc_storage *folder, const char *name, struct hc_s3_object *object,
                            h5ckpt_error **err);
-/* A GET with the members of `request` that say which bytes go where. As hc_request. */
-h5ckpt_status hc_object_get(const struct hc_s3_object *object, struct hc_s3_request request,
-                            struct hc_answer *answer, h5ckpt_error **err);
 /* Gets at most the first `size` bytes. Unlike a HEAD, this suits a presigned URL, and a failure says why. */
 h5ckpt_status hc_object_peek(const struct hc_s3_object *object, size_t size, struct hc_answer *answer,
                              h5ckpt_error **err);

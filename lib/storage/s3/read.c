@@ -44,7 +44,7 @@ static h5ckpt_status get_start(const struct hc_s3_object *object, struct hc_answ
         return status;
     if (answer->total <= MOST_WHOLE || answer->total == HC_UNKNOWN_SIZE) {
         hc_answer_free(answer);
-        status = hc_object_get(object, (struct hc_s3_request){.size = MOST_WHOLE}, answer, err);
+        status = hc_request(object, (struct hc_s3_request){"GET", .size = MOST_WHOLE}, answer, err);
     }
     return status || answer->size == answer->total
                ? status
@@ -109,11 +109,12 @@ static h5ckpt_status get_range(const struct object_reader *reader, uint64_t offs
     h5ckpt_status status = H5CKPT_OK;
     /* A server may give less than it is asked for. */
     for (size_t done = 0; !status && done < size;) {
-        struct hc_s3_request request = {.is_ranged = true, .offset = offset + done, .size = size - done};
+        struct hc_s3_request request = {"GET", .is_ranged = true, .offset = offset + done,
+                                        .size = size - done};
         request.buffer = buffer + done;
         struct hc_answer answer;
         h5ckpt_error *error = NULL;
-        status = hc_object_get(object, request, &answer, &error);
+        status = hc_request(object, request, &answer, &error);
         struct hc_facts now = hc_object_facts(object, &answer);
         if (status ? status == H5CKPT_ERR_NOT_FOUND || answer.status == 416
                    : !hc_is_same_file(now.identity, reader->facts.identity) ||

@@ -7,16 +7,16 @@
 
 enum { HC_MOST_UPLOAD_PARTS = 10000, HC_MOST_MARKER_BYTES = 8192 };
 
-/* Starts zeroed but for the object. */
+/* Starts zeroed but for the object and the marker. */
 struct hc_upload {
-    struct hc_s3_object object;
+    struct hc_s3_object object, marker;
     uint64_t token;
-    struct hc_text id; /* encoded; empty until it has begun */
+    char *id; /* NULL until it has begun */
     char *etags[HC_MOST_UPLOAD_PARTS];
 };
 
 /* The marker lies in the object's folder, and may have the object's own name. It may stay after a failure. */
-h5ckpt_status hc_upload_begin(struct hc_upload *upload, const char *marker_url, h5ckpt_error **err);
+h5ckpt_status hc_upload_begin(struct hc_upload *upload, h5ckpt_error **err);
 /* Parts count from 0, and several threads may each send one. */
 h5ckpt_status hc_upload_part(struct hc_upload *upload, size_t number, h5ckpt_bytes bytes,
                              const _Atomic bool *is_abandoned, h5ckpt_error **err);

@@ -5,7 +5,6 @@
 #include "storage/s3/s3.h"
 #include "storage/s3/upload.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Three of the largest fit: the header's, one that fills and one that leaves. */
@@ -22,7 +21,6 @@ struct buffer {
 
 struct object_writer {
     struct hc_upload upload;
-    char marker_url[PATH_MAX];
     _Atomic bool is_abandoned, is_finishing;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_left;
@@ -79,8 +77,8 @@ static void *send_part(void *argument)
 static void dispatch(struct object_writer *writer, struct buffer *buffer)
 {
     h5ckpt_error *error = NULL;
-    if (!writer->status && !writer->upload.id.length) {
-        h5ckpt_status status = hc_upload_begin(&writer->upload, writer->marker_url, &error);
+    if (!writer->status && !writer->upload.id) {
+        h5ckpt_status status = hc_upload_begin(&writer->upload, &error);
         note(writer, status, error);
     }
     if (writer->status)
@@ -172,7 +170,7 @@ h5ckpt_status hc_s3_finish(struct hc_sink *sink, h5ckpt_error **err)
     writer->is_finishing = true;
     pthread_mutex_lock(&writer->lock);
     extend(writer, sink, 0);
-    bool is_one_put = !writer->upload.id.length && writer->end <= writer->part_size;
+    bool is_one_put = !writer->upload.id && writer->end <= writer->part_size;
     struct buffer *buffer = NULL;
     for (size_t part = 0; !writer->status && (!part || part * writer->part_size < writer->end); part++) {
         if (writer->is_sent[part] || !(buffer = buffer_of(writer, part)))
@@ -198,8 +196,7 @@ h5ckpt_status hc_s3_commit(struct hc_sink *sink, bool may_replace, h5ckpt_error 
     h5ckpt_status status = hc_upload_complete(&writer->upload, may_replace, err);
     /* A marker that stays is a leftover. */
     if (!status)
-        (void)hc_request(&writer->upload.object.settings,
-                         (struct hc_s3_request){"DELETE", writer->marker_url}, NULL, NULL);
+        (void)hc_request(&writer->upload.marker, (struct hc_s3_request){"DELETE"}, NULL, NULL);
     return status;
 }
 
@@ -227,10 +224,11 @@ h5ckpt_status hc_s3_create(struct hc_sink *sink, h5ckpt_error **err)
         return hc_nomem(err);
     writer->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     writer->has_left = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    snprintf(writer->marker_url, sizeof writer->marker_url, "%s%s", sink->folder->prefix, sink->name);
-    h5ckpt_status status =
-        hc_object_at(sink->folder, sink->target ? sink->target : sink->name, &writer->upload.object, err);
-    if (!status && sink->target && (status = hc_upload_begin(&writer->upload, writer->marker_url, err)))
+    h5ckpt_status status = hc_object_at(sink->folder, sink->name, &writer->upload.marker, err);
+    if (!status)
+        status =
+            hc_object_at(sink->folder, sink->target ? sink->target : sink->name, &writer->upload.object, err);
+    if (!status && sink->target && (status = hc_upload_begin(&writer->upload, err)))
         (void)hc_s3_remove(sink->folder, sink->name, NULL);
     if (status)
         hc_s3_release(sink);

@@ -7,30 +7,19 @@
 
 enum { DRIVER_VALUE = 0x4849, CACHE_BYTES = 128 << 10 };
 
-/* libhdf5 may open a file, close it and open it again, so the lasting state is in struct hc_memory_file. */
-struct driver_file {
-    H5FD_t public;
-    struct hc_memory_file *file;
-    haddr_t end;
-};
-
-static struct hc_memory_file *file_of(const H5FD_t *handle)
-{
-    return ((const struct driver_file *)handle)->file;
-}
-
 static uint64_t user_block_size(const struct hc_image *image)
 {
     return image->has_no_header ? 0 : HC_HEADER_BYTES;
 }
 
+/* libhdf5 may open a file, close it and open it again, so the lasting state is in struct hc_memory_file. */
 static H5FD_t *open_handle(const char *name, unsigned flags, hid_t access, haddr_t limit)
 {
     (void)name, (void)flags, (void)limit;
     struct hc_memory_file *const *file = H5Pget_driver_info(access);
-    struct driver_file *handle = file ? hc_array(1, sizeof *handle) : NULL;
+    struct hc_driver_file *handle = file ? hc_array(1, sizeof *handle) : NULL;
     if (handle)
-        handle->file = *file;
+        handle->owner = *file;
     else if (file)
         (*file)->out_of_memory = true;
     return (H5FD_t *)handle;
@@ -38,37 +27,17 @@ static H5FD_t *open_handle(const char *name, unsigned flags, hid_t access, haddr
 
 static herr_t close_handle(H5FD_t *handle)
 {
-    file_of(handle)->image->end = ((struct driver_file *)handle)->end;
+    struct hc_memory_file *file = hc_driver_owner(handle);
+    file->image->end = ((struct hc_driver_file *)handle)->end;
     free(handle);
-    return 0;
-}
-
-/* The driver claims no feature, so libhdf5 aggregates nothing and passes every allocation to us. */
-static herr_t query(const H5FD_t *handle, unsigned long *features)
-{
-    (void)handle;
-    *features = 0;
-    return 0;
-}
-
-static haddr_t get_end(const H5FD_t *handle, H5FD_mem_t type)
-{
-    (void)type;
-    return ((const struct driver_file *)handle)->end;
-}
-
-static herr_t set_end(H5FD_t *handle, H5FD_mem_t type, haddr_t end)
-{
-    (void)type;
-    ((struct driver_file *)handle)->end = end;
     return 0;
 }
 
 static haddr_t allocate(H5FD_t *public, H5FD_mem_t type, hid_t transfer, hsize_t size)
 {
     (void)transfer;
-    struct driver_file *handle = (struct driver_file *)public;
-    struct hc_memory_file *file = handle->file;
+    struct hc_driver_file *handle = (struct hc_driver_file *)public;
+    struct hc_memory_file *file = handle->owner;
     if (type == H5FD_MEM_DRAW && size == file->raw_size) {
         file->raw_size = 0;
         return file->raw_address;
@@ -112,7 +81,7 @@ static herr_t read_bytes(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr_
                          void *buffer)
 {
     (void)type, (void)transfer;
-    const char *bytes = locate(file_of(handle), address, size);
+    const char *bytes = locate(hc_driver_owner(handle), address, size);
     if (bytes)
         memcpy(buffer, bytes, size);
     return bytes ? 0 : -1;
@@ -122,33 +91,26 @@ static herr_t write_bytes(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr
                           const void *buffer)
 {
     (void)transfer;
-    if (type == H5FD_MEM_DRAW && address == file_of(handle)->raw_address) {
-        file_of(handle)->raw_address = 0;
+    struct hc_memory_file *file = hc_driver_owner(handle);
+    if (type == H5FD_MEM_DRAW && address == file->raw_address) {
+        file->raw_address = 0;
         return 0;
     }
-    char *bytes = locate(file_of(handle), address, size);
+    char *bytes = locate(file, address, size);
     if (bytes)
         memcpy(bytes, buffer, size);
     /* libhdf5 1.10 does not survive a flush that fails, so running out of memory is reported after the close.
      */
-    return bytes || file_of(handle)->out_of_memory ? 0 : -1;
+    return bytes || file->out_of_memory ? 0 : -1;
 }
 
-static hid_t register_driver(void)
-{
-    H5FD_class_t class;
-    hc_driver_class_init(&class, "h5ckpt-memory", DRIVER_VALUE);
-    class.fapl_size = sizeof(struct hc_memory_file *);
-    class.open = open_handle;
-    class.close = close_handle;
-    class.query = query;
-    class.alloc = allocate;
-    class.get_eoa = class.get_eof = get_end;
-    class.set_eoa = set_end;
-    class.read = read_bytes;
-    class.write = write_bytes;
-    return H5FDregister(&class);
-}
+/* The driver claims no feature, so libhdf5 aggregates nothing and passes every allocation to us. */
+static const H5FD_class_t driver = {.name = "h5ckpt-memory",
+                                    .open = open_handle,
+                                    .close = close_handle,
+                                    .alloc = allocate,
+                                    .read = read_bytes,
+                                    .write = write_bytes};
 
 /* Objects are written once and never revisited, so a small cache does less work than a large one. */
 static bool shrink_cache(hid_t access)
@@ -163,7 +125,8 @@ static bool shrink_cache(hid_t access)
 
 bool hc_memory_file_create(struct hc_memory_file *file, struct hc_image *image)
 {
-    *file = (struct hc_memory_file){.image = image, .driver = register_driver(), .id = H5I_INVALID_HID};
+    *file = (struct hc_memory_file){
+        .image = image, .driver = hc_driver_register(driver, DRIVER_VALUE), .id = H5I_INVALID_HID};
     hid_t creation = H5Pcreate(H5P_FILE_CREATE), access = H5Pcreate(H5P_FILE_ACCESS);
     if (H5Pset_userblock(creation, user_block_size(image)) >= 0 &&
         H5Pset_obj_track_times(creation, false) >= 0 && H5Pset_driver(access, file->driver, &file) >= 0 &&

@@ -12,63 +12,42 @@ enum { DRIVER_VALUE = 0x4849 + 1, CHUNK_CACHE_SLOTS = 521, CHUNK_CACHE_BYTES = 1
 /* No file can have this name, so whatever libhdf5 tries with it leads nowhere. */
 #define NO_PATH "/dev/null/h5ckpt"
 
-struct hc_driver_file {
-    H5FD_t public;
-    struct hc_container *h5; /* NULL if libhdf5 keeps the file after we closed it */
-    haddr_t end_of_allocation, size;
-};
-
+/* The file's owner is the container, or NULL if libhdf5 keeps the file after we closed it. */
 static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr_t max_address)
 {
     (void)max_address;
     struct hc_container *const *h5 = H5Pget_driver_info(access);
     if (!h5 || (*h5)->opened || (flags & H5F_ACC_RDWR) || strcmp(name, NO_PATH) != 0)
         return NULL;
-    struct hc_driver_file *opened = hc_array(1, sizeof *opened);
-    if (!opened) {
+    struct hc_driver_file *opened = (*h5)->opened = hc_array(1, sizeof *opened);
+    if (opened)
+        opened->owner = *h5;
+    else
         (*h5)->read_status = hc_nomem(&(*h5)->read_error);
-        return NULL;
-    }
-    opened->h5 = *h5;
-    opened->size = hc_stored_size((*h5)->file, 0);
-    (*h5)->opened = opened;
-    return &opened->public;
+    return (H5FD_t *)opened;
 }
 
 static herr_t driver_close(H5FD_t *public)
 {
-    struct hc_driver_file *opened = (struct hc_driver_file *)public;
-    if (opened->h5)
-        opened->h5->opened = NULL;
-    free(opened);
-    return 0;
-}
-
-static haddr_t driver_get_eoa(const H5FD_t *public, H5FD_mem_t type)
-{
-    (void)type;
-    return ((const struct hc_driver_file *)public)->end_of_allocation;
-}
-
-static herr_t driver_set_eoa(H5FD_t *public, H5FD_mem_t type, haddr_t address)
-{
-    (void)type;
-    ((struct hc_driver_file *)public)->end_of_allocation = address;
+    struct hc_container *h5 = hc_driver_owner(public);
+    if (h5)
+        h5->opened = NULL;
+    free(public);
     return 0;
 }
 
 static haddr_t driver_get_eof(const H5FD_t *public, H5FD_mem_t type)
 {
     (void)type;
-    return ((const struct hc_driver_file *)public)->size;
+    const struct hc_container *h5 = hc_driver_owner(public);
+    return h5 ? hc_stored_size(h5->file, 0) : 0;
 }
 
 static herr_t driver_read(H5FD_t *public, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
                           void *buffer)
 {
     (void)transfer;
-    struct hc_driver_file *opened = (struct hc_driver_file *)public;
-    struct hc_container *h5 = opened->h5;
+    struct hc_container *h5 = hc_driver_owner(public);
     if (!h5)
         return -1;
     if (h5->raw_place && type == H5FD_MEM_DRAW) {
@@ -79,7 +58,7 @@ static herr_t driver_read(H5FD_t *public, H5FD_mem_t type, hid_t transfer, haddr
     h5ckpt_status status = H5CKPT_OK;
     if (!hc_container_read_kept(h5, address, buffer, size)) {
         /* libhdf5 reads ahead at the superblock, and expects zeros past the end. */
-        size_t present = address < opened->size ? hc_min(size, opened->size - address) : 0;
+        uint64_t end = hc_stored_size(h5->file, 0), present = address < end ? hc_min(size, end - address) : 0;
         memset((char *)buffer + present, 0, size - present);
         status = hc_file_read(h5->file, 0, address, buffer, present, &h5->read_error);
     }
@@ -99,20 +78,12 @@ static herr_t driver_write(H5FD_t *public, H5FD_mem_t type, hid_t transfer, hadd
     return -1;
 }
 
-static hid_t register_driver(void)
-{
-    H5FD_class_t class;
-    hc_driver_class_init(&class, "h5ckpt_read", DRIVER_VALUE);
-    class.fapl_size = sizeof(struct hc_container *);
-    class.open = driver_open;
-    class.close = driver_close;
-    class.get_eoa = driver_get_eoa;
-    class.set_eoa = driver_set_eoa;
-    class.get_eof = driver_get_eof;
-    class.read = driver_read;
-    class.write = driver_write;
-    return H5FDregister(&class);
-}
+static const H5FD_class_t driver = {.name = "h5ckpt_read",
+                                    .open = driver_open,
+                                    .close = driver_close,
+                                    .get_eof = driver_get_eof,
+                                    .read = driver_read,
+                                    .write = driver_write};
 
 static bool configure(struct hc_container *h5, hid_t access)
 {
@@ -132,7 +103,7 @@ h5ckpt_status hc_container_open(struct hc_container *h5, h5ckpt_error **err)
     h5ckpt_status status = hc_superblock_read(h5, err);
     if (status)
         return status;
-    h5->driver = register_driver();
+    h5->driver = hc_driver_register(driver, DRIVER_VALUE);
     hid_t access = h5->driver < 0 ? H5I_INVALID_HID : H5Pcreate(H5P_FILE_ACCESS);
     bool ready = access >= 0 && configure(h5, access);
     h5->id = ready ? H5Fopen(NO_PATH, H5F_ACC_RDONLY, access) : H5I_INVALID_HID;
@@ -154,7 +125,7 @@ void hc_container_close(struct hc_container *h5)
          * the file.
          */
         if (h5->opened)
-            h5->opened->h5 = NULL;
+            h5->opened->owner = NULL;
         else
             H5FDunregister(h5->driver);
         h5->opened = NULL;

@@ -19,5 +19,5 @@ struct hc_label hc_hdf5_cause(void)
 
 bool hc_hdf5_release(hid_t id)
 {
-    return id < 0 || H5Idec_ref(id) >= 0;
+    return id <= 0 || H5Idec_ref(id) >= 0;
 }

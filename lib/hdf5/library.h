@@ -13,7 +13,7 @@
 /* The innermost message on libhdf5's error stack. The next call to libhdf5 clears the stack. */
 struct hc_label hc_hdf5_cause(void);
 
-/* Closes an id of any kind, unless it is negative. */
+/* Closes an id of any kind, unless it is 0 or negative, which no object has. */
 bool hc_hdf5_release(hid_t id);
 
 #endif

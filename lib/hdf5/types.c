@@ -1,5 +1,7 @@
 #include "hdf5/types.h"
 
+#include "base/dtype.h"
+
 #include <string.h>
 
 static hid_t checked(hid_t type, bool succeeded)
@@ -39,37 +41,24 @@ hid_t hc_hdf5_type(h5ckpt_dtype dtype)
     switch (dtype) {
     case H5CKPT_BOOL:
         return boolean();
-    case H5CKPT_I8:
-        return H5Tcopy(H5T_STD_I8LE);
-    case H5CKPT_I16:
-        return H5Tcopy(H5T_STD_I16LE);
-    case H5CKPT_I32:
-        return H5Tcopy(H5T_STD_I32LE);
-    case H5CKPT_I64:
-        return H5Tcopy(H5T_STD_I64LE);
-    case H5CKPT_U16:
-        return H5Tcopy(H5T_STD_U16LE);
-    case H5CKPT_U32:
-        return H5Tcopy(H5T_STD_U32LE);
-    case H5CKPT_U64:
-        return H5Tcopy(H5T_STD_U64LE);
     case H5CKPT_F8E5M2:
         return small_float(5, 2);
     case H5CKPT_F16:
         return small_float(5, 10);
     case H5CKPT_BF16:
         return small_float(8, 7);
-    case H5CKPT_F32:
-        return H5Tcopy(H5T_IEEE_F32LE);
-    case H5CKPT_F64:
-        return H5Tcopy(H5T_IEEE_F64LE);
     case H5CKPT_C64:
         return complex_of(H5T_IEEE_F32LE, sizeof(float));
     case H5CKPT_C128:
         return complex_of(H5T_IEEE_F64LE, sizeof(double));
     default:
-        return H5Tcopy(H5T_STD_U8LE);
+        break;
     }
+    const hid_t predefined[HC_LAST_DTYPE + 1] = {
+        [H5CKPT_I8] = H5T_STD_I8LE,   [H5CKPT_I16] = H5T_STD_I16LE,  [H5CKPT_I32] = H5T_STD_I32LE,
+        [H5CKPT_I64] = H5T_STD_I64LE, [H5CKPT_U16] = H5T_STD_U16LE,  [H5CKPT_U32] = H5T_STD_U32LE,
+        [H5CKPT_U64] = H5T_STD_U64LE, [H5CKPT_F32] = H5T_IEEE_F32LE, [H5CKPT_F64] = H5T_IEEE_F64LE};
+    return H5Tcopy(predefined[dtype] ? predefined[dtype] : H5T_STD_U8LE);
 }
 
 bool hc_hdf5_lacks_float(h5ckpt_dtype dtype)

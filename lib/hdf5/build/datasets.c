@@ -4,31 +4,22 @@
 #include "hdf5/build/mappings.h"
 #include "hdf5/types.h"
 
-#include <string.h>
-
-/* The caller closes the type. */
+/* Owned by the builder, until the next call. */
 static hid_t type_of(struct hc_builder *builder, const struct hc_dataset_role *role)
 {
     const h5ckpt_entry *entry = role->entry;
-    if (entry->flags & HC_TEXT)
-        return hc_built(builder, hc_hdf5_text_type(entry->size), entry->name);
-    hid_t type = hc_build_type(builder, role->is_lengths ? H5CKPT_U64 : entry->dtype);
-    hc_built(builder, H5Iinc_ref(type), entry->name);
-    return type;
+    if (!(entry->flags & HC_TEXT))
+        return hc_build_type(builder, role->is_lengths ? H5CKPT_U64 : entry->dtype);
+    hc_build_close(builder, builder->text_type);
+    return builder->text_type = hc_built(builder, hc_hdf5_text_type(entry->size), entry->name);
 }
 
 /* Creates a dataset over `count` pieces: one piece, or several chunks. */
-static hid_t build_stored(struct hc_builder *builder, hid_t parent, const char *name,
-                          const struct hc_dataset_role *role, const struct hc_share *share,
+static hid_t build_stored(struct hc_builder *builder, struct hc_new_dataset new, const struct hc_share *share,
                           const struct hc_piece *pieces, size_t count)
 {
-    hid_t type = type_of(builder, role), space = hc_build_space(builder, role->rank, share->box.extent);
-    hid_t dataset = count && pieces->chunk
-                        ? hc_build_chunked(builder, parent, name, type, space, pieces, count)
-                        : hc_build_dataset(builder, parent, name, type, space, share->address, share->size);
-    hc_build_close(builder, space);
-    hc_build_close(builder, type);
-    return dataset;
+    return count && pieces->chunk ? hc_build_chunked(builder, new, pieces, count)
+                                  : hc_build_dataset(builder, new, share->address, share->size);
 }
 
 void hc_build_piece(struct hc_builder *builder, struct hc_placed placed)
@@ -37,10 +28,12 @@ void hc_build_piece(struct hc_builder *builder, struct hc_placed placed)
         struct hc_dataset_role role = hc_role_of(placed.entry, is_lengths);
         struct hc_share share;
         hc_share_of(&role, placed.piece, &share);
-        if (share.size)
-            hc_build_close(builder,
-                           build_stored(builder, builder->file.id, hc_name_in_part(&role, placed.piece).text,
-                                        &role, &share, placed.piece, 1));
+        if (!share.size)
+            continue;
+        struct hc_piece_name name = hc_name_in_part(&role, placed.piece);
+        struct hc_new_dataset new = {builder->file.id, name.text, type_of(builder, &role), role.rank,
+                                     share.box.extent};
+        hc_build_close(builder, build_stored(builder, new, &share, placed.piece, 1));
     }
 }
 
@@ -65,27 +58,15 @@ static bool missing_value_of(const struct hc_dataset_role *role, uint64_t value[
     return dtype != H5CKPT_BOOL && !(role->entry->flags & HC_TEXT);
 }
 
-static hid_t build_virtual(struct hc_builder *builder, hid_t parent, const char *name,
+static hid_t build_virtual(struct hc_builder *builder, struct hc_new_dataset new,
                            const struct hc_dataset_role *role, const struct hc_part_row *parts)
 {
     struct hc_text blank = {0};
+    uint64_t missing[2];
     if (!builder->status)
         builder->status = hc_blank_add(builder->file.image, role, parts, &blank, builder->err);
-    hid_t type = type_of(builder, role), space = hc_build_space(builder, role->rank, role->shape);
-    hid_t creation = hc_built(builder, H5Pcreate(H5P_DATASET_CREATE), name), dataset = H5I_INVALID_HID;
-    hc_built(builder, H5Pset_obj_track_times(creation, false), name);
-    hc_built(builder, H5Pset_dset_no_attrs_hint(creation, true), name);
-    uint64_t missing[2];
-    if (!builder->status && missing_value_of(role, missing))
-        hc_built(builder, H5Pset_fill_value(creation, type, missing), name);
-    if (!builder->status)
-        hc_built(builder, H5Pset_virtual(creation, space, blank.data, "/", space), name);
-    if (!builder->status)
-        dataset = hc_built(builder, H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT),
-                           name);
-    hc_build_close(builder, creation);
-    hc_build_close(builder, space);
-    hc_build_close(builder, type);
+    hid_t dataset =
+        hc_build_virtual(builder, new, blank.data, missing_value_of(role, missing) ? missing : NULL);
     hc_text_free(&blank);
     return dataset;
 }
@@ -94,14 +75,14 @@ static hid_t build_role(struct hc_builder *builder, hid_t parent, const char *na
                         bool is_lengths, const struct hc_part_row *parts)
 {
     struct hc_dataset_role role = hc_role_of(entry, is_lengths);
+    struct hc_new_dataset new = {parent, name, type_of(builder, &role), role.rank, role.shape};
     size_t count = hc_shape_elements(role.rank, role.shape) ? entry->n_pieces : 0;
     if (count && entry->pieces->file)
-        return build_virtual(builder, parent, name, &role, parts);
+        return build_virtual(builder, new, &role, parts);
     struct hc_share share = {0};
     if (count)
         hc_share_of(&role, entry->pieces, &share);
-    memcpy(share.box.extent, role.shape, sizeof role.shape);
-    return build_stored(builder, parent, name, &role, &share, entry->pieces, count);
+    return build_stored(builder, new, &share, entry->pieces, count);
 }
 
 void hc_build_tensor(struct hc_builder *builder, hid_t parent, const char *name, const h5ckpt_entry *entry,

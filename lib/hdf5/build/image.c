@@ -66,8 +66,8 @@ static uint64_t bytes_of(const struct hc_image *image)
 
 /* Two threads may both make the image, rather than one wait for a lock that a fork could leave held. */
 static h5ckpt_status find_or_make(struct hc_images *images, size_t number, uint64_t start,
-                                  void (*populate)(struct hc_builder *builder, void *context), void *context,
-                                  const struct hc_image **found, h5ckpt_error **err)
+                                  hc_populate populate, const void *context, const struct hc_image **found,
+                                  h5ckpt_error **err)
 {
     struct hc_image *_Atomic *place = &images->made[number];
     h5ckpt_status status = H5CKPT_OK;
@@ -92,38 +92,37 @@ struct main_file {
     const struct hc_catalog *catalog;
     const struct hc_index *index;
     uint64_t index_address;
-    struct hc_text name, target;
 };
 
-static const char *escaped(struct hc_builder *builder, struct hc_text *text, const char *name)
+static const char *escaped(struct hc_builder *builder, const char *name)
 {
-    hc_text_clear(text);
-    hc_path_add(text, name);
-    return hc_built_text(builder, text);
+    hc_text_clear(&builder->name);
+    hc_path_add(&builder->name, name);
+    return hc_built_text(builder, &builder->name);
 }
 
-static void fill_group(struct hc_builder *builder, struct main_file *file, hid_t group,
+static void fill_group(struct hc_builder *builder, const struct main_file *file, hid_t group,
                        const h5ckpt_node *node)
 {
     hc_build_attribute(builder, group, HC_NODE_ID_ATTRIBUTE, hc_build_type(builder, H5CKPT_I64),
                        &(int64_t){hc_saved_id(node)});
     for (size_t i = 0; i < node->metadata.count; i++) {
-        hc_attribute_name(node->metadata.items[i].name, &file->name);
-        hc_build_text_attribute(builder, group, hc_built_text(builder, &file->name),
+        hc_attribute_name(node->metadata.items[i].name, &builder->name);
+        hc_build_text_attribute(builder, group, hc_built_text(builder, &builder->name),
                                 node->metadata.items[i].value);
     }
     hid_t attributes = node->entries.count ? hc_build_group(builder, group, HC_ATTRIBUTES) : H5I_INVALID_HID;
     for (size_t i = 0; !builder->status && i < node->entries.count; i++) {
         const h5ckpt_entry *entry = node->entries.items[i].value;
         if (!entry->same_as)
-            hc_build_tensor(builder, attributes, escaped(builder, &file->name, entry->name), entry,
+            hc_build_tensor(builder, attributes, escaped(builder, entry->name), entry,
                             file->index->rows[HC_TABLE_PARTS]);
     }
     hc_build_close(builder, attributes);
 }
 
 /* Depth first, so that only the groups along one path are open at a time. */
-static void build_groups(struct hc_builder *builder, struct main_file *file)
+static void build_groups(struct hc_builder *builder, const struct main_file *file)
 {
     struct image_frame {
         const h5ckpt_node *node;
@@ -141,43 +140,38 @@ static void build_groups(struct hc_builder *builder, struct main_file *file)
         struct hc_item edge = top->node->children.items[top->next++];
         if (hc_is_path_edge(top->node, edge)) {
             top[1] = (struct image_frame){
-                edge.value, hc_build_group(builder, top->group, escaped(builder, &file->name, edge.name)), 0};
+                edge.value, hc_build_group(builder, top->group, escaped(builder, edge.name)), 0};
             top++;
             fill_group(builder, file, top->group, top->node);
         }
     }
 }
 
-/* Links file->name to file->target, and empties both. */
-static void build_link(struct hc_builder *builder, struct main_file *file)
+/* Links builder->name to builder->target, and empties both. */
+static void build_link(struct hc_builder *builder)
 {
-    const char *name = hc_built_text(builder, &file->name), *target = hc_built_text(builder, &file->target);
-    if (!builder->status)
-        hc_built(builder,
-                 H5Lcreate_hard(builder->file.id, *target ? target : "/", builder->file.id, name, H5P_DEFAULT,
-                                H5P_DEFAULT),
-                 name);
-    hc_text_clear(&file->name);
-    hc_text_clear(&file->target);
+    hc_build_link(builder, hc_built_text(builder, &builder->name), hc_built_text(builder, &builder->target));
+    hc_text_clear(&builder->name);
+    hc_text_clear(&builder->target);
 }
 
-static void build_further_names(struct hc_builder *builder, struct main_file *file, const h5ckpt_node *node)
+static void build_further_names(struct hc_builder *builder, const h5ckpt_node *node)
 {
     for (size_t i = 0; i < node->children.count; i++) {
         if (hc_is_path_edge(node, node->children.items[i]))
             continue;
-        hc_text_add_path(&file->name, node);
-        hc_path_add(&file->name, node->children.items[i].name);
-        hc_text_add_path(&file->target, node->children.items[i].value);
-        build_link(builder, file);
+        hc_text_add_path(&builder->name, node);
+        hc_path_add(&builder->name, node->children.items[i].name);
+        hc_text_add_path(&builder->target, node->children.items[i].value);
+        build_link(builder);
     }
     for (size_t i = 0; i < node->entries.count; i++) {
         const h5ckpt_entry *entry = node->entries.items[i].value;
         if (!entry->same_as)
             continue;
-        hc_text_add_key(&file->name, entry);
-        hc_text_add_key(&file->target, entry->same_as);
-        build_link(builder, file);
+        hc_text_add_key(&builder->name, entry);
+        hc_text_add_key(&builder->target, entry->same_as);
+        build_link(builder);
     }
 }
 
@@ -186,26 +180,24 @@ static void build_index(struct hc_builder *builder, const struct main_file *file
     const uint64_t *counts = file->index->counts;
     hid_t group = hc_build_group(builder, builder->file.id, HC_INDEX_GROUP);
     for (enum hc_table table = 0; table < HC_TABLE_COUNT; table++) {
-        hid_t type =
-            hc_built(builder, hc_hdf5_row_type(table, hc_index_features(file->index)), hc_table_name(table));
-        hid_t space = hc_build_space(builder, 1, &counts[table]);
-        hc_build_close(builder, hc_build_dataset(builder, group, hc_table_name(table), type, space,
-                                                 file->index_address + hc_table_offset(counts, table),
-                                                 counts[table] * hc_row_size(table)));
-        hc_build_close(builder, space);
+        const char *name = hc_table_name(table);
+        hid_t type = hc_built(builder, hc_hdf5_row_type(table, hc_index_features(file->index)), name);
+        struct hc_new_dataset new = {group, name, type, 1, &counts[table]};
+        uint64_t address = file->index_address + hc_table_offset(counts, table);
+        hc_build_close(builder, hc_build_dataset(builder, new, address, counts[table] * hc_row_size(table)));
         hc_build_close(builder, type);
     }
     hc_build_close(builder, group);
 }
 
-static void populate_main(struct hc_builder *builder, void *context)
+static void populate_main(struct hc_builder *builder, const void *context)
 {
-    struct main_file *file = context;
+    const struct main_file *file = context;
     build_index(builder, file);
     build_groups(builder, file);
-    hc_text_clear(&file->name);
+    hc_text_clear(&builder->name);
     for (size_t id = 0; !builder->status && id < file->catalog->nodes.count; id++)
-        build_further_names(builder, file, file->catalog->nodes.items[id]);
+        build_further_names(builder, file->catalog->nodes.items[id]);
 }
 
 h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
@@ -214,10 +206,7 @@ h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog
 {
     struct main_file file = {.catalog = catalog, .index = index, .index_address = data_end};
     uint64_t start = data_end + hc_table_offset(index->counts, HC_TABLE_COUNT);
-    h5ckpt_status status = find_or_make(images, 0, start, populate_main, &file, image, err);
-    hc_text_free(&file.name);
-    hc_text_free(&file.target);
-    return status;
+    return find_or_make(images, 0, start, populate_main, &file, image, err);
 }
 
 struct part_file {
@@ -225,7 +214,7 @@ struct part_file {
     size_t count;
 };
 
-static void populate_part(struct hc_builder *builder, void *context)
+static void populate_part(struct hc_builder *builder, const void *context)
 {
     const struct part_file *file = context;
     for (size_t i = 0; !builder->status && i < file->count; i++)

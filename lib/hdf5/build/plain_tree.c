@@ -131,7 +131,7 @@ static bool is_dataset(const h5ckpt_node *node)
            hc_is_named_by_node(node->entries.items[0].value);
 }
 
-/* The HDF5 path of a node, or of its member `name` if that is not NULL. */
+/* The HDF5 path of a node, or of its member `name` if that is not NULL. The root's is empty. */
 static const char *spell(struct hc_builder *builder, struct hc_text *text, const h5ckpt_node *node,
                          const char *name)
 {
@@ -142,45 +142,29 @@ static const char *spell(struct hc_builder *builder, struct hc_text *text, const
     for (; node->parent; node = node->parent)
         names[depth++] = node->name;
     hc_text_clear(text);
-    if (!depth)
-        hc_text_add(text, "/", 1);
     while (depth)
         hc_text_printf(text, "/%s", names[--depth]);
     return hc_built_text(builder, text);
 }
 
-/* Writes strings of variable length, as h5py does for str and bytes. libhdf5 puts them among the metadata. */
+/* Writes strings of variable length, as h5py does for str and bytes. */
 static void build_strings(struct hc_builder *builder, const char *path, const h5ckpt_entry *entry,
                           struct hc_plain_strings strings)
 {
-    hid_t type = hc_built(builder, H5Tcopy(H5T_C_S1), path), dataset = H5I_INVALID_HID;
+    hid_t type = hc_built(builder, H5Tcopy(H5T_C_S1), path);
     hc_built(builder, H5Tset_size(type, H5T_VARIABLE), path);
     hc_built(builder, H5Tset_cset(type, strings.is_utf8 ? H5T_CSET_UTF8 : H5T_CSET_ASCII), path);
-    hid_t creation = hc_built(builder, H5Pcreate(H5P_DATASET_CREATE), path);
-    hc_built(builder, H5Pset_obj_track_times(creation, false), path);
-    hid_t space = hc_build_space(builder, entry->rank, entry->shape);
-    if (!builder->status)
-        dataset = hc_built(
-            builder, H5Dcreate2(builder->file.id, path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT),
-            path);
-    if (!builder->status && hc_shape_elements(entry->rank, entry->shape))
-        hc_built(builder, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, strings.elements), path);
-    hc_build_close(builder, dataset);
-    hc_build_close(builder, space);
-    hc_build_close(builder, creation);
+    hc_build_written(builder,
+                     (struct hc_new_dataset){builder->file.id, path, type, entry->rank, entry->shape},
+                     strings.elements);
     hc_build_close(builder, type);
 }
 
-struct building {
-    const struct hc_plain_tree *tree;
-    struct hc_text path, target;
-};
-
-static void build_node(struct hc_builder *builder, struct building *work, const h5ckpt_node *node)
+static void build_node(struct hc_builder *builder, const struct hc_plain_tree *tree, const h5ckpt_node *node)
 {
     hid_t file = builder->file.id, group = H5I_INVALID_HID;
     if (node->parent && !is_dataset(node))
-        group = hc_build_group(builder, file, spell(builder, &work->path, node, NULL));
+        group = hc_build_group(builder, file, spell(builder, &builder->name, node, NULL));
     for (size_t i = 0; !builder->status && i < node->metadata.count; i++)
         hc_build_text_attribute(builder, node->parent ? group : file, node->metadata.items[i].name,
                                 node->metadata.items[i].value);
@@ -188,56 +172,45 @@ static void build_node(struct hc_builder *builder, struct building *work, const 
         const h5ckpt_entry *entry = node->entries.items[i].value;
         if (entry->same_as)
             continue;
-        const char *path = spell(builder, &work->path, node, entry->name);
+        const char *path = spell(builder, &builder->name, node, entry->name);
         if (entry->dtype == H5CKPT_STRING)
-            build_strings(builder, path, entry, work->tree->strings[entry->index]);
+            build_strings(builder, path, entry, tree->strings[entry->index]);
         else
             hc_build_tensor(builder, file, path, entry, NULL);
     }
     hc_build_close(builder, group);
 }
 
-static void build_link(struct hc_builder *builder, const char *path, const char *target)
-{
-    hid_t file = builder->file.id;
-    if (!builder->status)
-        hc_built(builder, H5Lcreate_hard(file, target, file, path, H5P_DEFAULT, H5P_DEFAULT), path);
-}
-
-static void link_further_edges(struct hc_builder *builder, struct building *work, const h5ckpt_node *node)
+static void link_further_edges(struct hc_builder *builder, const h5ckpt_node *node)
 {
     for (size_t i = 0; i < node->children.count; i++) {
         struct hc_item edge = node->children.items[i];
         if (!hc_is_path_edge(node, edge))
-            build_link(builder, spell(builder, &work->path, node, edge.name),
-                       spell(builder, &work->target, edge.value, NULL));
+            hc_build_link(builder, spell(builder, &builder->name, node, edge.name),
+                          spell(builder, &builder->target, edge.value, NULL));
     }
 }
 
 /* Ties come before edges, since a shared variable may be no more than a tie. */
-static void populate(struct hc_builder *builder, void *context)
+static void populate(struct hc_builder *builder, const void *context)
 {
-    struct building *work = context;
-    const struct hc_catalog *selection = work->tree->selection;
+    const struct hc_plain_tree *tree = context;
+    const struct hc_catalog *selection = tree->selection;
     for (size_t i = 0; !builder->status && i < selection->nodes.count; i++)
-        build_node(builder, work, work->tree->order[i]);
+        build_node(builder, tree, tree->order[i]);
     for (size_t i = 0; !builder->status && i < selection->entries.count; i++) {
         const h5ckpt_entry *entry = selection->entries.items[i], *origin = entry->same_as;
         if (origin)
-            build_link(builder, spell(builder, &work->path, entry->node, entry->name),
-                       spell(builder, &work->target, origin->node, origin->name));
+            hc_build_link(builder, spell(builder, &builder->name, entry->node, entry->name),
+                          spell(builder, &builder->target, origin->node, origin->name));
     }
     for (size_t id = 0; !builder->status && id < selection->nodes.count; id++)
-        link_further_edges(builder, work, selection->nodes.items[id]);
+        link_further_edges(builder, selection->nodes.items[id]);
 }
 
 h5ckpt_status hc_plain_tree_build(const struct hc_plain_tree *tree, struct hc_image *image,
                                   h5ckpt_error **err)
 {
-    struct building work = {tree};
     image->has_no_header = true;
-    h5ckpt_status status = hc_build_image(image, populate, &work, err);
-    hc_text_free(&work.path);
-    hc_text_free(&work.target);
-    return status;
+    return hc_build_image(image, populate, tree, err);
 }

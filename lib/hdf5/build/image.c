@@ -7,15 +7,7 @@
 #include "hdf5/build/mappings.h"
 #include "hdf5/types.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
-
-struct hc_images {
-    atomic_uint references;
-    _Atomic uint64_t bytes;
-    size_t count;
-    struct hc_image *_Atomic made[];
-};
 
 struct hc_images *hc_images_new(size_t count)
 {
@@ -49,42 +41,24 @@ void hc_images_release(struct hc_images *images)
     free(images);
 }
 
-const struct hc_image *hc_images_at(struct hc_images *images, size_t number)
-{
-    return images->made[number];
-}
-
-uint64_t hc_images_bytes(struct hc_images *images)
-{
-    return images->bytes;
-}
-
-static uint64_t bytes_of(const struct hc_image *image)
-{
-    return sizeof *image + image->capacity + image->blanks.capacity * sizeof *image->blanks.items;
-}
-
 /* Two threads may both make the image, rather than one wait for a lock that a fork could leave held. */
-static h5ckpt_status find_or_make(struct hc_images *images, size_t number, uint64_t start,
-                                  hc_populate populate, const void *context, const struct hc_image **found,
-                                  h5ckpt_error **err)
+static h5ckpt_status make_once(struct hc_images *images, size_t number, uint64_t start, hc_populate populate,
+                               const void *context, h5ckpt_error **err)
 {
-    struct hc_image *_Atomic *place = &images->made[number];
-    h5ckpt_status status = H5CKPT_OK;
-    if (!*place) {
-        struct hc_image *image = hc_array(1, sizeof *image), *none = NULL;
-        if (!image)
-            return hc_nomem(err);
-        image->start = start;
-        status = hc_build_image(image, populate, context, err);
-        if (!status)
-            status = hc_blanks_find(image, err);
-        if (status || !atomic_compare_exchange_strong(place, &none, image))
-            image_free(image);
-        else
-            images->bytes += bytes_of(image);
-    }
-    *found = *place;
+    if (images->made[number])
+        return H5CKPT_OK;
+    struct hc_image *image = hc_array(1, sizeof *image), *none = NULL;
+    if (!image)
+        return hc_nomem(err);
+    image->start = start;
+    h5ckpt_status status = hc_build_image(image, populate, context, err);
+    if (!status)
+        status = hc_blanks_find(image, err);
+    if (status || !atomic_compare_exchange_strong(&images->made[number], &none, image))
+        image_free(image);
+    else
+        images->bytes +=
+            sizeof *image + image->capacity + image->blanks.capacity * sizeof *image->blanks.items;
     return status;
 }
 
@@ -200,13 +174,12 @@ static void populate_main(struct hc_builder *builder, const void *context)
         build_further_names(builder, file->catalog->nodes.items[id]);
 }
 
-h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
-                               const struct hc_index *index, uint64_t data_end, const struct hc_image **image,
-                               h5ckpt_error **err)
+h5ckpt_status hc_image_make_main(struct hc_images *images, const struct hc_catalog *catalog,
+                                 const struct hc_index *index, uint64_t data_end, h5ckpt_error **err)
 {
     struct main_file file = {.catalog = catalog, .index = index, .index_address = data_end};
     uint64_t start = data_end + hc_table_offset(index->counts, HC_TABLE_COUNT);
-    return find_or_make(images, 0, start, populate_main, &file, image, err);
+    return make_once(images, 0, start, populate_main, &file, err);
 }
 
 struct part_file {
@@ -221,10 +194,8 @@ static void populate_part(struct hc_builder *builder, const void *context)
         hc_build_piece(builder, file->pieces[i]);
 }
 
-h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
-                               size_t count, uint64_t data_end, const struct hc_image **image,
-                               h5ckpt_error **err)
+h5ckpt_status hc_image_make_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
+                                 size_t count, uint64_t data_end, h5ckpt_error **err)
 {
-    return find_or_make(images, number, data_end, populate_part, &(struct part_file){pieces, count}, image,
-                        err);
+    return make_once(images, number, data_end, populate_part, &(struct part_file){pieces, count}, err);
 }

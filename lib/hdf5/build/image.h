@@ -3,28 +3,31 @@
 #ifndef HC_HDF5_BUILD_IMAGE_H
 #define HC_HDF5_BUILD_IMAGE_H
 
+#include "base/hash.h"
 #include "hdf5/build/image_bytes.h"
-#include "transfer/write.h"
+
+#include <stdatomic.h>
 
 /* Images that are each made once, by whichever thread first needs one. */
-struct hc_images;
+struct hc_images {
+    atomic_uint references;
+    bool has_key;           /* they may serve other saves */
+    XXH128_hash_t key;      /* a hash of all that they depend on */
+    _Atomic uint64_t bytes; /* roughly the memory that the finished ones take */
+    size_t count;
+    struct hc_image *_Atomic made[]; /* each is NULL until it is made */
+};
 
 /* With one reference; NULL if memory runs out. */
 struct hc_images *hc_images_new(size_t count);
 struct hc_images *hc_images_retain(struct hc_images *images);
 /* Accepts NULL. */
 void hc_images_release(struct hc_images *images);
-/* NULL if that image is not made yet. */
-const struct hc_image *hc_images_at(struct hc_images *images, size_t number);
-/* Roughly the bytes of memory that the finished images take. */
-uint64_t hc_images_bytes(struct hc_images *images);
 
-/* Each gives the image from `images`, making it if need be. The index lies at `data_end`. */
-h5ckpt_status hc_image_of_main(struct hc_images *images, const struct hc_catalog *catalog,
-                               const struct hc_index *index, uint64_t data_end, const struct hc_image **image,
-                               h5ckpt_error **err);
-h5ckpt_status hc_image_of_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
-                               size_t count, uint64_t data_end, const struct hc_image **image,
-                               h5ckpt_error **err);
+/* Each makes an image unless it is made. The main file's is number 0, and its index lies at `data_end`. */
+h5ckpt_status hc_image_make_main(struct hc_images *images, const struct hc_catalog *catalog,
+                                 const struct hc_index *index, uint64_t data_end, h5ckpt_error **err);
+h5ckpt_status hc_image_make_part(struct hc_images *images, size_t number, const struct hc_placed *pieces,
+                                 size_t count, uint64_t data_end, h5ckpt_error **err);
 
 #endif

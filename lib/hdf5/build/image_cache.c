@@ -1,10 +1,8 @@
 #include "hdf5/build/image_cache.h"
 
-#include <stdatomic.h>
-
 struct cache {
     size_t count;
-    struct hc_keyed_images entries[HC_IMAGE_CACHE_ENTRIES]; /* the latest first */
+    struct hc_images *entries[HC_IMAGE_CACHE_ENTRIES]; /* the latest first */
 };
 
 /* A thread that finds the cache in use skips it and does not wait. The flag may never be cleared: its owner
@@ -12,42 +10,42 @@ struct cache {
 static atomic_flag is_in_use = ATOMIC_FLAG_INIT;
 static struct cache cache;
 
-struct hc_images *hc_image_cache_find(XXH128_hash_t key)
+struct hc_images *hc_image_cache_find(XXH128_hash_t key, struct hc_images *earlier, size_t count)
 {
-    if (atomic_flag_test_and_set(&is_in_use))
-        return NULL;
+    if (earlier && earlier->has_key && XXH128_isEqual(earlier->key, key))
+        return hc_images_retain(earlier);
     struct hc_images *found = NULL;
-    for (size_t i = 0; !found && i < cache.count; i++) {
-        if (XXH128_isEqual(cache.entries[i].key, key))
-            found = hc_images_retain(cache.entries[i].images);
+    if (!atomic_flag_test_and_set(&is_in_use)) {
+        for (size_t i = 0; !found && i < cache.count; i++) {
+            if (XXH128_isEqual(cache.entries[i]->key, key))
+                found = hc_images_retain(cache.entries[i]);
+        }
+        atomic_flag_clear(&is_in_use);
     }
-    atomic_flag_clear(&is_in_use);
+    if (!found && (found = hc_images_new(count))) {
+        found->has_key = true;
+        found->key = key;
+    }
     return found;
 }
 
-static void release_all(const struct cache *dropped)
+void hc_image_cache_add(struct hc_images *images)
 {
-    for (size_t i = 0; i < dropped->count; i++)
-        hc_images_release(dropped->entries[i].images);
-}
-
-void hc_image_cache_add(struct hc_keyed_images keyed)
-{
-    uint64_t bytes = hc_images_bytes(keyed.images);
-    if (!bytes || bytes > HC_IMAGE_CACHE_BYTES || atomic_flag_test_and_set(&is_in_use))
+    uint64_t bytes = images->bytes;
+    if (!images->has_key || !bytes || bytes > HC_IMAGE_CACHE_BYTES || atomic_flag_test_and_set(&is_in_use))
         return;
-    struct cache kept = {1, {{keyed.key, hc_images_retain(keyed.images)}}}, dropped = {0};
+    struct cache kept = {1, {hc_images_retain(images)}};
     for (size_t i = 0; i < cache.count; i++) {
-        struct hc_keyed_images entry = cache.entries[i];
-        bool is_other = !XXH128_isEqual(entry.key, keyed.key);
-        bytes += is_other ? hc_images_bytes(entry.images) : 0;
-        bool stays = is_other && kept.count < HC_IMAGE_CACHE_ENTRIES && bytes <= HC_IMAGE_CACHE_BYTES;
-        struct cache *to = stays ? &kept : &dropped;
-        to->entries[to->count++] = entry;
+        struct hc_images *entry = cache.entries[i];
+        bool is_other = !XXH128_isEqual(entry->key, images->key);
+        bytes += is_other ? entry->bytes : 0;
+        if (is_other && kept.count < HC_IMAGE_CACHE_ENTRIES && bytes <= HC_IMAGE_CACHE_BYTES)
+            kept.entries[kept.count++] = entry;
+        else
+            hc_images_release(entry);
     }
     cache = kept;
     atomic_flag_clear(&is_in_use);
-    release_all(&dropped);
 }
 
 /* This also runs at exit and at a dlclose(). A save that is still under way has references of its own. */
@@ -55,8 +53,7 @@ __attribute__((destructor)) void hc_image_cache_clear(void)
 {
     if (atomic_flag_test_and_set(&is_in_use))
         return;
-    struct cache dropped = cache;
-    cache = (struct cache){0};
+    while (cache.count)
+        hc_images_release(cache.entries[--cache.count]);
     atomic_flag_clear(&is_in_use);
-    release_all(&dropped);
 }

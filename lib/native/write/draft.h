@@ -9,7 +9,6 @@
 struct hc_draft {
     struct hc_part_row *parts;         /* this rank's, the linked ones first */
     struct hc_index index;             /* if it depends on the values: once they are written */
-    struct hc_images *main_image;      /* of a team's merged catalog */
     struct hc_hdf5_thread *describing; /* the thread that makes the missing images */
     bool may_start_threads;
     _Atomic bool found_nan; /* on this rank; the save's source points here if it scans for NaNs */
@@ -22,21 +21,21 @@ struct hc_image_order {
     size_t part;
     const struct hc_catalog *catalog;
     const struct hc_index *index;
-    const struct hc_image *image;
 };
 
-/* Gives the save's draft, which the first call makes. Call it before any value is hashed. */
-h5ckpt_status hc_draft_find(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
+/* Gives the save's draft, which the first call makes; NULL if memory ran out. Call it before any value is
+ * hashed. */
+struct hc_draft *hc_draft_of(struct hc_save *save);
 /* Takes a draft, or NULL. */
 void hc_draft_free(void *own);
-/* As hc_draft_find, and gives the draft a row for each part, without its size yet. The calls below need these
+/* As hc_draft_of, and gives the draft a row for each part, without its size yet. The calls below need these
  * rows. */
-h5ckpt_status hc_draft_name_parts(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err);
+struct hc_draft *hc_draft_with_parts(struct hc_save *save);
 /* The plan's index, with this save's parts and checksums. */
-struct hc_index hc_draft_index(const struct hc_save *save, const struct hc_draft *draft);
+struct hc_index hc_draft_index(const struct hc_save *save);
 
-/* Sets order->image, on whichever thread the save is. */
-h5ckpt_status hc_draft_image(struct hc_image_order *order, h5ckpt_error **err);
+/* Makes the image unless the layout has it, on whichever thread the save is. */
+h5ckpt_status hc_draft_image(struct hc_image_order order, h5ckpt_error **err);
 /* Takes a save that is not compressed, and makes the images that follow from its plan. */
 h5ckpt_status hc_draft_make_images(void *context, h5ckpt_error **err);
 /* See struct hc_writer. */

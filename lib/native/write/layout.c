@@ -297,14 +297,6 @@ static XXH128_hash_t key_of(const struct hc_index *index, enum hc_table first, e
     return XXH3_128bits(hashes, sizeof hashes);
 }
 
-static struct hc_images *find_images(XXH128_hash_t key, struct hc_keyed_images earlier, size_t count)
-{
-    struct hc_images *images = earlier.images && XXH128_isEqual(earlier.key, key)
-                                   ? hc_images_retain(earlier.images)
-                                   : hc_image_cache_find(key);
-    return images ? images : hc_images_new(count);
-}
-
 struct hc_part_row hc_layout_part_row(const struct hc_save *save, const struct hc_layout *layout,
                                       size_t number)
 {
@@ -334,16 +326,6 @@ bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *sa
     return layout->name_sizes == hash_name_sizes(save, layout);
 }
 
-static struct hc_keyed_images parts_of(const struct hc_layout *layout)
-{
-    return (struct hc_keyed_images){layout->parts_key, layout->part_images};
-}
-
-static struct hc_keyed_images main_of(const struct hc_layout *layout)
-{
-    return (struct hc_keyed_images){layout->main_key, layout->main_image};
-}
-
 h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     struct hc_plan *plan = save->plan;
@@ -355,21 +337,14 @@ h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earli
         return status;
     layout->name_sizes = hash_name_sizes(save, layout);
     /* A part shows neither nodes nor metadata. */
-    layout->parts_key = key_of(&layout->index, HC_TABLE_TENSORS, HC_TABLE_DIMS, layout->parts.count);
-    layout->main_key = key_of(&layout->index, HC_TABLE_NODES, HC_TABLE_TEXT, layout->name_sizes);
-    /* The images of a compressed save depend on its values. */
+    XXH128_hash_t parts_key = key_of(&layout->index, HC_TABLE_TENSORS, HC_TABLE_DIMS, layout->parts.count);
+    XXH128_hash_t main_key = key_of(&layout->index, HC_TABLE_NODES, HC_TABLE_TEXT, layout->name_sizes);
+    /* The images of a compressed save depend on its values, and a team's main file on the other ranks. */
     layout->part_images = layout->may_compress
                               ? hc_images_new(layout->parts.count)
-                              : find_images(layout->parts_key, parts_of(old), layout->parts.count);
-    layout->main_image =
-        layout->may_compress ? hc_images_new(1) : find_images(layout->main_key, main_of(old), 1);
+                              : hc_image_cache_find(parts_key, old->part_images, layout->parts.count);
+    layout->main_image = layout->may_compress || save->team
+                             ? hc_images_new(1)
+                             : hc_image_cache_find(main_key, old->main_image, 1);
     return layout->part_images && layout->main_image ? H5CKPT_OK : hc_nomem(err);
-}
-
-void hc_layout_cache_images(const struct hc_layout *layout)
-{
-    if (layout->may_compress)
-        return;
-    hc_image_cache_add(parts_of(layout));
-    hc_image_cache_add(main_of(layout));
 }

@@ -30,8 +30,7 @@ struct hc_layout {
      * shared with later plans of the same structure. The main file's also depends on how long the names of
      * the parts are. */
     struct hc_images *part_images, *main_image;
-    XXH128_hash_t parts_key, main_key; /* hashes of all that each depends on */
-    uint64_t name_sizes;               /* a hash of those lengths */
+    uint64_t name_sizes; /* a hash of those lengths */
 };
 
 /* Neither a string nor under 4 KiB. Only such a tensor may leave stale runs in a linked part. */
@@ -52,8 +51,6 @@ h5ckpt_status hc_layout_append(struct hc_output *output, struct hc_placed placed
 /* Makes the index, and takes over the images that fit: those of `earlier` (or NULL), which may be too large
  * for the cache, or else the cache's. */
 h5ckpt_status hc_layout_finish(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err);
-/* Offers the images to later saves, once they are made. */
-void hc_layout_cache_images(const struct hc_layout *layout);
 /* See struct hc_writer. */
 bool hc_layout_suits_target(const struct hc_plan *plan, const struct hc_save *save);
 /* A row of the parts table in this save. A part that is yet to be written has no size. */

@@ -58,11 +58,11 @@ static h5ckpt_status outline_alone(struct hc_save *save, struct hc_base *base, b
 static h5ckpt_status plan(struct hc_save *save, const struct hc_plan *earlier, h5ckpt_error **err)
 {
     struct hc_catalog *selection = &save->plan->selection;
-    struct hc_draft *draft = NULL;
+    struct hc_draft *draft = hc_draft_of(save);
     struct hc_base base = {0};
     bool is_incremental = save->flags & H5CKPT_SAVE_INCREMENTAL;
     struct hc_layout *layout = save->plan->layout = hc_array(1, sizeof *layout);
-    h5ckpt_status status = layout ? hc_draft_find(save, &draft, err) : hc_nomem(err);
+    h5ckpt_status status = layout && draft ? H5CKPT_OK : hc_nomem(err);
     if (!status)
         *layout = (struct hc_layout){.may_compress = save->flags & H5CKPT_SAVE_COMPRESS,
                                      .is_incremental = is_incremental,
@@ -142,17 +142,16 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
 {
     const struct hc_layout *layout = save->plan->layout;
     struct hc_output *part = &layout->parts.items[number];
-    struct hc_image_order order = {save, number};
     struct hc_sink sink;
     h5ckpt_status status = hc_publish_create_part(&save->publication, row->name, &sink, err);
     if (status)
         return status;
-    status = write_pieces(save, part, hc_images_at(layout->part_images, number), &sink, err);
+    status = write_pieces(save, part, layout->part_images->made[number], &sink, err);
     if (!status)
-        status = hc_draft_image(&order, err);
+        status = hc_draft_image((struct hc_image_order){save, number}, err);
     uint64_t content = !status && layout->is_incremental ? digest_of(save, part) : 0;
     if (!status)
-        status = hc_seal_part(&sink, order.image, row->name, content, err);
+        status = hc_seal_part(&sink, layout->part_images->made[number], row->name, content, err);
     row->size = sink.size;
     sink.is_dated_back = layout->is_incremental;
     status = hc_sink_close(&sink, status, err);
@@ -163,13 +162,10 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
     return status;
 }
 
-static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft **draft, h5ckpt_error **err)
+static h5ckpt_status prepare_to_write(struct hc_save *save, struct hc_draft *draft, h5ckpt_error **err)
 {
-    h5ckpt_status status = hc_draft_name_parts(save, draft, err);
-    if (status)
-        return status;
-    status = hc_hdf5_thread_finish((*draft)->describing, err);
-    (*draft)->describing = NULL;
+    h5ckpt_status status = hc_hdf5_thread_finish(draft->describing, err);
+    draft->describing = NULL;
     if (!status && save->flags & H5CKPT_SAVE_COMPRESS)
         status = hc_cut_into_chunks(save, err);
     /* Memory that had to grow would be copied. */
@@ -184,16 +180,15 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
 {
     struct hc_layout *layout = save->plan->layout;
     struct hc_publication *publication = &save->publication;
-    struct hc_draft *draft;
-    h5ckpt_status status = prepare_to_write(save, &draft, err);
+    struct hc_draft *draft = hc_draft_with_parts(save);
+    h5ckpt_status status = draft ? prepare_to_write(save, draft, err) : hc_nomem(err);
     for (size_t i = 0; !status && i < layout->parts.count; i++)
         status = write_part(save, i, &draft->parts[layout->linked.count + i], err);
     /* A shared part may have been saved without a sync. */
     for (size_t i = 0; !status && i < layout->linked.count; i++)
         status = hc_folder_sync(publication->folder, layout->linked.items[i].name, publication->flags, err);
     if (!status && layout->main.count)
-        status =
-            write_pieces(save, &layout->main, hc_images_at(layout->main_image, 0), &publication->main, err);
+        status = write_pieces(save, &layout->main, layout->main_image->made[0], &publication->main, err);
     if (!status && depends_on_values(save))
         status = hc_index_encode(&save->plan->selection, draft->parts, layout->index.counts[HC_TABLE_PARTS],
                                  &draft->index, err);
@@ -206,12 +201,12 @@ static h5ckpt_status write_files(struct hc_save *save, h5ckpt_error **err)
 static h5ckpt_status finish_main(struct hc_save *save, const struct hc_catalog *catalog,
                                  const struct hc_index *index, h5ckpt_error **err)
 {
-    struct hc_image_order order = {save, 0, catalog, index};
+    const struct hc_layout *layout = save->plan->layout;
     uint64_t token = index->counts[HC_TABLE_PARTS] ? save->publication.token : 0;
-    h5ckpt_status status = hc_draft_image(&order, err);
+    h5ckpt_status status = hc_draft_image((struct hc_image_order){save, 0, catalog, index}, err);
     if (status)
         return status;
-    struct hc_image image = *order.image;
+    struct hc_image image = *layout->main_image->made[0];
     size_t size = image.end - image.start;
     char *filled = NULL;
     if (image.blanks.count) {
@@ -259,7 +254,7 @@ static h5ckpt_status describe_main(struct hc_save *save, h5ckpt_error **err)
     h5ckpt_status status = stamp_nans(save, draft, err);
     if (status)
         return status;
-    struct hc_index index = hc_draft_index(save, draft);
+    struct hc_index index = hc_draft_index(save);
     if (!save->team)
         return finish_main(save, &save->plan->selection, &index, err);
     const struct hc_merge *merge = &draft->ranks.merge;
@@ -278,10 +273,13 @@ static h5ckpt_status describe_main(struct hc_save *save, h5ckpt_error **err)
 
 static h5ckpt_status describe(struct hc_save *save, h5ckpt_error **err)
 {
+    const struct hc_layout *layout = save->plan->layout;
     h5ckpt_status status = describe_main(save, err);
     /* A conversion is seldom repeated. */
-    if (!status && !save->source.file)
-        hc_layout_cache_images(save->plan->layout);
+    if (!status && !save->source.file) {
+        hc_image_cache_add(layout->part_images);
+        hc_image_cache_add(layout->main_image);
+    }
     return status;
 }
 

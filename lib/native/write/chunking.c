@@ -19,7 +19,6 @@ struct chunking {
     bool *shrinks;                    /* by write */
     struct replacement *replacements; /* likewise */
     size_t *next;                     /* by file: its next write */
-    struct hc_cutter cutter;
     hc_placed_list placed;
     HC_VECTOR(struct hc_write) writes;
     h5ckpt_error **err;
@@ -40,19 +39,18 @@ static uint64_t chunk_items(const h5ckpt_entry *entry, const uint64_t *extent, u
     return hc_ceil_div(rows, hc_ceil_div(rows, most / row)) * row;
 }
 
-static h5ckpt_status add_chunks(struct chunking *chunking, const h5ckpt_entry *entry,
+static h5ckpt_status add_chunks(struct chunking *chunking, struct hc_cutter *cutter,
                                 const struct hc_piece *whole)
 {
+    const h5ckpt_entry *entry = cutter->entry;
     uint64_t turn, most = chunk_items(entry, whole->box.extent, &turn);
-    struct hc_cutter *cutter = &chunking->cutter;
     struct hc_chunk chunk = {.is_shuffled = true, .has_hash = true};
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t done = 0; !status && done * h5ckpt_dtype_size(entry->dtype) < whole->size;) {
         struct hc_piece piece = {.file = whole->file,
                                  .chunk = hc_arena_copy(chunking->arena, &chunk, 1, sizeof chunk)};
-        status = piece.chunk ? hc_cutter_cut(cutter, whole, &done, hc_min(most, turn - done % turn), piece,
-                                             chunking->err)
-                             : hc_nomem(chunking->err);
+        status = piece.chunk ? hc_cutter_cut(cutter, whole, &done, hc_min(most, turn - done % turn), piece)
+                             : hc_nomem(cutter->err);
         /* In the main file, all chunks of a tensor have the shape of the first. */
         if (!status && !chunk.shape && !whole->file)
             piece.chunk->shape = chunk.shape = cutter->pieces.items[cutter->pieces.count - 1].box.extent;
@@ -60,38 +58,17 @@ static h5ckpt_status add_chunks(struct chunking *chunking, const h5ckpt_entry *e
     return status;
 }
 
-static h5ckpt_status recut_entry(struct chunking *chunking, h5ckpt_entry *entry)
+static h5ckpt_status recut_piece(void *context, struct hc_cutter *cutter, const struct hc_piece *piece)
 {
+    struct chunking *chunking = context;
     const hc_placed_list *placed = &chunking->save->plan->placed;
-    h5ckpt_status status = H5CKPT_OK;
-    chunking->cutter.entry = entry;
-    for (struct hc_piece *piece = entry->pieces; !status && piece < entry->pieces + entry->n_pieces;
-         piece++) {
-        size_t *next = &chunking->next[piece->file];
-        size_t write = *next, first = chunking->cutter.pieces.count;
-        bool is_written = write < placed->count && placed->items[write].piece == piece;
-        if (is_written && chunking->shrinks[write])
-            status = add_chunks(chunking, entry, piece);
-        else
-            status = hc_cutter_keep(&chunking->cutter, *piece, chunking->err);
-        if (is_written)
-            chunking->replacements[(*next)++] =
-                (struct replacement){first, chunking->cutter.pieces.count - first};
-    }
-    return status ? status : hc_cutter_finish(&chunking->cutter, chunking->err);
-}
-
-static h5ckpt_status recut_entries(struct chunking *chunking)
-{
-    const struct hc_plan *plan = chunking->save->plan;
-    for (size_t i = plan->placed.count; i-- > 0;)
-        chunking->next[plan->placed.items[i].piece->file] = i;
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < plan->selection.entries.count; i++) {
-        h5ckpt_entry *entry = plan->selection.entries.items[i];
-        if (!entry->same_as && entry->n_pieces)
-            status = recut_entry(chunking, entry);
-    }
+    size_t write = chunking->next[piece->file], first = cutter->pieces.count;
+    if (write >= placed->count || placed->items[write].piece != piece)
+        return hc_cutter_keep(cutter, *piece);
+    h5ckpt_status status =
+        chunking->shrinks[write] ? add_chunks(chunking, cutter, piece) : hc_cutter_keep(cutter, *piece);
+    chunking->replacements[write] = (struct replacement){first, cutter->pieces.count - first};
+    chunking->next[piece->file]++;
     return status;
 }
 
@@ -145,8 +122,10 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
             ? hc_transfer_sample(&save->source, save->writes, count, save->progress.threads, chunking.shrinks,
                                  err)
             : hc_nomem(err);
+    for (size_t i = count; !status && i-- > 0;)
+        chunking.next[plan->placed.items[i].piece->file] = i;
     if (!status)
-        status = recut_entries(&chunking);
+        status = hc_recut(&plan->selection, recut_piece, &chunking, err);
     if (!status)
         status = refill(&chunking, &layout->main);
     for (size_t i = 0; !status && i < layout->parts.count; i++)
@@ -155,7 +134,6 @@ h5ckpt_status hc_cut_into_chunks(struct hc_save *save, h5ckpt_error **err)
     free(save->writes);
     plan->placed = chunking.placed;
     save->writes = chunking.writes.items;
-    free(chunking.cutter.pieces.items);
     free(chunking.shrinks);
     free(chunking.replacements);
     free(chunking.next);

@@ -151,13 +151,10 @@ struct filling {
 };
 
 struct cutting {
-    struct hc_plan *plan;
     struct hc_layout *layout;
     uint64_t max_part_bytes;
     unsigned group;           /* of the pieces that are placed now */
     struct filling *fillings; /* for that group, by saved rank */
-    struct hc_cutter cutter;
-    h5ckpt_error **err;
 };
 
 static bool limits_whole_file(const struct cutting *cutting)
@@ -182,24 +179,24 @@ static uint64_t room_for(const struct cutting *cutting, const struct filling *fi
     return limit - hc_min(limit, filling->spent + overhead_of(cutting, entry));
 }
 
-static h5ckpt_status open_part(struct cutting *cutting, uint32_t rank)
+static h5ckpt_status open_part(struct cutting *cutting, uint32_t rank, h5ckpt_error **err)
 {
     struct hc_layout *layout = cutting->layout;
     size_t number = layout->parts.count;
     if (number == MAX_PARTS)
-        return hc_fail(cutting->err, H5CKPT_ERR_LIMIT,
-                       "max_part_bytes of %" PRIu64 " would make more than %d parts", cutting->max_part_bytes,
-                       MAX_PARTS);
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "max_part_bytes of %" PRIu64 " would make more than %d parts",
+                       cutting->max_part_bytes, MAX_PARTS);
     struct hc_output part = {.data_end = HC_DATA_START, .saved_rank = rank};
     cutting->fillings[rank] =
         (struct filling){number + 1, limits_whole_file(cutting) ? HC_DATA_START + PART_OVERHEAD : 0};
-    return HC_APPEND(&layout->parts, part) ? H5CKPT_OK : hc_nomem(cutting->err);
+    return HC_APPEND(&layout->parts, part) ? H5CKPT_OK : hc_nomem(err);
 }
 
 /* Places the next run of `whole` from item *done on. A run is only cut if an empty part cannot hold it. */
-static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entry,
+static h5ckpt_status place_run(struct cutting *cutting, struct hc_cutter *cutter,
                                const struct hc_piece *whole, uint64_t *done)
 {
+    const h5ckpt_entry *entry = cutter->entry;
     struct hc_layout *layout = cutting->layout;
     struct hc_grid grid = hc_entry_grid(entry);
     struct hc_box_buffer run;
@@ -210,57 +207,29 @@ static h5ckpt_status place_run(struct cutting *cutting, const h5ckpt_entry *entr
     struct filling *filling = &cutting->fillings[rank];
     h5ckpt_status status = H5CKPT_OK;
     if (!filling->number || count * grid.item_size > room_for(cutting, filling, entry))
-        status = open_part(cutting, rank);
+        status = open_part(cutting, rank, cutter->err);
     if (status)
         return status;
     uint64_t least = hc_max(*done ? 0 : hc_entry_lengths_size(entry), 1);
     uint64_t most = hc_max(room_for(cutting, filling, entry) / grid.item_size, least);
     struct hc_piece fields = {.file = (uint32_t)(layout->linked.count + filling->number),
                               .is_settled = whole->is_settled};
-    if ((status = hc_cutter_cut(&cutting->cutter, whole, done, hc_min(count, most), fields, cutting->err)))
+    if ((status = hc_cutter_cut(cutter, whole, done, hc_min(count, most), fields)))
         return status;
-    struct hc_piece *piece = &cutting->cutter.pieces.items[cutting->cutter.pieces.count - 1];
+    struct hc_piece *piece = &cutter->pieces.items[cutter->pieces.count - 1];
     filling->spent += piece->size + overhead_of(cutting, entry);
     return hc_layout_append(&layout->parts.items[filling->number - 1], (struct hc_placed){entry, piece},
-                            cutting->err);
+                            cutter->err);
 }
 
-static h5ckpt_status cut_entry(struct cutting *cutting, h5ckpt_entry *entry)
+static h5ckpt_status place_piece(void *context, struct hc_cutter *cutter, const struct hc_piece *piece)
 {
+    struct cutting *cutting = context;
+    if (piece->file || !piece->size || group_of(cutting->layout, cutter->entry, piece) != cutting->group)
+        return hc_cutter_keep(cutter, *piece);
     h5ckpt_status status = H5CKPT_OK;
-    cutting->cutter.entry = entry;
-    cutting->cutter.pieces.count = 0;
-    bool has_placed = false;
-    for (size_t i = 0; !status && i < entry->n_pieces; i++) {
-        const struct hc_piece *piece = &entry->pieces[i];
-        bool is_due =
-            !piece->file && piece->size && group_of(cutting->layout, entry, piece) == cutting->group;
-        has_placed |= is_due;
-        if (!is_due)
-            status = hc_cutter_keep(&cutting->cutter, *piece, cutting->err);
-        for (uint64_t done = 0; is_due && !status && done * hc_entry_grid(entry).item_size < piece->size;)
-            status = place_run(cutting, entry, piece, &done);
-    }
-    if (status || !has_placed)
-        return status;
-    if (cutting->cutter.pieces.count > 1)
-        entry->flags &= (uint16_t)~HC_TEXT;
-    return hc_cutter_finish(&cutting->cutter, cutting->err);
-}
-
-static h5ckpt_status cut_entries(struct cutting cutting)
-{
-    cutting.fillings = hc_array(count_saved_ranks(cutting.layout), sizeof *cutting.fillings);
-    h5ckpt_status status = cutting.fillings ? H5CKPT_OK : hc_nomem(cutting.err);
-    for (size_t i = 0; !status && i < cutting.plan->selection.entries.count; i++) {
-        h5ckpt_entry *entry = cutting.plan->selection.entries.items[i];
-        if (entry->same_as)
-            entry->flags = entry->same_as->flags;
-        else
-            status = cut_entry(&cutting, entry);
-    }
-    free(cutting.cutter.pieces.items);
-    free(cutting.fillings);
+    for (uint64_t done = 0; !status && done * hc_entry_grid(cutter->entry).item_size < piece->size;)
+        status = place_run(cutting, cutter, piece, &done);
     return status;
 }
 
@@ -269,8 +238,12 @@ h5ckpt_status hc_layout_place_in_parts(struct hc_plan *plan, uint64_t max_part_b
     struct hc_layout *layout = plan->layout;
     h5ckpt_status status = H5CKPT_OK;
     unsigned n_groups = layout->is_incremental ? N_GROUPS : 1;
-    for (unsigned group = 0; !status && group < n_groups; group++)
-        status = cut_entries((struct cutting){plan, layout, max_part_bytes, group, .err = err});
+    for (unsigned group = 0; !status && group < n_groups; group++) {
+        struct cutting cutting = {layout, max_part_bytes, group,
+                                  hc_array(count_saved_ranks(layout), sizeof *cutting.fillings)};
+        status = cutting.fillings ? hc_recut(&plan->selection, place_piece, &cutting, err) : hc_nomem(err);
+        free(cutting.fillings);
+    }
     for (unsigned group = 0; !status && group < n_groups; group++)
         status = list_placed(plan, group, err);
     /* Only the parts of several ranks are filled side by side. */

@@ -11,16 +11,15 @@
 enum { LEAST_RUN_BYTES = 1 << 20, MOST_RUNS = 4096 };
 
 struct recutting {
-    const struct hc_reusable_piece *next, *end; /* of those that are unchanged */
-    const uint32_t *numbers;                    /* see hc_link_parts */
-    struct hc_cutter cutter;
-    h5ckpt_error **err;
+    hc_reusable_pieces unchanged;
+    size_t next;       /* of those */
+    uint32_t *numbers; /* see hc_link_parts */
 };
 
-static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece *whole, uint64_t first,
+static h5ckpt_status add_runs(struct hc_cutter *cutter, const struct hc_piece *whole, uint64_t first,
                               uint64_t end, bool is_settled)
 {
-    const h5ckpt_entry *entry = recutting->cutter.entry;
+    const h5ckpt_entry *entry = cutter->entry;
     struct hc_grid grid = hc_entry_grid(entry);
     uint64_t most = entry->flags & HC_TEXT
                         ? entry->size
@@ -28,79 +27,57 @@ static h5ckpt_status add_runs(struct recutting *recutting, const struct hc_piece
     h5ckpt_status status = H5CKPT_OK;
     while (!status && first < end) {
         uint64_t count = hc_min(end - first, hc_max(most, first ? 0 : hc_entry_lengths_size(entry)));
-        status = hc_cutter_cut(&recutting->cutter, whole, &first, count,
-                               (struct hc_piece){.is_settled = is_settled}, recutting->err);
+        status = hc_cutter_cut(cutter, whole, &first, count, (struct hc_piece){.is_settled = is_settled});
     }
     return status;
 }
 
-static h5ckpt_status add_shared(struct recutting *recutting, const struct hc_reusable_piece *candidate)
+static h5ckpt_status add_shared(struct hc_cutter *cutter, const struct hc_reusable_piece *candidate,
+                                uint32_t file)
 {
     const struct hc_piece *saved = candidate->saved.piece;
     struct hc_piece piece = {.bound_shard = candidate->whole->bound_shard};
-    const h5ckpt_entry *entry = recutting->cutter.entry;
-    h5ckpt_status status = hc_piece_set_place(entry, &piece, saved, recutting->err);
+    h5ckpt_status status = hc_piece_set_place(cutter->entry, &piece, saved, cutter->err);
     if (!status)
-        status = hc_piece_set_box(entry, &piece, saved->box, recutting->err);
+        status = hc_piece_set_box(cutter->entry, &piece, saved->box, cutter->err);
     if (status)
         return status;
-    piece.file = recutting->numbers[saved->file];
-    piece.checksums = hc_arena_copy(hc_catalog_arena(entry->node->catalog), saved->checksums,
+    piece.file = file;
+    piece.checksums = hc_arena_copy(hc_catalog_arena(cutter->entry->node->catalog), saved->checksums,
                                     hc_ceil_div(saved->size, HC_BLOCK_BYTES), sizeof *saved->checksums);
-    return piece.checksums ? hc_cutter_keep(&recutting->cutter, piece, recutting->err)
-                           : hc_nomem(recutting->err);
+    return piece.checksums ? hc_cutter_keep(cutter, piece) : hc_nomem(cutter->err);
 }
 
-static bool is_next_in(const struct recutting *recutting, const struct hc_piece *whole)
+/* The next unchanged piece, or NULL unless it lies in `whole`. */
+static const struct hc_reusable_piece *next_in(const struct recutting *recutting,
+                                               const struct hc_piece *whole)
 {
-    return recutting->next != recutting->end && recutting->next->whole == whole;
-}
-
-static bool is_next_shared(const struct recutting *recutting)
-{
-    return recutting->numbers[recutting->next->saved.piece->file] != 0;
+    const hc_reusable_pieces *unchanged = &recutting->unchanged;
+    bool is_in = recutting->next < unchanged->count && unchanged->items[recutting->next].whole == whole;
+    return is_in ? &unchanged->items[recutting->next] : NULL;
 }
 
 /* Neighbours that must be written are joined before they are cut, so that runs do not splinter over time. */
-static h5ckpt_status recut_piece(struct recutting *recutting, const struct hc_piece *whole)
+static h5ckpt_status recut_piece(void *context, struct hc_cutter *cutter, const struct hc_piece *whole)
 {
-    size_t item_size = hc_entry_grid(recutting->cutter.entry).item_size;
+    struct recutting *recutting = context;
+    size_t item_size = hc_entry_grid(cutter->entry).item_size;
     uint64_t done = 0;
     h5ckpt_status status = H5CKPT_OK;
-    while (!status && is_next_in(recutting, whole)) {
-        const struct hc_reusable_piece *start = recutting->next;
-        bool is_shared = is_next_shared(recutting);
-        status = add_runs(recutting, whole, done, start->first, false);
-        done = start->first;
-        do
-            done += recutting->next++->saved.piece->size / item_size;
-        while (!is_shared && is_next_in(recutting, whole) && !is_next_shared(recutting) &&
-               recutting->next->first == done);
+    for (const struct hc_reusable_piece *next = next_in(recutting, whole); !status && next;) {
+        const struct hc_reusable_piece *start = next;
+        uint32_t file = recutting->numbers[start->saved.piece->file];
+        status = add_runs(cutter, whole, done, start->first, false);
+        do {
+            done = next->first + next->saved.piece->size / item_size;
+            recutting->next++;
+            next = next_in(recutting, whole);
+        } while (!file && next && !recutting->numbers[next->saved.piece->file] && next->first == done);
         if (!status)
-            status = is_shared ? add_shared(recutting, start)
-                               : add_runs(recutting, whole, start->first, done, true);
+            status =
+                file ? add_shared(cutter, start, file) : add_runs(cutter, whole, start->first, done, true);
     }
-    return status ? status : add_runs(recutting, whole, done, whole->size / item_size, false);
-}
-
-static h5ckpt_status recut(struct hc_catalog *selection, const hc_reusable_pieces *unchanged,
-                           const uint32_t *numbers, h5ckpt_error **err)
-{
-    struct recutting recutting = {.next = unchanged->items,
-                                  .end = unchanged->count ? unchanged->items + unchanged->count
-                                                          : unchanged->items,
-                                  .numbers = numbers,
-                                  .err = err};
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < selection->entries.count; i++) {
-        h5ckpt_entry *entry = recutting.cutter.entry = selection->entries.items[i];
-        for (size_t k = 0; !status && !entry->same_as && k < entry->n_pieces; k++)
-            status = recut_piece(&recutting, &entry->pieces[k]);
-        if (!status)
-            status = hc_cutter_finish(&recutting.cutter, err);
-    }
-    free(recutting.cutter.pieces.items);
-    return status;
+    return status ? status : add_runs(cutter, whole, done, whole->size / item_size, false);
 }
 
 static uint64_t outlined_bytes(const struct hc_catalog *selection)
@@ -117,19 +94,19 @@ static uint64_t outlined_bytes(const struct hc_catalog *selection)
 h5ckpt_status hc_share_with_base(struct hc_save *save, struct hc_base *base, h5ckpt_error **err)
 {
     struct hc_catalog *selection = &save->plan->selection;
-    hc_reusable_pieces unchanged = {0};
+    struct recutting recutting = {.numbers = hc_array(base->n_files, sizeof *recutting.numbers)};
+    hc_reusable_pieces *unchanged = &recutting.unchanged;
     save->progress.total = outlined_bytes(selection);
-    uint32_t *numbers = hc_array(base->n_files, sizeof *numbers);
-    h5ckpt_status status = numbers ? H5CKPT_OK : hc_nomem(err);
+    h5ckpt_status status = recutting.numbers ? H5CKPT_OK : hc_nomem(err);
     if (!status && base->file)
-        status = hc_find_unchanged(save, base, &unchanged, err);
-    if (!status && unchanged.count)
-        status = hc_leftovers_count(base, selection, &unchanged, err);
-    if (!status && unchanged.count)
-        status = hc_link_parts(save, base, &unchanged, numbers, err);
+        status = hc_find_unchanged(save, base, unchanged, err);
+    if (!status && unchanged->count)
+        status = hc_leftovers_count(base, selection, unchanged, err);
+    if (!status && unchanged->count)
+        status = hc_link_parts(save, base, unchanged, recutting.numbers, err);
     if (!status)
-        status = recut(selection, &unchanged, numbers, err);
-    free(numbers);
-    free(unchanged.items);
+        status = hc_recut(selection, recut_piece, &recutting, err);
+    free(recutting.numbers);
+    free(unchanged->items);
     return status;
 }

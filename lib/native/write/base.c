@@ -15,11 +15,15 @@ static h5ckpt_status only_lack_of_memory(h5ckpt_status status, h5ckpt_error **er
     return status == H5CKPT_ERR_NOMEM ? hc_nomem(err) : H5CKPT_OK;
 }
 
-uint64_t hc_piece_digest(const struct hc_piece *piece)
+uint64_t hc_pieces_digest(const struct hc_placed *pieces, size_t count)
 {
-    return XXH3_64bits_withSeed(piece->checksums,
-                                hc_ceil_div(piece->size, HC_BLOCK_BYTES) * sizeof *piece->checksums,
-                                piece->address);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct hc_piece *piece = pieces[i].piece;
+        size_t size = hc_ceil_div(piece->size, HC_BLOCK_BYTES) * sizeof *piece->checksums;
+        sum += XXH3_64bits_withSeed(piece->checksums, size, piece->address);
+    }
+    return sum;
 }
 
 static h5ckpt_status survey(struct hc_base *base, h5ckpt_error **err)
@@ -33,8 +37,8 @@ static h5ckpt_status survey(struct hc_base *base, h5ckpt_error **err)
         h5ckpt_entry *entry = catalog->entries.items[i];
         if (entry->same_as)
             continue;
-        for (const struct hc_piece *piece = entry->pieces; piece < entry->pieces + entry->n_pieces; piece++) {
-            base->parts[piece->file].content += hc_piece_digest(piece);
+        for (struct hc_piece *piece = entry->pieces; piece < entry->pieces + entry->n_pieces; piece++) {
+            base->parts[piece->file].content += hc_pieces_digest(&(struct hc_placed){entry, piece}, 1);
             base->parts[piece->file].used_bytes += hc_piece_stored_size(piece);
         }
         if (entry->n_pieces > 1 &&
@@ -66,11 +70,8 @@ h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5c
 {
     if (save->series.is_chosen)
         return try_path(base, save, save->series.base, err);
-    const char *const paths[] = {save->options->base, save->publication.path};
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && !base->file && i < HC_COUNT(paths); i++)
-        status = try_path(base, save, paths[i], err);
-    return status;
+    h5ckpt_status status = try_path(base, save, save->options->base, err);
+    return status || base->file ? status : try_path(base, save, save->publication.path, err);
 }
 
 h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err)
@@ -86,7 +87,7 @@ h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_
     return only_lack_of_memory(status, err);
 }
 
-static bool lie_apart(const struct hc_saved_piece *pieces, size_t count, uint64_t data_end)
+static bool lie_apart(const struct hc_placed *pieces, size_t count, uint64_t data_end)
 {
     uint64_t end = HC_DATA_START;
     for (size_t i = 0; i < count; i++) {
@@ -99,14 +100,7 @@ static bool lie_apart(const struct hc_saved_piece *pieces, size_t count, uint64_
     return true;
 }
 
-static h5ckpt_status check_seal(const h5ckpt_file *file, uint32_t number)
-{
-    bool holds;
-    h5ckpt_status status = hc_stored_is_sealed(file, number, &(struct hc_header){0}, &holds, NULL);
-    return status || holds ? status : H5CKPT_ERR_CHECKSUM;
-}
-
-static h5ckpt_status check_blocks(const h5ckpt_file *file, const struct hc_saved_piece *pieces, size_t count,
+static h5ckpt_status check_blocks(const h5ckpt_file *file, const struct hc_placed *pieces, size_t count,
                                   uint64_t threads)
 {
     struct hc_delivery *deliveries = hc_array(count, sizeof *deliveries);
@@ -121,23 +115,22 @@ static h5ckpt_status check_blocks(const h5ckpt_file *file, const struct hc_saved
     return status;
 }
 
-h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_saved_piece *pieces, size_t count,
+h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_placed *pieces, size_t count,
                              uint64_t threads, bool *is_sound, h5ckpt_error **err)
 {
     uint32_t number = pieces->piece->file;
     const struct hc_base_part *part = &base->parts[number];
     struct hc_claim all = {hc_stored_identity(base->file, number), hc_stored_size(base->file, number),
                            part->content},
-                    wanted = {all.identity, all.size};
-    for (size_t i = 0; i < count; i++)
-        wanted.content += hc_piece_digest(pieces[i].piece);
-    h5ckpt_status status = lie_apart(pieces, count, part->data_end) ? H5CKPT_OK : H5CKPT_ERR_FORMAT;
-    if (!status && !hc_trust_holds(all) && !hc_trust_holds(wanted)) {
-        status = check_seal(base->file, number);
-        if (!status)
+                    wanted = {all.identity, all.size, hc_pieces_digest(pieces, count)};
+    h5ckpt_status status = H5CKPT_OK;
+    bool holds = lie_apart(pieces, count, part->data_end);
+    if (holds && !hc_trust_holds(all) && !hc_trust_holds(wanted)) {
+        status = hc_stored_is_sealed(base->file, number, &(struct hc_header){0}, &holds, NULL);
+        if (!status && holds)
             status = check_blocks(base->file, pieces, count, threads);
     }
-    *is_sound = !status;
+    *is_sound = !status && holds;
     if (*is_sound)
         hc_trust_add(wanted);
     return only_lack_of_memory(status, err);

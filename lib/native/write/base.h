@@ -6,7 +6,7 @@
 #include "registry/writer.h"
 
 struct hc_base_part {
-    uint64_t content; /* the sum of hc_piece_digest over the base's pieces in it */
+    uint64_t content; /* the hc_pieces_digest of the base's pieces in it */
     uint64_t used_bytes;
     uint64_t n_forbidden; /* of those pieces: neither used by the new checkpoint nor allowed to stay stale */
     /* Once it is open: */
@@ -23,23 +23,17 @@ struct hc_base {
     uint64_t clearance; /* see leftovers.h */
 };
 
-/* A piece of the base, and its tensor there. */
-struct hc_saved_piece {
-    const h5ckpt_entry *entry;
-    const struct hc_piece *piece;
-};
-
 /* Opens the index of the first of the save's possible bases that is sealed and has parts. */
 h5ckpt_status hc_base_open(struct hc_base *base, const struct hc_save *save, h5ckpt_error **err);
 /* A part that an edit has made longer does not count as open. */
 h5ckpt_status hc_base_open_part(struct hc_base *base, uint32_t number, bool *is_open, h5ckpt_error **err);
 /* Checks an open part's seal and these pieces of it, which are in the order of their addresses, unless this
  * process has done so before or has written them. */
-h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_saved_piece *pieces, size_t count,
+h5ckpt_status hc_base_verify(const struct hc_base *base, const struct hc_placed *pieces, size_t count,
                              uint64_t threads, bool *is_sound, h5ckpt_error **err);
 void hc_base_close(struct hc_base *base);
 
-/* A hash of a placed piece's address and values. Their sum identifies a part's content in storage/trust.h. */
-uint64_t hc_piece_digest(const struct hc_piece *piece);
+/* The sum of a hash of each piece's address and values. It identifies a part's content in storage/trust.h. */
+uint64_t hc_pieces_digest(const struct hc_placed *pieces, size_t count);
 
 #endif

@@ -24,7 +24,7 @@ static bool consider(hc_reusable_pieces *found, struct hc_reusable_piece candida
                      const struct hc_piece *piece)
 {
     size_t rank = hc_entry_grid(candidate.entry).rank;
-    candidate.saved.piece = piece;
+    candidate.saved.piece = (struct hc_piece *)piece;
     if (!piece->file || !piece->size ||
         !hc_box_is_run(rank, candidate.whole->box, piece->box, &candidate.first))
         return true;

@@ -9,7 +9,7 @@ struct hc_reusable_piece {
     const h5ckpt_entry *entry;
     const struct hc_piece *whole; /* the outlined piece */
     uint64_t first;               /* the item of `whole` at which the base's piece starts */
-    struct hc_saved_piece saved;
+    struct hc_placed saved;       /* the base's piece, and its tensor there */
 };
 
 /* In the order of the selection's entries, their pieces, and `first`. None overlap. */

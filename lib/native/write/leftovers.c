@@ -78,7 +78,7 @@ h5ckpt_status hc_leftovers_count(struct hc_base *base, const struct hc_catalog *
             base->parts[saved->pieces[k].file].n_forbidden++;
     }
     for (size_t i = 0; i < unchanged->count; i++) {
-        struct hc_saved_piece saved = unchanged->items[i].saved;
+        struct hc_placed saved = unchanged->items[i].saved;
         base->parts[saved.piece->file].n_forbidden -= !may_stay_stale(saved.entry, is_lost);
     }
     free(is_lost);

@@ -15,7 +15,7 @@ enum { MOST_LINKS = 32, LINKS_TO_SPARE = 16 };
 /* A part of the base, and what it holds that is unchanged. */
 struct offer {
     uint32_t number;
-    const struct hc_saved_piece *pieces;
+    const struct hc_placed *pieces;
     size_t count;
     uint64_t live, dead; /* bytes, with their padding */
 };
@@ -26,14 +26,6 @@ struct linking {
     HC_VECTOR(struct offer) offers;
     h5ckpt_error **err;
 };
-
-static int by_place(const void *a, const void *b)
-{
-    const struct hc_piece *left = ((const struct hc_saved_piece *)a)->piece,
-                          *right = ((const struct hc_saved_piece *)b)->piece;
-    return left->file != right->file ? hc_order(left->file, right->file)
-                                     : hc_order(left->address, right->address);
-}
 
 static bool is_within_limit(const struct linking *linking, uint32_t number)
 {
@@ -57,7 +49,7 @@ static h5ckpt_status add_offer(struct linking *linking, struct offer offer)
     return HC_APPEND(&linking->offers, offer) ? H5CKPT_OK : hc_nomem(linking->err);
 }
 
-static h5ckpt_status list_offers(struct linking *linking, const struct hc_saved_piece *pieces, size_t count)
+static h5ckpt_status list_offers(struct linking *linking, const struct hc_placed *pieces, size_t count)
 {
     h5ckpt_status status = H5CKPT_OK;
     for (size_t first = 0, end = 0; !status && first < count; first = end) {
@@ -132,12 +124,8 @@ static h5ckpt_status accept(const struct linking *linking, struct offer offer, u
     if (status || !is_linked)
         return status;
     /* A server's copy is another file, which the next save would download to verify it. */
-    if (!hc_has_rename(save->publication.folder)) {
-        uint64_t content = 0;
-        for (size_t i = 0; i < offer.count; i++)
-            content += hc_piece_digest(offer.pieces[i].piece);
-        hc_trust_add_written(save->publication.folder, row.name, content);
-    }
+    if (!hc_has_rename(save->publication.folder))
+        hc_trust_add_written(save->publication.folder, row.name, hc_pieces_digest(offer.pieces, offer.count));
     *number = (uint32_t)layout->linked.count + 1;
     return HC_APPEND(&layout->linked, row) ? H5CKPT_OK : hc_nomem(linking->err);
 }
@@ -146,12 +134,12 @@ h5ckpt_status hc_link_parts(struct hc_save *save, struct hc_base *base, const hc
                             uint32_t *numbers, h5ckpt_error **err)
 {
     struct linking linking = {save, base, .err = err};
-    struct hc_saved_piece *pieces = hc_array(unchanged->count, sizeof *pieces);
+    struct hc_placed *pieces = hc_array(unchanged->count, sizeof *pieces);
     if (!pieces)
         return hc_nomem(err);
     for (size_t i = 0; i < unchanged->count; i++)
         pieces[i] = unchanged->items[i].saved;
-    qsort(pieces, unchanged->count, sizeof *pieces, by_place);
+    qsort(pieces, unchanged->count, sizeof *pieces, hc_by_place);
     h5ckpt_status status = list_offers(&linking, pieces, unchanged->count);
     if (!status) {
         bound_waste(&linking, save->progress.total);

@@ -150,7 +150,7 @@ static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_mess
     h5ckpt_node **merged = hc_array(catalog->nodes.count, sizeof(h5ckpt_node *));
     if (!merged)
         return hc_nomem(err);
-    merged[0] = hc_catalog_root(merge->catalog);
+    merged[0] = hc_catalog_root(&merge->catalog);
     h5ckpt_status status = H5CKPT_OK;
     for (size_t id = 0; !status && id < catalog->nodes.count; id++) {
         const h5ckpt_node *node = catalog->nodes.items[id];
@@ -171,7 +171,7 @@ static h5ckpt_status take_outline(struct hc_merge *merge, const struct rank_mess
 /* Gives each entry the pieces that were collected for it, and finishes the catalog. */
 static h5ckpt_status attach_pieces(struct hc_merge *merge, h5ckpt_error **err)
 {
-    struct hc_catalog *catalog = merge->catalog;
+    struct hc_catalog *catalog = &merge->catalog;
     struct hc_piece *pieces = hc_arena_array(hc_catalog_arena(catalog), merge->loose.count, sizeof *pieces);
     if (!pieces)
         return hc_nomem(err);
@@ -225,7 +225,7 @@ static void assign_whole(struct hc_merge *merge, h5ckpt_entry *entry, uint64_t *
 
 static h5ckpt_status assign_roles(struct hc_merge *merge, h5ckpt_error **err)
 {
-    const struct hc_catalog *catalog = merge->catalog;
+    const struct hc_catalog *catalog = &merge->catalog;
     uint64_t header_size = sizeof *merge->roles + merge->n_ranks * sizeof(uint64_t);
     merge->roles_size = header_size + merge->holders.count;
     merge->roles = hc_array(merge->roles_size, 1);
@@ -253,9 +253,7 @@ static h5ckpt_status assign_roles(struct hc_merge *merge, h5ckpt_error **err)
 h5ckpt_status hc_merge_outlines(struct hc_merge *merge, char *messages, const uint64_t *sizes,
                                 h5ckpt_error **err)
 {
-    merge->catalog = hc_array(1, sizeof *merge->catalog);
-    h5ckpt_status status =
-        merge->catalog ? hc_catalog_init(merge->catalog, HC_OF_SELECTION, err) : hc_nomem(err);
+    h5ckpt_status status = hc_catalog_init(&merge->catalog, HC_OF_SELECTION, err);
     if (!status)
         status = for_each_rank(merge, messages, sizes, take_outline, err);
     if (!status)
@@ -300,8 +298,8 @@ h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint
                               h5ckpt_error **err)
 {
     h5ckpt_status status = for_each_rank(merge, messages, sizes, take_written, err);
-    for (size_t i = 0; i < merge->catalog->entries.count; i++) {
-        h5ckpt_entry *entry = merge->catalog->entries.items[i];
+    for (size_t i = 0; i < merge->catalog.entries.count; i++) {
+        h5ckpt_entry *entry = merge->catalog.entries.items[i];
         entry->flags = entry->same_as ? entry->same_as->flags : entry->flags;
     }
     return status ? status : attach_pieces(merge, err);
@@ -309,9 +307,7 @@ h5ckpt_status hc_merge_pieces(struct hc_merge *merge, char *messages, const uint
 
 void hc_merge_free(struct hc_merge *merge)
 {
-    if (merge->catalog)
-        hc_catalog_free(merge->catalog);
-    free(merge->catalog);
+    hc_catalog_free(&merge->catalog);
     free(merge->parts.items);
     free(merge->holders.items);
     free(merge->first_holder);

@@ -24,7 +24,7 @@ struct hc_holder {
 };
 
 struct hc_merge {
-    struct hc_catalog *catalog;
+    struct hc_catalog catalog;
     HC_VECTOR(struct hc_part_row) parts;
     uint32_t n_ranks;
     HC_VECTOR(struct hc_holder) holders; /* by rank, then by its entries */

@@ -59,7 +59,7 @@ static h5ckpt_status assign_roles(struct hc_ranks *ranks, struct hc_save *save, 
     if (hc_team_leads(save->team)) {
         status = hc_merge_outlines(&ranks->merge, ranks->gathered, ranks->sizes, err);
         if (!status)
-            status = hc_leftovers_clear(base, ranks->merge.catalog, &ranks->merge.roles->clearance, err);
+            status = hc_leftovers_clear(base, &ranks->merge.catalog, &ranks->merge.roles->clearance, err);
         /* Before any part, so that a sweep can tell that they belong to a live save. */
         if (!status)
             status = hc_publish_create_main(&save->publication, err);

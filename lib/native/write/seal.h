@@ -6,7 +6,7 @@
 #include "hdf5/build/image.h"
 #include "storage/sink.h"
 
-/* `content` is the sum of hc_piece_digest over its pieces, or 0. */
+/* `content` is the hc_pieces_digest of its pieces, or 0. */
 h5ckpt_status hc_seal_part(struct hc_sink *sink, const struct hc_image *image, const char *name,
                            uint64_t content, h5ckpt_error **err);
 /* Fills in the summary, for an index whose tables need not lie together. `token` is 0 without parts. */

@@ -128,14 +128,6 @@ static h5ckpt_status write_pieces(struct hc_save *save, struct hc_output *output
     return status;
 }
 
-static uint64_t digest_of(const struct hc_save *save, const struct hc_output *part)
-{
-    uint64_t sum = 0;
-    for (size_t i = part->first; i < part->first + part->count; i++)
-        sum += hc_piece_digest(save->writes[i].piece);
-    return sum;
-}
-
 /* A part is described at once, so that only one is open at a time. */
 static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_part_row *row,
                                 h5ckpt_error **err)
@@ -149,7 +141,9 @@ static h5ckpt_status write_part(struct hc_save *save, size_t number, struct hc_p
     status = write_pieces(save, part, layout->part_images->made[number], &sink, err);
     if (!status)
         status = hc_draft_image((struct hc_image_order){save, number}, err);
-    uint64_t content = !status && layout->is_incremental ? digest_of(save, part) : 0;
+    uint64_t content = !status && layout->is_incremental
+                           ? hc_pieces_digest(save->plan->placed.items + part->first, part->count)
+                           : 0;
     if (!status)
         status = hc_seal_part(&sink, layout->part_images->made[number], row->name, content, err);
     row->size = sink.size;
@@ -264,9 +258,9 @@ static h5ckpt_status describe_main(struct hc_save *save, h5ckpt_error **err)
     status = check_parts_are_here(merge, save->publication.folder, err);
     index.rows[0] = NULL;
     if (!status)
-        status = hc_index_encode(merge->catalog, merge->parts.items, merge->parts.count, &index, err);
+        status = hc_index_encode(&merge->catalog, merge->parts.items, merge->parts.count, &index, err);
     if (!status)
-        status = finish_main(save, merge->catalog, &index, err);
+        status = finish_main(save, &merge->catalog, &index, err);
     free(index.rows[0]);
     return status;
 }

@@ -105,7 +105,7 @@ static h5ckpt_status read_chunk(struct box_read *reading, struct hc_box chunk, s
     struct hc_stored_chunk stored;
     const char *items = NULL;
     h5ckpt_status status = hc_chunk_locate(reading->h5, dataset, chunk.offset, &stored, err);
-    if (reading->filters.skip_edges && !hc_box_fits(dataset->rank, chunk, dataset->shape))
+    if (dataset->skips_edges && !hc_box_fits(dataset->rank, chunk, dataset->shape))
         stored.skipped_filters = UINT32_MAX;
     if (!status && stored.is_written)
         status = hc_filters_undo(&reading->filters, stored, &items, err);
@@ -197,8 +197,7 @@ static h5ckpt_status prepare_chunks(struct box_read *reading, h5ckpt_error **err
 {
     const struct hc_dataset *dataset = reading->dataset;
     h5ckpt_status status = hc_chunks_check_index(reading->h5, dataset, err);
-    if (!status)
-        status = hc_filters_read(reading->h5, dataset, &reading->filters, err);
+    reading->filters = (struct hc_filters){reading->h5, dataset};
     size_t last = dataset->rank - 1;
     if (status || reading->converts || chunks_per_tile(dataset) == 1 ||
         dataset->chunk[last] >= dataset->shape[last] ||
@@ -220,7 +219,8 @@ static h5ckpt_status read_run(struct box_read *reading, struct hc_box box, uint6
         done += hc_box_next_run(dataset->rank, box, first + done, count - done, &run);
         status = read_array(reading, (struct array){hc_box_of(&run), items}, err);
     }
-    hc_filters_free(&reading->filters);
+    free(reading->filters.buffers[0]);
+    free(reading->filters.buffers[1]);
     free(reading->tile);
     return status;
 }

@@ -9,21 +9,12 @@
 /* Smaller chunks would take more memory to list than to read. */
 enum { LEAST_CHUNK_BYTES = 2 << 10 };
 
-static H5Z_filter_t filter_at(const struct hc_dataset *dataset, unsigned position, unsigned *parameter)
-{
-    size_t count = 1;
-    return H5Pget_filter2(dataset->creation, position, NULL, &count, parameter, 0, NULL, NULL);
-}
-
 static bool has_known_filters(const struct hc_dataset *dataset)
 {
-    int count = H5Pget_nfilters(dataset->creation);
-    unsigned options, parameter = 0;
-    if (count < 1 || count > 2 || filter_at(dataset, (unsigned)count - 1, &parameter) != H5Z_FILTER_DEFLATE ||
-        H5Pget_chunk_opts(dataset->creation, &options) < 0 || options)
-        return false;
-    return count == 1 ||
-           (filter_at(dataset, 0, &parameter) == H5Z_FILTER_SHUFFLE && parameter == dataset->element.size);
+    const struct hc_filter *first = dataset->filters;
+    bool is_shuffled = first->id == H5Z_FILTER_SHUFFLE && first->parameters[0] == dataset->element.size;
+    return dataset->n_filters == 1U + is_shuffled && first[is_shuffled].id == H5Z_FILTER_DEFLATE &&
+           !dataset->skips_edges;
 }
 
 uint64_t hc_chunks_band_bytes(const struct hc_dataset *dataset)
@@ -129,7 +120,7 @@ h5ckpt_status hc_chunks_list(struct hc_container *h5, const struct hc_dataset *d
         grid[axis] = hc_ceil_div(dataset->shape[axis], dataset->chunk[axis]);
     uint64_t count = hc_shape_elements(dataset->rank, grid);
     struct hc_chunk chunk = {hc_arena_copy(arena, dataset->chunk, dataset->rank, sizeof *dataset->chunk),
-                             .is_shuffled = H5Pget_nfilters(dataset->creation) == 2};
+                             .is_shuffled = dataset->n_filters == 2};
     HC_VECTOR(struct hc_piece) pieces = {0};
     h5ckpt_status status = chunk.shape ? hc_chunks_check_index(h5, dataset, err) : hc_nomem(err);
     bool is_complete = count && count <= H5CKPT_MAX_COUNT;

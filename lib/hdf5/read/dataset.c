@@ -55,7 +55,8 @@ static h5ckpt_status read_chunking(struct hc_container *h5, struct hc_dataset *d
     hsize_t chunk[H5S_MAX_RANK];
     int rank = H5Pget_chunk(dataset->creation, H5S_MAX_RANK, chunk);
     int n_filters = rank < 0 ? -1 : H5Pget_nfilters(dataset->creation);
-    if (n_filters < 0)
+    unsigned options;
+    if (n_filters < 0 || n_filters > H5Z_MAX_NFILTERS || H5Pget_chunk_opts(dataset->creation, &options) < 0)
         return hc_container_fail(h5, "the dataset's chunks", err);
     for (int axis = 0; axis < rank; axis++)
         dataset->chunk[axis] = chunk[axis];
@@ -66,14 +67,14 @@ static h5ckpt_status read_chunking(struct hc_container *h5, struct hc_dataset *d
         return hc_fail(err, H5CKPT_ERR_FORMAT, "chunks of %s do not suit the shape %s",
                        hc_shape_label((size_t)rank, dataset->chunk).text,
                        hc_shape_label(dataset->rank, dataset->shape).text);
+    dataset->skips_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
     for (unsigned i = 0; i < (unsigned)n_filters; i++) {
-        unsigned abilities;
-        H5Z_filter_t filter = H5Pget_filter2(dataset->creation, i, NULL, NULL, NULL, 0, NULL, NULL);
-        if (filter <= 0)
+        struct hc_filter *filter = &dataset->filters[dataset->n_filters++];
+        filter->n_parameters = HC_COUNT(filter->parameters);
+        filter->id = H5Pget_filter2(dataset->creation, i, NULL, &filter->n_parameters, filter->parameters, 0,
+                                    NULL, NULL);
+        if (filter->id <= 0)
             return hc_fail(err, H5CKPT_ERR_FORMAT, "the dataset's list of filters is damaged");
-        /* Not H5Zfilter_avail, which searches the plugin folder. */
-        if (filter > H5Z_FILTER_SCALEOFFSET || H5Zget_filter_info(filter, &abilities) < 0)
-            dataset->missing_filter = filter;
     }
     return H5CKPT_OK;
 }
@@ -106,7 +107,7 @@ static h5ckpt_status read_place(const struct hc_container *h5, struct hc_dataset
 h5ckpt_status hc_dataset_describe(struct hc_container *h5, struct hc_object object,
                                   struct hc_dataset *dataset, h5ckpt_error **err)
 {
-    *dataset = (struct hc_dataset){object, H5I_INVALID_HID, H5I_INVALID_HID};
+    *dataset = (struct hc_dataset){object};
     if (object.kind != H5I_DATASET)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "expected a dataset, found another kind of object");
     h5ckpt_status status = read_layout(h5, dataset, err);
@@ -129,7 +130,7 @@ h5ckpt_status hc_dataset_open(struct hc_container *h5, uint64_t address, bool al
 {
     struct hc_object object;
     h5ckpt_status status = hc_object_open(h5, address, allow_virtual, &object, err);
-    *dataset = (struct hc_dataset){object, H5I_INVALID_HID, H5I_INVALID_HID};
+    *dataset = (struct hc_dataset){object};
     return status ? status : hc_dataset_describe(h5, object, dataset, err);
 }
 
@@ -145,10 +146,14 @@ h5ckpt_status hc_dataset_check_readable(const struct hc_container *h5, const str
 {
     if (dataset->layout == H5D_VIRTUAL)
         return hc_refuse_virtual(err);
-    if (dataset->missing_filter)
-        return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
-                       "it needs HDF5 filter %d, which is not built in, and filter plugins are refused",
-                       dataset->missing_filter);
+    for (size_t i = dataset->n_filters; i-- > 0;) {
+        H5Z_filter_t filter = dataset->filters[i].id;
+        /* Not H5Zfilter_avail, which searches the plugin folder. */
+        if (filter > H5Z_FILTER_SCALEOFFSET || H5Zget_filter_info(filter, &(unsigned){0}) < 0)
+            return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
+                           "it needs HDF5 filter %d, which is not built in, and filter plugins are refused",
+                           filter);
+    }
     uint64_t unit = hc_max(dataset->chunk_bytes, H5Tget_size(dataset->type));
     uint64_t limit = hc_max(hc_file_budget(h5->file), HC_SLAB_BYTES);
     if (unit > limit)

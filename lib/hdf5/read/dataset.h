@@ -8,6 +8,12 @@
 /* The bytes of a dataset that are decoded at first, unless one chunk or element is larger. */
 enum { HC_SLAB_BYTES = 16 << 20 };
 
+struct hc_filter {
+    H5Z_filter_t id;
+    size_t n_parameters;
+    unsigned parameters[20]; /* the first ones */
+};
+
 struct hc_dataset {
     struct hc_object object;
     hid_t type, creation;
@@ -19,9 +25,11 @@ struct hc_dataset {
     H5D_layout_t layout;
     uint64_t chunk[H5CKPT_MAX_RANK]; /* all ones unless it is chunked */
     uint64_t chunk_bytes;
-    bool is_plain;               /* its elements lie in one place, as they are */
-    uint64_t offset;             /* of that place in the file */
-    H5Z_filter_t missing_filter; /* a filter that would need a plugin, or 0 */
+    bool is_plain;   /* its elements lie in one place, as they are */
+    uint64_t offset; /* of that place in the file */
+    size_t n_filters;
+    struct hc_filter filters[H5Z_MAX_NFILTERS];
+    bool skips_edges; /* a chunk that reaches past the dataset is stored unfiltered */
 };
 
 /* Takes over the object; close the dataset also after a failure. A virtual dataset that could grow is

@@ -18,32 +18,6 @@ struct stage {
     size_t buffer, size;
 };
 
-h5ckpt_status hc_filters_read(struct hc_container *h5, const struct hc_dataset *dataset,
-                              struct hc_filters *filters, h5ckpt_error **err)
-{
-    *filters = (struct hc_filters){h5, dataset};
-    unsigned options;
-    int count = H5Pget_nfilters(dataset->creation);
-    if (count < 0 || count > H5Z_MAX_NFILTERS || H5Pget_chunk_opts(dataset->creation, &options) < 0)
-        return hc_container_fail(h5, "the dataset's filters", err);
-    filters->skip_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
-    for (; filters->count < (size_t)count; filters->count++) {
-        struct hc_filter *filter = &filters->items[filters->count];
-        filter->n_parameters = HC_COUNT(filter->parameters);
-        filter->id = H5Pget_filter2(dataset->creation, (unsigned)filters->count, NULL, &filter->n_parameters,
-                                    filter->parameters, 0, NULL, NULL);
-        if (filter->id < 0)
-            return hc_container_fail(h5, "the dataset's filters", err);
-    }
-    return H5CKPT_OK;
-}
-
-void hc_filters_free(struct hc_filters *filters)
-{
-    free(filters->buffers[0]);
-    free(filters->buffers[1]);
-}
-
 static char *reserve(struct hc_filters *filters, size_t buffer, size_t size)
 {
     if (size > filters->capacities[buffer]) {
@@ -203,21 +177,21 @@ h5ckpt_status hc_filters_undo(struct hc_filters *filters, struct hc_stored_chunk
 {
     /* libhdf5 reads just the part that is asked for of an unfiltered chunk that is larger than its cache. */
     enum { LARGEST_PLAIN_READ = 1 << 20 };
+    const struct hc_dataset *dataset = filters->dataset;
     const struct hc_filter *applied[H5Z_MAX_NFILTERS];
-    uint64_t sizes[H5Z_MAX_NFILTERS + 1] = {filters->dataset->chunk_bytes}; /* before each filter */
+    uint64_t sizes[H5Z_MAX_NFILTERS + 1] = {dataset->chunk_bytes}; /* before each filter */
     size_t count = 0;
-    for (size_t i = 0; i < filters->count; i++) {
-        if (stored.skipped_filters >> i & 1 || is_idle(&filters->items[i]))
+    for (size_t i = 0; i < dataset->n_filters; i++) {
+        if (stored.skipped_filters >> i & 1 || is_idle(&dataset->filters[i]))
             continue;
-        applied[count] = &filters->items[i];
+        applied[count] = &dataset->filters[i];
         sizes[count + 1] = size_after(applied[count], sizes[count]);
         count++;
     }
     *items = NULL;
-    if (!stored.size ||
-        (sizes[count] ? stored.size != sizes[count] : stored.size > most_bytes(filters->dataset)))
+    if (!stored.size || (sizes[count] ? stored.size != sizes[count] : stored.size > most_bytes(dataset)))
         return wrong_size(sizes[count] ? sizes[count] : sizes[0], stored.size, err);
-    if (!filters->count && stored.size > LARGEST_PLAIN_READ)
+    if (!dataset->n_filters && stored.size > LARGEST_PLAIN_READ)
         return H5CKPT_OK;
     struct stage stage = {0, stored.size};
     if (!reserve(filters, 0, stage.size))
@@ -232,7 +206,7 @@ h5ckpt_status hc_filters_undo(struct hc_filters *filters, struct hc_stored_chunk
         else if (applied[count]->id == H5Z_FILTER_DEFLATE)
             status = undo_deflate(filters, sizes[count], &stage, err);
         else
-            return check_for_libhdf5(filters->dataset, applied, sizes, count + 1,
+            return check_for_libhdf5(dataset, applied, sizes, count + 1,
                                      (h5ckpt_bytes){filters->buffers[stage.buffer], stage.size}, err);
         if (!status && (sizes[count] ? stage.size != sizes[count] : !stage.size))
             status = wrong_size(sizes[count], stage.size, err);

@@ -6,26 +6,13 @@
 
 #include "hdf5/read/chunks.h"
 
-struct hc_filter {
-    H5Z_filter_t id;
-    size_t n_parameters;
-    unsigned parameters[20]; /* the first ones */
-};
-
+/* Starts zeroed but for the first two. */
 struct hc_filters {
     struct hc_container *h5;
     const struct hc_dataset *dataset;
-    size_t count;
-    struct hc_filter items[H5Z_MAX_NFILTERS];
-    bool skip_edges; /* a chunk that reaches past the dataset is stored unfiltered */
-    char *buffers[2];
+    char *buffers[2]; /* for free() */
     size_t capacities[2];
 };
-
-/* Free the filters also after a failure. */
-h5ckpt_status hc_filters_read(struct hc_container *h5, const struct hc_dataset *dataset,
-                              struct hc_filters *filters, h5ckpt_error **err);
-void hc_filters_free(struct hc_filters *filters);
 
 /* Points *items at the chunk's elements until the next call, or at NULL if H5Dread must decode the chunk. */
 h5ckpt_status hc_filters_undo(struct hc_filters *filters, struct hc_stored_chunk stored, const char **items,

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-static const struct hc_dataset no_dataset = {{H5I_INVALID_HID}, H5I_INVALID_HID, H5I_INVALID_HID};
-
 static bool names_strings(const struct hc_attribute *dtype)
 {
     return dtype && dtype->text && !strcmp(dtype->text, h5ckpt_dtype_name(H5CKPT_STRING));
@@ -60,7 +58,7 @@ h5ckpt_status hc_tree_tensor_describe(struct hc_container *h5, struct hc_object 
                                       struct hc_tree_tensor *tensor, h5ckpt_error **err)
 {
     struct hc_attribute *dtype = hc_attribute_find(attributes, HC_DTYPE_ATTRIBUTE);
-    *tensor = (struct hc_tree_tensor){.shape = tensor->data.shape, .data = no_dataset, .lengths = no_dataset};
+    *tensor = (struct hc_tree_tensor){.shape = tensor->data.shape};
     if (object.kind == H5I_GROUP && hc_is_string_array(attributes)) {
         h5ckpt_status status = describe_string_array(h5, object.id, allow_virtual, tensor, err);
         hc_hdf5_release(object.id);

@@ -23,6 +23,7 @@ struct contents {
     enum makeup makeup;
     struct hc_values data;
     const struct hc_values *lengths;
+    uint64_t table_size; /* of a string array's lengths */
     struct hc_string_sizes strings;
     uint64_t band_bytes; /* see hc_chunks_band_bytes */
     bool was_listed;
@@ -56,20 +57,22 @@ static h5ckpt_status read_bytes(struct hc_reader *reader, const struct hc_values
     return H5CKPT_OK;
 }
 
-static h5ckpt_status read_string_bytes(struct hc_reader *reader, const struct contents *contents,
-                                       uint64_t offset, char *out, size_t size, h5ckpt_error **err)
+static h5ckpt_status read_strings(struct hc_reader *reader, const struct contents *contents, uint64_t offset,
+                                  char *out, size_t size, h5ckpt_error **err)
 {
-    uint64_t table_size = contents->lengths ? contents->lengths->count * sizeof(uint64_t) : 0;
-    size_t in_table = offset < table_size ? hc_min(size, table_size - offset) : 0;
-    if (in_table) {
-        h5ckpt_status status = read_bytes(reader, contents->lengths, NULL, offset, out, in_table, err);
-        if (offset + in_table == table_size)
-            hc_slab_drop(reader, contents->lengths, NULL);
-        if (status)
-            return status;
-    }
-    return read_bytes(reader, &contents->data, NULL, offset + in_table - table_size, out + in_table,
-                      size - in_table, err);
+    size_t in_table = offset < contents->table_size ? hc_min(size, contents->table_size - offset) : 0;
+    h5ckpt_status status = contents->lengths
+                               ? read_bytes(reader, contents->lengths, NULL, offset, out, in_table, err)
+                               : hc_strings_read_lengths(reader, &contents->data, offset, out, in_table, err);
+    if (contents->lengths && offset + in_table == contents->table_size)
+        hc_slab_drop(reader, contents->lengths, NULL);
+    if (status || in_table == size)
+        return status;
+    offset = offset + in_table - contents->table_size;
+    return contents->makeup == STRINGS
+               ? hc_strings_read_bytes(reader, &contents->data, &contents->strings, offset, out + in_table,
+                                       size - in_table, err)
+               : read_bytes(reader, &contents->data, NULL, offset, out + in_table, size - in_table, err);
 }
 
 static h5ckpt_status read_piece(void *context, h5ckpt_error **err)
@@ -78,8 +81,6 @@ static h5ckpt_status read_piece(void *context, h5ckpt_error **err)
     const struct hc_piece *piece = request->piece;
     const struct contents *contents = piece->context;
     struct hc_reader *reader = request->reader;
-    /* Reading opens again only what the scan opened within its budget, but any number of times. */
-    reader->h5.budgets[HC_BUDGET_STEPS] = UINT64_MAX;
     h5ckpt_status status = hc_container_open(&reader->h5, err);
     if (status)
         return status;
@@ -87,11 +88,8 @@ static h5ckpt_status read_piece(void *context, h5ckpt_error **err)
     uint64_t offset = request->offset + (box ? 0 : piece->box.offset[0]);
     if (box)
         status = read_bytes(reader, &contents->data, box, offset, request->out, request->size, err);
-    else if (contents->makeup == STRING_BYTES)
-        status = read_string_bytes(reader, contents, offset, request->out, request->size, err);
     else
-        status = hc_strings_decode(reader, &contents->data, &contents->strings, offset, request->out,
-                                   request->size, err);
+        status = read_strings(reader, contents, offset, request->out, request->size, err);
     if (request->offset + request->size == piece->size)
         hc_slab_drop(reader, &contents->data, box);
     return status;
@@ -136,7 +134,6 @@ static h5ckpt_status find_chunked_copy(void *context, h5ckpt_error **err)
     h5ckpt_status status = H5CKPT_OK;
     if (!contents->was_listed) {
         struct hc_dataset dataset;
-        h5->budgets[HC_BUDGET_STEPS] = UINT64_MAX;
         if ((status = hc_container_open(h5, err)))
             return status;
         status = hc_dataset_open(h5, contents->data.address, false, &dataset, err);
@@ -190,10 +187,8 @@ static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
         return status;
     status = hc_strings_measure(reader, &contents->data, hc_catalog_arena(entry->node->catalog),
                                 &contents->strings, err);
-    if (status)
-        return status;
-    entry->size += contents->strings.total;
-    return H5CKPT_OK;
+    entry->size += status ? 0 : contents->strings.total;
+    return status;
 }
 
 static h5ckpt_status make_piece(h5ckpt_entry *entry, const struct hc_tree_tensor *tensor,
@@ -220,6 +215,7 @@ h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,
                                 : tensor->dtype == H5CKPT_STRING            ? STRING_BYTES
                                                                             : NUMBERS,
                                 hc_values_of(&tensor->data)};
+    contents.table_size = hc_entry_lengths_size(entry);
     contents.band_bytes = contents.makeup == NUMBERS ? hc_chunks_band_bytes(&tensor->data) : 0;
     h5ckpt_error *error = NULL;
     h5ckpt_status status = examine(reader, entry, tensor, &contents, &error);

@@ -68,8 +68,8 @@ h5ckpt_status hc_strings_measure(struct hc_reader *reader, const struct hc_value
     return status;
 }
 
-static h5ckpt_status decode_lengths(struct hc_reader *reader, const struct hc_values *values, uint64_t offset,
-                                    char *out, size_t size, h5ckpt_error **err)
+h5ckpt_status hc_strings_read_lengths(struct hc_reader *reader, const struct hc_values *values,
+                                      uint64_t offset, char *out, size_t size, h5ckpt_error **err)
 {
     struct cursor cursor = {reader, values, offset / LENGTH_BYTES};
     for (size_t done = 0, skipped = offset % LENGTH_BYTES; done < size; skipped = 0) {
@@ -83,9 +83,9 @@ static h5ckpt_status decode_lengths(struct hc_reader *reader, const struct hc_va
     return H5CKPT_OK;
 }
 
-static h5ckpt_status decode_bytes(struct hc_reader *reader, const struct hc_values *values,
-                                  const struct hc_string_sizes *sizes, uint64_t offset, char *out,
-                                  size_t size, h5ckpt_error **err)
+h5ckpt_status hc_strings_read_bytes(struct hc_reader *reader, const struct hc_values *values,
+                                    const struct hc_string_sizes *sizes, uint64_t offset, char *out,
+                                    size_t size, h5ckpt_error **err)
 {
     uint64_t per_mark = strings_per_mark(values);
     uint64_t mark =
@@ -102,17 +102,4 @@ static h5ckpt_status decode_bytes(struct hc_reader *reader, const struct hc_valu
         done += taken;
     }
     return status;
-}
-
-h5ckpt_status hc_strings_decode(struct hc_reader *reader, const struct hc_values *values,
-                                const struct hc_string_sizes *sizes, uint64_t offset, char *out, size_t size,
-                                h5ckpt_error **err)
-{
-    uint64_t table_size = values->rank ? values->count * LENGTH_BYTES : 0;
-    size_t in_table = offset < table_size ? hc_min(size, table_size - offset) : 0;
-    h5ckpt_status status = decode_lengths(reader, values, offset, out, in_table, err);
-    if (status || in_table == size)
-        return status;
-    return decode_bytes(reader, values, sizes, offset + in_table - table_size, out + in_table,
-                        size - in_table, err);
 }

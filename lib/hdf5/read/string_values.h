@@ -12,9 +12,11 @@ struct hc_string_sizes {
 /* Reads every length, within the budget. The marks go in `arena`. */
 h5ckpt_status hc_strings_measure(struct hc_reader *reader, const struct hc_values *values,
                                  struct hc_arena *arena, struct hc_string_sizes *sizes, h5ckpt_error **err);
-/* Produces any range of the logical bytes. */
-h5ckpt_status hc_strings_decode(struct hc_reader *reader, const struct hc_values *values,
-                                const struct hc_string_sizes *sizes, uint64_t offset, char *out, size_t size,
-                                h5ckpt_error **err);
+/* A range of the table of lengths, and a range of the strings end to end. */
+h5ckpt_status hc_strings_read_lengths(struct hc_reader *reader, const struct hc_values *values,
+                                      uint64_t offset, char *out, size_t size, h5ckpt_error **err);
+h5ckpt_status hc_strings_read_bytes(struct hc_reader *reader, const struct hc_values *values,
+                                    const struct hc_string_sizes *sizes, uint64_t offset, char *out,
+                                    size_t size, h5ckpt_error **err);
 
 #endif

@@ -452,6 +452,8 @@ h5ckpt_status hc_hdf5_walk(h5ckpt_file *file, struct hc_reader *reader, struct h
     }
     if (!status)
         status = hc_file_set_left_out(file, walk.left_out.items, walk.left_out.count, err);
+    /* Reading opens again only what the walk opened within its budget, but any number of times. */
+    walk.h5->budgets[HC_BUDGET_STEPS] = UINT64_MAX;
     free(walk.left_out.items);
     free(walk.groups.items);
     free(walk.stored_ids.items);

@@ -36,10 +36,9 @@ void hc_share_of(const struct hc_dataset_role *role, const struct hc_piece *piec
     }
 }
 
-struct hc_piece_name hc_name_in_part(const struct hc_dataset_role *role, const struct hc_piece *piece)
+struct hc_piece_name hc_name_in_part(const struct hc_piece *piece, bool is_lengths)
 {
     struct hc_piece_name name;
-    snprintf(name.text, sizeof name.text, "/%" PRIu64 "%s", piece->address,
-             role->is_lengths ? ".lengths" : "");
+    snprintf(name.text, sizeof name.text, "/%" PRIu64 "%s", piece->address, is_lengths ? ".lengths" : "");
     return name;
 }

@@ -24,6 +24,6 @@ struct hc_piece_name {
 
 struct hc_dataset_role hc_role_of(const h5ckpt_entry *entry, bool is_lengths);
 void hc_share_of(const struct hc_dataset_role *role, const struct hc_piece *piece, struct hc_share *share);
-struct hc_piece_name hc_name_in_part(const struct hc_dataset_role *role, const struct hc_piece *piece);
+struct hc_piece_name hc_name_in_part(const struct hc_piece *piece, bool is_lengths);
 
 #endif

@@ -30,7 +30,7 @@ void hc_build_piece(struct hc_builder *builder, struct hc_placed placed)
         hc_share_of(&role, placed.piece, &share);
         if (!share.size)
             continue;
-        struct hc_piece_name name = hc_name_in_part(&role, placed.piece);
+        struct hc_piece_name name = hc_name_in_part(placed.piece, is_lengths);
         struct hc_new_dataset new = {builder->file.id, name.text, type_of(builder, &role), role.rank,
                                      share.box.extent};
         hc_build_close(builder, build_stored(builder, new, &share, placed.piece, 1));

@@ -86,7 +86,7 @@ static size_t encode(const struct hc_dataset_role *role, const struct hc_part_ro
         if (!share.size)
             continue;
         count++;
-        struct hc_piece_name name = hc_name_in_part(role, piece);
+        struct hc_piece_name name = hc_name_in_part(piece, role->is_lengths);
         put_file_name(&block, parts[piece->file - 1].name);
         put(&block, name.text, strlen(name.text) + 1);
         put_all(&block);

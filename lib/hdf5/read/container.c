@@ -11,7 +11,7 @@ enum { NARROW_CACHE_BYTES = 256 << 10, WIDE_CACHE_BYTES = 128 * MEBIBYTE };
 void hc_container_init(struct hc_container *h5, const h5ckpt_file *file)
 {
     uint64_t size = hc_stored_size(file, 0);
-    *h5 = (struct hc_container){.file = file, .id = H5I_INVALID_HID, .driver = H5I_INVALID_HID};
+    *h5 = (struct hc_container){.file = file};
     h5->budgets[HC_BUDGET_MEMORY] = 64 * MEBIBYTE + 32 * size;
     h5->budgets[HC_BUDGET_STRINGS] = hc_max(hc_file_budget(file), 256 * MEBIBYTE + 2 * size);
     h5->budgets[HC_BUDGET_STEPS] = 4 * MEBIBYTE + 16 * size;
@@ -74,13 +74,10 @@ h5ckpt_status hc_container_keep(struct hc_container *h5, uint64_t address, const
     uint64_t end = h5->base + address + size;
     if (!size || hc_map_find(&h5->kept_ends, &end, sizeof end, NULL))
         return H5CKPT_OK;
-    struct hc_kept_range range = {malloc(size), size};
-    if (!range.bytes || !HC_APPEND(&h5->kept, range)) {
-        free(range.bytes);
-        return hc_nomem(err);
-    }
-    memcpy(range.bytes, bytes, size);
-    return hc_map_add(&h5->kept_ends, &end, sizeof end, h5->kept.count - 1) ? H5CKPT_OK : hc_nomem(err);
+    h5ckpt_bytes range = {hc_arena_copy(&h5->kept_bytes, bytes, size, 1), size};
+    bool is_kept = range.data && HC_APPEND(&h5->kept, range) &&
+                   hc_map_add(&h5->kept_ends, &end, sizeof end, h5->kept.count - 1);
+    return is_kept ? H5CKPT_OK : hc_nomem(err);
 }
 
 bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void *out, size_t size)
@@ -89,14 +86,13 @@ bool hc_container_read_kept(const struct hc_container *h5, uint64_t offset, void
     size_t position;
     if (!hc_map_find(&h5->kept_ends, &end, sizeof end, &position) || size > h5->kept.items[position].size)
         return false;
-    memcpy(out, h5->kept.items[position].bytes + (h5->kept.items[position].size - size), size);
+    memcpy(out, (const char *)h5->kept.items[position].data + (h5->kept.items[position].size - size), size);
     return true;
 }
 
 void hc_container_drop_kept(struct hc_container *h5)
 {
-    for (size_t i = 0; i < h5->kept.count; i++)
-        free(h5->kept.items[i].bytes);
+    hc_arena_free(&h5->kept_bytes);
     free(h5->kept.items);
     memset(&h5->kept, 0, sizeof h5->kept);
     hc_map_free(&h5->kept_ends);

@@ -26,11 +26,6 @@ struct hc_stored_chunk {
     uint32_t skipped_filters; /* a bit for each position in the dataset's list */
 };
 
-struct hc_kept_range {
-    char *bytes;
-    size_t size;
-};
-
 struct hc_container {
     const h5ckpt_file *file;
     struct hc_driver_file *opened; /* NULL once closed, which the host's H5close() does too */
@@ -58,7 +53,8 @@ struct hc_container {
 
     /* See hc_container_keep. */
     struct hc_map kept_ends; /* the offset where a range ends -> its position in `kept` */
-    HC_VECTOR(struct hc_kept_range) kept;
+    HC_VECTOR(h5ckpt_bytes) kept;
+    struct hc_arena kept_bytes;
 
     /* The collections of the global heap that have been checked: see heap.h. */
     struct hc_map collections; /* address -> position of its first object */

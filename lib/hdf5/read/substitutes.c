@@ -5,15 +5,11 @@
 
 static size_t first_ending_after(const struct hc_substitutes *substitutes, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = substitutes->ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (substitutes->ranges.items[middle].offset + substitutes->ranges.items[middle].size > offset)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    const struct hc_substitute *ranges = substitutes->ranges.items;
+    if (!substitutes->ranges.count)
+        return 0;
+    size_t last = hc_last_at_most(&ranges->offset, substitutes->ranges.count, sizeof *ranges, offset);
+    return last + (ranges[last].offset + ranges[last].size <= offset);
 }
 
 bool hc_substitutes_add(struct hc_substitutes *substitutes, uint64_t offset, const char *bytes, size_t size)

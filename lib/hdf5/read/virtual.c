@@ -1,10 +1,10 @@
 #include "hdf5/read/virtual.h"
 
 #include "base/dtype.h"
-#include "hdf5/types.h"
+#include "base/path.h"
+#include "index/index.h"
 #include "index/roles.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,8 +29,7 @@ h5ckpt_status hc_part_datasets_list(struct hc_part_datasets *datasets, const h5c
     HC_SORT(&datasets->list, hc_by_place);
     for (size_t i = 0; i < datasets->list.count; i++) {
         uint32_t number = datasets->list.items[i].piece->file;
-        const char *path = hc_stored_name(file, number);
-        const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+        const char *path = hc_stored_name(file, number), *name = path + hc_folder_length(path);
         if (!hc_map_find(&datasets->numbers, name, strlen(name), NULL) &&
             !hc_map_add(&datasets->numbers, name, strlen(name), number))
             return hc_nomem(err);
@@ -61,16 +60,14 @@ static const struct hc_placed *find_source(const struct mapping_comparison *comp
 {
     const struct hc_part_datasets *datasets = comparison->datasets;
     hid_t creation = comparison->dataset->creation;
-    char part[2 * sizeof(struct hc_part_row)] = "", name[48] = "", expected[sizeof name];
+    char part[2 * sizeof(struct hc_part_row)] = "", name[48] = "";
     size_t file;
     if ((size_t)H5Pget_virtual_filename(creation, mapping, part, sizeof part) >= sizeof part ||
         (size_t)H5Pget_virtual_dsetname(creation, mapping, name, sizeof name) >= sizeof name ||
         !halve_percents(part) || !hc_map_find(&datasets->numbers, part, strlen(part), &file))
         return NULL;
     struct hc_piece place = {.file = (uint32_t)file, .address = strtoull(name + 1, NULL, 10)};
-    snprintf(expected, sizeof expected, "/%" PRIu64 "%s", place.address,
-             comparison->of_lengths ? "." HC_LENGTHS_DATASET : "");
-    if (strcmp(name, expected) != 0)
+    if (strcmp(name, hc_name_in_part(&place, comparison->of_lengths).text) != 0)
         return NULL;
     struct hc_placed key = {NULL, &place};
     return bsearch(&key, datasets->list.items, datasets->list.count, sizeof key, hc_by_place);

@@ -13,17 +13,14 @@ enum { SUPERBLOCK_VERSION_AT = 8, SUPERBLOCK_END_AT = 28, SUPERBLOCK_BYTES = 48 
 static h5ckpt_status check_layout(const h5ckpt_file *file, const struct hc_header *header, bool *is_as_saved,
                                   h5ckpt_error **err)
 {
-    unsigned char superblock[SUPERBLOCK_BYTES];
-    uint64_t end;
+    unsigned char superblock[SUPERBLOCK_BYTES] = {0};
     *is_as_saved = true;
     if (hc_stored_size(file, 0) < HC_HEADER_BYTES + sizeof superblock)
         return H5CKPT_OK;
     h5ckpt_status status = hc_file_read(file, 0, HC_HEADER_BYTES, superblock, sizeof superblock, err);
-    if (status)
-        return status;
-    memcpy(&end, superblock + SUPERBLOCK_END_AT, sizeof end);
-    *is_as_saved = superblock[SUPERBLOCK_VERSION_AT] == 2 && end == header->file_size;
-    return H5CKPT_OK;
+    *is_as_saved = superblock[SUPERBLOCK_VERSION_AT] == 2 &&
+                   hc_number_at(superblock + SUPERBLOCK_END_AT, 8) == header->file_size;
+    return status;
 }
 
 static h5ckpt_status check_index(const h5ckpt_file *file, const struct hc_header *header, h5ckpt_error **err)

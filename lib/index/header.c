@@ -20,11 +20,6 @@ static uint64_t checksum_of(const struct hc_header *header)
     return XXH3_64bits(header, offsetof(struct hc_header, checksum));
 }
 
-static bool is_magic(const char *bytes)
-{
-    return !memcmp(bytes, magic, sizeof magic);
-}
-
 void hc_header_finish(struct hc_header *header)
 {
     memcpy(header->magic, magic, sizeof magic);
@@ -34,7 +29,7 @@ void hc_header_finish(struct hc_header *header)
 /* Damage to the magic alone must not turn a checkpoint into a foreign file, which has no checksums. */
 static bool is_ours(struct hc_header header)
 {
-    if (is_magic(header.magic))
+    if (!memcmp(header.magic, magic, sizeof magic))
         return true;
     memcpy(header.magic, magic, sizeof magic);
     return header.checksum == checksum_of(&header);

@@ -164,31 +164,21 @@ static h5ckpt_status list_chunks(const h5ckpt_file *file, const h5ckpt_entry *en
     if (listing.chunked)
         *chunked = listing.chunked;
     /* Reading the piece will meet the damage, if it matters. */
-    hc_error_move(hc_is_damage(status) ? NULL : err, error);
-    return hc_watch_end(&watch, hc_is_damage(status) ? H5CKPT_OK : status, err);
+    return hc_watch_end(&watch, hc_error_unless(hc_is_damage(status), status, error, err), err);
 }
 
 static const struct hc_decoder decoder = {
     .read = decode, .calling_thread_only = true, .list_chunks = list_chunks};
 
-static h5ckpt_status examine(struct hc_reader *reader, h5ckpt_entry *entry,
-                             const struct hc_tree_tensor *tensor, struct contents *contents,
-                             h5ckpt_error **err)
+static h5ckpt_status check_readable(const struct hc_container *h5, const struct hc_tree_tensor *tensor,
+                                    h5ckpt_error **err)
 {
     if (!tensor->dtype)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "h5ckpt has no dtype for %s",
                        tensor->data.has_no_shape ? "a dataset with a null dataspace"
                                                  : hc_element_kind(&tensor->data.element));
-    entry->size = contents->makeup == STRINGS ? hc_entry_lengths_size(entry) : tensor->size;
-    h5ckpt_status status = hc_dataset_check_readable(&reader->h5, &tensor->data, err);
-    if (!status && tensor->has_lengths)
-        status = hc_dataset_check_readable(&reader->h5, &tensor->lengths, err);
-    if (status || contents->makeup != STRINGS)
-        return status;
-    status = hc_strings_measure(reader, &contents->data, hc_catalog_arena(entry->node->catalog),
-                                &contents->strings, err);
-    entry->size += status ? 0 : contents->strings.total;
-    return status;
+    h5ckpt_status status = hc_dataset_check_readable(h5, &tensor->data, err);
+    return status || !tensor->has_lengths ? status : hc_dataset_check_readable(h5, &tensor->lengths, err);
 }
 
 static h5ckpt_status make_piece(h5ckpt_entry *entry, const struct hc_tree_tensor *tensor,
@@ -217,18 +207,16 @@ h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,
                                 hc_values_of(&tensor->data)};
     contents.table_size = hc_entry_lengths_size(entry);
     contents.band_bytes = contents.makeup == NUMBERS ? hc_chunks_band_bytes(&tensor->data) : 0;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = examine(reader, entry, tensor, &contents, &error);
-    if (!status)
-        return make_piece(entry, tensor, &contents, err);
-    if (status == H5CKPT_ERR_NOMEM || status == H5CKPT_ERR_IO) {
-        hc_error_move(err, error);
+    if (tensor->dtype)
+        entry->size = contents.makeup == STRINGS ? contents.table_size : tensor->size;
+    h5ckpt_status status = check_readable(&reader->h5, tensor, err);
+    if (!status && contents.makeup == STRINGS)
+        status = hc_strings_measure(reader, &contents.data, hc_catalog_arena(entry->node->catalog),
+                                    &contents.strings, err);
+    if (status)
         return status;
-    }
-    status = hc_entry_set_problem(entry, hc_is_damage(status) ? H5CKPT_ERR_CHECKSUM : status, err, "%s",
-                                  h5ckpt_error_message(error));
-    h5ckpt_error_free(error);
-    return status;
+    entry->size += contents.strings.total;
+    return make_piece(entry, tensor, &contents, err);
 }
 
 h5ckpt_status hc_pieces_copy(h5ckpt_entry *entry, const h5ckpt_entry *saved, h5ckpt_error **err)

@@ -5,7 +5,7 @@
 #include "hdf5/read/slab.h"
 #include "hdf5/read/tensor.h"
 
-/* Sets the entry's size and its one piece, or else its problem. */
+/* Sets the entry's size and its one piece, or fails with the reason why it cannot be read. */
 h5ckpt_status hc_pieces_place(struct hc_reader *reader, h5ckpt_entry *entry,
                               const struct hc_tree_tensor *tensor, h5ckpt_error **err);
 /* Cuts such a piece as the saved tensor, of the same type, shape and size, was cut, and takes its checksums.

@@ -223,11 +223,14 @@ static h5ckpt_status add_tensor(struct group_walk *walk, const struct link_place
     h5ckpt_status status = hc_tree_tensor_describe(walk->h5, object, attributes, walk->ours, &tensor, &error);
     if (!status)
         status = add_entry(walk, place, tensor.dtype, tensor.rank, tensor.shape, entry, &error);
+    bool is_stored = !status && !hc_tree_tensor_is_virtual(&tensor);
     if (!status)
-        status = hc_tree_tensor_is_virtual(&tensor) ? place_virtual(walk, *entry, &tensor, &error)
-                                                    : hc_pieces_place(walk->reader, *entry, &tensor, &error);
+        status = is_stored ? hc_pieces_place(walk->reader, *entry, &tensor, &error)
+                           : place_virtual(walk, *entry, &tensor, &error);
     hc_tree_tensor_close(&tensor);
-    if (is_confined(walk, status))
+    /* Values that cannot be read cost only their tensor, even past a limit or in a file of ours. */
+    if (is_stored ? status && status != H5CKPT_ERR_NOMEM && status != H5CKPT_ERR_IO
+                  : is_confined(walk, status))
         status = add_unreadable(walk, place, &object.outline, status, error, entry, err);
     else
         hc_error_move(err, error);

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "hdf5/read/filters.h"
+#include "hdf5/read/old_trees.h"
 #include "transfer/copy.h"
 
 #include <stdlib.h>
@@ -196,7 +197,8 @@ static h5ckpt_status read_array(struct box_read *reading, struct array out, h5ck
 static h5ckpt_status prepare_chunks(struct box_read *reading, h5ckpt_error **err)
 {
     const struct hc_dataset *dataset = reading->dataset;
-    h5ckpt_status status = hc_chunks_check_index(reading->h5, dataset, err);
+    h5ckpt_status status = hc_chunk_tree_check(reading->h5, dataset->object.outline.chunk_tree, dataset->rank,
+                                               dataset->chunk, dataset->most, err);
     reading->filters = (struct hc_filters){reading->h5, dataset};
     size_t last = dataset->rank - 1;
     if (status || reading->converts || chunks_per_tile(dataset) == 1 ||

@@ -30,21 +30,6 @@ uint64_t hc_chunks_band_bytes(const struct hc_dataset *dataset)
            hc_shape_elements(dataset->rank - axis - 1, dataset->shape + axis + 1);
 }
 
-h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dataset *dataset,
-                                    h5ckpt_error **err)
-{
-    if (!dataset->object.outline.chunk_tree)
-        return H5CKPT_OK;
-    hsize_t most[H5S_MAX_RANK];
-    hid_t space = H5Dget_space(dataset->object.id);
-    h5ckpt_status status = space < 0 || H5Sget_simple_extent_dims(space, NULL, most) < 0
-                               ? hc_container_fail(h5, "the dataset's shape", err)
-                               : hc_chunk_tree_check(h5, dataset->object.outline.chunk_tree, dataset->rank,
-                                                     dataset->chunk, most, err);
-    hc_hdf5_release(space);
-    return status;
-}
-
 /* Before 1.14, the calls that tell a chunk's address go through all chunks each time. So libhdf5 is asked to
  * read the chunk, and our driver notes the address instead of reading. */
 static h5ckpt_status try_to_locate(struct hc_container *h5, const struct hc_dataset *dataset,
@@ -122,7 +107,10 @@ h5ckpt_status hc_chunks_list(struct hc_container *h5, const struct hc_dataset *d
     struct hc_chunk chunk = {hc_arena_copy(arena, dataset->chunk, dataset->rank, sizeof *dataset->chunk),
                              .is_shuffled = dataset->n_filters == 2};
     HC_VECTOR(struct hc_piece) pieces = {0};
-    h5ckpt_status status = chunk.shape ? hc_chunks_check_index(h5, dataset, err) : hc_nomem(err);
+    h5ckpt_status status = chunk.shape
+                               ? hc_chunk_tree_check(h5, dataset->object.outline.chunk_tree, dataset->rank,
+                                                     dataset->chunk, dataset->most, err)
+                               : hc_nomem(err);
     bool is_complete = count && count <= H5CKPT_MAX_COUNT;
     while (!status && is_complete && pieces.count < count) {
         struct hc_piece piece = {.chunk = hc_arena_copy(arena, &chunk, 1, sizeof chunk)};

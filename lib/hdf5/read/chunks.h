@@ -4,9 +4,6 @@
 
 #include "hdf5/read/dataset.h"
 
-/* Call this before a chunk is located or read. */
-h5ckpt_status hc_chunks_check_index(struct hc_container *h5, const struct hc_dataset *dataset,
-                                    h5ckpt_error **err);
 /* Finds the chunk that begins at element `corner`. If it is written, it lies within the file. */
 h5ckpt_status hc_chunk_locate(struct hc_container *h5, const struct hc_dataset *dataset,
                               const uint64_t *corner, struct hc_stored_chunk *stored, h5ckpt_error **err);

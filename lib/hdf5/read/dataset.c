@@ -32,7 +32,7 @@ static h5ckpt_status read_shape(struct hc_container *h5, struct hc_dataset *data
 {
     hsize_t shape[H5S_MAX_RANK];
     hid_t space = H5Dget_space(dataset->object.id);
-    int rank = space < 0 ? -1 : H5Sget_simple_extent_dims(space, shape, NULL);
+    int rank = space < 0 ? -1 : H5Sget_simple_extent_dims(space, shape, dataset->most);
     h5ckpt_status status = rank < 0 ? hc_container_fail(h5, "the dataset's shape", err) : H5CKPT_OK;
     dataset->has_no_shape = !status && H5Sget_simple_extent_type(space) == H5S_NULL;
     hc_hdf5_release(space);

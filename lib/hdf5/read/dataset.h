@@ -22,6 +22,7 @@ struct hc_dataset {
     bool has_no_shape; /* HDF5's null dataspace */
     size_t rank;
     uint64_t shape[H5CKPT_MAX_RANK];
+    hsize_t most[H5S_MAX_RANK]; /* the shape that it may grow to */
     H5D_layout_t layout;
     uint64_t chunk[H5CKPT_MAX_RANK]; /* all ones unless it is chunked */
     uint64_t chunk_bytes;

@@ -81,17 +81,6 @@ static h5ckpt_status visit_keys(struct tree *tree, uint64_t root, h5ckpt_error *
     return status;
 }
 
-static bool was_checked(const struct hc_container *h5, const uint64_t *identity, size_t count)
-{
-    return hc_map_find(&h5->sound_trees, identity, count * sizeof *identity, NULL);
-}
-
-static h5ckpt_status remember(struct hc_container *h5, const uint64_t *identity, size_t count,
-                              h5ckpt_error **err)
-{
-    return hc_map_add(&h5->sound_trees, identity, count * sizeof *identity, 0) ? H5CKPT_OK : hc_nomem(err);
-}
-
 /* Sets *names_end to the offset after the heap's last NUL. */
 static h5ckpt_status check_name_heap(struct tree *tree, uint64_t address, uint64_t *names_end,
                                      h5ckpt_error **err)
@@ -157,12 +146,12 @@ h5ckpt_status hc_symbol_table_check(struct hc_container *h5, struct hc_fields me
     struct tree tree = {h5, GROUP_TREE, h5->length_size, visit_symbols, &names_end, h5->end};
     if (message.is_wrong)
         return damaged(&tree, err);
-    if (was_checked(h5, identity, HC_COUNT(identity)))
+    if (hc_map_find(&h5->sound_trees, identity, sizeof identity, NULL))
         return H5CKPT_OK;
     h5ckpt_status status = check_name_heap(&tree, heap, &names_end, err);
     if (!status)
         status = visit_keys(&tree, root, err);
-    return status ? status : remember(h5, identity, HC_COUNT(identity), err);
+    return status || hc_map_add(&h5->sound_trees, identity, sizeof identity, 0) ? status : hc_nomem(err);
 }
 
 /* A key is a position in the grid of chunks, with a last axis that is 0 for a chunk. */
@@ -203,10 +192,10 @@ static h5ckpt_status visit_chunk(struct tree *tree, struct hc_fields key, enum k
 h5ckpt_status hc_chunk_tree_check(struct hc_container *h5, uint64_t root, size_t rank, const uint64_t *chunk,
                                   const hsize_t *most, h5ckpt_error **err)
 {
-    if (was_checked(h5, &root, 1))
+    if (!root || hc_map_find(&h5->sound_trees, &root, sizeof root, NULL))
         return H5CKPT_OK;
     struct chunk_order order = {rank, chunk, most};
     struct tree tree = {h5, CHUNK_TREE, 8 * (rank + 2), visit_chunk, &order, h5->end};
     h5ckpt_status status = visit_keys(&tree, root, err);
-    return status ? status : remember(h5, &root, 1, err);
+    return status || hc_map_add(&h5->sound_trees, &root, sizeof root, 0) ? status : hc_nomem(err);
 }

@@ -9,7 +9,8 @@
 /* A group's tree, its leaves and its heap of names, from the message that has their addresses. */
 h5ckpt_status hc_symbol_table_check(struct hc_container *h5, struct hc_fields message, h5ckpt_error **err);
 
-/* Every chunk must lie on the grid of `chunk`, within `most`, and where a search finds it. */
+/* Due before a chunk is located or read; a `root` of 0 is no tree. Every chunk must lie on the grid of
+ * `chunk`, within `most`, and where a search finds it. */
 h5ckpt_status hc_chunk_tree_check(struct hc_container *h5, uint64_t root, size_t rank, const uint64_t *chunk,
                                   const hsize_t *most, h5ckpt_error **err);
 

@@ -107,27 +107,20 @@ static h5ckpt_status explain_failure(const h5ckpt_file *file, const struct hc_in
     return status ? status : H5CKPT_ERR_CHECKSUM;
 }
 
-static h5ckpt_status open_or_explain(h5ckpt_file *file, const struct hc_index *index, uint32_t number,
-                                     h5ckpt_error **err)
-{
-    h5ckpt_error *failure = NULL;
-    h5ckpt_status status = hc_part_open(file, index, number, &(struct hc_header){0}, &failure);
-    if (status == H5CKPT_ERR_CHECKSUM)
-        return explain_failure(file, index, number, failure, err);
-    hc_error_move(err, failure);
-    return status;
-}
-
 h5ckpt_status hc_parts_open(const h5ckpt_team *team, h5ckpt_file *file, const struct hc_index *index,
                             h5ckpt_error **err)
 {
     h5ckpt_status status = hc_parts_list(file, index, err);
     for (uint32_t number = 1; !status && number <= index->counts[HC_TABLE_PARTS]; number++) {
         const struct hc_part_row *row = row_of(index, number);
+        h5ckpt_error *failure = NULL;
         if (team && hc_rank_in_part_name(row->name) % team->size != team->rank)
             hc_file_defer_listed(file, number, row->size);
         else
-            status = open_or_explain(file, index, number, err);
+            status = hc_part_open(file, index, number, &(struct hc_header){0}, &failure);
+        if (status == H5CKPT_ERR_CHECKSUM)
+            return explain_failure(file, index, number, failure, err);
+        hc_error_move(err, failure);
     }
     return status;
 }

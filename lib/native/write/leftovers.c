@@ -51,12 +51,12 @@ h5ckpt_status hc_leftovers_clear(const struct hc_base *base, const struct hc_cat
     /* Release 1.1 linked a part whatever else it held. */
     if (!base->file || !(summary_of(base)->flags & HC_ONLY_STALE_RUNS))
         return H5CKPT_OK;
-    bool *is_lost = find_lost(base, whole), any_is_lost = false;
+    bool *is_lost = find_lost(base, whole);
     if (!is_lost)
         return hc_nomem(err);
-    for (size_t i = 0; i < base->file->catalog.entries.count; i++)
-        any_is_lost |= is_lost[i];
-    *clearance = any_is_lost ? 0 : summary_of(base)->checksum;
+    *clearance = memchr(is_lost, true, base->file->catalog.entries.count * sizeof *is_lost)
+                     ? 0
+                     : summary_of(base)->checksum;
     free(is_lost);
     return H5CKPT_OK;
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "codec/avx2.h"
 #include "codec/special.h"
 
 #include <math.h>
@@ -201,23 +202,9 @@ static void cast_floats(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype
     }
 }
 
-#ifdef __x86_64__
-/* The same loops, compiled for vectors twice as wide. */
-__attribute__((target("avx2"), flatten)) static void
-cast_floats_by_avx2(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype from, size_t count)
+HC_FOR_AVX2 static void cast_floats_by_avx2(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype from,
+                                            size_t count)
 {
-    cast_floats(out, to, in, from, count);
-}
-#endif
-
-static void cast_many_floats(char *out, h5ckpt_dtype to, const char *in, h5ckpt_dtype from, size_t count)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
-        cast_floats_by_avx2(out, to, in, from, count);
-        return;
-    }
-#endif
     cast_floats(out, to, in, from, count);
 }
 
@@ -304,11 +291,6 @@ static h5ckpt_status cast_integers(char *out, h5ckpt_dtype to, const char *in, h
     return H5CKPT_OK;
 }
 
-static h5ckpt_dtype component_of(h5ckpt_dtype dtype)
-{
-    return dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
-}
-
 /* By the two float types: the bits of the least positive value that overflows, or 0 if none does. */
 static uint64_t overflow_thresholds[HC_LAST_DTYPE + 1][HC_LAST_DTYPE + 1];
 
@@ -345,7 +327,7 @@ static uint64_t overflow_threshold(h5ckpt_dtype from, h5ckpt_dtype to)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, search_thresholds);
-    return overflow_thresholds[component_of(from)][component_of(to)];
+    return overflow_thresholds[hc_component_of(from)][hc_component_of(to)];
 }
 
 bool hc_cast_can_fail(h5ckpt_dtype from, h5ckpt_dtype to, bool allow_overflow)
@@ -359,7 +341,7 @@ static h5ckpt_status refuse_overflow(h5ckpt_dtype to, const char *value, h5ckpt_
                                      h5ckpt_error **err)
 {
     double wide;
-    if (component_of(from) == H5CKPT_F64)
+    if (hc_component_of(from) == H5CKPT_F64)
         memcpy(&wide, value, sizeof wide);
     else
         cast_floats((char *)&wide, H5CKPT_F64, value, from, 1);
@@ -374,7 +356,7 @@ h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype f
 {
     if (hc_dtype_family(from) == HC_INTEGER)
         return cast_integers(out, to, in, from, count, err);
-    h5ckpt_dtype component = component_of(from);
+    h5ckpt_dtype component = hc_component_of(from);
     size_t n_floats = count << (component != from);
     uint64_t threshold = allow_overflow ? 0 : overflow_threshold(from, to);
     size_t first = threshold ? hc_first_large(in, n_floats, component, threshold) : n_floats;
@@ -383,7 +365,7 @@ h5ckpt_status hc_cast(void *out, h5ckpt_dtype to, const void *in, h5ckpt_dtype f
     if (out) {
         struct hc_float_mode host;
         hc_float_mode_reset(&host);
-        cast_many_floats(out, component_of(to), in, component, n_floats);
+        (HC_HAS_AVX2 ? cast_floats_by_avx2 : cast_floats)(out, hc_component_of(to), in, component, n_floats);
         hc_float_mode_restore(&host);
     }
     return H5CKPT_OK;

@@ -26,24 +26,28 @@ static const struct float_format {
     [H5CKPT_F8E8M0] = {.only_nan = 0xff},
 };
 
-/* The bits that `addend` flips in any word. */
-static uint64_t flips_by_words(const char *bytes, size_t size, uint64_t addend)
+/* Whether any float lies between two thresholds, so that just one of their addends sets its sign bit. An
+ * addend of 0 stands for a threshold that none reaches. */
+static bool any_between(const char *bytes, size_t size, uint64_t signs, uint64_t to_low, uint64_t to_high)
 {
-    uint64_t flips = 0, word;
+    uint64_t between = 0, word;
     size_t at = 0;
     for (; at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, bytes + at, sizeof word);
-        flips |= (word + addend) ^ word;
+        word &= ~signs;
+        between |= (word + to_low) ^ (word + to_high);
     }
     word = 0;
     if (at < size)
         memcpy(&word, bytes + at, size - at);
-    return flips | ((word + addend) ^ word);
+    word &= ~signs;
+    return (between | ((word + to_low) ^ (word + to_high))) & signs;
 }
 
-/* Defines the same for whole strides. Vectors of `width` bytes are spelled out, so that the speed does not
- * depend on the level of optimisation. A save searches a block that is in the cache, when memory would
- * otherwise be idle, so the search fetches the next block for the hash. A prefetch cannot fault. */
+/* Defines a function that gives the bits that `addend` flips in any word of whole strides. Vectors of `width`
+ * bytes are spelled out, so that the speed does not depend on the level of optimisation. A save searches a
+ * block that is in the cache, when memory would otherwise be idle, so the search fetches the next block for
+ * the hash. A prefetch cannot fault. */
 #define DEFINE_FLIPS(name, width, target)                                                                    \
     static target uint64_t name(const char *bytes, size_t size, uint64_t addend)                             \
     {                                                                                                        \
@@ -90,16 +94,14 @@ static bool any_reaches(const char *bytes, size_t size, h5ckpt_dtype dtype, uint
     size_t head = size < STRIDE ? size : -(uintptr_t)bytes % LINE & ~(item_size - 1);
     size_t end = size - (size - head) % STRIDE;
     uint64_t addend = format->signs - threshold * format->ones;
-    uint64_t flips = flips_by_words(bytes, head, addend);
-    if (head < size)
-        flips |= flips_in_strides(bytes + head, end - head, addend) |
-                 flips_by_words(bytes + end, size - end, addend);
-    return flips & format->signs;
+    return any_between(bytes, head, format->signs, addend, 0) ||
+           (head < size && (flips_in_strides(bytes + head, end - head, addend) & format->signs ||
+                            any_between(bytes + end, size - end, format->signs, addend, 0)));
 }
 
 bool hc_has_special(const void *values, size_t size, h5ckpt_dtype dtype, enum hc_special kind)
 {
-    h5ckpt_dtype component = dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+    h5ckpt_dtype component = hc_component_of(dtype);
     const struct float_format *format = &formats[component];
     if (size && format->only_nan)
         return memchr(values, format->only_nan, size);
@@ -124,32 +126,18 @@ size_t hc_count_special(const void *values, size_t count, h5ckpt_dtype dtype, en
     return found;
 }
 
-/* Masks are full of infinities, so telling them from large numbers must be quick too. A float lies between
- * two thresholds if just one of their addends sets its sign bit. */
-static bool any_large(const char *bytes, size_t size, const struct float_format *format, uint64_t threshold)
-{
-    uint64_t to_large = format->signs - threshold * format->ones,
-             to_special = format->signs - format->lowest[HC_NAN_OR_INFINITY] * format->ones, between = 0,
-             word;
-    size_t at = 0;
-    for (; at + sizeof word <= size; at += sizeof word) {
-        memcpy(&word, bytes + at, sizeof word);
-        word &= ~format->signs;
-        between |= (word + to_large) ^ (word + to_special);
-    }
-    word = 0;
-    memcpy(&word, bytes + at, size - at);
-    word &= ~format->signs;
-    return (between | ((word + to_large) ^ (word + to_special))) & format->signs;
-}
-
+/* Masks are full of infinities, so telling them from large numbers must be quick too. */
 size_t hc_first_large(const void *values, size_t count, h5ckpt_dtype dtype, uint64_t threshold)
 {
+    const struct float_format *format = &formats[dtype];
+    uint64_t to_large = format->signs - threshold * format->ones;
+    uint64_t to_special = format->signs - format->lowest[HC_NAN_OR_INFINITY] * format->ones;
     size_t size = h5ckpt_dtype_size(dtype), first = 0;
     if (!count || !any_reaches(values, count * size, dtype, threshold) ||
-        !any_large(values, count * size, &formats[dtype], threshold))
+        !any_between(values, count * size, format->signs, to_large, to_special))
         return count;
-    while (first < count && !any_large((const char *)values + first * size, size, &formats[dtype], threshold))
+    while (first < count &&
+           !any_between((const char *)values + first * size, size, format->signs, to_large, to_special))
         first++;
     return first;
 }

@@ -4,6 +4,11 @@
 
 #include "h5ckpt.h"
 
+static inline h5ckpt_dtype hc_component_of(h5ckpt_dtype dtype)
+{
+    return dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+}
+
 /* A complex number counts if either component does. */
 enum hc_special { HC_NAN, HC_NAN_OR_INFINITY };
 

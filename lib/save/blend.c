@@ -6,7 +6,9 @@
 #include "catalog/lookup.h"
 #include "catalog/subject.h"
 #include "catalog/ties.h"
+#include "codec/avx2.h"
 #include "codec/cast.h"
+#include "codec/special.h"
 #include "transfer/batch.h"
 #include "transfer/inflate.h"
 #include "transfer/read.h"
@@ -73,7 +75,7 @@ static void average_narrow(double *means, h5ckpt_dtype dtype, const char *values
 /* `values` has `size` bytes of each input. No cast here can fail, since a mean lies among its values. */
 static void average(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
 {
-    dtype = dtype == H5CKPT_C64 ? H5CKPT_F32 : dtype == H5CKPT_C128 ? H5CKPT_F64 : dtype;
+    dtype = hc_component_of(dtype);
     size_t item_size = h5ckpt_dtype_size(dtype);
     struct hc_float_mode host;
     hc_float_mode_reset(&host);
@@ -91,23 +93,9 @@ static void average(char *out, h5ckpt_dtype dtype, const char *values, size_t si
     hc_float_mode_restore(&host);
 }
 
-#ifdef __x86_64__
-/* The same loops, compiled for vectors twice as wide. */
-__attribute__((target("avx2"), flatten)) static void
-average_by_avx2(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
+HC_FOR_AVX2 static void average_by_avx2(char *out, h5ckpt_dtype dtype, const char *values, size_t size,
+                                        size_t n_inputs)
 {
-    average(out, dtype, values, size, n_inputs);
-}
-#endif
-
-static void average_step(char *out, h5ckpt_dtype dtype, const char *values, size_t size, size_t n_inputs)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
-        average_by_avx2(out, dtype, values, size, n_inputs);
-        return;
-    }
-#endif
     average(out, dtype, values, size, n_inputs);
 }
 
@@ -131,7 +119,8 @@ static h5ckpt_status read_blend(const h5ckpt_file *file, const struct hc_piece *
             status = read_source(blend->sources[i], (offset + done) / grid.item_size, length / grid.item_size,
                                  grid.dtype, values + i * length, err);
         if (!status)
-            average_step((char *)buffer + done, grid.dtype, values, length, blend->count);
+            (HC_HAS_AVX2 ? average_by_avx2 : average)((char *)buffer + done, grid.dtype, values, length,
+                                                      blend->count);
     }
     free(values);
     return status;

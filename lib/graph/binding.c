@@ -293,13 +293,12 @@ static h5ckpt_status bind_and_note(h5ckpt_node *node, const char *name, const h5
     h5ckpt_graph *graph = hc_graph_of(node);
     if (!graph)
         return H5CKPT_ERR_INVALID;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = bind(node, name, tensor, array_size, &error);
-    if (status)
-        hc_error_prefix(&error, "binding %s",
+    h5ckpt_status status = bind(node, name, tensor, array_size, &graph->error);
+    if (status && !graph->status)
+        hc_error_prefix(&graph->error, "binding %s",
                         hc_key_label(&(h5ckpt_entry){.name = name ? name : "?", .node = node}).text);
     graph->revision++;
-    return hc_graph_note(graph, status, error);
+    return hc_graph_note(graph, status);
 }
 
 h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ckpt_tensor *tensor)
@@ -352,11 +351,8 @@ h5ckpt_status h5ckpt_unbind(h5ckpt_node *node, const char *name)
     if (!item)
         return H5CKPT_ERR_NOT_FOUND;
     struct hc_binding *binding = item->value;
-    if (binding->restored && !HC_APPEND(&graph->owned, binding->restored)) {
-        h5ckpt_error *error = NULL;
-        h5ckpt_status status = hc_nomem(&error);
-        return hc_graph_note(graph, status, error);
-    }
+    if (binding->restored && !HC_APPEND(&graph->owned, binding->restored))
+        return hc_graph_note(graph, hc_nomem(&graph->error));
     binding->restored = NULL;
     hc_names_remove(&node->entries, item);
     retire(graph, binding);

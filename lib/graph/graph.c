@@ -58,9 +58,8 @@ h5ckpt_graph *hc_graph_of(const h5ckpt_node *node)
     return node && node->catalog->kind == HC_OF_GRAPH ? (h5ckpt_graph *)node->catalog : NULL;
 }
 
-h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status, h5ckpt_error *error)
+h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status)
 {
-    hc_error_move(&graph->error, error);
     if (!graph->status)
         graph->status = status;
     return status;
@@ -91,9 +90,11 @@ h5ckpt_node *h5ckpt_root(h5ckpt_graph *graph)
     return graph ? hc_catalog_root(&graph->catalog) : NULL;
 }
 
-static h5ckpt_status refuse_null(const h5ckpt_node *node, const char *what, h5ckpt_error **err)
+static h5ckpt_status refuse_null(const h5ckpt_node *node, const char *what)
 {
-    return hc_fail(err, H5CKPT_ERR_INVALID, "%s is NULL, at %s", what, hc_node_label(node).text);
+    h5ckpt_graph *graph = hc_graph_of(node);
+    return hc_graph_note(graph, hc_fail(&graph->error, H5CKPT_ERR_INVALID, "%s is NULL, at %s", what,
+                                        hc_node_label(node).text));
 }
 
 static h5ckpt_node *reach(h5ckpt_node *from, const char *text,
@@ -105,11 +106,10 @@ static h5ckpt_node *reach(h5ckpt_node *from, const char *text,
         return NULL;
     size_t nodes_before = graph->catalog.nodes.count;
     h5ckpt_node *node = NULL;
-    h5ckpt_error *error = NULL;
     h5ckpt_status status =
-        text ? find_or_add(from, text, &node, &error) : refuse_null(from, "a child's name", &error);
+        text ? find_or_add(from, text, &node, &graph->error) : refuse_null(from, "a child's name");
     graph->revision += graph->catalog.nodes.count - nodes_before;
-    return hc_graph_note(graph, status, error) ? NULL : node;
+    return hc_graph_note(graph, status) ? NULL : node;
 }
 
 h5ckpt_node *h5ckpt_child(h5ckpt_node *parent, const char *name)
@@ -127,11 +127,8 @@ h5ckpt_node *h5ckpt_at(h5ckpt_node *from, const char *path_format, ...)
     hc_text_vprintf(&path, path_format, arguments);
     va_end(arguments);
     h5ckpt_node *node = path.failed ? NULL : reach(from, path.data, hc_node_descend);
-    if (path.failed) {
-        h5ckpt_error *error = NULL;
-        h5ckpt_status status = hc_nomem(&error);
-        hc_graph_note(hc_graph_of(from), status, error);
-    }
+    if (path.failed)
+        hc_graph_note(hc_graph_of(from), hc_nomem(&hc_graph_of(from)->error));
     hc_text_free(&path);
     return node;
 }
@@ -141,68 +138,42 @@ h5ckpt_status h5ckpt_link(h5ckpt_node *parent, const char *name, h5ckpt_node *ex
     h5ckpt_graph *graph = hc_graph_of(parent);
     if (!graph)
         return H5CKPT_ERR_INVALID;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status;
     if (!name || !existing)
-        status = refuse_null(parent, "a link's name or target", &error);
-    else if (hc_graph_of(existing) != graph)
-        status = hc_fail(&error, H5CKPT_ERR_INVALID, "the link '%s' at %s leads into another graph or a file",
-                         name, hc_node_label(parent).text);
-    else
-        status = hc_node_link(parent, name, existing, &error);
+        return refuse_null(parent, "a link's name or target");
+    if (hc_graph_of(existing) != graph)
+        return hc_graph_note(graph, hc_fail(&graph->error, H5CKPT_ERR_INVALID,
+                                            "the link '%s' at %s leads into another graph or a file", name,
+                                            hc_node_label(parent).text));
     graph->revision++;
-    return hc_graph_note(graph, status, error);
+    return hc_graph_note(graph, hc_node_link(parent, name, existing, &graph->error));
 }
 
 /* Values are allocated one by one, so that replacing one at every step does not pile up memory. */
-static h5ckpt_status set_metadata(h5ckpt_node *node, const char *name, const char *value, h5ckpt_error **err)
-{
-    struct hc_name_store *store = &node->catalog->store;
-    struct hc_item *item = hc_names_find(store, &node->metadata, name, SIZE_MAX);
-    if (item && !strcmp(item->value, value))
-        return H5CKPT_OK;
-    h5ckpt_status status = hc_check_name(name, err);
-    if (status)
-        return status;
-    char *copy = hc_format("%s", value);
-    const char *kept_name = item ? item->name : hc_arena_string(&store->arena, name);
-    if (!copy || !kept_name || (!item && !hc_names_append(store, &node->metadata, kept_name, copy))) {
-        free(copy);
-        return hc_nomem(err);
-    }
-    if (item) {
-        free(item->value);
-        item->value = copy;
-    }
-    hc_graph_of(node)->revision++;
-    return H5CKPT_OK;
-}
-
 h5ckpt_status h5ckpt_set_metadata(h5ckpt_node *node, const char *name, const char *value)
 {
     h5ckpt_graph *graph = hc_graph_of(node);
     if (!graph)
         return H5CKPT_ERR_INVALID;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = name && value ? set_metadata(node, name, value, &error)
-                                         : refuse_null(node, "a metadata name or value", &error);
-    return hc_graph_note(graph, status, error);
-}
-
-static h5ckpt_status set_hooks(h5ckpt_graph *graph, h5ckpt_node *node, const h5ckpt_hooks *hooks,
-                               h5ckpt_error **err)
-{
-    h5ckpt_hooks copy;
-    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_hooks, user, &copy, hooks, 0, err);
+    if (!name || !value)
+        return refuse_null(node, "a metadata name or value");
+    struct hc_name_store *store = &node->catalog->store;
+    struct hc_item *item = hc_names_find(store, &node->metadata, name, SIZE_MAX);
+    if (item && !strcmp(item->value, value))
+        return H5CKPT_OK;
+    h5ckpt_status status = hc_check_name(name, &graph->error);
     if (status)
-        return status;
-    if (!node->hooks) {
-        h5ckpt_hooks *room = hc_arena_array(hc_catalog_arena(&graph->catalog), 1, sizeof *room);
-        if (!room || !HC_APPEND(&graph->hooked, node))
-            return hc_nomem(err);
-        node->hooks = room;
+        return hc_graph_note(graph, status);
+    char *copy = hc_format("%s", value);
+    const char *kept_name = item ? item->name : hc_arena_string(&store->arena, name);
+    if (!copy || !kept_name || (!item && !hc_names_append(store, &node->metadata, kept_name, copy))) {
+        free(copy);
+        return hc_graph_note(graph, hc_nomem(&graph->error));
     }
-    *node->hooks = copy;
+    if (item) {
+        free(item->value);
+        item->value = copy;
+    }
+    graph->revision++;
     return H5CKPT_OK;
 }
 
@@ -211,7 +182,16 @@ h5ckpt_status h5ckpt_node_set_hooks(h5ckpt_node *node, const h5ckpt_hooks *hooks
     h5ckpt_graph *graph = hc_graph_of(node);
     if (!graph)
         return H5CKPT_ERR_INVALID;
-    h5ckpt_error *error = NULL;
-    h5ckpt_status status = set_hooks(graph, node, hooks, &error);
-    return hc_graph_note(graph, status, error);
+    h5ckpt_hooks copy;
+    h5ckpt_status status = HC_OPTIONS_COPY(h5ckpt_hooks, user, &copy, hooks, 0, &graph->error);
+    if (status)
+        return hc_graph_note(graph, status);
+    if (!node->hooks) {
+        h5ckpt_hooks *room = hc_arena_array(hc_catalog_arena(&graph->catalog), 1, sizeof *room);
+        if (!room || !HC_APPEND(&graph->hooked, node))
+            return hc_graph_note(graph, hc_nomem(&graph->error));
+        node->hooks = room;
+    }
+    *node->hooks = copy;
+    return H5CKPT_OK;
 }

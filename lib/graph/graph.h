@@ -26,11 +26,6 @@ static inline struct hc_binding *hc_binding_of(const h5ckpt_entry *entry)
     return (struct hc_binding *)entry;
 }
 
-static inline bool hc_is_mapped(const h5ckpt_entry *bound)
-{
-    return bound->pieces->view->mapped != NULL;
-}
-
 void hc_binding_free(struct hc_binding *binding);
 
 struct h5ckpt_graph {
@@ -48,8 +43,8 @@ struct h5ckpt_graph {
 
 /* The graph of a node, or NULL if the node is NULL or belongs to a file. */
 h5ckpt_graph *hc_graph_of(const h5ckpt_node *node);
-/* Keeps the first failure, takes over `error`, and returns `status`. */
-h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status, h5ckpt_error *error);
+/* Keeps the first failure, whose error was raised into graph->error, and returns `status`. */
+h5ckpt_status hc_graph_note(h5ckpt_graph *graph, h5ckpt_status status);
 
 /* Turns what a hook returned, or a building error that it caused, into an error. */
 h5ckpt_status hc_hook_result(const h5ckpt_node *node, const char *hook, h5ckpt_status status,

@@ -22,7 +22,7 @@ static h5ckpt_status check_shards(const h5ckpt_entry *bound, h5ckpt_error **err)
 
 static h5ckpt_status check_pointer(const h5ckpt_entry *bound, h5ckpt_error **err)
 {
-    if (hc_is_mapped(bound) && !bound->pieces->view->data && bound->pieces->size)
+    if (bound->pieces->view->mapped && !bound->pieces->view->data && bound->pieces->size)
         return hc_fail(err, H5CKPT_ERR_INVALID, "%s is bound as mapped, and its pointer is NULL",
                        hc_key_label(bound).text);
     return H5CKPT_OK;

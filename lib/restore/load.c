@@ -170,8 +170,6 @@ h5ckpt_status h5ckpt_load(h5ckpt_file *file, const char *key, const h5ckpt_resto
         return hc_fail(err, H5CKPT_ERR_INVALID, "h5ckpt_load: the file or `out` is NULL");
     struct loading loading = {.file = file};
     h5ckpt_status status = hc_restore_options_copy(&loading.options, options, err);
-    if (!status)
-        status = hc_catalog_init(&loading.selection, HC_OF_SELECTION, err);
     loading.progress = hc_progress_of_restore(&loading.options);
     if (!status)
         status = select_for(&loading, key ? key : "", err);

@@ -16,20 +16,16 @@ static const char *raw_name(struct hc_automaton *automaton, struct hc_segment se
     return hc_arena_string(&automaton->arena, name.text);
 }
 
-/* Moves the rule's end one segment on. */
-static bool extend(struct hc_automaton *automaton, struct hc_rule *rule, enum hc_segment_kind kind,
-                   const char *text)
-{
-    return text && hc_trie_extend(&automaton->trie, &rule->end, kind, text);
-}
-
+/* Moves the rule's end along the path. */
 static bool add_segments(struct hc_automaton *automaton, struct hc_rule *rule, const char *path)
 {
     for (struct hc_segment segment; hc_path_next(&path, &segment);) {
+        if (hc_segment_is(segment, HC_ATTRIBUTES))
+            continue;
         enum hc_segment_kind pattern_kind = hc_segment_is(segment, "**") ? HC_ANY_DEPTH : HC_GLOB;
-        if (!hc_segment_is(segment, HC_ATTRIBUTES) &&
-            !extend(automaton, rule, rule->kind == HC_RENAME ? HC_LITERAL : pattern_kind,
-                    raw_name(automaton, segment)))
+        const char *name = raw_name(automaton, segment);
+        if (!name || !hc_trie_extend(&automaton->trie, &rule->end,
+                                     rule->kind == HC_RENAME ? HC_LITERAL : pattern_kind, name))
             return false;
     }
     return true;
@@ -48,14 +44,6 @@ static const char *spelled_by_words(struct hc_automaton *automaton, const char *
         }
     }
     return copy;
-}
-
-static struct hc_rule *begin_rule(struct hc_automaton *automaton, size_t number, enum hc_rule_kind kind,
-                                  bool by_words)
-{
-    struct hc_rule *rule = &automaton->rules.items[number];
-    *rule = (struct hc_rule){.kind = kind, .end = by_words ? automaton->words_root : 0, .by_words = by_words};
-    return rule;
 }
 
 static bool add_pattern(struct hc_automaton *automaton, struct hc_rule *rule, const char *pattern)
@@ -101,7 +89,7 @@ static bool add_rename(struct hc_automaton *automaton, struct hc_rule *rule, h5c
     if (!split_side(automaton, from, &from_path, &from_prefix) ||
         !split_side(automaton, to, &rule->to_path, &rule->to_prefix) ||
         !add_segments(automaton, rule, from_path) ||
-        (from_prefix && !extend(automaton, rule, HC_PREFIX, from_prefix)))
+        (from_prefix && !hc_trie_extend(&automaton->trie, &rule->end, HC_PREFIX, from_prefix)))
         return false;
     rule->from_prefix_length = from_prefix ? strlen(from_prefix) : 0;
     rule->priority = from_prefix ? rule->from_prefix_length : SIZE_MAX;
@@ -123,7 +111,8 @@ static bool add_rules(struct hc_automaton *automaton, const struct hc_rules *rul
             fine = HC_RESERVE(&automaton->rules, number + 1);
             if (!fine || (rules->by_words && rules->by_words[number]) != by_words)
                 continue;
-            struct hc_rule *rule = begin_rule(automaton, number, kind, by_words);
+            struct hc_rule *rule = &automaton->rules.items[number];
+            *rule = (struct hc_rule){kind, .end = by_words ? automaton->words_root : 0, .by_words = by_words};
             fine = kind == HC_RENAME ? add_rename(automaton, rule, rules->renames[i], rules->reversed)
                                      : add_pattern(automaton, rule, lists[kind][i]);
         }

@@ -4,11 +4,14 @@
 
 #include "base/path.h"
 #include "rules/automaton.h"
+#include "rules/item_filter.h"
 #include "rules/walk.h"
 
 struct hc_selecting {
     const struct hc_choice *choice;
-    struct hc_automaton *automaton;
+    struct hc_automaton *automaton; /* these three are the choice's */
+    const struct hc_item_filter *filter;
+    const char *const *root_metadata;
     struct hc_catalog *selection;
     /* Over the source. A visit's partner is the node's copy, or NULL where the walk goes on only to see which
      * rules match. */
@@ -16,6 +19,7 @@ struct hc_selecting {
     HC_VECTOR(uint32_t)
     holders;            /* the copies that stay for the metadata of a tensor that the item filter left out */
     bool names_are_new; /* none that the visit in hand gives its partner can be there already */
+    bool *kept;         /* after the walk, by id: the copies that stay */
     struct hc_text path;
     bool has_lost_an_edge; /* the item filter has dropped an edge */
     h5ckpt_error **err;

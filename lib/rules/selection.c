@@ -29,7 +29,7 @@ static h5ckpt_status copy_entry(struct hc_selecting *work, h5ckpt_node *node, co
                        hc_key_label(existing).text);
     if (existing)
         return H5CKPT_OK;
-    const struct hc_item_filter *filter = work->choice->filter;
+    const struct hc_item_filter *filter = work->filter;
     h5ckpt_dtype dtype = stored_dtype(work->choice, source);
     bool passes = true;
     h5ckpt_status status =
@@ -219,7 +219,7 @@ static void prune(const struct hc_catalog *selection, const bool *kept)
 
 static h5ckpt_status filter_names(struct hc_selecting *work, h5ckpt_node *node, struct hc_names *names)
 {
-    const struct hc_item_filter *filter = work->choice->filter;
+    const struct hc_item_filter *filter = work->filter;
     h5ckpt_status status = H5CKPT_OK;
     size_t count = 0;
     for (size_t i = 0; !status && i < names->count; i++) {
@@ -238,23 +238,20 @@ static h5ckpt_status filter_names(struct hc_selecting *work, h5ckpt_node *node, 
 
 static h5ckpt_status settle(struct hc_selecting *work)
 {
-    bool *kept = hc_array(work->selection->nodes.count, sizeof *kept);
-    if (!kept)
+    work->kept = hc_array(work->selection->nodes.count, sizeof *work->kept);
+    if (!work->kept)
         return hc_nomem(work->err);
-    keep_selected(work, kept);
+    keep_selected(work, work->kept);
     h5ckpt_status status =
-        keep_ancestors(work->selection, kept)
-            ? hc_select_metadata(work, kept, work->choice->root_metadata, work->choice->filter)
-            : hc_nomem(work->err);
-    prune(work->selection, kept);
-    const struct hc_item_filter *filter = work->choice->filter;
-    for (size_t id = 0; !status && filter && filter->name && id < work->selection->nodes.count; id++) {
+        keep_ancestors(work->selection, work->kept) ? hc_select_metadata(work) : hc_nomem(work->err);
+    prune(work->selection, work->kept);
+    for (size_t id = 0; !status && work->filter && work->filter->name && id < work->selection->nodes.count;
+         id++) {
         h5ckpt_node *node = work->selection->nodes.items[id];
         status = filter_names(work, node, &node->entries);
         if (!status)
             status = filter_names(work, node, &node->children);
     }
-    free(kept);
     return status;
 }
 
@@ -284,10 +281,12 @@ static bool take_source_ids(const struct hc_selecting *work)
 
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err)
 {
-    struct hc_selecting work = {
-        .choice = choice, .automaton = choice->automaton, .selection = selection, .err = err};
+    struct hc_selecting work = {choice,    choice->automaton, choice->filter, choice->root_metadata,
+                                selection, .err = err};
     const h5ckpt_node *top = choice->only ? choice->only->node : choice->root;
-    h5ckpt_status status = choice->verify ? hc_catalog_check_verifiable(top->catalog, err) : H5CKPT_OK;
+    h5ckpt_status status = hc_catalog_init(selection, HC_OF_SELECTION, err);
+    if (!status && choice->verify)
+        status = hc_catalog_check_verifiable(top->catalog, err);
     if (status)
         return status;
     status = choice->only ? copy_entry(&work, hc_catalog_root(selection), choice->only->name, choice->only)
@@ -300,6 +299,7 @@ h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selec
     }
     hc_walk_free(&work.walk);
     free(work.holders.items);
+    free(work.kept);
     hc_text_free(&work.path);
     return status ? status : hc_find_ties(selection, err);
 }

@@ -21,9 +21,9 @@ struct hc_choice {
     bool verify; /* refuse what has lost its checksums, even where there are no bytes to read */
 };
 
-/* Fills an empty catalog, and finishes it. Each entry has `source` set and no pieces: the format that lays it
- * out makes those. A whole file that is neither filtered nor renamed keeps its ids: see hc_saved_id. Whether
- * every rule matched is left to the caller. */
+/* Makes a finished catalog, for hc_catalog_free whatever it returns. Each entry has `source` set and no
+ * pieces: the format that lays it out makes those. A whole file that is neither filtered nor renamed keeps
+ * its ids: see hc_saved_id. Whether every rule matched is left to the caller. */
 h5ckpt_status hc_select(const struct hc_choice *choice, struct hc_catalog *selection, h5ckpt_error **err);
 
 /* Sets or replaces a text of a node that is no graph's. Both strings are copied. */

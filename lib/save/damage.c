@@ -100,30 +100,19 @@ static h5ckpt_status pass_over_known(void *damage, const h5ckpt_entry *source, h
     return H5CKPT_OK;
 }
 
-static h5ckpt_status select_and_read(struct hc_damage *damage, const struct hc_save_request *request,
-                                     bool verify, h5ckpt_error **err)
-{
-    struct hc_catalog selection;
-    h5ckpt_status status = hc_catalog_init(&selection, HC_OF_SELECTION, err);
-    if (status)
-        return status;
-    struct hc_choice choice = request->choice;
-    choice.filter = &(struct hc_item_filter){damage, pass_over_known};
-    status = hc_select_for_save(NULL, H5CKPT_OK, choice, request->options, &selection, err);
-    if (!status)
-        status = read_selected(damage, request, &selection, verify, err);
-    hc_catalog_free(&selection);
-    return status;
-}
-
 h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_request *request, bool verify,
                              h5ckpt_error **err)
 {
     damage->catalog = &request->source.file->catalog;
     damage->twins = hc_arena_array(&damage->arena, damage->catalog->entries.count, sizeof(h5ckpt_entry *));
     h5ckpt_status status = damage->twins ? note_known(damage, verify, err) : hc_nomem(err);
+    struct hc_catalog selection = {0};
+    struct hc_choice choice = request->choice;
+    choice.filter = &(struct hc_item_filter){damage, pass_over_known};
+    status = hc_select_for_save(NULL, status, choice, request->options, &selection, err);
     if (!status)
-        status = select_and_read(damage, request, verify, err);
+        status = read_selected(damage, request, &selection, verify, err);
+    hc_catalog_free(&selection);
     if (status)
         hc_error_prefix(err, "%s", request->source.file->path);
     return status;

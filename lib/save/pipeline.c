@@ -34,19 +34,6 @@ static struct hc_plan *retain_plan(struct hc_plan *plan)
     return plan;
 }
 
-static h5ckpt_status new_plan(const struct hc_writer *writer, struct hc_plan **out, h5ckpt_error **err)
-{
-    struct hc_plan *plan = hc_array(1, sizeof *plan);
-    h5ckpt_status status = plan ? hc_catalog_init(&plan->selection, HC_OF_SELECTION, err) : hc_nomem(err);
-    if (status) {
-        free(plan);
-        return status;
-    }
-    plan->writer = writer;
-    *out = retain_plan(plan);
-    return H5CKPT_OK;
-}
-
 static h5ckpt_status choose_format(const struct hc_save_request *request, const struct hc_format **out,
                                    h5ckpt_error **err)
 {
@@ -106,13 +93,13 @@ static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_
     struct hc_choice choice = request->choice;
     choice.root = request->graph ? h5ckpt_root(request->graph) : choice.root;
     choice.is_flat = writer->is_flat;
-    h5ckpt_status status = new_plan(writer, &save->plan, err);
-    status = hc_select_for_save(save->team, status, choice, save->options,
-                                status ? NULL : &save->plan->selection, err);
+    struct hc_plan *plan = save->plan = hc_array(1, sizeof *plan);
+    if (plan)
+        retain_plan(plan)->writer = writer;
+    h5ckpt_status status = hc_select_for_save(save->team, plan ? H5CKPT_OK : hc_nomem(err), choice,
+                                              save->options, plan ? &plan->selection : NULL, err);
     if (status && !request->graph)
         hc_error_prefix(err, "%s", save->source.file->path);
-    if (!status && request->graph && request->graph->has_shards && !save->team)
-        status = hc_check_bound_shards(&save->plan->selection, err);
     if (!status && !request->graph)
         status = prefer_chunks(save, err);
     return hc_team_agree(save->team, status, err);

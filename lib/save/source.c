@@ -124,13 +124,8 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
     if (!status)
         status = hc_automaton_check_hits(&automaton, err);
     hc_automaton_free(&automaton);
-    return status;
-}
-
-h5ckpt_status hc_check_bound_shards(const struct hc_catalog *selection, h5ckpt_error **err)
-{
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < selection->entries.count; i++) {
+    bool checks_shards = !team && graph && (graph->has_shards || graph->has_ragged);
+    for (size_t i = 0; !status && checks_shards && i < selection->entries.count; i++) {
         if (selection->entries.items[i]->source->flags & HC_SHARDED)
             status = check_shards(selection->entries.items[i]->source, err);
     }

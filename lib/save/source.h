@@ -10,14 +10,12 @@
  * devices' copies after the program's work. */
 h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err);
 
-/* Applies the options' filters, renames and casts to `choice`. With a team it is collective, `status` is this
- * rank's so far, and a rule need only match on some rank. */
+/* Applies the options' filters, renames and casts to `choice`, into a zeroed catalog. With a team it is
+ * collective, `status` is this rank's so far, and a rule need only match on some rank. Without one, the
+ * shards that are bound for each selected tensor must tile it. */
 h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,
                                  const h5ckpt_save_options *options, struct hc_catalog *selection,
                                  h5ckpt_error **err);
-
-/* Checks that the shards bound for each selected tensor tile it. */
-h5ckpt_status hc_check_bound_shards(const struct hc_catalog *selection, h5ckpt_error **err);
 
 /* Differs if two sets of options select differently. */
 uint64_t hc_selection_hash(const h5ckpt_save_options *options);

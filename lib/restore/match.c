@@ -80,10 +80,11 @@ static void find_candidates(struct hc_matcher *matcher, const h5ckpt_node *base,
     size_t first_candidate = matcher->candidates.count;
     bool selected = false, allowed = false, read_only = bound->flags & H5CKPT_TENSOR_READ_ONLY;
     for (uint32_t number = first_visit; number; number = visits[number].next) {
-        struct hc_step step = {0};
+        struct hc_visit step = {.parent = number};
+        struct hc_alike alike = {0};
         struct hc_pair pair = {bound, NULL};
         if (!hc_matcher_allocated(matcher,
-                                  hc_pair_tensor(matcher, base, number, position, &pair.saved, &step)))
+                                  hc_pair_tensor(matcher, base, &step, position, &pair.saved, &alike)))
             return;
         struct hc_state state = hc_state_at(&matcher->automaton, step.state);
         if (pair.saved)
@@ -91,15 +92,14 @@ static void find_candidates(struct hc_matcher *matcher, const h5ckpt_node *base,
         if (!state.selected || read_only)
             continue;
         selected = true;
-        if (step.alike.found[1]) {
-            report_ambiguity(matcher, bound, &step.alike);
+        if (alike.found[1]) {
+            report_ambiguity(matcher, bound, &alike);
             return;
         }
         allowed |= state.allowed;
         if (pair.saved &&
-            add_candidate(
-                matcher, first_candidate,
-                (struct hc_candidate){pair, first_visit, state.allowed, step.alike.found[0] != NULL}) &&
+            add_candidate(matcher, first_candidate,
+                          (struct hc_candidate){pair, first_visit, state.allowed, alike.found[0] != NULL}) &&
             matcher->automaton.has_renames)
             check_collision(matcher, pair, step.path_hash);
     }
@@ -305,6 +305,6 @@ void hc_match_conclude(struct hc_matcher *matcher)
             (struct hc_finding){matcher->n_selected ? H5CKPT_ERR_MISSING : H5CKPT_ERR_UNUSED, false, -1},
             "%s", hc_text_string(&text));
     else if (!matcher->by_id)
-        hc_report_set_hint(matcher->report, &text);
+        matcher->report->hint = hc_report_keep(matcher->report, text.data);
     hc_text_free(&text);
 }

@@ -37,7 +37,6 @@ void hc_matcher_free(struct hc_matcher *matcher)
     hc_map_free(&matcher->file_paths);
     hc_text_free(&matcher->text);
     hc_walk_free(&matcher->walk);
-    free(matcher->path_hashes.items);
     free(matcher->hooked.items);
     free(matcher->candidates.items);
     free(matcher->pairs.items);

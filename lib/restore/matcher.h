@@ -58,9 +58,7 @@ struct hc_matcher {
     struct hc_arena pages;
 
     /* With renames, paths in the file tell two names that collide from two that lead to a shared node. */
-    HC_VECTOR(uint64_t) path_hashes; /* by visit */
-    struct hc_map
-        file_paths; /* from a tensor's path hash to the first in `path_owners` that was sent there */
+    struct hc_map file_paths; /* from a path's hash to the first in `path_owners` that was sent there */
     HC_VECTOR(const h5ckpt_entry *) path_owners;
 
     /* Scratch. */

@@ -27,34 +27,23 @@ static uint64_t apply_rename(struct hc_matcher *matcher, uint32_t state, const c
     return path_hash;
 }
 
-/* False if memory ran out. */
-static bool step(struct hc_matcher *matcher, uint32_t number, const char *name, struct hc_step *to)
-{
-    if (!hc_automaton_step(&matcher->automaton, matcher->walk.visits.items[number].state, name, &to->state))
-        return false;
-    if (!matcher->automaton.has_renames)
-        return true;
-    to->renamed = hc_state_at(&matcher->automaton, to->state).rename;
-    to->path_hash = to->renamed ? apply_rename(matcher, to->state, name)
-                                : extend_hash(matcher->path_hashes.items[number], name);
-    return !matcher->text.failed;
-}
-
-/* For the visit that is added next. False if memory ran out. */
-static bool set_path_hash(struct hc_matcher *matcher, uint64_t path_hash)
-{
-    if (!matcher->automaton.has_renames)
-        return true;
-    size_t number = hc_max(matcher->walk.visits.count, 1);
-    if (!HC_RESERVE(&matcher->path_hashes, number + 1))
-        return false;
-    matcher->path_hashes.items[number] = path_hash;
-    return true;
-}
-
 static bool is_renamed(const struct hc_matcher *matcher, const struct hc_visit *visit)
 {
     return hc_state_at(&matcher->automaton, visit->state).rename && (visit->parent || !matcher->by_id);
+}
+
+/* Completes a visit that has its parent and its name. False if memory ran out. */
+static bool take_step(struct hc_matcher *matcher, struct hc_visit *to)
+{
+    const struct hc_visit *from = &matcher->walk.visits.items[to->parent];
+    if (!hc_automaton_step(&matcher->automaton, from->state, to->name, &to->state))
+        return false;
+    to->is_alike = from->is_alike && !is_renamed(matcher, to);
+    if (!matcher->automaton.has_renames)
+        return true;
+    to->path_hash = is_renamed(matcher, to) ? apply_rename(matcher, to->state, to->name)
+                                            : extend_hash(from->path_hash, to->name);
+    return !matcher->text.failed;
 }
 
 /* Spells the file's path for one more name after `last.parent`, from the last rename or the start of the walk
@@ -101,26 +90,24 @@ static bool find_alike(struct hc_matcher *matcher, const h5ckpt_node *base, cons
 
 /* Here and for nodes, a renamed path starts at the file's root or, failing that, at the target's saved node.
  */
-bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_t number, size_t position,
-                    const h5ckpt_entry **saved, struct hc_step *to)
+bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, struct hc_visit *step,
+                    size_t position, const h5ckpt_entry **saved, struct hc_alike *alike)
 {
-    const struct hc_visit *from = &matcher->walk.visits.items[number];
-    const char *name = from->node->entries.items[position].name;
-    if (!step(matcher, number, name, to))
+    const struct hc_visit *from = &matcher->walk.visits.items[step->parent];
+    step->name = from->node->entries.items[position].name;
+    if (!take_step(matcher, step))
         return false;
-    if (to->renamed) {
+    if (is_renamed(matcher, step)) {
         *saved = hc_follow_key(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
         if (!*saved && matcher->by_id)
             *saved = hc_follow_key(base, hc_text_string(&matcher->text));
     } else {
-        *saved = from->partner ? hc_find_value(from->partner, name, position) : NULL;
+        *saved = from->partner ? hc_find_value(from->partner, step->name, position) : NULL;
     }
-    struct hc_visit last = {
-        .state = to->state, .parent = number, .name = name, .is_alike = from->is_alike && !to->renamed};
-    if (*saved && !last.is_alike)
+    if (*saved && !step->is_alike)
         return true;
-    bool fine = find_alike(matcher, base, &last, &to->alike);
-    *saved = hc_only_alike(&to->alike);
+    bool fine = find_alike(matcher, base, step, alike);
+    *saved = hc_only_alike(alike);
     return fine;
 }
 
@@ -129,23 +116,21 @@ static h5ckpt_status follow_edge(struct hc_matcher *matcher, uint32_t number, si
     struct hc_walk *walk = &matcher->walk;
     const struct hc_visit *from = &walk->visits.items[number];
     struct hc_item edge = from->node->children.items[i];
-    struct hc_step to = {0};
-    if (!step(matcher, number, edge.name, &to) || !set_path_hash(matcher, to.path_hash))
+    struct hc_visit child = {.node = edge.value, .parent = number, .name = edge.name};
+    if (!take_step(matcher, &child))
         return hc_nomem(err);
-    struct hc_visit child = {.node = edge.value, .state = to.state, .parent = number, .name = edge.name};
     if (hc_walk_is_above_start(walk, child.node) || hc_walk_closes_cycle(walk, &child))
         return H5CKPT_OK;
-    if (to.renamed) {
+    const h5ckpt_node *base = walk->visits.items[walk->start].partner;
+    if (is_renamed(matcher, &child)) {
         child.partner = hc_follow_path(h5ckpt_file_node(matcher->file, 0), hc_text_string(&matcher->text));
         if (!child.partner && matcher->by_id)
-            child.partner =
-                hc_follow_path(walk->visits.items[walk->start].partner, hc_text_string(&matcher->text));
+            child.partner = hc_follow_path(base, hc_text_string(&matcher->text));
     } else if (from->partner) {
         child.partner = hc_find_child(from->partner, edge.name, i);
     }
     struct hc_alike alike = {.wants_nodes = true};
-    child.is_alike = from->is_alike && !to.renamed;
-    if (!child.partner && !find_alike(matcher, walk->visits.items[walk->start].partner, &child, &alike))
+    if (!child.partner && !find_alike(matcher, base, &child, &alike))
         return hc_nomem(err);
     child.partner = child.partner ? child.partner : (h5ckpt_node *)hc_only_alike(&alike);
     child.is_alike |= hc_only_alike(&alike) != NULL;
@@ -180,22 +165,19 @@ static h5ckpt_status expand(struct hc_matcher *matcher, uint32_t number, h5ckpt_
 
 static h5ckpt_status begin(struct hc_matcher *matcher, struct hc_visit first, h5ckpt_error **err)
 {
-    uint64_t path_hash = 0;
     if (matcher->by_id) {
         /* Two targets may restore from one saved node, so their paths must not seem to collide. */
-        path_hash = matcher->walk.visits.count + 1;
+        first.path_hash = matcher->walk.visits.count + 1;
         hc_text_clear(&matcher->text);
         if (matcher->automaton.rules.count)
             hc_text_add_path(&matcher->text, first.node);
         if (!hc_automaton_walk(&matcher->automaton, hc_text_string(&matcher->text), &first.state))
             return hc_nomem(err);
     } else if (hc_state_at(&matcher->automaton, 0).rename) {
-        path_hash = apply_rename(matcher, 0, "");
+        first.path_hash = apply_rename(matcher, 0, "");
         first.partner = h5ckpt_find_child(first.partner, hc_text_string(&matcher->text));
     }
-    if (matcher->text.failed || !set_path_hash(matcher, path_hash))
-        return hc_nomem(err);
-    return hc_walk_begin(&matcher->walk, &first, err);
+    return matcher->text.failed ? hc_nomem(err) : hc_walk_begin(&matcher->walk, &first, err);
 }
 
 h5ckpt_status hc_pair_nodes(struct hc_matcher *matcher, h5ckpt_node *node, h5ckpt_id saved_id,

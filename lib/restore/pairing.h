@@ -9,17 +9,10 @@
 h5ckpt_status hc_pair_nodes(struct hc_matcher *matcher, h5ckpt_node *node, h5ckpt_id saved_id,
                             struct hc_visit_range *range, h5ckpt_error **err);
 
-/* Where one more name leads. */
-struct hc_step {
-    uint32_t state;
-    bool renamed;          /* a rename ends at this name */
-    uint64_t path_hash;    /* with renames: of the path in the file */
-    struct hc_alike alike; /* what is spelled alike, if nothing is spelled exactly so */
-};
-
-/* Steps from visit `number` to its node's tensor at `position`; `base` is the target's saved node. Sets
- * *saved, to NULL if the file has nothing there. False if memory ran out. */
-bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, uint32_t number, size_t position,
-                    const h5ckpt_entry **saved, struct hc_step *to);
+/* Completes `step`, a visit of which only the parent is set, with the tensor at `position` of the parent's
+ * node. `base` is the target's saved node. *saved becomes NULL if the file has nothing there, and *alike gets
+ * what is spelled alike if nothing is spelled exactly so. False if memory ran out. */
+bool hc_pair_tensor(struct hc_matcher *matcher, const h5ckpt_node *base, struct hc_visit *step,
+                    size_t position, const h5ckpt_entry **saved, struct hc_alike *alike);
 
 #endif

@@ -6,7 +6,7 @@
 
 enum { LINES_SHOWN = 20 };
 
-static const char *keep(h5ckpt_report *report, const char *text)
+const char *hc_report_keep(h5ckpt_report *report, const char *text)
 {
     const char *copy = text ? hc_arena_string(&report->arena, text) : "";
     report->out_of_memory |= !copy;
@@ -20,19 +20,13 @@ void hc_report_add(h5ckpt_report *report, struct hc_finding finding, const char 
     va_start(arguments, format);
     hc_text_vprintable(&message, format, arguments);
     va_end(arguments);
-    finding.key = keep(report, finding.key);
-    finding.expected = keep(report, finding.expected);
-    finding.found = keep(report, finding.found);
-    finding.message = keep(report, message.data);
+    finding.key = hc_report_keep(report, finding.key);
+    finding.expected = hc_report_keep(report, finding.expected);
+    finding.found = hc_report_keep(report, finding.found);
+    finding.message = hc_report_keep(report, message.data);
     report->out_of_memory = report->out_of_memory || message.failed || !HC_APPEND(&report->findings, finding);
     report->n_refused += !finding.tolerated;
     hc_text_free(&message);
-}
-
-void hc_report_set_hint(h5ckpt_report *report, const struct hc_text *hint)
-{
-    report->out_of_memory |= hint->failed;
-    report->hint = keep(report, hint->data);
 }
 
 h5ckpt_status hc_report_verdict(const h5ckpt_report *report, struct hc_headline headline, h5ckpt_error **err)

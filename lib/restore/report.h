@@ -25,7 +25,8 @@ struct h5ckpt_report {
 /* Copies the finding's strings, and formats its message. */
 void hc_report_add(h5ckpt_report *report, struct hc_finding finding, const char *format, ...)
     H5CKPT_PRINTF(3);
-void hc_report_set_hint(h5ckpt_report *report, const struct hc_text *hint);
+/* A copy that lives as long as the report. */
+const char *hc_report_keep(h5ckpt_report *report, const char *text);
 
 /* What a message's first line says: "<path>: <outcome>, 2 <plural><remark>". */
 struct hc_headline {

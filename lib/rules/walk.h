@@ -19,14 +19,15 @@ struct hc_visit {
     uint32_t state;         /* of the caller's automaton, at the end of the path */
     uint32_t reverse_state; /* of the automaton that undoes the renames, if the caller has one */
 
-    uint32_t parent;  /* the visit whose edge led here */
-    const char *name; /* of that edge, if the caller needs it */
-    bool is_alike;    /* the way to its partner is spelled otherwise */
+    const char *name;   /* of the edge that led here, if the caller needs it */
+    uint64_t path_hash; /* in a restore with renames: of the path in the file */
+    uint32_t parent;    /* the visit that has that edge */
+    bool is_alike;      /* the way to its partner is spelled otherwise */
 
     /* Set by the walk. */
+    bool is_first; /* of its node */
     uint32_t next; /* the same node's next visit */
     uint32_t next_in_bucket;
-    bool is_first; /* of its node */
 };
 
 /* Starts zeroed. */

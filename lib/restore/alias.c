@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Overlapping views are tried on a copy, which may be this many times as large as their elements. */
-enum { MAX_SPAN_RATIO = 16 };
-enum { COMPARED_AT_ONCE = 1 << 20 };
+/* Overlapping views are tried on a copy, which may be this many times as large as their elements and some
+ * spare bytes. */
+enum { MAX_SPAN_RATIO = 16, SPARE_BYTES = 1 << 20 };
 
 struct destination {
     uintptr_t low, high;
@@ -36,8 +36,10 @@ static bool is_string(const struct destination *destination)
 
 static struct hc_delivery delivery_of(const struct destination *destination, const struct hc_view *view)
 {
-    return (struct hc_delivery){destination->pair.saved, destination->piece->box, view,
-                                destination->pair.bound->dtype};
+    struct hc_pair pair = destination->pair;
+    return is_string(destination)
+               ? hc_check_of(pair.saved)
+               : (struct hc_delivery){pair.saved, destination->piece->box, view, pair.bound->dtype};
 }
 
 static bool add_delivery(struct analysis *analysis, const struct destination *destination)
@@ -66,17 +68,6 @@ static bool same_view(const struct destination *a, const struct destination *b)
            !memcmp(a->piece->view->strides, b->piece->view->strides, rank * sizeof(int64_t));
 }
 
-static h5ckpt_status read_values(struct analysis *analysis, const struct destination *destination,
-                                 uint64_t first, uint64_t count, char *out)
-{
-    const h5ckpt_entry *saved = destination->pair.saved;
-    bool packed = is_string(destination);
-    return hc_transfer_read_run(analysis->file, saved,
-                                packed ? (struct hc_box){hc_origin, &saved->size} : destination->piece->box,
-                                first, count, packed ? H5CKPT_U8 : destination->pair.bound->dtype, out,
-                                &analysis->reading, analysis->err);
-}
-
 /* For two destinations that are the same view. */
 static h5ckpt_status compare_sources(struct analysis *analysis, const struct destination *a,
                                      const struct destination *b)
@@ -84,23 +75,12 @@ static h5ckpt_status compare_sources(struct analysis *analysis, const struct des
     bool same_box = hc_box_equal(a->pair.bound->rank, a->piece->box, b->piece->box);
     if (same_box && hc_entry_origin(a->pair.saved) == hc_entry_origin(b->pair.saved))
         return H5CKPT_OK;
-    size_t item_size = is_string(a) ? 1 : h5ckpt_dtype_size(a->pair.bound->dtype);
-    uint64_t size = is_string(a) ? a->pair.saved->size : a->piece->size;
     /* Strings are compared whole, which says nothing about two different boxes of them. */
-    bool equal = !is_string(a) || (same_box && size == b->pair.saved->size);
-    size_t room = hc_min(size, COMPARED_AT_ONCE);
-    char *buffer = hc_aligned(2 * room);
-    h5ckpt_status status = buffer ? H5CKPT_OK : hc_nomem(analysis->err);
-    for (uint64_t done = 0; !status && equal && done < size; done += COMPARED_AT_ONCE) {
-        size_t n = hc_min(size - done, COMPARED_AT_ONCE);
-        status = read_values(analysis, a, done / item_size, n / item_size, buffer);
-        if (!status)
-            status = read_values(analysis, b, done / item_size, n / item_size, buffer + room);
-        equal = status || !memcmp(buffer, buffer + room, n);
-    }
+    bool equal = !is_string(a) || (same_box && a->pair.saved->size == b->pair.saved->size);
+    h5ckpt_status status = hc_compare_deliveries(analysis->file, delivery_of(a, NULL), delivery_of(b, NULL),
+                                                 &analysis->reading, &equal, analysis->err);
     if (!equal)
         report_conflict(analysis, a, b);
-    free(buffer);
     return status;
 }
 
@@ -174,7 +154,7 @@ static h5ckpt_status check_overlapping(struct analysis *analysis, const struct d
         has_strings |= is_string(&members[i]);
     }
     analysis->deliveries->overlapping = true;
-    if (!has_strings && span / MAX_SPAN_RATIO <= total + COMPARED_AT_ONCE)
+    if (!has_strings && span / MAX_SPAN_RATIO <= total + SPARE_BYTES)
         return try_on_copy(analysis, members, count, span);
     hc_report_tensor(analysis->report,
                      (struct hc_finding){H5CKPT_ERR_ALIAS, false, other->pair.saved->node->id},

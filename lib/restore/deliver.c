@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* In every type a whole number of checksum blocks, so that none is read twice. */
+enum { COMPARED_ELEMENTS = 1 << 18 };
+
 static bool needs_precheck(const struct hc_delivery *delivery, uint32_t flags)
 {
     return flags & H5CKPT_VERIFY_FIRST ||
@@ -38,5 +41,25 @@ h5ckpt_status hc_precheck(const h5ckpt_file *file, const struct hc_delivery *del
     if (!status && doubtful.count)
         status = hc_transfer_read(file, doubtful.items, doubtful.count, &options, err);
     free(doubtful.items);
+    return status;
+}
+
+h5ckpt_status hc_compare_deliveries(const h5ckpt_file *file, struct hc_delivery a, struct hc_delivery b,
+                                    const struct hc_read_options *options, bool *are_equal,
+                                    h5ckpt_error **err)
+{
+    uint64_t total = hc_shape_elements(hc_entry_grid(a.from).rank, a.box.extent);
+    size_t item_size = h5ckpt_dtype_size(a.dtype), room = hc_min(total, COMPARED_ELEMENTS) * item_size;
+    char *bytes = hc_aligned(2 * room);
+    h5ckpt_status status = bytes ? H5CKPT_OK : hc_nomem(err);
+    for (uint64_t done = 0; !status && *are_equal && done < total; done += COMPARED_ELEMENTS) {
+        uint64_t count = hc_min(total - done, COMPARED_ELEMENTS);
+        status = hc_transfer_read_run(file, a.from, a.box, done, count, a.dtype, bytes, options, err);
+        if (!status)
+            status =
+                hc_transfer_read_run(file, b.from, b.box, done, count, b.dtype, bytes + room, options, err);
+        *are_equal = status || !memcmp(bytes, bytes + room, count * item_size);
+    }
+    free(bytes);
     return status;
 }

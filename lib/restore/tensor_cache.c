@@ -12,8 +12,7 @@ enum { CACHE_LINE = 64 };
  * only the first gets the pages. The caller holds the file's lock. */
 static h5ckpt_status claim_for_writing(h5ckpt_file *file, const char **values, h5ckpt_error **err)
 {
-    size_t unused;
-    if (!hc_map_find(&file->writable_starts, values, sizeof *values, &unused))
+    if (!hc_map_find(&file->writable_starts, values, sizeof *values, NULL))
         return hc_map_add(&file->writable_starts, values, sizeof *values, 0) ? H5CKPT_OK : hc_nomem(err);
     *values = NULL;
     return H5CKPT_OK;
@@ -65,7 +64,7 @@ static h5ckpt_status map_or_read(struct hc_request *request, h5ckpt_dtype dtype,
                                                      tensor->allocations[0], &reading, err)
                               : hc_nomem(err);
     }
-    struct hc_delivery check = {saved, hc_whole_of(saved), NULL, saved->dtype};
+    struct hc_delivery check = hc_check_of(saved);
     tensor->values = in_place;
     reading.is_read_again = true;
     return reading.verify && (piece->checksums || piece->decoder)

@@ -12,11 +12,6 @@ struct hc_request {
     struct hc_progress progress;
 };
 
-static inline struct hc_box hc_whole_of(const h5ckpt_entry *saved)
-{
-    return (struct hc_box){hc_origin, hc_entry_grid(saved).shape};
-}
-
 /* Gives the values as `dtype`, which the saved type can be cast to. Values that were read without
  * verification are cached separately.
  */

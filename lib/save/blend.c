@@ -9,16 +9,14 @@
 #include "codec/avx2.h"
 #include "codec/cast.h"
 #include "codec/special.h"
+#include "restore/deliver.h"
 #include "transfer/batch.h"
 #include "transfer/inflate.h"
-#include "transfer/read.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* In every type a whole number of checksum blocks, so that none is read twice. */
-enum { STEP_ELEMENTS = 1 << 18 };
 /* A mean holds a step of each input, and halves the step until they fit. It widens a stage at a time. */
 enum { STEPS_BYTES = 2 * HC_WIDE_BATCH_BYTES, STAGE_REALS = 512 };
 
@@ -27,9 +25,8 @@ static h5ckpt_status read_source(struct hc_input_tensor source, uint64_t first, 
 {
     struct hc_read_options options = {
         .progress = &(struct hc_progress){0}, .verify = true, .single_thread = true};
-    struct hc_box whole = {hc_origin, hc_entry_grid(source.entry).shape};
-    h5ckpt_status status =
-        hc_transfer_read_run(source.file, source.entry, whole, first, count, dtype, out, &options, err);
+    h5ckpt_status status = hc_transfer_read_run(source.file, source.entry, hc_whole_of(source.entry), first,
+                                                count, dtype, out, &options, err);
     if (status)
         hc_error_prefix(err, "%s", source.file->path);
     return status;
@@ -240,38 +237,22 @@ h5ckpt_status hc_blend_settle(struct hc_blend *blend, const struct hc_inputs *in
     return status || entry->problem ? status : hc_entry_set_piece(entry, piece, err);
 }
 
-static h5ckpt_status compare_values(struct hc_input_tensor a, struct hc_input_tensor b, bool *are_equal,
-                                    h5ckpt_error **err)
-{
-    struct hc_grid grid = hc_entry_grid(a.entry);
-    uint64_t total = a.entry->size / grid.item_size, room = hc_min(total, STEP_ELEMENTS) * grid.item_size;
-    char *bytes = hc_array(2, room);
-    h5ckpt_status status = bytes ? H5CKPT_OK : hc_nomem(err);
-    for (uint64_t done = 0; !status && *are_equal && done < total; done += STEP_ELEMENTS) {
-        uint64_t count = hc_min(total - done, STEP_ELEMENTS);
-        status = read_source(a, done, count, grid.dtype, bytes, err);
-        if (!status)
-            status = read_source(b, done, count, grid.dtype, bytes + room, err);
-        *are_equal = !memcmp(bytes, bytes + room, count * grid.item_size);
-    }
-    free(bytes);
-    return status;
-}
-
 h5ckpt_status hc_blend_check_copy(h5ckpt_entry *merged, struct hc_input_tensor first,
                                   const h5ckpt_entry *copy, h5ckpt_error **err)
 {
     if (merged->problem || hc_entry_origin(first.entry) == hc_entry_origin(copy))
         return H5CKPT_OK;
-    struct hc_input_tensor second = {first.file, copy};
     h5ckpt_status status = check_readable(first, merged, err);
     if (!status && !merged->problem)
-        status = check_readable(second, merged, err);
+        status = check_readable((struct hc_input_tensor){first.file, copy}, merged, err);
     if (status || merged->problem)
         return status;
     bool are_equal = have_one_type(first.entry, copy) && first.entry->size == copy->size;
     h5ckpt_error *error = NULL;
-    status = are_equal ? compare_values(first, second, &are_equal, &error) : H5CKPT_OK;
+    struct hc_read_options options = hc_read_options_of(0, &(struct hc_progress){.threads = 1});
+    status = hc_compare_deliveries(first.file, hc_check_of(first.entry), hc_check_of(copy), &options,
+                                   &are_equal, &error);
+    hc_error_prefix(&error, "%s", first.file->path);
     /* Damage matters only if the tensor is selected. */
     if (status == H5CKPT_ERR_CHECKSUM)
         status = hc_entry_set_problem(merged, status, err, "%s", h5ckpt_error_message(error));

@@ -37,14 +37,6 @@ void hc_mappings_take(hc_mappings *mappings, struct hc_matcher *matcher)
     hc_map_free(&by_pointer);
 }
 
-uint64_t hc_mappings_size(const hc_mappings *mappings)
-{
-    uint64_t size = 0;
-    for (size_t i = 0; i < mappings->count; i++)
-        size += mappings->items[i].pair.saved->size;
-    return size;
-}
-
 h5ckpt_status hc_mappings_stage(hc_mappings *mappings, h5ckpt_file *file, uint32_t flags,
                                 struct hc_progress *progress, h5ckpt_error **err)
 {

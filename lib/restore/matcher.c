@@ -7,9 +7,9 @@
 
 h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *file, bool by_id,
                               const hc_roots *roots, const h5ckpt_restore_options *options,
-                              h5ckpt_report *report, h5ckpt_error **err)
+                              h5ckpt_error **err)
 {
-    *matcher = (struct hc_matcher){.file = file, .flags = options->flags, .by_id = by_id, .report = report};
+    *matcher = (struct hc_matcher){file, options->flags, by_id, .report = hc_array(1, sizeof(h5ckpt_report))};
     struct hc_rules rules = {options->include, options->exclude,   options->allow_only,
                              options->renames, options->n_renames, false};
     struct hc_rules reverse = {
@@ -20,7 +20,7 @@ h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *fil
     else
         matcher->used = hc_array(file->catalog.entries.count, 1);
     h5ckpt_status status =
-        matcher->used_by_id || matcher->used
+        matcher->report && (matcher->used_by_id || matcher->used)
             ? hc_automaton_init_over(&matcher->automaton, &rules, roots->items, roots->count, err)
             : hc_nomem(err);
     return status || !options->n_renames

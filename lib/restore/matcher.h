@@ -70,10 +70,10 @@ struct hc_matcher {
 /* The roots of the program's graphs. */
 typedef HC_VECTOR(const h5ckpt_node *) hc_roots;
 
-/* hc_matcher_free is due whatever it returns. The report stays the caller's. */
+/* hc_matcher_free is due whatever it returns. The report that it makes is the caller's to free. */
 h5ckpt_status hc_matcher_init(struct hc_matcher *matcher, const h5ckpt_file *file, bool by_id,
                               const hc_roots *roots, const h5ckpt_restore_options *options,
-                              h5ckpt_report *report, h5ckpt_error **err);
+                              h5ckpt_error **err);
 void hc_matcher_free(struct hc_matcher *matcher);
 
 /* Returns `succeeded`; if that is false, the report notes that memory ran out. */

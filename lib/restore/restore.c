@@ -38,17 +38,22 @@ struct restore_call {
     struct hc_progress progress;
 };
 
-/* False if memory ran out. Targets of one graph mostly follow each other. */
-static bool add_root(struct restore_call *work, h5ckpt_graph *graph)
+static h5ckpt_status explain(const struct restore_call *work, h5ckpt_status status, const char *outcome,
+                             h5ckpt_error **err)
 {
-    const h5ckpt_node *root = h5ckpt_root(graph);
-    return !root || (work->roots.count && work->roots.items[work->roots.count - 1] == root) ||
-           HC_APPEND(&work->roots, root);
+    if (status)
+        hc_error_prefix(err, "%s: %s", work->file->path, outcome);
+    return status;
 }
 
-/* end() is due whatever this returns. `has_roots` is false if memory ran out for them. */
-static h5ckpt_status begin(struct restore_call *work, bool by_id, bool has_roots,
-                           const h5ckpt_restore_options *options, h5ckpt_error **err)
+static h5ckpt_status refused(const struct restore_call *work, h5ckpt_status status, h5ckpt_error **err)
+{
+    return explain(work, status, "cannot restore (nothing was changed)", err);
+}
+
+/* end() is due whatever this returns. */
+static h5ckpt_status begin(struct restore_call *work, bool by_id, const h5ckpt_target *targets,
+                           size_t n_targets, const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     h5ckpt_status status = hc_restore_options_copy(&work->options, options, err);
     if (status)
@@ -56,15 +61,17 @@ static h5ckpt_status begin(struct restore_call *work, bool by_id, bool has_roots
     if (!work->file)
         return hc_fail(err, H5CKPT_ERR_INVALID, "the file to restore from is NULL");
     /* Checked before matching: in a file that has lost its checksums, a mismatch may be damage too. */
-    if (!(work->options.flags & H5CKPT_NO_VERIFY) && hc_catalog_check_verifiable(&work->file->catalog, err)) {
-        hc_error_prefix(err, "%s: cannot restore (nothing was changed)", work->file->path);
-        return H5CKPT_ERR_CHECKSUM;
+    if (!(work->options.flags & H5CKPT_NO_VERIFY) && hc_catalog_check_verifiable(&work->file->catalog, err))
+        return refused(work, H5CKPT_ERR_CHECKSUM, err);
+    /* Targets of one graph mostly follow each other. */
+    for (size_t i = 0; targets && i < n_targets; i++) {
+        const h5ckpt_node *root = h5ckpt_root(hc_graph_of(targets[i].node));
+        bool is_listed = work->roots.count && work->roots.items[work->roots.count - 1] == root;
+        if (root && !is_listed && !HC_APPEND(&work->roots, root))
+            return hc_nomem(err);
     }
     work->progress = hc_progress_of_restore(&work->options);
-    h5ckpt_report *report = has_roots ? hc_array(1, sizeof *report) : NULL;
-    return report
-               ? hc_matcher_init(&work->matcher, work->file, by_id, &work->roots, &work->options, report, err)
-               : hc_nomem(err);
+    return hc_matcher_init(&work->matcher, work->file, by_id, &work->roots, &work->options, err);
 }
 
 static void end(struct restore_call *work)
@@ -77,19 +84,6 @@ static void end(struct restore_call *work)
     free(work->deliveries.list.items);
     hc_report_hand_over(work->matcher.report, &work->options);
     hc_matcher_free(&work->matcher);
-}
-
-static h5ckpt_status explain(const struct restore_call *work, h5ckpt_status status, const char *outcome,
-                             h5ckpt_error **err)
-{
-    if (status)
-        hc_error_prefix(err, "%s: %s", work->file->path, outcome);
-    return status;
-}
-
-static h5ckpt_status refused(const struct restore_call *work, h5ckpt_status status, h5ckpt_error **err)
-{
-    return explain(work, status, "cannot restore (nothing was changed)", err);
 }
 
 static h5ckpt_status validate(struct restore_call *work, h5ckpt_error **err)
@@ -113,8 +107,9 @@ static h5ckpt_status stage(struct restore_call *work, h5ckpt_error **err)
 {
     const struct hc_pair *pairs = work->matcher.pairs.items;
     uint32_t flags = work->options.flags;
-    work->progress.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags) +
-                           hc_mappings_size(&work->mappings);
+    work->progress.total = hc_bytes_to_read(work->deliveries.list.items, work->deliveries.list.count, flags);
+    for (size_t i = 0; i < work->mappings.count; i++)
+        work->progress.total += work->mappings.items[i].pair.saved->size;
     for (size_t i = 0; i < work->matcher.pairs.count; i++)
         work->progress.total += pairs[i].saved->dtype == H5CKPT_STRING ? pairs[i].saved->size : 0;
     struct hc_read_options reading = hc_read_options_of(flags, &work->progress);
@@ -216,7 +211,7 @@ h5ckpt_status hc_restore(const h5ckpt_team *team, h5ckpt_file *file, h5ckpt_grap
 {
     struct restore_call work = {.team = team, .file = file};
     struct hc_visit_range range = {0};
-    h5ckpt_status status = begin(&work, false, add_root(&work, graph), options, err);
+    h5ckpt_status status = begin(&work, false, &(h5ckpt_target){.node = h5ckpt_root(graph)}, 1, options, err);
     if (!status)
         status = refused(&work, h5ckpt_graph_status(graph, err), err);
     if (!status)
@@ -270,10 +265,7 @@ h5ckpt_status h5ckpt_restore_nodes(h5ckpt_file *file, const h5ckpt_target *targe
                                    const h5ckpt_restore_options *options, h5ckpt_error **err)
 {
     struct restore_call work = {.file = file};
-    bool has_roots = true;
-    for (size_t i = 0; targets && i < n_targets; i++)
-        has_roots = has_roots && add_root(&work, hc_graph_of(targets[i].node));
-    h5ckpt_status status = begin(&work, true, has_roots, options, err);
+    h5ckpt_status status = begin(&work, true, targets, n_targets, options, err);
     for (size_t i = 0; !status && i < work.roots.count; i++)
         status = hc_join_rows(NULL, hc_graph_of(work.roots.items[i]), err);
     if (!status)

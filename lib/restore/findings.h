@@ -25,7 +25,7 @@ void hc_report_unused(h5ckpt_report *report, const h5ckpt_entry *saved, bool tol
  * node's variable children count as its tensors. */
 bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ckpt_node *saved,
                       bool variables);
-/* A finding about one tensor, whose key it fills in. */
+/* A finding about one tensor, whose key it fills in. `entry` may be NULL. */
 void hc_report_tensor(h5ckpt_report *report, struct hc_finding finding, const h5ckpt_entry *entry,
                       const char *format, ...) H5CKPT_PRINTF(4);
 

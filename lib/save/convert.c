@@ -44,8 +44,8 @@ static void report_overridden(h5ckpt_report *report, const struct hc_catalog *se
                               const struct hc_damage *overridden)
 {
     for (size_t i = 0; i < selection->entries.count; i++) {
-        const h5ckpt_entry *entry = hc_damaged_twin(overridden, selection->entries.items[i]->source);
-        if (entry)
+        const h5ckpt_entry *entry = selection->entries.items[i]->source;
+        if (hc_damage_of(overridden, entry))
             hc_report_tensor(report, (struct hc_finding){H5CKPT_ERR_CHECKSUM, true, entry->node->id}, entry,
                              "%s did not verify; its values were taken as they are",
                              hc_key_label(entry).text);
@@ -155,21 +155,6 @@ static h5ckpt_status take_layout(const h5ckpt_file *file, h5ckpt_save_options *s
     return n_parts > 1 ? guess_part_limit(file, &save->max_part_bytes, err) : H5CKPT_OK;
 }
 
-static struct hc_save_request request_of(struct conversion *conversion, const h5ckpt_file *file,
-                                         const h5ckpt_node *root, const char *path)
-{
-    uint32_t flags = conversion->options.flags;
-    bool verify = !(flags & H5CKPT_CONVERT_NO_VERIFY);
-    return (struct hc_save_request){.path = path,
-                                    .options = &conversion->save,
-                                    .stamp = file->stamp,
-                                    .source = {file, verify},
-                                    .choice = {.root = root,
-                                               .root_metadata = conversion->options.metadata,
-                                               .keeps_shards = flags & H5CKPT_CONVERT_SAME_LAYOUT,
-                                               .verify = verify}};
-}
-
 static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *file, const char *path,
                              h5ckpt_error **err)
 {
@@ -186,8 +171,16 @@ static h5ckpt_status prepare(struct conversion *conversion, const h5ckpt_file *f
     if (status)
         return status;
     const struct hc_catalog *input = options->overlay ? &conversion->overlay.combined : &file->catalog;
-    conversion->request = request_of(conversion, file, input->nodes.items[root], path);
-    bool verify = conversion->request.source.verify;
+    bool verify = !(options->flags & H5CKPT_CONVERT_NO_VERIFY);
+    struct hc_choice choice = {.root = input->nodes.items[root],
+                               .root_metadata = options->metadata,
+                               .keeps_shards = options->flags & H5CKPT_CONVERT_SAME_LAYOUT,
+                               .verify = verify};
+    conversion->request = (struct hc_save_request){.path = path,
+                                                   .options = &conversion->save,
+                                                   .stamp = file->stamp,
+                                                   .source = {file, verify},
+                                                   .choice = choice};
     if (options->flags & H5CKPT_CONVERT_SALVAGE)
         status = hc_damage_find(&conversion->lost, &conversion->request, verify, err);
     if (!status && !verify && options->report)
@@ -210,8 +203,8 @@ h5ckpt_status h5ckpt_convert(h5ckpt_file *file, const char *path, const h5ckpt_c
         status = prepare(&conversion, file, path, err);
     if (!status)
         status = convert(&conversion, err);
-    hc_damage_free(&conversion.overridden);
-    hc_damage_free(&conversion.lost);
+    hc_arena_free(&conversion.overridden.arena);
+    hc_arena_free(&conversion.lost.arena);
     hc_losses_free(&conversion.losses);
     hc_overlay_free(&conversion.overlay);
     return status;

@@ -3,34 +3,23 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
+#include "restore/deliver.h"
 #include "save/source.h"
-#include "transfer/read.h"
 
 #include <errno.h>
 #include <string.h>
 
-static h5ckpt_status note(struct hc_damage *damage, const h5ckpt_entry *entry, struct hc_problem problem,
-                          h5ckpt_error **err)
-{
-    h5ckpt_entry twin = *entry;
-    problem.message = hc_arena_string(&damage->arena, problem.message);
-    twin.problem = problem.message ? hc_arena_copy(&damage->arena, &problem, 1, sizeof problem) : NULL;
-    damage->twins[entry->index] = twin.problem ? hc_arena_copy(&damage->arena, &twin, 1, sizeof twin) : NULL;
-    return damage->twins[entry->index] ? H5CKPT_OK : hc_nomem(err);
-}
-
 static h5ckpt_status note_known(struct hc_damage *damage, bool verify, h5ckpt_error **err)
 {
-    h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
+    static const struct hc_problem unverifiable = {H5CKPT_ERR_CHECKSUM, "it has lost its checksums"};
+    damage->problems =
+        hc_arena_array(&damage->arena, damage->catalog->entries.count, sizeof *damage->problems);
+    for (size_t i = 0; damage->problems && i < damage->catalog->entries.count; i++) {
         const h5ckpt_entry *entry = damage->catalog->entries.items[i];
-        if (entry->problem)
-            damage->twins[i] = entry;
-        else if (verify && hc_entry_check_verifiable(entry, NULL))
-            status = note(damage, entry,
-                          (struct hc_problem){H5CKPT_ERR_CHECKSUM, "it has lost its checksums"}, err);
+        bool is_unverifiable = verify && !entry->problem && hc_entry_check_verifiable(entry, NULL);
+        damage->problems[i] = is_unverifiable ? &unverifiable : entry->problem;
     }
-    return status;
+    return damage->problems ? H5CKPT_OK : hc_nomem(err);
 }
 
 /* A bad sector is damage too. A lack of memory or descriptors is not, since another try may succeed. */
@@ -43,10 +32,9 @@ static bool is_damage(h5ckpt_status status, const h5ckpt_error *error)
 static h5ckpt_status try_reading(struct hc_damage *damage, const h5ckpt_file *file, const h5ckpt_entry *entry,
                                  const struct hc_read_options *options, h5ckpt_error **err)
 {
-    struct hc_grid grid = hc_entry_grid(entry);
+    struct hc_delivery check = hc_check_of(entry);
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_transfer_read(
-        file, &(struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype}, 1, options, &error);
+    h5ckpt_status status = hc_transfer_read(file, &check, 1, options, &error);
     if (!is_damage(status, error)) {
         hc_error_move(err, error);
         return status;
@@ -57,9 +45,10 @@ static h5ckpt_status try_reading(struct hc_damage *damage, const h5ckpt_file *fi
     size_t length = strlen(key.text);
     if (!strncmp(message, key.text, length) && !strncmp(message + length, ": ", 2))
         message += length + 2;
-    status = note(damage, entry, (struct hc_problem){H5CKPT_ERR_CHECKSUM, message}, err);
+    struct hc_problem problem = {H5CKPT_ERR_CHECKSUM, hc_arena_string(&damage->arena, message)};
     h5ckpt_error_free(error);
-    return status;
+    damage->problems[entry->index] = hc_arena_copy(&damage->arena, &problem, 1, sizeof problem);
+    return problem.message && damage->problems[entry->index] ? H5CKPT_OK : hc_nomem(err);
 }
 
 static bool needs_reading(const struct hc_damage *damage, const h5ckpt_entry *selected)
@@ -84,10 +73,8 @@ static h5ckpt_status read_selected(struct hc_damage *damage, const struct hc_sav
                 err);
     }
     for (size_t i = 0; !status && i < damage->catalog->entries.count; i++) {
-        const h5ckpt_entry *entry = damage->catalog->entries.items[i];
-        const h5ckpt_entry *origin = damage->twins[hc_entry_origin(entry)->index];
-        if (origin && !damage->twins[i])
-            status = note(damage, entry, *origin->problem, err);
+        if (!damage->problems[i])
+            damage->problems[i] = damage->problems[hc_entry_origin(damage->catalog->entries.items[i])->index];
     }
     return status;
 }
@@ -96,7 +83,7 @@ static h5ckpt_status pass_over_known(void *damage, const h5ckpt_entry *source, h
                                      bool *passes, h5ckpt_error **err)
 {
     (void)stored, (void)err;
-    *passes = !hc_damaged_twin(damage, source);
+    *passes = !hc_damage_of(damage, source);
     return H5CKPT_OK;
 }
 
@@ -104,8 +91,7 @@ h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_requ
                              h5ckpt_error **err)
 {
     damage->catalog = &request->source.file->catalog;
-    damage->twins = hc_arena_array(&damage->arena, damage->catalog->entries.count, sizeof(h5ckpt_entry *));
-    h5ckpt_status status = damage->twins ? note_known(damage, verify, err) : hc_nomem(err);
+    h5ckpt_status status = note_known(damage, verify, err);
     struct hc_catalog selection = {0};
     struct hc_choice choice = request->choice;
     choice.filter = &(struct hc_item_filter){damage, pass_over_known};
@@ -116,9 +102,4 @@ h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_requ
     if (status)
         hc_error_prefix(err, "%s", request->source.file->path);
     return status;
-}
-
-void hc_damage_free(struct hc_damage *damage)
-{
-    hc_arena_free(&damage->arena);
 }

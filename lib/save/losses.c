@@ -25,11 +25,7 @@ static void note(struct hc_losses *losses, uint32_t accepting_flags, const h5ckp
 {
     struct hc_finding finding = {H5CKPT_ERR_UNSUPPORTED, losses->flags & accepting_flags,
                                  entry ? entry->node->id : (h5ckpt_id)-1};
-    const char *prefix = finding.tolerated ? "left out: " : "";
-    if (entry)
-        hc_report_tensor(losses->report, finding, entry, "%s%s", prefix, message);
-    else
-        hc_report_add(losses->report, finding, "%s%s", prefix, message);
+    hc_report_tensor(losses->report, finding, entry, "%s%s", finding.tolerated ? "left out: " : "", message);
 }
 
 static uint32_t flags_that_accept(const h5ckpt_entry *unreadable)
@@ -74,7 +70,9 @@ static h5ckpt_status filter_tensor(void *context, const h5ckpt_entry *source, h5
                                    bool *passes, h5ckpt_error **err)
 {
     struct hc_losses *losses = context;
-    const h5ckpt_entry *twin = hc_damaged_twin(losses->damage, source), *entry = twin ? twin : source;
+    h5ckpt_entry copy = *source, *entry = &copy;
+    if (hc_damage_of(losses->damage, source))
+        copy.problem = hc_damage_of(losses->damage, source);
     if (entry->problem && is_mismatch(entry->problem->status)) {
         *passes = false;
         if (is_new(losses, source, NULL))
@@ -94,11 +92,10 @@ static h5ckpt_status filter_tensor(void *context, const h5ckpt_entry *source, h5
     const struct hc_writer *writer = losses->save->plan->writer;
     if (!writer->check_tensor)
         return H5CKPT_OK;
-    h5ckpt_entry selected = *source;
-    selected.source = source;
-    selected.dtype = stored;
+    copy.source = source;
+    copy.dtype = stored;
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = writer->check_tensor(&losses->save->source, &selected, &error);
+    h5ckpt_status status = writer->check_tensor(&losses->save->source, &copy, &error);
     *passes = !status;
     return heed_writer(losses, status, error, status && is_new(losses, source, NULL), source, err);
 }

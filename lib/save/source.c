@@ -44,29 +44,20 @@ static h5ckpt_status repack(h5ckpt_graph *graph, struct hc_binding *binding, h5c
     return status;
 }
 
-/* Which tensors are tied may change with their pointers. */
-static void follow_pointers(h5ckpt_graph *graph)
-{
-    for (size_t id = 0; graph->has_mapped && id < graph->catalog.nodes.count; id++) {
-        const struct hc_names *entries = &graph->catalog.nodes.items[id]->entries;
-        for (size_t i = 0; i < entries->count; i++) {
-            struct hc_view *view = (struct hc_view *)((h5ckpt_entry *)entries->items[i].value)->pieces->view;
-            if (!view->mapped || view->data == *view->mapped)
-                continue;
-            view->data = (char *)*view->mapped;
-            graph->revision++;
-        }
-    }
-}
-
-static h5ckpt_status begin_devices(const h5ckpt_graph *graph, h5ckpt_error **err)
+/* Follows the pointers of mapped tensors, with which their ties may change, and begins the devices. */
+static h5ckpt_status refresh_views(h5ckpt_graph *graph, h5ckpt_error **err)
 {
     h5ckpt_status status = H5CKPT_OK;
     h5ckpt_device *begun = NULL;
-    for (size_t id = 0; graph->has_devices && id < graph->catalog.nodes.count; id++) {
+    for (size_t id = 0; id < graph->catalog.nodes.count; id++) {
         const struct hc_names *entries = &graph->catalog.nodes.items[id]->entries;
         for (size_t i = 0; i < entries->count; i++) {
             const h5ckpt_entry *bound = entries->items[i].value;
+            struct hc_view *view = (struct hc_view *)bound->pieces->view;
+            if (view->mapped && view->data != *view->mapped) {
+                view->data = (char *)*view->mapped;
+                graph->revision++;
+            }
             for (size_t k = 0; !status && k < bound->n_pieces; k++)
                 status = hc_device_begin(bound->pieces[k].view->device, &begun, err);
         }
@@ -84,11 +75,11 @@ h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
             status =
                 hc_hook_result(node, "before_save", node->hooks->before_save(node->hooks->user, node), err);
     }
-    if (!status)
-        follow_pointers(graph);
+    if (!status && (graph->has_mapped || graph->has_devices))
+        status = refresh_views(graph, err);
     for (size_t i = 0; !status && i < graph->strings.count; i++)
         status = repack(graph, hc_binding_of(graph->strings.items[i]), err);
-    return status ? status : begin_devices(graph, err);
+    return status;
 }
 
 h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,

@@ -80,20 +80,6 @@ static h5ckpt_status check_head(const struct hc_save *save, const struct hc_head
     return status;
 }
 
-/* Sets *folder, for free(), if readers are meant to find the new checkpoint by its folder. */
-static h5ckpt_status find_export_folder(const struct hc_save *save, const struct hc_format *format,
-                                        char **folder, h5ckpt_error **err)
-{
-    const char *path = save->path;
-    size_t length = format->about.writes_folder ? strlen(path) : hc_folder_length(path);
-    if (format->about.writes_folder ? !save->publication.n_heads : !hc_is_folder_file(format, path + length))
-        return H5CKPT_OK;
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    *folder = length ? hc_format("%.*s", (int)length, path) : hc_format(".");
-    return *folder ? H5CKPT_OK : hc_nomem(err);
-}
-
 /* A folder's usual file names, such as model.safetensors, rank below these two. */
 static h5ckpt_status find_prevailing_model(const char *folder, char **found, h5ckpt_error **err)
 {
@@ -105,13 +91,18 @@ static h5ckpt_status find_prevailing_model(const char *folder, char **found, h5c
     return hc_unless_files_fault(status, error, err);
 }
 
+/* Applies if readers are meant to find the new checkpoint by its folder. */
 static h5ckpt_status check_folder(const struct hc_save *save, const struct hc_format *format,
                                   h5ckpt_error **err)
 {
-    char *folder = NULL, *found = NULL;
-    h5ckpt_status status = find_export_folder(save, format, &folder, err);
-    if (folder)
-        status = find_prevailing_model(folder, &found, err);
+    const char *path = save->path;
+    size_t length = format->about.writes_folder ? strlen(path) : hc_folder_length(path);
+    if (format->about.writes_folder ? !save->publication.n_heads : !hc_is_folder_file(format, path + length))
+        return H5CKPT_OK;
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    char *folder = length ? hc_format("%.*s", (int)length, path) : hc_format("."), *found = NULL;
+    h5ckpt_status status = folder ? find_prevailing_model(folder, &found, err) : hc_nomem(err);
     if (!status && found)
         status = hc_fail(
             err, H5CKPT_ERR_DUPLICATE,

@@ -6,6 +6,7 @@
 #include "catalog/shards.h"
 #include "catalog/ties.h"
 #include "save/source.h"
+#include "team/ragged.h"
 #include "transfer/fetch.h"
 
 #include <stdlib.h>
@@ -161,6 +162,8 @@ h5ckpt_status hc_overlay_make(struct hc_overlay *overlay, const h5ckpt_file *fil
                               h5ckpt_error **err)
 {
     h5ckpt_status status = hc_graph_refresh(graph, err);
+    if (!status)
+        status = hc_join_rows(NULL, graph, err);
     if (!status)
         status = hc_select_for_save(NULL, H5CKPT_OK, (struct hc_choice){.root = h5ckpt_root(graph)},
                                     &(h5ckpt_save_options){0}, &overlay->bound, err);

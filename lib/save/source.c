@@ -115,8 +115,7 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
     if (!status)
         status = hc_automaton_check_hits(&automaton, err);
     hc_automaton_free(&automaton);
-    bool checks_shards = !team && graph && (graph->has_shards || graph->has_ragged);
-    for (size_t i = 0; !status && checks_shards && i < selection->entries.count; i++) {
+    for (size_t i = 0; !status && !team && graph && graph->has_shards && i < selection->entries.count; i++) {
         if (selection->entries.items[i]->source->flags & HC_SHARDED)
             status = check_shards(selection->entries.items[i]->source, err);
     }

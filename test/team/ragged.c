@@ -131,6 +131,21 @@ TEST(alone_a_ragged_tensor_is_whole_even_after_a_collective_call)
 }
 END_TEST
 
+TEST(as_an_overlay_a_ragged_tensor_is_whole_even_after_a_collective_call)
+{
+    bind_rows(0, 2, COLUMNS);
+    bind_rows(1, 3, COLUMNS);
+    OK(together(2, true));
+    ranks[1].rows[2][9] = 4;
+    h5ckpt_convert_options options = {sizeof options, .overlay = ranks[1].graph};
+    OK(h5ckpt_convert(open_file("a.h5"), "b.h5", &options, ERR));
+    size_t size = 3 * sizeof *table;
+    void *found = scratch(size);
+    OK(h5ckpt_read(open_file("b.h5"), "t", H5CKPT_F32, found, 2, SHAPE(3, COLUMNS), ERR));
+    ck_assert_mem_eq(found, ranks[1].rows, size);
+}
+END_TEST
+
 TEST_EACH(a_scalar_a_string_or_a_shard_cannot_be_ragged, 3)
 {
     h5ckpt_graph *graph = new_graph();

@@ -309,11 +309,7 @@ h5ckpt_status h5ckpt_bind_tensor(h5ckpt_node *node, const char *name, const h5ck
 h5ckpt_status h5ckpt_bind_sized(h5ckpt_node *node, const char *name, h5ckpt_dtype dtype, void *data,
                                 size_t size, size_t rank, const uint64_t *shape)
 {
-    h5ckpt_tensor tensor = {.struct_size = sizeof tensor,
-                            .dtype = dtype,
-                            .rank = (uint32_t)hc_min(rank, UINT32_MAX),
-                            .shape = shape,
-                            .data = data};
+    h5ckpt_tensor tensor = hc_plain_tensor(dtype, data, rank, shape);
     return bind_and_note(node, name, &tensor, size);
 }
 

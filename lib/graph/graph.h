@@ -26,6 +26,16 @@ static inline struct hc_binding *hc_binding_of(const h5ckpt_entry *entry)
     return (struct hc_binding *)entry;
 }
 
+static inline h5ckpt_tensor hc_plain_tensor(h5ckpt_dtype dtype, void *data, size_t rank,
+                                            const uint64_t *shape)
+{
+    return (h5ckpt_tensor){.struct_size = sizeof(h5ckpt_tensor),
+                           .dtype = dtype,
+                           .rank = (uint32_t)hc_min(rank, UINT32_MAX),
+                           .shape = shape,
+                           .data = data};
+}
+
 void hc_binding_free(struct hc_binding *binding);
 
 struct h5ckpt_graph {

@@ -158,26 +158,6 @@ static void close_list(h5ckpt_report *report, struct name_list *list)
     report->out_of_memory |= list->names.failed;
 }
 
-static void report_lists(h5ckpt_report *report, const h5ckpt_node *node, const struct name_list *ours,
-                         const h5ckpt_node *saved, const struct name_list *theirs)
-{
-    struct hc_text path = {0};
-    hc_text_add_path(&path, saved);
-    report->out_of_memory |= path.failed;
-    struct hc_finding finding = {.status = theirs->count ? H5CKPT_ERR_TENSOR_COUNT : H5CKPT_ERR_NO_TENSORS,
-                                 .node = saved->id,
-                                 .key = path.data,
-                                 .expected = ours->count_text,
-                                 .found = theirs->count_text};
-    hc_report_add(report, finding,
-                  "node %" PRIu32 " (%s): target%s%s has %zu tensor%s%s, checkpoint has %s%s", saved->id,
-                  hc_node_label(saved).text, theirs->count ? "" : " at ",
-                  theirs->count ? "" : hc_node_label(node).text, ours->count, ours->count == 1 ? "" : "s",
-                  hc_text_string(&ours->names), theirs->count ? theirs->count_text : "no tensors there",
-                  hc_text_string(&theirs->names));
-    hc_text_free(&path);
-}
-
 bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ckpt_node *saved,
                       bool variables)
 {
@@ -188,8 +168,23 @@ bool hc_report_counts(h5ckpt_report *report, const h5ckpt_node *node, const h5ck
         list_name(&theirs, values.name);
     close_list(report, &ours);
     close_list(report, &theirs);
+    struct hc_text path = {0};
+    hc_text_add_path(&path, saved);
+    report->out_of_memory |= path.failed;
+    struct hc_finding finding = {theirs.count ? H5CKPT_ERR_TENSOR_COUNT : H5CKPT_ERR_NO_TENSORS,
+                                 false,
+                                 saved->id,
+                                 path.data,
+                                 ours.count_text,
+                                 theirs.count_text};
     if (ours.count != theirs.count)
-        report_lists(report, node, &ours, saved, &theirs);
+        hc_report_add(report, finding,
+                      "node %" PRIu32 " (%s): target%s%s has %zu tensor%s%s, checkpoint has %s%s", saved->id,
+                      hc_node_label(saved).text, theirs.count ? "" : " at ",
+                      theirs.count ? "" : hc_node_label(node).text, ours.count, ours.count == 1 ? "" : "s",
+                      hc_text_string(&ours.names), theirs.count ? theirs.count_text : "no tensors there",
+                      hc_text_string(&theirs.names));
+    hc_text_free(&path);
     hc_text_free(&ours.names);
     hc_text_free(&theirs.names);
     return ours.count != theirs.count;

@@ -93,19 +93,10 @@ h5ckpt_status h5ckpt_read_tensor(h5ckpt_file *file, const char *key, const h5ckp
     return finish(&request, status, err);
 }
 
-static h5ckpt_tensor plain_tensor(h5ckpt_dtype dtype, void *data, size_t rank, const uint64_t *shape)
-{
-    return (h5ckpt_tensor){.struct_size = sizeof(h5ckpt_tensor),
-                           .dtype = dtype,
-                           .rank = (uint32_t)hc_min(rank, UINT32_MAX),
-                           .shape = shape,
-                           .data = data};
-}
-
 h5ckpt_status h5ckpt_read(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype, void *data, size_t rank,
                           const uint64_t *shape, h5ckpt_error **err)
 {
-    h5ckpt_tensor into = plain_tensor(dtype, data, rank, shape);
+    h5ckpt_tensor into = hc_plain_tensor(dtype, data, rank, shape);
     return h5ckpt_read_tensor(file, key, &into, NULL, err);
 }
 
@@ -120,7 +111,7 @@ h5ckpt_status h5ckpt_map(h5ckpt_file *file, const char *key, h5ckpt_dtype dtype,
     if (status)
         return status;
     /* The binding is only compared, so any address will do. */
-    h5ckpt_tensor expected = plain_tensor(dtype, &request, rank, shape);
+    h5ckpt_tensor expected = hc_plain_tensor(dtype, &request, rank, shape);
     h5ckpt_graph *graph = h5ckpt_graph_new();
     h5ckpt_entry *bound;
     status = bind_and_compare(&request, graph, &expected, &bound, err);

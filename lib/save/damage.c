@@ -95,7 +95,8 @@ h5ckpt_status hc_damage_find(struct hc_damage *damage, const struct hc_save_requ
     struct hc_catalog selection = {0};
     struct hc_choice choice = request->choice;
     choice.filter = &(struct hc_item_filter){damage, pass_over_known};
-    status = hc_select_for_save(NULL, status, choice, request->options, &selection, err);
+    if (!status)
+        status = hc_select_for_save(NULL, choice, request->options, &selection, err);
     if (!status)
         status = read_selected(damage, request, &selection, verify, err);
     hc_catalog_free(&selection);

@@ -165,7 +165,7 @@ h5ckpt_status hc_overlay_make(struct hc_overlay *overlay, const h5ckpt_file *fil
     if (!status)
         status = hc_join_rows(NULL, graph, err);
     if (!status)
-        status = hc_select_for_save(NULL, H5CKPT_OK, (struct hc_choice){.root = h5ckpt_root(graph)},
+        status = hc_select_for_save(NULL, (struct hc_choice){.root = h5ckpt_root(graph)},
                                     &(h5ckpt_save_options){0}, &overlay->bound, err);
     if (!status)
         status = hc_catalog_init(&overlay->combined, HC_OF_FILE, err);

@@ -93,11 +93,12 @@ static h5ckpt_status select_for_plan(struct hc_save *save, const struct hc_save_
     struct hc_choice choice = request->choice;
     choice.root = request->graph ? h5ckpt_root(request->graph) : choice.root;
     choice.is_flat = writer->is_flat;
-    struct hc_plan *plan = save->plan = hc_array(1, sizeof *plan);
-    if (plan)
-        retain_plan(plan)->writer = writer;
-    h5ckpt_status status = hc_select_for_save(save->team, plan ? H5CKPT_OK : hc_nomem(err), choice,
-                                              save->options, plan ? &plan->selection : NULL, err);
+    save->plan = hc_array(1, sizeof *save->plan);
+    if (save->plan)
+        retain_plan(save->plan)->writer = writer;
+    h5ckpt_status status = hc_team_agree(save->team, save->plan ? H5CKPT_OK : hc_nomem(err), err);
+    if (!status)
+        status = hc_select_for_save(save->team, choice, save->options, &save->plan->selection, err);
     if (status && !request->graph)
         hc_error_prefix(err, "%s", save->source.file->path);
     if (!status && !request->graph)

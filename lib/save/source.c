@@ -82,7 +82,7 @@ h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err)
     return status;
 }
 
-h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,
+h5ckpt_status hc_select_for_save(const h5ckpt_team *team, struct hc_choice choice,
                                  const h5ckpt_save_options *options, struct hc_catalog *selection,
                                  h5ckpt_error **err)
 {
@@ -97,8 +97,10 @@ h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, 
     struct hc_map numbers = {0};
     choice.uncast = &numbers;
     /* TF.js has no type that would hold them as they are. */
-    if (!status && (choice.cast_floats || choice.cast_integers) && options->format != H5CKPT_FORMAT_TFJS)
-        status = hc_find_python_numbers(choice.root->catalog, &numbers, err);
+    bool spares_numbers =
+        (choice.cast_floats || choice.cast_integers) && options->format != H5CKPT_FORMAT_TFJS;
+    h5ckpt_status status =
+        spares_numbers ? hc_find_python_numbers(choice.root->catalog, &numbers, err) : H5CKPT_OK;
     if (!status)
         status = hc_automaton_init_over(&automaton, &rules, &choice.root, 1, err);
     if (!status)

@@ -11,9 +11,9 @@
 h5ckpt_status hc_graph_refresh(h5ckpt_graph *graph, h5ckpt_error **err);
 
 /* Applies the options' filters, renames and casts to `choice`, into a zeroed catalog. With a team it is
- * collective, `status` is this rank's so far, and a rule need only match on some rank. Without one, the
- * shards that are bound for each selected tensor must tile it. */
-h5ckpt_status hc_select_for_save(const h5ckpt_team *team, h5ckpt_status status, struct hc_choice choice,
+ * collective, and a rule need only match on some rank. Without one, the shards that are bound for each
+ * selected tensor must tile it. */
+h5ckpt_status hc_select_for_save(const h5ckpt_team *team, struct hc_choice choice,
                                  const h5ckpt_save_options *options, struct hc_catalog *selection,
                                  h5ckpt_error **err);
 

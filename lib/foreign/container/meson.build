@@ -11,6 +11,6 @@ if 'libzip' in format_libraries
   lib_args += '-DHC_WITH_ZIP'
   lib_sources += files('zip.c', 'zip_layout.c')
 endif
-if 'numpy' in formats or 'torch' in formats
+if 'torch' in formats
   lib_sources += files('integer.c', 'pickle.c', 'python.c')
 endif

@@ -10,12 +10,26 @@
 
 enum { BUFFER_BYTES = 16 << 10, MAX_LINE_BYTES = 4096 };
 
+enum { TO_MARK = 255 };
+
+struct machine;
+
+struct opcode {
+    void (*run)(struct machine *m);
+    unsigned width; /* of the number that follows */
+    enum hc_py_kind kind;
+    unsigned count; /* of the values that it takes, or a bool's value */
+};
+
 /* After a failure, reads give zeros, and every new or popped value is `spare`. */
 struct machine {
     struct hc_pickles *pickles;
     const h5ckpt_file *file;
     const struct hc_member *member;
     uint64_t position, buffer_start, buffer_end;
+    struct opcode op; /* that is being run */
+    uint64_t number;  /* that follows it */
+    bool has_stopped;
     HC_VECTOR(struct hc_py *) stack, memo;
     HC_VECTOR(size_t) marks;
     struct hc_py spare;
@@ -144,8 +158,13 @@ static void append(struct machine *m, struct hc_py *container, size_t first, siz
         container->items[container->count++] = m->stack.items[first++];
 }
 
+static size_t operands(struct machine *m)
+{
+    return m->op.count == TO_MARK ? pop_mark(m) : top_values(m, m->op.count);
+}
+
 /* Moves the values from `first` on into a new container. */
-static void collect(struct machine *m, enum hc_py_kind kind, size_t first)
+static void collect_from(struct machine *m, enum hc_py_kind kind, size_t first)
 {
     struct hc_py *container = push_new(m, kind);
     if (m->status)
@@ -156,10 +175,16 @@ static void collect(struct machine *m, enum hc_py_kind kind, size_t first)
     push(m, container);
 }
 
-/* Moves the values from `first` on into the container, of this kind or an object, that lies below them. */
-static void extend(struct machine *m, enum hc_py_kind kind, size_t first)
+static void collect(struct machine *m)
 {
-    size_t end = m->stack.count;
+    collect_from(m, m->op.kind, operands(m));
+}
+
+/* Moves the operands into the container, of the opcode's kind or an object, that lies below them. */
+static void extend(struct machine *m)
+{
+    enum hc_py_kind kind = m->op.kind;
+    size_t first = operands(m), end = m->stack.count;
     m->stack.count = first;
     struct hc_py *container = top(m);
     bool are_pairs = kind == HC_PY_DICT;
@@ -172,22 +197,35 @@ static void extend(struct machine *m, enum hc_py_kind kind, size_t first)
     append(m, container, first, end);
 }
 
-static void push_text(struct machine *m, enum hc_py_kind kind, uint64_t length)
+static void push_empty(struct machine *m)
 {
+    push_new(m, m->op.kind)->has_pairs = m->op.kind == HC_PY_DICT;
+}
+
+/* Only a number of four bytes has a sign. */
+static void push_small(struct machine *m)
+{
+    push_new(m, m->op.kind)->integer = (int32_t)(m->op.width ? m->number : m->op.count);
+}
+
+static void push_text(struct machine *m)
+{
+    uint64_t length = m->number;
     if (length > m->member->size - m->position)
         refuse(m, "it ends too soon");
     char *text = allocate(m, length + 1, 1);
     if (!text)
         return;
     take(m, text, length);
-    struct hc_py *value = push_new(m, kind);
+    struct hc_py *value = push_new(m, m->op.kind);
     value->text = text;
     value->length = length;
     value->has_nul = strlen(text) != length;
 }
 
-static void push_long(struct machine *m, uint64_t length)
+static void push_long(struct machine *m)
 {
+    uint64_t length = m->number;
     unsigned char few[2 * sizeof(uint64_t)];
     if (length > m->member->size - m->position)
         refuse(m, "it ends too soon");
@@ -266,8 +304,9 @@ static void pop_global(struct machine *m)
 
 /* Picklers number from 0, or Python 2's from 1, without gaps; so no index can cost more memory than the last.
  */
-static void remember(struct machine *m, uint64_t index)
+static void remember(struct machine *m)
 {
+    uint64_t index = m->op.width ? m->number : m->memo.count;
     struct hc_py *value = top(m);
     if (index > m->memo.count + 1)
         refuse(m, "its memo has a gap");
@@ -279,14 +318,15 @@ static void remember(struct machine *m, uint64_t index)
         m->memo.items[index] = value;
 }
 
-static void recall(struct machine *m, uint64_t index)
+static void recall(struct machine *m)
 {
-    if (index >= m->memo.count || !m->memo.items[index]) {
+    struct hc_py *value = m->number < m->memo.count ? m->memo.items[m->number] : NULL;
+    if (!value) {
         refuse(m, "it refers to a value that it has not stored");
         return;
     }
-    m->memo.items[index]->is_recalled = true;
-    push(m, m->memo.items[index]);
+    value->is_recalled = true;
+    push(m, value);
 }
 
 static void push_call(struct machine *m)
@@ -296,13 +336,19 @@ static void push_call(struct machine *m)
     object->arguments = arguments;
 }
 
+static void push_call_with_keywords(struct machine *m)
+{
+    pop(m);
+    push_call(m);
+}
+
 /* An old-style instance of Python 2: its class and arguments follow a mark. */
 static void push_instance(struct machine *m)
 {
     size_t first = pop_mark(m);
     if (first == m->stack.count)
         refuse(m, "its stack lacks a value");
-    collect(m, HC_PY_TUPLE, first + 1);
+    collect_from(m, HC_PY_TUPLE, first + 1);
     push_call(m);
 }
 
@@ -330,185 +376,71 @@ static void push_mark(struct machine *m)
     check_memory(m, HC_APPEND(&m->marks, m->stack.count));
 }
 
-enum action {
-    UNKNOWN,
-    SKIP,
-    STOP,
-    MARK,
-    POP,
-    POP_TO_MARK,
-    EMPTY,
-    SMALL,
-    UNSIGNED,
-    SIGNED,
-    LONG,
-    DECIMAL,
-    FLOAT,
-    TEXT,
-    GLOBAL,
-    STACK_GLOBAL,
-    COLLECT,
-    EXTEND,
-    REMEMBER,
-    RECALL,
-    CALL,
-    CALL_WITH_KEYWORDS,
-    INSTANCE,
-    BUILD,
-    PERSISTENT
+static void drop(struct machine *m)
+{
+    m->stack.count = operands(m);
+}
+
+static void stop(struct machine *m)
+{
+    m->has_stopped = true;
+}
+
+/* Protocols 2 to 5, under the names of Python's pickletools. A number without a function is skipped. */
+static const struct opcode opcodes[256] = {
+    [0x80] = {NULL, 1},                         /* PROTO */
+    [0x95] = {NULL, 8},                         /* FRAME */
+    ['.'] = {stop},                             /* STOP */
+    ['('] = {push_mark},                        /* MARK */
+    ['0'] = {drop, .count = 1},                 /* POP */
+    ['1'] = {drop, .count = TO_MARK},           /* POP_MARK */
+    ['N'] = {push_small, 0, HC_PY_NONE},        /* NONE */
+    [0x88] = {push_small, 0, HC_PY_BOOL, 1},    /* NEWTRUE */
+    [0x89] = {push_small, 0, HC_PY_BOOL, 0},    /* NEWFALSE */
+    ['K'] = {push_small, 1, HC_PY_INT},         /* BININT1 */
+    ['M'] = {push_small, 2, HC_PY_INT},         /* BININT2 */
+    ['J'] = {push_small, 4, HC_PY_INT},         /* BININT */
+    [0x8a] = {push_long, 1},                    /* LONG1 */
+    [0x8b] = {push_long, 4},                    /* LONG4 */
+    ['I'] = {read_decimal},                     /* INT */
+    ['G'] = {push_float},                       /* BINFLOAT */
+    ['U'] = {push_text, 1, HC_PY_STR},          /* SHORT_BINSTRING */
+    ['T'] = {push_text, 4, HC_PY_STR},          /* BINSTRING */
+    [0x8c] = {push_text, 1, HC_PY_STR},         /* SHORT_BINUNICODE */
+    ['X'] = {push_text, 4, HC_PY_STR},          /* BINUNICODE */
+    [0x8d] = {push_text, 8, HC_PY_STR},         /* BINUNICODE8 */
+    ['C'] = {push_text, 1, HC_PY_BYTES},        /* SHORT_BINBYTES */
+    ['B'] = {push_text, 4, HC_PY_BYTES},        /* BINBYTES */
+    [0x8e] = {push_text, 8, HC_PY_BYTES},       /* BINBYTES8 */
+    [0x96] = {push_text, 8, HC_PY_BYTES},       /* BYTEARRAY8 */
+    ['c'] = {read_global},                      /* GLOBAL */
+    [0x93] = {pop_global},                      /* STACK_GLOBAL */
+    [')'] = {push_empty, 0, HC_PY_TUPLE},       /* EMPTY_TUPLE */
+    [']'] = {push_empty, 0, HC_PY_LIST},        /* EMPTY_LIST */
+    ['}'] = {push_empty, 0, HC_PY_DICT},        /* EMPTY_DICT */
+    [0x8f] = {push_empty, 0, HC_PY_SET},        /* EMPTY_SET */
+    [0x85] = {collect, 0, HC_PY_TUPLE, 1},      /* TUPLE1 */
+    [0x86] = {collect, 0, HC_PY_TUPLE, 2},      /* TUPLE2 */
+    [0x87] = {collect, 0, HC_PY_TUPLE, 3},      /* TUPLE3 */
+    ['t'] = {collect, 0, HC_PY_TUPLE, TO_MARK}, /* TUPLE */
+    [0x91] = {collect, 0, HC_PY_SET, TO_MARK},  /* FROZENSET */
+    ['a'] = {extend, 0, HC_PY_LIST, 1},         /* APPEND */
+    ['e'] = {extend, 0, HC_PY_LIST, TO_MARK},   /* APPENDS */
+    ['s'] = {extend, 0, HC_PY_DICT, 2},         /* SETITEM */
+    ['u'] = {extend, 0, HC_PY_DICT, TO_MARK},   /* SETITEMS */
+    [0x90] = {extend, 0, HC_PY_SET, TO_MARK},   /* ADDITEMS */
+    ['q'] = {remember, 1},                      /* BINPUT */
+    ['r'] = {remember, 4},                      /* LONG_BINPUT */
+    [0x94] = {remember},                        /* MEMOIZE */
+    ['h'] = {recall, 1},                        /* BINGET */
+    ['j'] = {recall, 4},                        /* LONG_BINGET */
+    ['R'] = {push_call},                        /* REDUCE */
+    [0x81] = {push_call},                       /* NEWOBJ */
+    [0x92] = {push_call_with_keywords},         /* NEWOBJ_EX */
+    ['o'] = {push_instance},                    /* OBJ */
+    ['b'] = {set_state},                        /* BUILD */
+    ['Q'] = {push_persistent},                  /* BINPERSID */
 };
-
-enum { TO_MARK = 255 };
-
-/* Protocols 2 to 5, under the names of Python's pickletools. */
-static const struct opcode {
-    enum action action;
-    unsigned width; /* of the number that follows */
-    enum hc_py_kind kind;
-    unsigned count; /* of the values that it takes, or a bool's value */
-} opcodes[256] = {
-    [0x80] = {SKIP, 1},                         /* PROTO */
-    [0x95] = {SKIP, 8},                         /* FRAME */
-    ['.'] = {STOP},                             /* STOP */
-    ['('] = {MARK},                             /* MARK */
-    ['0'] = {POP},                              /* POP */
-    ['1'] = {POP_TO_MARK},                      /* POP_MARK */
-    ['N'] = {SMALL, 0, HC_PY_NONE},             /* NONE */
-    [0x88] = {SMALL, 0, HC_PY_BOOL, 1},         /* NEWTRUE */
-    [0x89] = {SMALL, 0, HC_PY_BOOL, 0},         /* NEWFALSE */
-    ['K'] = {UNSIGNED, 1},                      /* BININT1 */
-    ['M'] = {UNSIGNED, 2},                      /* BININT2 */
-    ['J'] = {SIGNED, 4},                        /* BININT */
-    [0x8a] = {LONG, 1},                         /* LONG1 */
-    [0x8b] = {LONG, 4},                         /* LONG4 */
-    ['I'] = {DECIMAL},                          /* INT */
-    ['G'] = {FLOAT},                            /* BINFLOAT */
-    ['U'] = {TEXT, 1, HC_PY_STR},               /* SHORT_BINSTRING */
-    ['T'] = {TEXT, 4, HC_PY_STR},               /* BINSTRING */
-    [0x8c] = {TEXT, 1, HC_PY_STR},              /* SHORT_BINUNICODE */
-    ['X'] = {TEXT, 4, HC_PY_STR},               /* BINUNICODE */
-    [0x8d] = {TEXT, 8, HC_PY_STR},              /* BINUNICODE8 */
-    ['C'] = {TEXT, 1, HC_PY_BYTES},             /* SHORT_BINBYTES */
-    ['B'] = {TEXT, 4, HC_PY_BYTES},             /* BINBYTES */
-    [0x8e] = {TEXT, 8, HC_PY_BYTES},            /* BINBYTES8 */
-    [0x96] = {TEXT, 8, HC_PY_BYTES},            /* BYTEARRAY8 */
-    ['c'] = {GLOBAL},                           /* GLOBAL */
-    [0x93] = {STACK_GLOBAL},                    /* STACK_GLOBAL */
-    [')'] = {EMPTY, 0, HC_PY_TUPLE},            /* EMPTY_TUPLE */
-    [']'] = {EMPTY, 0, HC_PY_LIST},             /* EMPTY_LIST */
-    ['}'] = {EMPTY, 0, HC_PY_DICT},             /* EMPTY_DICT */
-    [0x8f] = {EMPTY, 0, HC_PY_SET},             /* EMPTY_SET */
-    [0x85] = {COLLECT, 0, HC_PY_TUPLE, 1},      /* TUPLE1 */
-    [0x86] = {COLLECT, 0, HC_PY_TUPLE, 2},      /* TUPLE2 */
-    [0x87] = {COLLECT, 0, HC_PY_TUPLE, 3},      /* TUPLE3 */
-    ['t'] = {COLLECT, 0, HC_PY_TUPLE, TO_MARK}, /* TUPLE */
-    [0x91] = {COLLECT, 0, HC_PY_SET, TO_MARK},  /* FROZENSET */
-    ['a'] = {EXTEND, 0, HC_PY_LIST, 1},         /* APPEND */
-    ['e'] = {EXTEND, 0, HC_PY_LIST, TO_MARK},   /* APPENDS */
-    ['s'] = {EXTEND, 0, HC_PY_DICT, 2},         /* SETITEM */
-    ['u'] = {EXTEND, 0, HC_PY_DICT, TO_MARK},   /* SETITEMS */
-    [0x90] = {EXTEND, 0, HC_PY_SET, TO_MARK},   /* ADDITEMS */
-    ['q'] = {REMEMBER, 1},                      /* BINPUT */
-    ['r'] = {REMEMBER, 4},                      /* LONG_BINPUT */
-    [0x94] = {REMEMBER},                        /* MEMOIZE */
-    ['h'] = {RECALL, 1},                        /* BINGET */
-    ['j'] = {RECALL, 4},                        /* LONG_BINGET */
-    ['R'] = {CALL},                             /* REDUCE */
-    [0x81] = {CALL},                            /* NEWOBJ */
-    [0x92] = {CALL_WITH_KEYWORDS},              /* NEWOBJ_EX */
-    ['o'] = {INSTANCE},                         /* OBJ */
-    ['b'] = {BUILD},                            /* BUILD */
-    ['Q'] = {PERSISTENT},                       /* BINPERSID */
-};
-
-static size_t operands(struct machine *m, struct opcode op)
-{
-    return op.count == TO_MARK ? pop_mark(m) : top_values(m, op.count);
-}
-
-static void make_value(struct machine *m, struct opcode op, uint64_t number)
-{
-    switch (op.action) {
-    case EMPTY:
-        push_new(m, op.kind)->has_pairs = op.kind == HC_PY_DICT;
-        break;
-    case SMALL:
-        push_new(m, op.kind)->integer = op.count;
-        break;
-    case UNSIGNED:
-    case SIGNED:
-        push_new(m, HC_PY_INT)->integer = op.action == SIGNED ? (int32_t)number : (int64_t)number;
-        break;
-    case LONG:
-        push_long(m, number);
-        break;
-    case DECIMAL:
-        read_decimal(m);
-        break;
-    case FLOAT:
-        push_float(m);
-        break;
-    case TEXT:
-        push_text(m, op.kind, number);
-        break;
-    case GLOBAL:
-        read_global(m);
-        break;
-    case STACK_GLOBAL:
-        pop_global(m);
-        break;
-    default:
-        refuse(m, "an opcode is unknown, or of protocol 0 or 1");
-    }
-}
-
-static void act(struct machine *m, struct opcode op, uint64_t number)
-{
-    switch (op.action) {
-    case SKIP:
-    case STOP:
-        break;
-    case MARK:
-        push_mark(m);
-        break;
-    case POP:
-        pop(m);
-        break;
-    case POP_TO_MARK:
-        m->stack.count = pop_mark(m);
-        break;
-    case COLLECT:
-        collect(m, op.kind, operands(m, op));
-        break;
-    case EXTEND:
-        extend(m, op.kind, operands(m, op));
-        break;
-    case REMEMBER:
-        remember(m, op.width ? number : m->memo.count);
-        break;
-    case RECALL:
-        recall(m, number);
-        break;
-    case CALL_WITH_KEYWORDS:
-        pop(m);
-        push_call(m);
-        break;
-    case CALL:
-        push_call(m);
-        break;
-    case INSTANCE:
-        push_instance(m);
-        break;
-    case BUILD:
-        set_state(m);
-        break;
-    case PERSISTENT:
-        push_persistent(m);
-        break;
-    default:
-        make_value(m, op, number);
-    }
-}
 
 h5ckpt_status hc_unpickle(struct hc_pickles *pickles, const h5ckpt_file *file, const struct hc_member *member,
                           uint64_t *offset, struct hc_py **root, h5ckpt_error **err)
@@ -521,9 +453,13 @@ h5ckpt_status hc_unpickle(struct hc_pickles *pickles, const h5ckpt_file *file, c
     m->member = member;
     m->position = *offset;
     m->err = err;
-    for (struct opcode op = {SKIP}; !m->status && op.action != STOP;) {
-        op = opcodes[take_number(m, 1)];
-        act(m, op, take_number(m, op.width));
+    while (!m->status && !m->has_stopped) {
+        m->op = opcodes[take_number(m, 1)];
+        m->number = take_number(m, m->op.width);
+        if (m->op.run)
+            m->op.run(m);
+        else if (!m->op.width)
+            refuse(m, "an opcode is unknown, or of protocol 0 or 1");
     }
     struct hc_py *last = top(m);
     h5ckpt_status status = m->status;

@@ -118,9 +118,8 @@ static bool is_as_stored(const struct hc_stored_array *array)
 
 bool hc_array_expect_crc32(const struct hc_stored_array *array, struct hc_expected_crc32 *crc)
 {
-    *crc = (struct hc_expected_crc32){array->crc_before, array->member->crc};
-    return array->member->has_crc && is_as_stored(array) && (!array->offset || array->knows_crc_before) &&
-           array->offset + bytes_of(array) == array->member->size;
+    *crc = array->member->crc;
+    return array->member->has_crc && is_as_stored(array) && bytes_of(array) == array->member->size;
 }
 
 static h5ckpt_status read_piece(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
@@ -145,18 +144,25 @@ static const struct hc_decoder converted = {read_piece, verify_piece, false, exp
 /* Threads that took turns with different members would each evict the other's member from the cache. */
 static const struct hc_decoder through_memory = {read_piece, verify_piece, true, expect_crc32};
 
-h5ckpt_status hc_array_place(h5ckpt_entry *entry, const struct hc_stored_array *array, h5ckpt_error **err)
+h5ckpt_status hc_array_place_piece(const h5ckpt_entry *entry, struct hc_piece *piece,
+                                   const struct hc_stored_array *array, h5ckpt_error **err)
 {
     const struct hc_member *member = array->member;
     bool is_packed = member->range.packing != HC_STORED;
-    struct hc_piece piece = {.file = member->range.file,
-                             .address = member->range.address + (is_packed ? 0 : array->offset)};
-    piece.decoder = member->memory                ? &converted
-                    : is_packed || array->strides ? &through_memory
-                    : is_as_stored(array)         ? &plain
-                                                  : &converted;
-    piece.context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), array, 1, sizeof *array);
-    return piece.context ? hc_entry_set_piece(entry, piece, err) : hc_nomem(err);
+    piece->file = member->range.file;
+    piece->address = member->range.address + (is_packed ? 0 : array->offset);
+    piece->decoder = member->memory                ? &converted
+                     : is_packed || array->strides ? &through_memory
+                     : is_as_stored(array)         ? &plain
+                                                   : &converted;
+    piece->context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), array, 1, sizeof *array);
+    return piece->context ? H5CKPT_OK : hc_nomem(err);
+}
+
+h5ckpt_status hc_array_place(h5ckpt_entry *entry, const struct hc_stored_array *array, h5ckpt_error **err)
+{
+    h5ckpt_status status = hc_entry_make_pieces(entry, 1, err);
+    return status ? status : hc_array_place_piece(entry, entry->pieces, array, err);
 }
 
 static h5ckpt_status read_values(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,

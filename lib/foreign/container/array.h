@@ -14,13 +14,13 @@ struct hc_stored_array {
     const uint64_t *strides; /* in elements; NULL for C order */
     bool is_big_endian;
     bool negates_real, negates_imaginary; /* floats and complex numbers only */
-    uint32_t crc_before;                  /* of the member's bytes before `offset`, if `knows_crc_before` */
-    bool knows_crc_before;
 };
 
 /* H5CKPT_ERR_FORMAT unless each element lies in the member. Drops strides that are C order. */
 h5ckpt_status hc_array_check(struct hc_stored_array *array, h5ckpt_error **err);
-/* Makes an array that has passed that check the entry's only piece. */
+/* Makes an array that has passed that check the bytes of a piece, or the entry's only piece. */
+h5ckpt_status hc_array_place_piece(const h5ckpt_entry *entry, struct hc_piece *piece,
+                                   const struct hc_stored_array *array, h5ckpt_error **err);
 h5ckpt_status hc_array_place(h5ckpt_entry *entry, const struct hc_stored_array *array, h5ckpt_error **err);
 /* Makes these logical bytes, which must last as long as the catalog, the entry's value. */
 h5ckpt_status hc_values_place(h5ckpt_entry *entry, h5ckpt_bytes values, h5ckpt_error **err);

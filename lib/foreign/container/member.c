@@ -67,6 +67,15 @@ struct hc_member hc_member_within(const struct hc_member *outer, uint64_t offset
                               .size = size};
 }
 
+void hc_member_skip(struct hc_member *member, uint64_t size, uint32_t crc)
+{
+    struct hc_member rest = hc_member_within(member, size, member->size - size);
+    rest.crc = member->crc;
+    rest.crc.before = crc;
+    rest.has_crc = member->has_crc;
+    *member = rest;
+}
+
 h5ckpt_status hc_member_use(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
                             hc_use_bytes use, void *context, h5ckpt_error **err)
 {
@@ -151,11 +160,12 @@ static h5ckpt_status take_crc(const h5ckpt_file *file, struct hc_member *member,
 {
     char *buffer = hc_aligned(hc_min(member->size, VERIFIED_AT_ONCE));
     h5ckpt_status status = buffer ? hc_member_guard(file, member, member->size, err) : hc_nomem(err);
-    uint32_t crc = 0;
+    uint32_t crc = member->crc.before;
     for (uint64_t done = 0; !status && done < member->size; done += VERIFIED_AT_ONCE) {
         size_t size = hc_min(member->size - done, VERIFIED_AT_ONCE);
         status = hc_member_read(file, member, done, buffer, size, err);
-        crc = status ? 0 : hc_crc32(crc, buffer, size);
+        if (!status)
+            crc = member->crc.is_castagnoli ? hc_crc32c(crc, buffer, size) : hc_crc32(crc, buffer, size);
     }
     free(buffer);
     if (!status) {
@@ -170,7 +180,13 @@ h5ckpt_status hc_member_verify(const h5ckpt_file *file, struct hc_member *member
     if (!member->has_crc)
         return H5CKPT_OK;
     h5ckpt_status status = member->has_found_crc ? H5CKPT_OK : take_crc(file, member, err);
-    return status ? status : hc_crc32_compare(member->crc, member->found_crc, err);
+    if (status)
+        return status;
+    status = hc_crc32_compare(member->crc.after, member->found_crc, err);
+    if (status && member->range.file)
+        hc_error_prefix(err, "%" PRIu64 " bytes at %" PRIu64 " of %s", member->range.stored_size,
+                        member->range.address, hc_stored_name(file, member->range.file));
+    return status;
 }
 
 h5ckpt_status hc_member_hold(const h5ckpt_file *file, struct hc_member *member, char **bytes,

@@ -8,7 +8,7 @@ struct hc_member {
     struct hc_range range;
     const char *memory;   /* in place of the range; else NULL */
     uint64_t start, size; /* within the unpacked range */
-    uint32_t crc;
+    struct hc_expected_crc32 crc;
     bool has_crc;
     _Atomic bool has_found_crc;
     _Atomic uint32_t found_crc;
@@ -20,6 +20,8 @@ h5ckpt_status hc_member_at(const h5ckpt_file *file, struct hc_range range, struc
 struct hc_member hc_whole_file(const h5ckpt_file *file, uint32_t number);
 /* The caller has checked the bounds. The result has no CRC. */
 struct hc_member hc_member_within(const struct hc_member *outer, uint64_t offset, uint64_t size);
+/* Drops the first `size` bytes, which the caller has read; `crc` is the member's CRC as far as those. */
+void hc_member_skip(struct hc_member *member, uint64_t size, uint32_t crc);
 
 /* H5CKPT_ERR_FORMAT past the member's end. */
 h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *member, uint64_t offset,

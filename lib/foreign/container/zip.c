@@ -209,7 +209,7 @@ static h5ckpt_status place_member(struct hc_zip *zip, size_t number, struct hc_m
         member->range.packing = HC_DEFLATED;
         member->range.size = member->size = about.size;
     }
-    member->crc = about.crc;
+    member->crc.after = about.crc;
     member->has_crc = zip->has_crcs;
     return H5CKPT_OK;
 }

@@ -119,22 +119,21 @@ h5ckpt_status hc_npy_read_header(const h5ckpt_file *file, struct hc_numpy_array 
     if (prefix[magic] < 1 || prefix[magic] > 3)
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED, "expected .npy version 1, 2 or 3, found %u",
                        prefix[magic]);
-    uint32_t length = 0;
-    size_t width = prefix[magic] == 1 ? sizeof(uint16_t) : sizeof length, start = magic + 2 + width;
-    memcpy(&length, prefix + magic + 2, width);
+    size_t width = prefix[magic] == 1 ? sizeof(uint16_t) : sizeof(uint32_t), start = magic + 2 + width;
+    uint64_t length = hc_number_at(prefix + magic + 2, width);
     if (length > MAX_HEADER_BYTES)
-        return hc_fail(err, H5CKPT_ERR_LIMIT, "its header has %" PRIu32 " bytes; the limit is %d", length,
+        return hc_fail(err, H5CKPT_ERR_LIMIT, "its header has %" PRIu64 " bytes; the limit is %d", length,
                        MAX_HEADER_BYTES);
-    array->offset = start + length;
-    char *header = hc_array(array->offset + 1, 1);
-    status = header ? read_start(file, array->member, header, array->offset, err) : hc_nomem(err);
+    size_t size = start + length;
+    char *header = hc_array(size + 1, 1);
+    status = header ? read_start(file, array->member, header, size, err) : hc_nomem(err);
     if (!status && !parse(header + start, array))
         status = hc_fail(
             err, H5CKPT_ERR_FORMAT,
             "expected a header with 'descr', 'fortran_order' and a 'shape' of rank %d at most, found %.200s",
             H5CKPT_MAX_RANK, header + start);
     if (!status)
-        array->crc_before = hc_crc32(0, header, array->offset);
+        hc_member_skip(array->member, size, hc_crc32(0, header, size));
     free(header);
     return status;
 }

@@ -16,7 +16,7 @@ static h5ckpt_status add_array(h5ckpt_file *file, const char *key, const struct 
     h5ckpt_status status = array.member ? hc_npy_read_header(file, &array, err) : hc_nomem(err);
     uint64_t size;
     if (!status && hc_numpy_size(&array, &size))
-        status = hc_member_check_end(file, member, array.offset + size, "array", err);
+        status = hc_member_check_end(file, member, member->size - array.member->size + size, "array", err);
     if (!status)
         status = hc_flat_add(&file->catalog, key, '.', hc_numpy_dtype(array.type), array.rank, array.shape,
                              entry, err);

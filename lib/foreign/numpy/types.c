@@ -109,10 +109,9 @@ static h5ckpt_status place_strings(const h5ckpt_file *file, h5ckpt_entry *entry,
     parse_width(code, &shape[rank]);
     fill_fortran_strides(rank, shape, shape[rank], strides);
     strides[rank] = 1;
-    struct hc_stored_array characters = {
-        array->member,      array->offset, *code == 'U' ? H5CKPT_U32 : H5CKPT_U8,
-        rank + 1,           shape,         array->is_fortran ? strides : NULL,
-        *array->type == '>'};
+    struct hc_stored_array characters = {array->member,      0,     *code == 'U' ? H5CKPT_U32 : H5CKPT_U8,
+                                         rank + 1,           shape, array->is_fortran ? strides : NULL,
+                                         *array->type == '>'};
     h5ckpt_status status = hc_array_check(&characters, err);
     if (status)
         return status;
@@ -149,15 +148,8 @@ h5ckpt_status hc_numpy_place(const h5ckpt_file *file, h5ckpt_entry *entry, const
             return hc_nomem(err);
         fill_fortran_strides(entry->rank, entry->shape, 1, strides);
     }
-    struct hc_stored_array stored = {array->member,
-                                     array->offset,
-                                     entry->dtype,
-                                     entry->rank,
-                                     entry->shape,
-                                     strides,
-                                     *array->type == '>',
-                                     .crc_before = array->crc_before,
-                                     .knows_crc_before = true};
+    struct hc_stored_array stored = {array->member, 0,       entry->dtype,       entry->rank,
+                                     entry->shape,  strides, *array->type == '>'};
     h5ckpt_status status = hc_array_check(&stored, err);
     return status ? status : hc_array_place(entry, &stored, err);
 }

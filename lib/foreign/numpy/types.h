@@ -9,9 +9,7 @@ struct hc_numpy_array {
     bool is_fortran;
     size_t rank;
     uint64_t shape[H5CKPT_MAX_RANK];
-    struct hc_member *member; /* which lasts as long as the catalog */
-    uint64_t offset;
-    uint32_t crc_before; /* of the member's bytes before `offset` */
+    struct hc_member *member; /* of the elements alone; it lasts as long as the catalog */
 };
 
 /* H5CKPT_DTYPE_NONE for a type that we lack. */

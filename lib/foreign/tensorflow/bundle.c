@@ -168,11 +168,15 @@ h5ckpt_status hc_tf_shape_of(const struct hc_tf_record *record, struct hc_tf_sha
     return H5CKPT_OK;
 }
 
-struct hc_tf_span hc_tf_span_of(const struct hc_tf_record *record)
+h5ckpt_status hc_tf_member_of(const struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
+                              struct hc_member *member, h5ckpt_error **err)
 {
     const Hc__Tf__Tensor *tensor = record->tensor;
-    return (struct hc_tf_span){tensor->size ? tensor->offset : 0, tensor->size, record->file, 0,
-                               tensor->masked_crc};
+    struct hc_range range = {record->file, HC_STORED, tensor->size ? tensor->offset : 0, tensor->size};
+    h5ckpt_status status = hc_member_at(bundle->file, range, member, err);
+    member->crc = (struct hc_expected_crc32){0, hc_crc_unmask(tensor->masked_crc), true};
+    member->has_crc = true;
+    return status;
 }
 
 char *hc_tf_text(struct hc_tf_bundle *bundle, h5ckpt_bytes bytes)

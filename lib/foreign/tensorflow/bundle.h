@@ -2,7 +2,7 @@
 #ifndef HC_FOREIGN_TENSORFLOW_BUNDLE_H
 #define HC_FOREIGN_TENSORFLOW_BUNDLE_H
 
-#include "foreign/tensorflow/crc.h"
+#include "foreign/container/member.h"
 #include "foreign/tensorflow/messages.pb-c.h"
 
 enum { HC_TF_STRING = 7 }; /* TensorFlow's number for the type */
@@ -40,7 +40,9 @@ struct hc_tf_record *hc_tf_find(const struct hc_tf_bundle *bundle, h5ckpt_bytes 
 bool hc_tf_is_tensor(const struct hc_tf_record *record);
 h5ckpt_status hc_tf_shape_of(const struct hc_tf_record *record, struct hc_tf_shape *shape,
                              h5ckpt_error **err);
-struct hc_tf_span hc_tf_span_of(const struct hc_tf_record *record);
+/* The record's bytes, with their CRC. H5CKPT_ERR_CHECKSUM if the data file ends sooner. */
+h5ckpt_status hc_tf_member_of(const struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
+                              struct hc_member *member, h5ckpt_error **err);
 
 /* Parses a message into the bundle's arena. `what` names it in an error. */
 h5ckpt_status hc_tf_unpack(struct hc_tf_bundle *bundle, const ProtobufCMessageDescriptor *type,

@@ -10,7 +10,6 @@ lib_sources += custom_target(
 )
 lib_sources += files(
   'bundle.c',
-  'crc.c',
   'objects.c',
   'read.c',
   'slices.c',

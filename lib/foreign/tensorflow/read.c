@@ -18,17 +18,15 @@ static h5ckpt_status read_graph(struct hc_tf_bundle *bundle, const struct hc_tf_
     if (tensor->size > INT32_MAX)
         return hc_fail(err, H5CKPT_ERR_LIMIT, "it has %" PRIu64 " bytes; a protocol buffer's limit is %d",
                        tensor->size, INT32_MAX);
-    struct hc_tf_span span;
-    h5ckpt_status status = hc_tf_find_string(bundle, record, &span, err);
+    struct hc_member member;
+    char *bytes = NULL;
+    h5ckpt_status status = hc_tf_find_string(bundle, record, &member, err);
     if (!status)
-        status = hc_tf_span_verify(bundle->file, &span, err);
-    if (status)
-        return status;
-    char *bytes = hc_aligned(span.size);
-    status =
-        bytes ? hc_file_read(bundle->file, span.file, span.address, bytes, span.size, err) : hc_nomem(err);
+        status = hc_member_hold(bundle->file, &member, &bytes, err);
     if (!status)
-        status = hc_tf_unpack(bundle, &hc__tf__graph__descriptor, (h5ckpt_bytes){bytes, span.size}, "it",
+        status = hc_member_verify(bundle->file, &member, err);
+    if (!status)
+        status = hc_tf_unpack(bundle, &hc__tf__graph__descriptor, (h5ckpt_bytes){bytes, member.size}, "it",
                               graph, err);
     free(bytes);
     return status;

@@ -2,6 +2,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "codec/crc32.h"
+#include "codec/swap.h"
 #include "foreign/tensorflow/table.h"
 
 #include <stdlib.h>
@@ -19,10 +21,10 @@ struct string_run {
 
 struct string_tensor {
     uint64_t *lengths;
-    uint64_t lengths_size; /* the part of the logical bytes that they take */
-    struct hc_tf_span *spans;
+    uint64_t lengths_size;     /* the part of the logical bytes that they take */
+    struct hc_member *members; /* the bytes of each slice's strings */
     struct string_run *runs;
-    size_t n_spans, n_runs;
+    size_t n_members, n_runs;
 };
 
 static h5ckpt_status damaged(const char *how, h5ckpt_error **err)
@@ -30,93 +32,80 @@ static h5ckpt_status damaged(const char *how, h5ckpt_error **err)
     return hc_fail(err, H5CKPT_ERR_CHECKSUM, "the lengths of its strings are changed or damaged: %s", how);
 }
 
-static void advance(struct hc_tf_span *span, uint64_t size)
-{
-    span->address += size;
-    span->size -= size;
-}
-
 /* Bounds what is allocated and read for a record by the size of the files. */
 static h5ckpt_status admit(struct hc_tf_bundle *bundle, const struct hc_tf_record *record, uint64_t count,
-                           h5ckpt_error **err)
+                           struct hc_member *member, h5ckpt_error **err)
 {
-    struct hc_tf_span span = hc_tf_span_of(record);
-    if (span.size < count + sizeof(uint32_t))
+    uint64_t size = record->tensor->size;
+    if (size < count + sizeof(uint32_t))
         return hc_fail(err, H5CKPT_ERR_FORMAT, "%" PRIu64 " strings cannot fit in %" PRIu64 " bytes", count,
-                       span.size);
-    h5ckpt_status status = hc_tf_span_check_end(bundle->file, &span, err);
+                       size);
+    h5ckpt_status status = hc_tf_member_of(bundle, record, member, err);
     if (status)
         return status;
-    if (span.size > bundle->unscanned_bytes)
+    if (size > bundle->unscanned_bytes)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "its bytes overlap those of other strings");
-    bundle->unscanned_bytes -= span.size;
+    bundle->unscanned_bytes -= size;
     return H5CKPT_OK;
 }
 
-static h5ckpt_status take_lengths(const h5ckpt_file *file, struct hc_tf_span *span, uint64_t *lengths,
-                                  uint64_t count, h5ckpt_error **err)
+/* Moves *offset past the lengths. */
+static h5ckpt_status take_lengths(const h5ckpt_file *file, const struct hc_member *member, uint64_t *offset,
+                                  uint64_t *lengths, uint64_t count, h5ckpt_error **err)
 {
     char buffer[WINDOW_BYTES];
     h5ckpt_bytes window = {buffer, 0};
     for (uint64_t i = 0; i < count; i++) {
-        if (window.size < HC_MAX_VARINT_BYTES && window.size < span->size) {
-            window = (h5ckpt_bytes){buffer, hc_min(span->size, sizeof buffer)};
-            h5ckpt_status status = hc_file_read(file, span->file, span->address, buffer, window.size, err);
+        if (window.size < HC_MAX_VARINT_BYTES && window.size < member->size - *offset) {
+            window = (h5ckpt_bytes){buffer, hc_min(member->size - *offset, sizeof buffer)};
+            h5ckpt_status status = hc_member_read(file, member, *offset, buffer, window.size, err);
             if (status)
                 return status;
         }
         size_t before = window.size;
         if (!hc_take_varint(&window, &lengths[i]))
             return damaged("one has no end", err);
-        advance(span, before - window.size);
+        *offset += before - window.size;
     }
     return H5CKPT_OK;
 }
 
-/* The CRCs take a number as it lay in the writer's memory, in 4 bytes if it fits. Returns that size. */
-static size_t spell_number(uint64_t value, bool big_endian, uint8_t *bytes)
+/* Reads and checks the lengths of an admitted record, and leaves `member` as the bytes after them. */
+static h5ckpt_status read_lengths(const struct hc_tf_bundle *bundle, struct hc_member *member,
+                                  uint64_t *lengths, uint64_t count, h5ckpt_error **err)
 {
-    size_t size = value > UINT32_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
-    for (size_t i = 0; i < size; i++)
-        bytes[big_endian ? size - 1 - i : i] = (uint8_t)(value >> 8 * i);
-    return size;
-}
-
-/* Reads and checks the lengths of an admitted record; *span receives the bytes after them. */
-static h5ckpt_status read_lengths(const struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
-                                  uint64_t *lengths, uint64_t count, struct hc_tf_span *span,
-                                  h5ckpt_error **err)
-{
-    uint8_t number[sizeof(uint64_t)], stored[sizeof(uint32_t)];
-    *span = hc_tf_span_of(record);
-    h5ckpt_status status = take_lengths(bundle->file, span, lengths, count, err);
+    uint64_t offset = 0;
+    h5ckpt_status status = take_lengths(bundle->file, member, &offset, lengths, count, err);
     if (status)
         return status;
-    uint64_t total = sizeof stored;
-    uint32_t crc = 0;
-    for (uint64_t i = 0; i < count && total <= span->size; i++) {
-        total += hc_min(lengths[i], span->size);
-        crc = hc_crc32c(crc, number, spell_number(lengths[i], bundle->big_endian, number));
+    uint32_t crc = 0, stored;
+    uint64_t total = offset + sizeof stored;
+    for (uint64_t i = 0; i < count && total <= member->size; i++) {
+        total += hc_min(lengths[i], member->size);
+        /* The CRCs take a number as it lay in the writer's memory, in 4 bytes if it fits. */
+        uint64_t number = lengths[i];
+        size_t width = number > UINT32_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
+        if (bundle->big_endian)
+            hc_swap_bytes(&number, width, width);
+        crc = hc_crc32c(crc, &number, width);
     }
-    if (total != span->size)
+    if (total != member->size)
         return damaged("they do not add up to its size", err);
-    status = hc_file_read(bundle->file, span->file, span->address, stored, sizeof stored, err);
+    status = hc_member_read(bundle->file, member, offset, &stored, sizeof stored, err);
     if (status)
         return status;
-    spell_number(hc_crc_mask(crc), bundle->big_endian, number);
-    if (memcmp(number, stored, sizeof stored) != 0)
+    if (hc_crc_unmask(bundle->big_endian ? __builtin_bswap32(stored) : stored) != crc)
         return damaged("they fail their CRC", err);
-    span->crc_before = hc_crc32c(crc, stored, sizeof stored);
-    advance(span, sizeof stored);
+    hc_member_skip(member, offset + sizeof stored, hc_crc32c(crc, &stored, sizeof stored));
     return H5CKPT_OK;
 }
 
 h5ckpt_status hc_tf_find_string(struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
-                                struct hc_tf_span *span, h5ckpt_error **err)
+                                struct hc_member *member, h5ckpt_error **err)
 {
     uint64_t length;
-    h5ckpt_status status = admit(bundle, record, 1, err);
-    return status ? status : read_lengths(bundle, record, &length, 1, span, err);
+    h5ckpt_status status = admit(bundle, record, 1, member, err);
+    return status ? status : read_lengths(bundle, member, &length, 1, err);
 }
 
 static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
@@ -143,8 +132,8 @@ static h5ckpt_status verify_strings(const h5ckpt_file *file, const struct hc_pie
 {
     const struct string_tensor *tensor = piece->context;
     h5ckpt_status status = H5CKPT_OK;
-    for (size_t i = 0; !status && i < tensor->n_spans; i++)
-        status = hc_tf_span_verify(file, &tensor->spans[i], err);
+    for (size_t i = 0; !status && i < tensor->n_members; i++)
+        status = hc_member_verify(file, &tensor->members[i], err);
     return status;
 }
 
@@ -164,33 +153,33 @@ static uint64_t run_length(const h5ckpt_entry *entry, struct hc_box box)
 
 /* Spreads a slice's lengths over the tensor's, and notes where its bytes are. */
 static void add_runs(struct string_tensor *tensor, const h5ckpt_entry *entry, struct hc_box box,
-                     const uint64_t *lengths, struct hc_tf_span span)
+                     const uint64_t *lengths, struct hc_range bytes)
 {
     uint64_t count = hc_shape_elements(entry->rank, box.extent), step = run_length(entry, box);
     for (uint64_t done = 0; done < count; done += step) {
         struct hc_box_buffer place;
         hc_box_next_run(entry->rank, box, done, 1, &place);
         struct string_run *run = &tensor->runs[tensor->n_runs++];
-        *run = (struct string_run){.count = step, .address = span.address, .file = span.file};
+        *run = (struct string_run){.count = step, .address = bytes.address, .file = bytes.file};
         run->first = hc_box_position(entry->rank, (struct hc_box){hc_origin, entry->shape}, place.offset);
         for (uint64_t i = 0; i < step; i++)
             run->size += tensor->lengths[run->first + i] = lengths[done + i];
-        advance(&span, run->size);
+        bytes.address += run->size;
     }
 }
 
 static h5ckpt_status add_slice(const struct hc_tf_bundle *bundle, struct string_tensor *tensor,
-                               const h5ckpt_entry *entry, const struct hc_tf_slice *slice, h5ckpt_error **err)
+                               const h5ckpt_entry *entry, struct hc_box box, h5ckpt_error **err)
 {
-    uint64_t count = hc_shape_elements(entry->rank, slice->box.extent);
-    bool whole = hc_shape_equal(entry->rank, slice->box.extent, entry->rank, entry->shape);
+    uint64_t count = hc_shape_elements(entry->rank, box.extent);
+    bool whole = hc_shape_equal(entry->rank, box.extent, entry->rank, entry->shape);
     uint64_t *lengths = whole ? tensor->lengths : hc_array(count, sizeof *lengths);
     if (!lengths)
         return hc_nomem(err);
-    struct hc_tf_span *span = &tensor->spans[tensor->n_spans++];
-    h5ckpt_status status = read_lengths(bundle, slice->record, lengths, count, span, err);
+    struct hc_member *member = &tensor->members[tensor->n_members++];
+    h5ckpt_status status = read_lengths(bundle, member, lengths, count, err);
     if (!status)
-        add_runs(tensor, entry, slice->box, lengths, *span);
+        add_runs(tensor, entry, box, lengths, member->range);
     if (!whole)
         free(lengths);
     return status;
@@ -199,10 +188,14 @@ static h5ckpt_status add_slice(const struct hc_tf_bundle *bundle, struct string_
 static h5ckpt_status allocate(struct hc_tf_bundle *bundle, const h5ckpt_entry *entry,
                               struct hc_tf_slices slices, struct string_tensor *tensor, h5ckpt_error **err)
 {
+    struct hc_arena *arena = hc_catalog_arena(&bundle->file->catalog);
+    tensor->members = hc_arena_array(arena, slices.count, sizeof *tensor->members);
+    if (!tensor->members)
+        return hc_nomem(err);
     uint64_t wanted = hc_shape_elements(entry->rank, entry->shape), held = 0, n_runs = 0;
     for (size_t i = 0; i < slices.count; i++) {
         uint64_t count = hc_shape_elements(entry->rank, slices.items[i].box.extent);
-        h5ckpt_status status = admit(bundle, slices.items[i].record, count, err);
+        h5ckpt_status status = admit(bundle, slices.items[i].record, count, &tensor->members[i], err);
         if (status)
             return status;
         held += count;
@@ -211,12 +204,10 @@ static h5ckpt_status allocate(struct hc_tf_bundle *bundle, const h5ckpt_entry *e
     if (held != wanted)
         return hc_fail(err, held < wanted ? H5CKPT_ERR_SHARD_GAP : H5CKPT_ERR_SHARD_OVERLAP,
                        "its slices hold %" PRIu64 " strings, and its shape %" PRIu64, held, wanted);
-    struct hc_arena *arena = hc_catalog_arena(&bundle->file->catalog);
     tensor->lengths = hc_arena_array(arena, held, sizeof *tensor->lengths);
     tensor->lengths_size = hc_entry_lengths_size(entry);
-    tensor->spans = hc_arena_array(arena, slices.count, sizeof *tensor->spans);
     tensor->runs = hc_arena_array(arena, n_runs, sizeof *tensor->runs);
-    return tensor->lengths && tensor->spans && tensor->runs ? H5CKPT_OK : hc_nomem(err);
+    return tensor->lengths && tensor->runs ? H5CKPT_OK : hc_nomem(err);
 }
 
 static int compare_runs(const void *a, const void *b)
@@ -247,7 +238,7 @@ h5ckpt_status hc_tf_place_strings(struct hc_tf_bundle *bundle, h5ckpt_entry *ent
         hc_arena_array(hc_catalog_arena(&bundle->file->catalog), 1, sizeof *tensor);
     h5ckpt_status status = tensor ? allocate(bundle, entry, slices, tensor, err) : hc_nomem(err);
     for (size_t i = 0; !status && i < slices.count; i++)
-        status = add_slice(bundle, tensor, entry, &slices.items[i], err);
+        status = add_slice(bundle, tensor, entry, slices.items[i].box, err);
     if (!status)
         status = join_runs(tensor, &entry->size, err);
     struct hc_piece piece = {.decoder = &string_decoder, .context = tensor};

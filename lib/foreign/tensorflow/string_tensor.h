@@ -9,6 +9,6 @@ h5ckpt_status hc_tf_place_strings(struct hc_tf_bundle *bundle, h5ckpt_entry *ent
                                   struct hc_tf_slices slices, h5ckpt_error **err);
 /* Finds the bytes of a record that is one string. */
 h5ckpt_status hc_tf_find_string(struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
-                                struct hc_tf_span *span, h5ckpt_error **err);
+                                struct hc_member *member, h5ckpt_error **err);
 
 #endif

@@ -1,7 +1,7 @@
 #include "foreign/tensorflow/table.h"
 
 #include "base/error.h"
-#include "foreign/tensorflow/crc.h"
+#include "codec/crc32.h"
 
 #include <snappy-c.h>
 #include <stdlib.h>
@@ -40,6 +40,12 @@ bool hc_take_varint(h5ckpt_bytes *bytes, uint64_t *value)
     return false;
 }
 
+uint32_t hc_crc_unmask(uint32_t masked)
+{
+    uint32_t rotated = masked - 0xa282ead8;
+    return rotated << 15 | rotated >> 17;
+}
+
 int hc_bytes_order(h5ckpt_bytes a, h5ckpt_bytes b)
 {
     int order = a.size && b.size ? memcmp(a.data, b.data, hc_min(a.size, b.size)) : 0;
@@ -74,9 +80,8 @@ static h5ckpt_status malformed(struct block_handle handle, h5ckpt_error **err)
 /* Checks a block by its trailer and, if it is compressed, replaces it and its size. */
 static h5ckpt_status unwrap(char **block, struct block_handle *handle, h5ckpt_error **err)
 {
-    uint32_t stored_crc;
-    memcpy(&stored_crc, *block + handle->size + 1, sizeof stored_crc);
-    if (hc_crc_mask(hc_crc32c(0, *block, handle->size + 1)) != stored_crc)
+    uint32_t stored_crc = (uint32_t)hc_number_at(*block + handle->size + 1, sizeof stored_crc);
+    if (hc_crc32c(0, *block, handle->size + 1) != hc_crc_unmask(stored_crc))
         return hc_fail(err, H5CKPT_ERR_CHECKSUM,
                        "the index's block at %" PRIu64 " is changed or damaged: it fails its CRC",
                        handle->offset);

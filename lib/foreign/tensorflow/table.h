@@ -8,6 +8,8 @@ enum { HC_MAX_VARINT_BYTES = 10 };
 
 /* Takes a varint from the front of `bytes`; false if it is cut short or too long. */
 bool hc_take_varint(h5ckpt_bytes *bytes, uint64_t *value);
+/* The CRC-32C that a stored number stands for. */
+uint32_t hc_crc_unmask(uint32_t masked);
 /* The order of the table's keys. */
 int hc_bytes_order(h5ckpt_bytes a, h5ckpt_bytes b);
 

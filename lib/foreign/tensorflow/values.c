@@ -2,7 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "codec/swap.h"
+#include "foreign/container/array.h"
 #include "foreign/container/flat.h"
 #include "foreign/tensorflow/string_tensor.h"
 
@@ -43,56 +43,24 @@ static const struct type {
     [30] = {.name = "uint4"},
 };
 
-struct numbers {
-    struct hc_tf_span span;
-    size_t word_size; /* of what has a byte order: an element, or half a complex one */
-};
-
 static struct type type_of(const struct hc_tf_record *record)
 {
     return types[record->tensor->dtype < HC_COUNT(types) ? record->tensor->dtype : 0];
 }
 
-static h5ckpt_status verify_numbers(const h5ckpt_file *file, const struct hc_piece *piece, h5ckpt_error **err)
-{
-    const struct numbers *numbers = piece->context;
-    return hc_tf_span_verify(file, &numbers->span, err);
-}
-
-static h5ckpt_status read_swapped(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
-                                  void *buffer, size_t size, h5ckpt_error **err)
-{
-    const struct numbers *numbers = piece->context;
-    h5ckpt_status status = hc_file_read(file, piece->file, piece->address + offset, buffer, size, err);
-    if (!status)
-        hc_swap_bytes(buffer, size, numbers->word_size);
-    return status;
-}
-
-static bool expect_crc32(const h5ckpt_file *file, const struct hc_piece *piece, struct hc_expected_crc32 *crc)
-{
-    (void)file;
-    *crc = hc_tf_span_expected_crc(&((const struct numbers *)piece->context)->span);
-    return true;
-}
-
-static const struct hc_decoder little_endian = {NULL, verify_numbers, false, expect_crc32};
-static const struct hc_decoder big_endian = {read_swapped, verify_numbers};
-
 static h5ckpt_status place_piece(const struct hc_tf_bundle *bundle, const h5ckpt_entry *entry,
-                                 const struct hc_tf_slice *slice, struct hc_piece *piece, h5ckpt_error **err)
+                                 const struct hc_tf_record *record, struct hc_piece *piece,
+                                 h5ckpt_error **err)
 {
-    size_t words = hc_dtype_family(entry->dtype) == HC_COMPLEX ? 2 : 1;
-    struct numbers numbers = {hc_tf_span_of(slice->record), h5ckpt_dtype_size(entry->dtype) / words};
-    if (numbers.span.size != piece->size)
+    if (record->tensor->size != piece->size)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "%s takes %" PRIu64 " bytes, but %" PRIu64 " are stored",
-                       hc_type_label(entry->dtype, entry->rank, slice->box.extent).text, piece->size,
-                       numbers.span.size);
-    piece->file = numbers.span.file;
-    piece->address = numbers.span.address;
-    piece->decoder = bundle->big_endian ? &big_endian : &little_endian;
-    piece->context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), &numbers, 1, sizeof numbers);
-    return piece->context ? hc_tf_span_check_end(bundle->file, &numbers.span, err) : hc_nomem(err);
+                       hc_type_label(entry->dtype, entry->rank, piece->box.extent).text, piece->size,
+                       record->tensor->size);
+    struct hc_member *member = hc_arena_array(hc_catalog_arena(entry->node->catalog), 1, sizeof *member);
+    h5ckpt_status status = member ? hc_tf_member_of(bundle, record, member, err) : hc_nomem(err);
+    struct hc_stored_array array = {
+        member, 0, entry->dtype, entry->rank, piece->box.extent, NULL, bundle->big_endian};
+    return status ? status : hc_array_place_piece(entry, piece, &array, err);
 }
 
 static h5ckpt_status place_numbers(const struct hc_tf_bundle *bundle, h5ckpt_entry *entry, bool sliced,
@@ -103,7 +71,7 @@ static h5ckpt_status place_numbers(const struct hc_tf_bundle *bundle, h5ckpt_ent
         if (sliced)
             status = hc_piece_set_box(entry, &entry->pieces[i], slices.items[i].box, err);
         if (!status)
-            status = place_piece(bundle, entry, &slices.items[i], &entry->pieces[i], err);
+            status = place_piece(bundle, entry, slices.items[i].record, &entry->pieces[i], err);
     }
     entry->flags |= sliced ? HC_SHARDED : 0;
     return status;

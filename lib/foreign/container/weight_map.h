@@ -14,17 +14,16 @@ struct hc_shard {
 };
 
 /* Opens each shard in turn for `read`, which claims the tensors that it finds. A tensor that the index
- * expects and no shard claims is H5CKPT_ERR_FORMAT. */
+ * expects and no shard claims is H5CKPT_ERR_FORMAT. Keras's index `has_groups` in place of tensors: those are
+ * not claimed, and may each have a list of files. */
 typedef h5ckpt_status (*hc_read_shard)(void *context, struct hc_shard *shard, h5ckpt_error **err);
-h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, hc_read_shard read, void *context,
-                                 h5ckpt_error **err);
+h5ckpt_status hc_weight_map_read(const struct hc_probe *probe, bool has_groups, hc_read_shard read,
+                                 void *context, h5ckpt_error **err);
 /* A tensor that the index does not assign to this shard is left from an earlier model. */
 h5ckpt_status hc_shard_claim(struct hc_shard *shard, const char *tensor, bool *is_assigned,
                              h5ckpt_error **err);
-/* Sets *name to that of the first shard, or to NULL if the document is no such index. */
-h5ckpt_status hc_weight_map_first(struct json_t *document, const char **name, h5ckpt_error **err);
-/* Keras gives a group one file's name, or a list of them. NULL past the last. */
-const char *hc_weight_map_shard(const struct json_t *names, size_t position);
+/* The name of the first shard, or NULL if the document is no such index. */
+const char *hc_weight_map_first(struct json_t *document);
 /* A format's `list_shards`. */
 h5ckpt_status hc_weight_map_list(const struct hc_probe *probe, struct hc_references *shards,
                                  h5ckpt_error **err);

@@ -4,22 +4,14 @@
 #include "foreign/keras/shards.h"
 #include "foreign/readers.h"
 
-#include <stdlib.h>
-
 #ifdef HC_WITH_JSON
-#include "foreign/container/json.h"
-
 static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
                                      h5ckpt_error **err)
 {
-    struct hc_item *groups;
-    size_t count;
-    h5ckpt_status status =
-        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
-    const char *first = !status && count ? hc_weight_map_shard(groups->value, 0) : NULL;
+    (void)err;
+    const char *first = hc_weight_map_first(probe->json);
     *likeness = first && hc_ends_with(first, ".weights.h5") ? HC_CERTAIN : HC_UNLIKE;
-    free(groups);
-    return status;
+    return H5CKPT_OK;
 }
 #endif
 

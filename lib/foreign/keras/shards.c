@@ -3,11 +3,9 @@
 #include "base/error.h"
 #include "catalog/lookup.h"
 #include "foreign/container/flat.h"
-#include "foreign/container/json.h"
 #include "foreign/container/weight_map.h"
 #include "hdf5/read/scan.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,20 +29,21 @@ static h5ckpt_status adopt(h5ckpt_file *file, uint32_t number, const h5ckpt_entr
     return hc_entry_set_piece(entry, piece, err);
 }
 
-typedef HC_VECTOR(struct hc_problem) problem_list;
+struct joined {
+    h5ckpt_file *file;
+    HC_VECTOR(struct hc_problem) left_out;
+};
 
-static h5ckpt_status leave_out(h5ckpt_file *file, struct hc_problem problem, problem_list *left_out,
-                               h5ckpt_error **err)
+/* Its message is NULL if memory ran out. */
+static h5ckpt_status leave_out(struct joined *all, struct hc_problem problem, h5ckpt_error **err)
 {
-    problem.message = hc_arena_string(hc_catalog_arena(&file->catalog), problem.message);
-    return problem.message && HC_APPEND(left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+    return problem.message && HC_APPEND(&all->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
 }
 
 /* A group without datasets becomes no node, so its attributes go on the root, as in a flat format. */
-static h5ckpt_status adopt_text(h5ckpt_file *file, const char *path, struct hc_item item,
-                                problem_list *left_out, h5ckpt_error **err)
+static h5ckpt_status adopt_text(struct joined *all, const char *path, struct hc_item item, h5ckpt_error **err)
 {
-    h5ckpt_node *root = hc_catalog_root(&file->catalog), *node = hc_follow_path(root, path);
+    h5ckpt_node *root = hc_catalog_root(&all->file->catalog), *node = hc_follow_path(root, path);
     char *name = hc_format("%s%s%s", node ? "" : path, node ? "" : "/", item.name);
     if (!name)
         return hc_nomem(err);
@@ -54,14 +53,13 @@ static h5ckpt_status adopt_text(h5ckpt_file *file, const char *path, struct hc_i
     free(name);
     if (!taken || !strcmp(taken, item.value))
         return status;
-    struct hc_label message;
-    snprintf(message.text, sizeof message.text, "attribute '%.200s' of /%.400s differs between the shards",
-             item.name, path);
-    return leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message.text, node}, left_out, err);
+    const char *message =
+        hc_arena_format(hc_catalog_arena(root->catalog),
+                        "attribute '%.200s' of /%.400s differs between the shards", item.name, path);
+    return leave_out(all, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message, node}, err);
 }
 
-static h5ckpt_status adopt_attributes(h5ckpt_file *file, const h5ckpt_file *shard, problem_list *left_out,
-                                      h5ckpt_error **err)
+static h5ckpt_status adopt_attributes(struct joined *all, const h5ckpt_file *shard, h5ckpt_error **err)
 {
     struct hc_text path = {0};
     h5ckpt_status status = H5CKPT_OK;
@@ -71,63 +69,41 @@ static h5ckpt_status adopt_attributes(h5ckpt_file *file, const h5ckpt_file *shar
         if (node->metadata.count)
             hc_text_add_path(&path, node);
         for (size_t i = 0; !status && i < node->metadata.count; i++)
-            status = path.failed
-                         ? hc_nomem(err)
-                         : adopt_text(file, hc_text_string(&path), node->metadata.items[i], left_out, err);
+            status = path.failed ? hc_nomem(err)
+                                 : adopt_text(all, hc_text_string(&path), node->metadata.items[i], err);
     }
     hc_text_free(&path);
-    for (const struct hc_problem *problem = shard->left_out; !status && problem && problem->status; problem++)
-        status = leave_out(file, (struct hc_problem){problem->status, problem->message}, left_out, err);
+    for (const struct hc_problem *problem = shard->left_out; !status && problem && problem->status;
+         problem++) {
+        const char *message = hc_arena_string(hc_catalog_arena(&all->file->catalog), problem->message);
+        status = leave_out(all, (struct hc_problem){problem->status, message}, err);
+    }
     return status;
 }
 
-static h5ckpt_status read_shard(h5ckpt_file *file, const char *name, problem_list *left_out,
-                                h5ckpt_error **err)
+static h5ckpt_status read_shard(void *context, struct hc_shard *listed, h5ckpt_error **err)
 {
-    uint32_t number;
+    struct joined *all = context;
     h5ckpt_file *shard = NULL;
-    h5ckpt_status status = hc_file_add_sibling(file, name, &number, err);
-    if (status)
-        return status;
-    status = hc_file_open_apart(file, number, &shard, err);
+    h5ckpt_status status = hc_file_open_apart(all->file, listed->number, &shard, err);
     if (!status)
         status = hc_hdf5_scan(shard, NULL, NULL, err);
     if (!status && shard->format != H5CKPT_FORMAT_HDF5)
         status = hc_fail(err, H5CKPT_ERR_FORMAT, "it is a checkpoint of h5ckpt's, not a shard");
     for (size_t i = 0; !status && i < shard->catalog.entries.count; i++)
-        status = adopt(file, number, shard->catalog.entries.items[i], err);
+        status = adopt(all->file, listed->number, shard->catalog.entries.items[i], err);
     if (!status)
-        status = adopt_attributes(file, shard, left_out, err);
+        status = adopt_attributes(all, shard, err);
     h5ckpt_close(shard);
-    if (status)
-        hc_error_prefix(err, "%s", name);
     return status;
 }
 
 h5ckpt_status hc_keras_read_shards(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    struct hc_item *groups;
-    size_t count;
-    struct hc_map opened = {0};
-    problem_list left_out = {0};
-    h5ckpt_status status =
-        hc_json_list_members(hc_json_member(probe->json, HC_WEIGHT_MAP), &groups, &count, err);
-    for (size_t i = 0; !status && i < count; i++) {
-        for (size_t k = 0; !status && k < hc_max(json_array_size(groups[i].value), 1); k++) {
-            const char *name = hc_weight_map_shard(groups[i].value, k);
-            if (!name)
-                status = hc_fail(err, H5CKPT_ERR_FORMAT, "\"" HC_WEIGHT_MAP "\" gives no file name for '%s'",
-                                 groups[i].name);
-            else if (!hc_map_find(&opened, name, strlen(name), NULL))
-                status = hc_map_add(&opened, name, strlen(name), 0)
-                             ? read_shard(probe->file, name, &left_out, err)
-                             : hc_nomem(err);
-        }
-    }
+    struct joined all = {probe->file};
+    h5ckpt_status status = hc_weight_map_read(probe, true, read_shard, &all, err);
     if (!status)
-        status = hc_file_set_left_out(probe->file, left_out.items, left_out.count, err);
-    free(left_out.items);
-    free(groups);
-    hc_map_free(&opened);
+        status = hc_file_set_left_out(probe->file, all.left_out.items, all.left_out.count, err);
+    free(all.left_out.items);
     return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }

@@ -179,17 +179,6 @@ static h5ckpt_status build_catalog(struct shard_listing *listing)
     return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
 }
 
-static h5ckpt_status finish(struct shard_listing *listing, h5ckpt_status status)
-{
-    if (!status)
-        status = build_catalog(listing);
-    free(listing->tensors.items);
-    free(listing->metadata.items);
-    free(listing->left_out.items);
-    hc_arena_free(&listing->arena);
-    return status;
-}
-
 static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_error **err)
 {
     struct shard_listing *listing = context;
@@ -208,6 +197,13 @@ static h5ckpt_status list_shard(void *context, struct hc_shard *shard, h5ckpt_er
 h5ckpt_status hc_read_safetensors(const struct hc_probe *probe, h5ckpt_error **err)
 {
     struct shard_listing listing = {.file = probe->file, .err = err};
-    return finish(&listing, probe->json ? hc_weight_map_read(probe, list_shard, &listing, err)
-                                        : list_file(&listing, 0));
+    h5ckpt_status status =
+        probe->json ? hc_weight_map_read(probe, false, list_shard, &listing, err) : list_file(&listing, 0);
+    if (!status)
+        status = build_catalog(&listing);
+    free(listing.tensors.items);
+    free(listing.metadata.items);
+    free(listing.left_out.items);
+    hc_arena_free(&listing.arena);
+    return status;
 }

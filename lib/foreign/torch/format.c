@@ -30,13 +30,12 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
 static h5ckpt_status recognise_index(const struct hc_probe *probe, enum hc_likeness *likeness,
                                      h5ckpt_error **err)
 {
-    const char *name;
-    h5ckpt_status status = hc_weight_map_first(probe->json, &name, err);
-    if (status || !name || hc_ends_with(name, ".safetensors"))
-        return status;
+    const char *name = hc_weight_map_first(probe->json);
+    if (!name || hc_ends_with(name, ".safetensors"))
+        return H5CKPT_OK;
     unsigned char start[HC_TORCH_START_BYTES];
     h5ckpt_error *error = NULL;
-    status = hc_file_peek_at_sibling(probe->file, name, start, sizeof start, &error);
+    h5ckpt_status status = hc_file_peek_at_sibling(probe->file, name, start, sizeof start, &error);
     if (!status && (hc_torch_is_legacy(start) || !memcmp(start, HC_ZIP_MAGIC, strlen(HC_ZIP_MAGIC))))
         *likeness = HC_CERTAIN;
     bool is_ours = status == H5CKPT_ERR_NOMEM || status == H5CKPT_ERR_IO;

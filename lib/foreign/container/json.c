@@ -10,15 +10,17 @@
 struct source {
     char *text;
     size_t at, size;
-    size_t value_start;        /* of the member in hand */
     const char *const *wanted; /* the members whose values are parsed, up to a NULL; NULL for all */
     size_t value_flags;
+    /* The member in hand: */
+    json_t *name, *value;
+    size_t value_start;
 };
 
 static h5ckpt_status read_source(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                                  struct source *source, h5ckpt_error **err)
 {
-    *source = (struct source){.size = size};
+    source->size = size;
     h5ckpt_status status = hc_json_read_text(file, number, offset, size, &source->text, err);
     source->at = status ? 0 : hc_byte_order_mark(source->text, size);
     return status;
@@ -99,80 +101,67 @@ static h5ckpt_status skip_value(struct source *source, h5ckpt_error **err)
     return bad_json(source, "the text ends within a value", err);
 }
 
-static h5ckpt_status take_member(struct source *source, hc_json_visit visit, void *context,
-                                 h5ckpt_error **err)
+static h5ckpt_status take_member(struct source *source, h5ckpt_error **err)
 {
     const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK;
-    json_t *name = NULL, *value = NULL;
-    h5ckpt_status status = peek(source) == '"' ? take_value(source, flags, &name, err)
+    h5ckpt_status status = peek(source) == '"' ? take_value(source, flags, &source->name, err)
                                                : bad_json(source, "expected a name", err);
-    if (!status && !take(source, ':'))
-        status = bad_json(source, "expected ':'", err);
+    if (status)
+        return status;
+    if (!take(source, ':'))
+        return bad_json(source, "expected ':'", err);
     source->value_start = source->at;
-    if (!status)
-        status = is_wanted(source, json_string_value(name))
-                     ? take_value(source, flags | source->value_flags, &value, err)
-                     : skip_value(source, err);
-    if (!status)
-        status = visit(context, json_string_value(name), value);
-    json_decref(name);
-    json_decref(value);
-    return status;
+    return is_wanted(source, json_string_value(source->name))
+               ? take_value(source, flags | source->value_flags, &source->value, err)
+               : skip_value(source, err);
 }
 
-static h5ckpt_status take_object(struct source *source, hc_json_visit visit, void *context,
-                                 h5ckpt_error **err)
+/* Moves to the next member of the object that the text is, and returns its name. Call it until it gives NULL,
+ * which it does after the last member, or once *status is a failure. */
+static const char *next_member(struct source *source, h5ckpt_status *status, h5ckpt_error **err)
 {
-    if (!take(source, '{'))
-        return bad_json(source, "expected an object", err);
-    for (bool first = true; !take(source, '}'); first = false) {
-        h5ckpt_status status = first || take(source, ',') ? take_member(source, visit, context, err)
-                                                          : bad_json(source, "expected ',' or '}'", err);
-        if (status)
-            return status;
-    }
-    return peek(source) < 0 ? H5CKPT_OK : bad_json(source, "expected nothing after the object", err);
-}
-
-struct keeping {
-    struct source *source;
-    json_t *document;
-    h5ckpt_error **err;
-};
-
-static h5ckpt_status keep_member(void *context, const char *name, json_t *value)
-{
-    const struct keeping *keeping = context;
-    if (value && hc_json_member(keeping->document, name))
-        return bad_json(keeping->source, "duplicate object key", keeping->err);
-    return !value || json_object_set(keeping->document, name, value) == 0 ? H5CKPT_OK
-                                                                          : hc_nomem(keeping->err);
-}
-
-static h5ckpt_status take_document(struct source *source, json_t **document, h5ckpt_error **err)
-{
-    if (peek(source) != '{')
-        return take_value(source, 0, document, err);
-    *document = json_object();
-    return *document ? take_object(source, keep_member, &(struct keeping){source, *document, err}, err)
-                     : hc_nomem(err);
+    bool is_first = !source->name;
+    json_decref(source->name);
+    json_decref(source->value);
+    source->name = source->value = NULL;
+    if (*status)
+        return NULL;
+    if (is_first && !take(source, '{'))
+        *status = bad_json(source, "expected an object", err);
+    else if (take(source, '}'))
+        *status = peek(source) < 0 ? H5CKPT_OK : bad_json(source, "expected nothing after the object", err);
+    else
+        *status = is_first || take(source, ',') ? take_member(source, err)
+                                                : bad_json(source, "expected ',' or '}'", err);
+    if (*status)
+        json_decref(source->name);
+    return *status ? NULL : json_string_value(source->name);
 }
 
 h5ckpt_status hc_json_parse_members(const char *text, size_t size, const char *const *members,
                                     json_t **document, h5ckpt_error **err)
 {
-    struct source source = {(char *)text, hc_byte_order_mark(text, size), size, .wanted = members};
-    return take_document(&source, document, err);
+    struct source source = {(char *)text, hc_byte_order_mark(text, size), size, members};
+    if (peek(&source) != '{')
+        return take_value(&source, 0, document, err);
+    *document = json_object();
+    h5ckpt_status status = *document ? H5CKPT_OK : hc_nomem(err);
+    for (const char *name; (name = next_member(&source, &status, err));) {
+        if (source.value && hc_json_member(*document, name))
+            status = bad_json(&source, "duplicate object key", err);
+        else if (source.value && json_object_set(*document, name, source.value) != 0)
+            status = hc_nomem(err);
+    }
+    return status;
 }
 
 h5ckpt_status hc_json_read_members(const h5ckpt_file *file, uint32_t number, uint64_t offset, uint64_t size,
                                    hc_json_visit visit, void *context, h5ckpt_error **err)
 {
-    struct source source;
+    struct source source = {.value_flags = JSON_ALLOW_NUL};
     h5ckpt_status status = read_source(file, number, offset, size, &source, err);
-    source.value_flags = JSON_ALLOW_NUL;
-    if (!status)
-        status = take_object(&source, visit, context, err);
+    for (const char *name; (name = next_member(&source, &status, err));)
+        status = visit(context, name, source.value);
     free(source.text);
     return status;
 }
@@ -182,43 +171,29 @@ h5ckpt_status hc_json_parse(const char *text, json_t **document, h5ckpt_error **
     return take_value(&(struct source){(char *)text, .size = strlen(text)}, 0, document, err);
 }
 
-struct member_search {
-    const struct source *source;
-    const char *name, *required;
-    size_t count;      /* of members with that name */
-    size_t start, end; /* of its value, or else both at the end of the required one's */
-};
-
-static h5ckpt_status note_member(void *context, const char *name, json_t *value)
-{
-    (void)value;
-    struct member_search *search = context;
-    if (!strcmp(name, search->name)) {
-        search->count++;
-        search->start = search->source->value_start;
-        search->end = search->source->at;
-    } else if (!search->count && !strcmp(name, search->required)) {
-        search->start = search->end = search->source->at;
-    }
-    return H5CKPT_OK;
-}
-
 h5ckpt_status hc_json_set_member(const h5ckpt_file *file, const char *name, const char *value,
                                  const char *required, struct hc_text *text, h5ckpt_error **err)
 {
-    struct source source;
-    struct member_search search = {&source, name, required};
+    struct source source = {.wanted = (const char *const[]){NULL}};
+    size_t count = 0;          /* of members with that name */
+    size_t start = 0, end = 0; /* of its value, or else both at the end of the required one's */
     h5ckpt_status status = read_source(file, 0, 0, hc_stored_size(file, 0), &source, err);
-    source.wanted = (const char *const[]){NULL};
-    if (!status)
-        status = take_object(&source, note_member, &search, err);
-    if (!status && (!search.end || search.count > 1))
+    for (const char *found; (found = next_member(&source, &status, err));) {
+        if (!strcmp(found, name)) {
+            count++;
+            start = source.value_start;
+            end = source.at;
+        } else if (!count && !strcmp(found, required)) {
+            start = end = source.at;
+        }
+    }
+    if (!status && (!end || count > 1))
         status = hc_fail(err, H5CKPT_ERR_FORMAT, "expected one \"%s\" or a \"%s\"", name, required);
     if (!status) {
-        hc_text_add(text, source.text, search.start);
-        if (!search.count)
+        hc_text_add(text, source.text, start);
+        if (!count)
             hc_text_printf(text, ",\"%s\":", name);
-        hc_text_printf(text, "%s%s", value, source.text + search.end);
+        hc_text_printf(text, "%s%s", value, source.text + end);
     }
     free(source.text);
     return status || !text->failed ? status : hc_nomem(err);

@@ -39,17 +39,10 @@ h5ckpt_status hc_array_check(struct hc_stored_array *array, h5ckpt_error **err)
     return H5CKPT_OK;
 }
 
-struct gathering {
-    const struct hc_stored_array *array;
-    uint64_t first, count;
-    char *out;
-    uint64_t start; /* of the array, in the bytes that it is gathered from */
-};
-
-static h5ckpt_status gather(void *context, const char *bytes, h5ckpt_error **err)
+/* Copies `count` elements, from number `first` on, of the array that begins at `bytes`. */
+static h5ckpt_status gather(const struct hc_stored_array *array, const char *bytes, uint64_t first,
+                            uint64_t count, char *buffer, h5ckpt_error **err)
 {
-    const struct gathering *wanted = context;
-    const struct hc_stored_array *array = wanted->array;
     size_t item_size = h5ckpt_dtype_size(array->dtype);
     struct hc_box whole = {hc_origin, array->shape};
     int64_t strides[H5CKPT_MAX_RANK], dense[H5CKPT_MAX_RANK];
@@ -57,12 +50,12 @@ static h5ckpt_status gather(void *context, const char *bytes, h5ckpt_error **err
     for (size_t axis = 0; axis < array->rank; axis++)
         strides[axis] = array->shape[axis] > 1 ? (int64_t)(array->strides[axis] * item_size) : 0;
     h5ckpt_status status = H5CKPT_OK;
-    for (uint64_t done = 0; !status && done < wanted->count;) {
+    for (uint64_t done = 0; !status && done < count;) {
         struct hc_box_buffer run;
-        char *out = wanted->out + done * item_size;
-        done += hc_box_next_run(array->rank, whole, wanted->first + done, wanted->count - done, &run);
+        char *out = buffer + done * item_size;
+        done += hc_box_next_run(array->rank, whole, first + done, count - done, &run);
         hc_dense_strides(array->rank, run.extent, item_size, dense);
-        const char *in = bytes + wanted->start + hc_distance(array->rank, strides, whole, hc_box_of(&run));
+        const char *in = bytes + hc_distance(array->rank, strides, whole, hc_box_of(&run));
         status = hc_copy(array->rank, run.extent, (struct hc_strided){out, dense, array->dtype},
                          (struct hc_strided){(char *)in, strides, array->dtype}, err);
     }
@@ -71,17 +64,22 @@ static h5ckpt_status gather(void *context, const char *bytes, h5ckpt_error **err
 
 /* A view that fills most of its own span, as a transposed one does, needs only that span in memory. Views
  * that are spread thinly, as columns are, share the whole member. */
-static h5ckpt_status read_strided(const h5ckpt_file *file, struct gathering wanted, h5ckpt_error **err)
+static h5ckpt_status read_strided(const h5ckpt_file *file, const struct hc_stored_array *array,
+                                  uint64_t offset, char *buffer, size_t size, h5ckpt_error **err)
 {
-    const struct hc_stored_array *array = wanted.array;
     uint64_t item_size = h5ckpt_dtype_size(array->dtype), span = item_size;
     for (size_t axis = 0; axis < array->rank; axis++)
         span += array->strides[axis] * (array->shape[axis] - 1) * item_size;
     bool is_compact = span / 2 <= bytes_of(array);
-    wanted.start = is_compact ? 0 : array->offset;
-    struct hc_member source = hc_member_within(array->member, array->offset - wanted.start,
-                                               is_compact ? span : array->member->size);
-    return hc_member_use(file, &source, wanted.count * item_size, gather, &wanted, err);
+    uint64_t start = is_compact ? 0 : array->offset;
+    struct hc_member source =
+        hc_member_within(array->member, array->offset - start, is_compact ? span : array->member->size);
+    const char *bytes;
+    h5ckpt_status status = hc_member_lock(file, &source, size, &bytes, err);
+    if (!status)
+        status = gather(array, bytes + start, offset / item_size, size / item_size, buffer, err);
+    hc_member_unlock(file, &source);
+    return status;
 }
 
 static void flip_signs(unsigned char *bytes, size_t size, size_t first, size_t step)
@@ -96,9 +94,8 @@ h5ckpt_status hc_array_read(const h5ckpt_file *file, const struct hc_stored_arra
     size_t item_size = h5ckpt_dtype_size(array->dtype);
     bool is_complex = hc_dtype_family(array->dtype) == HC_COMPLEX;
     size_t word_size = item_size >> is_complex;
-    struct gathering wanted = {array, offset / item_size, size / item_size, buffer};
     h5ckpt_status status =
-        array->strides ? read_strided(file, wanted, err)
+        array->strides ? read_strided(file, array, offset, buffer, size, err)
                        : hc_member_read(file, array->member, array->offset + offset, buffer, size, err);
     if (status)
         return status;

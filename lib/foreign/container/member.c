@@ -76,36 +76,29 @@ void hc_member_skip(struct hc_member *member, uint64_t size, uint32_t crc)
     *member = rest;
 }
 
-h5ckpt_status hc_member_use(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
-                            hc_use_bytes use, void *context, h5ckpt_error **err)
+h5ckpt_status hc_member_lock(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
+                             const char **bytes, h5ckpt_error **err)
 {
-    if (member->memory)
-        return use(context, member->memory + member->start, err);
+    if (member->memory) {
+        *bytes = member->memory + member->start;
+        return H5CKPT_OK;
+    }
     struct hc_cached *run;
     h5ckpt_status status = load(file, member->range, hc_file_lock_cache(file), &run, err);
-    if (!status && run->size != member->range.size)
-        status = hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s has changed since it was opened",
-                         hc_stored_name(file, member->range.file));
-    if (!status) {
-        run->taken += taken;
-        status = use(context, run->bytes + member->start, err);
-    }
-    hc_file_unlock_cache(file);
-    return status;
+    if (status)
+        return status;
+    if (run->size != member->range.size)
+        return hc_fail(err, H5CKPT_ERR_CHECKSUM, "%s has changed since it was opened",
+                       hc_stored_name(file, member->range.file));
+    run->taken += taken;
+    *bytes = run->bytes + member->start;
+    return H5CKPT_OK;
 }
 
-struct excerpt {
-    uint64_t offset;
-    void *buffer;
-    size_t size;
-};
-
-static h5ckpt_status copy_excerpt(void *context, const char *bytes, h5ckpt_error **err)
+void hc_member_unlock(const h5ckpt_file *file, const struct hc_member *member)
 {
-    (void)err;
-    const struct excerpt *excerpt = context;
-    memcpy(excerpt->buffer, bytes + excerpt->offset, excerpt->size);
-    return H5CKPT_OK;
+    if (!member->memory)
+        hc_file_unlock_cache(file);
 }
 
 h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *member, uint64_t offset,
@@ -117,7 +110,12 @@ h5ckpt_status hc_member_read(const h5ckpt_file *file, const struct hc_member *me
                        size, offset, member->size);
     if (lies_plain(member))
         return hc_file_read(file, member->range.file, member->range.address + offset, buffer, size, err);
-    return hc_member_use(file, member, size, copy_excerpt, &(struct excerpt){offset, buffer, size}, err);
+    const char *bytes;
+    h5ckpt_status status = hc_member_lock(file, member, size, &bytes, err);
+    if (!status)
+        memcpy(buffer, bytes + offset, size);
+    hc_member_unlock(file, member);
+    return status;
 }
 
 h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_member *member, void *buffer,

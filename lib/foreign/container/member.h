@@ -33,11 +33,11 @@ h5ckpt_status hc_member_read_start(const h5ckpt_file *file, const struct hc_memb
  * ends. */
 h5ckpt_status hc_member_check_end(const h5ckpt_file *file, const struct hc_member *member, uint64_t end,
                                   const char *thing, h5ckpt_error **err);
-/* Calls `use` with all of the member's bytes; `taken` is how many it will copy. The bytes lie in the file's
- * cache, whose lock is held meanwhile. */
-typedef h5ckpt_status (*hc_use_bytes)(void *context, const char *bytes, h5ckpt_error **err);
-h5ckpt_status hc_member_use(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
-                            hc_use_bytes use, void *context, h5ckpt_error **err);
+/* Points *bytes at all of the member's; `taken` is how many the caller will copy. They lie in the file's
+ * cache, which stays locked until hc_member_unlock. That is due whatever the status. */
+h5ckpt_status hc_member_lock(const h5ckpt_file *file, const struct hc_member *member, uint64_t taken,
+                             const char **bytes, h5ckpt_error **err);
+void hc_member_unlock(const h5ckpt_file *file, const struct hc_member *member);
 /* Copies an uncompressed member into memory, from which it is then read. *bytes, which may be NULL, is for
  * free(). */
 h5ckpt_status hc_member_hold(const h5ckpt_file *file, struct hc_member *member, char **bytes,

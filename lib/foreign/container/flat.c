@@ -14,25 +14,31 @@
 /* A few dozen nodes that share their children have more paths than any file could list. */
 enum { MAX_FURTHER_NAMES = 1000 * 1000 };
 
+h5ckpt_status hc_flat_descend(struct hc_catalog *catalog, char **name, char separator, h5ckpt_node **node,
+                              h5ckpt_error **err)
+{
+    h5ckpt_status status = H5CKPT_OK;
+    *node = hc_catalog_root(catalog);
+    for (char *end; !status && (end = strchr(*name, separator)); *name = end + 1) {
+        *end = '\0';
+        status = hc_node_child(*node, *name, node, err);
+        *end = separator;
+    }
+    return status;
+}
+
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,
                           size_t rank, const uint64_t *shape, h5ckpt_entry **out, h5ckpt_error **err)
 {
-    char *copy = hc_arena_string(hc_catalog_arena(catalog), name);
-    if (!copy)
-        return hc_nomem(err);
-    h5ckpt_node *node = hc_catalog_root(catalog);
-    char *segment = copy;
-    for (char *end; (end = strchr(segment, separator)); segment = end + 1) {
-        *end = '\0';
-        h5ckpt_status status = hc_node_child(node, segment, &node, err);
-        *end = separator;
-        if (status)
-            return status;
-    }
+    char *copy = hc_arena_string(hc_catalog_arena(catalog), name), *segment = copy;
+    h5ckpt_node *node;
+    h5ckpt_status status = copy ? hc_flat_descend(catalog, &segment, separator, &node, err) : hc_nomem(err);
+    if (status)
+        return status;
     *out = hc_find_entry(node, segment, SIZE_MAX);
     if (*out)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the name '%s' occurs twice", name);
-    h5ckpt_status status = hc_entry_add(node, segment, dtype, rank, shape, out, err);
+    status = hc_entry_add(node, segment, dtype, rank, shape, out, err);
     if (!status)
         (*out)->source_key = copy;
     return status;

@@ -7,6 +7,9 @@
 /* What a file's only value is called, if the file gives it no name. */
 #define HC_LONE_KEY "value"
 
+/* Finds or adds the nodes that the separators in *name lead through, and leaves *name at its last segment. */
+h5ckpt_status hc_flat_descend(struct hc_catalog *catalog, char **name, char separator, h5ckpt_node **node,
+                              h5ckpt_error **err);
 /* Splits `name` at each separator into nodes and a tensor, as hc_entry_add does, and keeps it as the source
  * key. A repeated name is H5CKPT_ERR_FORMAT, with *out set to the tensor that has it. */
 h5ckpt_status hc_flat_add(struct hc_catalog *catalog, const char *name, char separator, h5ckpt_dtype dtype,

@@ -59,6 +59,16 @@ const char *hc_py_maker(const struct hc_py *object)
     return hc_py_is(object, HC_PY_OBJECT) ? hc_py_name(object->callable) : "";
 }
 
+const char *hc_builtin_name(const char *global)
+{
+    static const char *const modules[] = {"builtins.", "__builtin__."};
+    for (size_t i = 0; i < HC_COUNT(modules); i++) {
+        if (!strncmp(global, modules[i], strlen(modules[i])))
+            return global + strlen(modules[i]);
+    }
+    return "";
+}
+
 bool hc_py_count(const struct hc_py *value, uint64_t *count)
 {
     bool is_count = hc_py_is(value, HC_PY_INT) && value->integer >= 0;
@@ -75,12 +85,9 @@ struct hc_py *hc_py_sequence(struct hc_py *value)
 struct hc_py *hc_py_collection(struct hc_py *value)
 {
     /* Before protocol 4, a set is a call that takes a list. */
-    static const char *const makers[] = {"__builtin__.set", "__builtin__.frozenset", "builtins.set",
-                                         "builtins.frozenset"};
-    for (size_t i = 0; i < HC_COUNT(makers); i++) {
-        if (!strcmp(hc_py_maker(value), makers[i]))
-            return hc_py_sequence(hc_py_argument(value, 0));
-    }
+    const char *builtin = hc_builtin_name(hc_py_maker(value));
+    if (!strcmp(builtin, "set") || !strcmp(builtin, "frozenset"))
+        return hc_py_sequence(hc_py_argument(value, 0));
     return hc_py_is(value, HC_PY_SET) ? value : hc_py_sequence(value);
 }
 

@@ -59,6 +59,8 @@ const char *hc_py_string(const struct hc_py *value);
 /* A global's name, and that of the global that made an object; "" for anything else. */
 const char *hc_py_name(const struct hc_py *global);
 const char *hc_py_maker(const struct hc_py *object);
+/* "list" for the global "builtins.list" or Python 2's "__builtin__.list"; "" for another module's. */
+const char *hc_builtin_name(const char *global);
 /* An int from 0 up. */
 bool hc_py_count(const struct hc_py *value, uint64_t *count);
 /* The sequence itself, or the tuple of a torch.Size. */

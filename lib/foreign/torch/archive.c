@@ -161,7 +161,6 @@ h5ckpt_status hc_torch_open_constants(struct hc_torch_archive *archive, h5ckpt_e
     archive->root = NULL;
     archive->storage_folder = "constants/";
     hc_map_free(&archive->storage_numbers);
-    archive->storage_numbers = (struct hc_map){0};
     return status || !found ? status : read_pickle(archive, &pickle, CONSTANTS_NAME, err);
 }
 

@@ -1,18 +1,6 @@
 #include "foreign/torch/contents.h"
 
-#include "base/memory.h"
-
 #include <string.h>
-
-const char *hc_builtin_name(const char *global)
-{
-    static const char *const modules[] = {"builtins.", "__builtin__."};
-    for (size_t i = 0; i < HC_COUNT(modules); i++) {
-        if (!strncmp(global, modules[i], strlen(modules[i])))
-            return global + strlen(modules[i]);
-    }
-    return "";
-}
 
 struct hc_contents hc_pairs_of(struct hc_py *holder)
 {

@@ -21,7 +21,5 @@ bool hc_contents_of(struct hc_py *value, struct hc_contents *contents);
 /* The contents of any value that the pickle has put key-value pairs into, whatever its class. */
 struct hc_contents hc_pairs_of(struct hc_py *holder);
 struct hc_py_item hc_contents_at(const struct hc_contents *contents, size_t position);
-/* "list" for the global "builtins.list" or Python 2's "__builtin__.list"; "" for another module's. */
-const char *hc_builtin_name(const char *global);
 
 #endif

@@ -47,12 +47,11 @@ static h5ckpt_status list_other_ranks(struct hc_dcp_listing *listing, h5ckpt_err
     }
 }
 
-static h5ckpt_status add_tensor(const struct hc_dcp_listing *listing, const struct hc_dcp_item *item,
-                                h5ckpt_error **err)
+static h5ckpt_status add_tensor(h5ckpt_file *file, const struct hc_dcp_item *item, h5ckpt_error **err)
 {
     h5ckpt_entry *entry;
-    h5ckpt_status status = hc_flat_add(&listing->file->catalog, item->key, '.',
-                                       hc_torch_dtype(item->type_name), item->rank, item->shape, &entry, err);
+    h5ckpt_status status = hc_flat_add(&file->catalog, item->key, '.', hc_torch_dtype(item->type_name),
+                                       item->rank, item->shape, &entry, err);
     if (!status)
         status = hc_torch_mark_arrays(entry->node, err);
     if (status)
@@ -60,16 +59,14 @@ static h5ckpt_status add_tensor(const struct hc_dcp_listing *listing, const stru
     if (!entry->dtype)
         return hc_entry_set_problem(entry, H5CKPT_ERR_UNSUPPORTED, err, "h5ckpt has no type for %s",
                                     item->type_name);
-    status = hc_entry_make_pieces(entry, entry->size ? item->n_chunks : 1, err);
-    struct hc_piece *piece = entry->pieces;
-    for (size_t next = entry->size ? item->first : 0; !status && next; piece++) {
-        const struct hc_dcp_chunk *chunk = &listing->chunks.items[next - 1];
-        status = hc_piece_set_box(entry, piece, chunk->box, err);
+    size_t count = entry->size ? item->chunks.count : 0;
+    status = hc_entry_make_pieces(entry, entry->size ? count : 1, err);
+    for (size_t i = 0; !status && i < count; i++) {
+        status = hc_piece_set_box(entry, &entry->pieces[i], item->chunks.items[i].box, err);
         if (!status)
-            status = hc_chunk_place(entry, piece, chunk->range, err);
-        next = chunk->next;
+            status = hc_chunk_place(entry, &entry->pieces[i], item->chunks.items[i].range, err);
     }
-    entry->flags = entry->size && item->n_chunks > 1 ? HC_SHARDED : 0;
+    entry->flags = count > 1 ? HC_SHARDED : 0;
     return status;
 }
 
@@ -79,9 +76,9 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
     struct hc_torch_archive archive = {tree->file, hc_catalog_arena(&tree->file->catalog)};
     struct hc_member bytes = {0};
     h5ckpt_error *cause = NULL;
-    h5ckpt_status fault =
-        item->first ? hc_member_at(tree->file, listing->chunks.items[item->first - 1].range, &bytes, &cause)
-                    : hc_fail(&cause, H5CKPT_ERR_SHARD_GAP, "the metadata gives it no place");
+    h5ckpt_status fault = item->chunks.count
+                              ? hc_member_at(tree->file, item->chunks.items->range, &bytes, &cause)
+                              : hc_fail(&cause, H5CKPT_ERR_SHARD_GAP, "the metadata gives it no place");
     /* Items could all name the same large range. */
     h5ckpt_status status = hc_dcp_spend(listing, bytes.size, err);
     if (!status && !fault)
@@ -97,13 +94,11 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
 
 static h5ckpt_status leave_out_copies(struct hc_torch_tree *tree, const char *key, h5ckpt_error **err)
 {
-    struct hc_text text = {0};
-    hc_text_printable(&text, "several ranks saved '%.200s', perhaps with different values", key);
-    hc_text_printf(&text, "; only the lowest rank's was read, and __N.metadata opens rank N's");
     struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
-    if (!text.failed)
-        problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
-    hc_text_free(&text);
+    problem.message = hc_arena_format(hc_catalog_arena(&tree->file->catalog),
+                                      "several ranks saved '%.200s', perhaps with different values; only the "
+                                      "lowest rank's was read, and __N.metadata opens rank N's",
+                                      key);
     return problem.message && HC_APPEND(&tree->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
 }
 
@@ -123,7 +118,7 @@ h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
         status = list_other_ranks(&listing, err);
     for (size_t i = 0; !status && i < listing.items.count; i++) {
         const struct hc_dcp_item *item = &listing.items.items[i];
-        status = item->type_name ? add_tensor(&listing, item, err) : add_object(&tree, &listing, item, err);
+        status = item->type_name ? add_tensor(file, item, err) : add_object(&tree, &listing, item, err);
         if (!status && item->has_other_copy)
             status = leave_out_copies(&tree, item->key, err);
     }

@@ -29,11 +29,11 @@ static h5ckpt_status add_entry(struct hc_torch_tree *tree, const char *key, h5ck
                                const uint64_t *shape, h5ckpt_entry **entry, h5ckpt_error **err)
 {
     struct hc_catalog *catalog = &tree->file->catalog;
-    size_t n_entries = catalog->n_added_entries, n_nodes = catalog->nodes.count;
+    size_t n_nodes = catalog->nodes.count;
     h5ckpt_error *error = NULL;
     *entry = NULL;
     h5ckpt_status status = hc_flat_add(catalog, key, '.', dtype, rank, shape, entry, &error);
-    if (!status || !*entry || catalog->n_added_entries != n_entries) {
+    if (!status || !*entry) {
         hc_error_move(err, error);
         return status ? status
                       : hc_torch_spend(tree, (catalog->nodes.count - n_nodes) * COST_OF_SEGMENT, err);

@@ -57,20 +57,14 @@ static h5ckpt_status note(struct hidden_search *search, struct hc_py *value, con
     h5ckpt_status status = find_array(search, value, &found);
     if (status || !found)
         return status;
-    struct hc_text text = {0};
-    if (name)
-        hc_text_printable(&text, "the tensor in attribute '%.200s'", name);
-    else
-        hc_text_printf(&text, "the tensor in %s", place);
-    hc_text_printable(&text, " of %.400s was not read", search->key);
-    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
-    if (!text.failed)
-        problem.message = hc_arena_string(hc_catalog_arena(&tree->file->catalog), text.data);
-    status = problem.message && HC_APPEND(&tree->left_out, problem)
-                 ? hc_torch_spend(tree, COST_OF_PROBLEM + text.length, search->err)
-                 : hc_nomem(search->err);
-    hc_text_free(&text);
-    return status;
+    struct hc_arena *arena = hc_catalog_arena(&tree->file->catalog);
+    const char *message =
+        name ? hc_arena_format(arena, "the tensor in attribute '%.200s' of %.400s was not read", name,
+                               search->key)
+             : hc_arena_format(arena, "the tensor in %s of %.400s was not read", place, search->key);
+    return message && HC_APPEND(&tree->left_out, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message})
+               ? hc_torch_spend(tree, COST_OF_PROBLEM + strlen(message), search->err)
+               : hc_nomem(search->err);
 }
 
 h5ckpt_status hc_torch_note_hidden(struct hc_torch_tree *tree, const struct hc_py *holder, const char *key,

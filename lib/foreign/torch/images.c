@@ -5,28 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For free(), or NULL. */
-static char *identity_of(uint32_t number, const char *key)
+/* Makes `identity` the text by which a tensor is looked up. False if memory ran out. */
+static bool identify(struct hc_text *identity, uint32_t number, const char *key)
 {
-    return hc_format("%" PRIu32 " %s", number, key);
-}
-
-static h5ckpt_status note_tensor(struct hc_dcp_images *images, size_t position, h5ckpt_error **err)
-{
-    const struct hc_safetensors_tensor *tensor = &images->tensors.items[position];
-    char *identity = identity_of(tensor->file, tensor->name);
-    h5ckpt_status status = identity ? H5CKPT_OK : hc_nomem(err);
-    size_t known = position;
-    if (!status && !hc_map_find(&images->numbers, identity, strlen(identity), &known) &&
-        !hc_map_add(&images->numbers, identity, strlen(identity), position))
-        status = hc_nomem(err);
-    free(identity);
-    return status;
+    hc_text_clear(identity);
+    hc_text_printf(identity, "%" PRIu32 " %s", number, key);
+    return !identity->failed;
 }
 
 /* A header that is malformed is read only once, however many chunks name it. */
 static h5ckpt_status read_image(struct hc_dcp_images *images, const h5ckpt_file *file, struct hc_range image,
-                                struct hc_arena *arena, h5ckpt_error **err)
+                                struct hc_arena *arena, struct hc_text *identity, h5ckpt_error **err)
 {
     size_t first = images->tensors.count, start;
     if (hc_map_find(&images->starts, &image.file, sizeof image.file, &start))
@@ -37,8 +26,12 @@ static h5ckpt_status read_image(struct hc_dcp_images *images, const h5ckpt_file 
     h5ckpt_status status =
         hc_safetensors_read_header(file, image.file, image.address, arena, &images->tensors, &metadata, err);
     json_decref(metadata);
-    for (size_t i = first; !status && i < images->tensors.count; i++)
-        status = note_tensor(images, i, err);
+    for (size_t i = first; !status && i < images->tensors.count; i++) {
+        if (!identify(identity, image.file, images->tensors.items[i].name) ||
+            (!hc_map_find(&images->numbers, identity->data, identity->length, NULL) &&
+             !hc_map_add(&images->numbers, identity->data, identity->length, i)))
+            status = hc_nomem(err);
+    }
     if (status && status != H5CKPT_ERR_FORMAT)
         return status;
     return hc_map_add(&images->starts, &image.file, sizeof image.file, status ? SIZE_MAX : image.address)
@@ -50,17 +43,16 @@ h5ckpt_status hc_dcp_image_find(struct hc_dcp_images *images, const h5ckpt_file 
                                 const h5ckpt_entry *entry, const uint64_t *offsets, struct hc_arena *arena,
                                 struct hc_stored_array *array, h5ckpt_error **err)
 {
-    h5ckpt_status status = read_image(images, file, image, arena, err);
+    struct hc_text identity = {0};
+    size_t position;
+    h5ckpt_status status = read_image(images, file, image, arena, &identity, err);
+    if (!status && !identify(&identity, image.file, entry->source_key))
+        status = hc_nomem(err);
+    if (!status && !hc_map_find(&images->numbers, identity.data, identity.length, &position))
+        status = hc_fail(err, H5CKPT_ERR_FORMAT, "the safetensors there lack it");
+    hc_text_free(&identity);
     if (status)
         return status;
-    char *identity = identity_of(image.file, entry->source_key);
-    if (!identity)
-        return hc_nomem(err);
-    size_t position;
-    bool is_there = hc_map_find(&images->numbers, identity, strlen(identity), &position);
-    free(identity);
-    if (!is_there)
-        return hc_fail(err, H5CKPT_ERR_FORMAT, "the safetensors there lack it");
     /* Of several chunks that one rank has of a tensor, PyTorch writes only the last. */
     const struct hc_safetensors_tensor *tensor = &images->tensors.items[position];
     if (tensor->offsets && !hc_shape_equal(tensor->rank, tensor->offsets, entry->rank, offsets))

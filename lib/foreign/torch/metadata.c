@@ -168,17 +168,14 @@ static h5ckpt_status add_chunk(struct reading *reading, size_t number, struct hc
     if (status)
         return status;
     if (hc_map_find(&listing->known_chunks, identity.words, identity.size, &known))
-        return note_copy(reading, item, listing->chunks.items[known].range, chunk.range);
+        return note_copy(reading, item, item->chunks.items[known].range, chunk.range);
     chunk.box = (struct hc_box){hc_arena_copy(&listing->arena, box.offset, item->rank, sizeof(uint64_t)),
                                 hc_arena_copy(&listing->arena, box.extent, item->rank, sizeof(uint64_t))};
-    if (!chunk.box.offset || !chunk.box.extent ||
-        !hc_map_add(&listing->known_chunks, identity.words, identity.size, listing->chunks.count) ||
-        !HC_APPEND(&listing->chunks, chunk))
-        return hc_nomem(reading->err);
-    *(item->last ? &listing->chunks.items[item->last - 1].next : &item->first) = listing->chunks.count;
-    item->last = listing->chunks.count;
-    item->n_chunks++;
-    return H5CKPT_OK;
+    return chunk.box.offset && chunk.box.extent &&
+                   hc_map_add(&listing->known_chunks, identity.words, identity.size, item->chunks.count) &&
+                   HC_APPEND(&item->chunks, chunk)
+               ? H5CKPT_OK
+               : hc_nomem(reading->err);
 }
 
 static bool is_empty(size_t rank, const uint64_t *extent)
@@ -251,8 +248,9 @@ h5ckpt_status hc_dcp_list(struct hc_dcp_listing *listing, uint32_t number, h5ckp
 
 void hc_dcp_listing_free(struct hc_dcp_listing *listing)
 {
+    for (size_t i = 0; i < listing->items.count; i++)
+        free(listing->items.items[i].chunks.items);
     free(listing->items.items);
-    free(listing->chunks.items);
     hc_map_free(&listing->item_numbers);
     hc_map_free(&listing->known_chunks);
     hc_map_free(&listing->file_numbers);

@@ -8,7 +8,6 @@
 struct hc_dcp_chunk {
     struct hc_box box;
     struct hc_range range;
-    size_t next; /* 1 + the number of its item's next chunk, or 0 */
 };
 
 /* A tensor, or any other object, which has one chunk without a box. */
@@ -17,15 +16,14 @@ struct hc_dcp_item {
     const char *type_name; /* NULL if it is no tensor */
     size_t rank;
     const uint64_t *shape;
-    size_t first, last, n_chunks; /* as `next` */
-    bool has_other_copy;          /* a later rank saved one of its chunks too, perhaps with other values */
+    HC_VECTOR(struct hc_dcp_chunk) chunks;
+    bool has_other_copy; /* a later rank saved one of its chunks too, perhaps with other values */
 };
 
 /* Starts with `file` alone. */
 struct hc_dcp_listing {
     h5ckpt_file *file;
     HC_VECTOR(struct hc_dcp_item) items;
-    HC_VECTOR(struct hc_dcp_chunk) chunks;
     struct hc_map item_numbers, known_chunks, file_numbers;
     struct hc_arena arena;
     uint64_t spent; /* against the budget */

@@ -215,18 +215,6 @@ static h5ckpt_status add_value(struct walk *walk, struct hc_py *value)
                           hc_py_name(value));
 }
 
-/* The node that the dots in `name` lead to, or NULL; `name` is left at its last segment. */
-static h5ckpt_node *follow_dots(const struct walk *walk, char **name)
-{
-    h5ckpt_node *node = hc_catalog_root(&walk->tree->file->catalog);
-    for (char *dot; node && (dot = strchr(*name, '.')); *name = dot + 1) {
-        *dot = '\0';
-        node = hc_find_child(node, *name, (size_t)node->children.count - 1);
-        *dot = '.';
-    }
-    return node;
-}
-
 static void move_to_item(struct walk *walk, const struct frame *frame, const struct hc_py *key)
 {
     walk->key.length = frame->key_length;
@@ -237,7 +225,12 @@ static void move_to_item(struct walk *walk, const struct frame *frame, const str
 static bool is_taken(const struct walk *walk)
 {
     char *name = walk->key.data;
-    const h5ckpt_node *node = follow_dots(walk, &name);
+    const h5ckpt_node *node = hc_catalog_root(&walk->tree->file->catalog);
+    for (char *dot; node && (dot = strchr(name, '.')); name = dot + 1) {
+        *dot = '\0';
+        node = hc_find_child(node, name, (size_t)node->children.count - 1);
+        *dot = '.';
+    }
     return (node && hc_find_entry(node, name, SIZE_MAX)) ||
            hc_map_find(&walk->places, walk->key.data, walk->key.length, NULL);
 }
@@ -282,19 +275,6 @@ static bool number_shared(struct walk *walk, struct hc_outlined *outlined)
     return hc_map_add(&walk->shared, &address, sizeof address, outlined->shared);
 }
 
-/* The node of the container whose key, with a dot after it, is the walk's. */
-static h5ckpt_status make_node(struct walk *walk, h5ckpt_node **node)
-{
-    h5ckpt_status status = H5CKPT_OK;
-    *node = hc_catalog_root(&walk->tree->file->catalog);
-    for (char *name = walk->key.data, *dot; !status && (dot = strchr(name, '.')); name = dot + 1) {
-        *dot = '\0';
-        status = hc_node_child(*node, name, node, walk->err);
-        *dot = '.';
-    }
-    return status;
-}
-
 /* A container without tensors has no node, and lies in the outline of the one that holds it. A hidden tensor
  * counts, so that a filter can accept its loss. */
 static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
@@ -316,7 +296,7 @@ static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
     if (walk->key.failed || (frame->is_shared && !number_shared(walk, outlined)))
         return hc_nomem(walk->err);
     h5ckpt_node *node;
-    status = make_node(walk, &node);
+    status = hc_flat_descend(&tree->file->catalog, &(char *){walk->key.data}, '.', &node, walk->err);
     set_subject(tree, first, node, NULL);
     return status ? status : put_outline(walk, node, *outlined);
 }

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "foreign/container/array.h"
-#include "foreign/torch/contents.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -56,38 +56,25 @@ static h5ckpt_status read_decoded(const h5ckpt_file *file, const struct hc_piece
     return status;
 }
 
-static h5ckpt_status note_type(h5ckpt_entry *entry, const struct hc_ggml_type *type, h5ckpt_error **err)
-{
-    char *name = hc_format("%s" HC_QUANTIZATION_SUFFIX, entry->name);
-    h5ckpt_status status = name ? hc_node_add_metadata(entry->node, name, type->name, err) : hc_nomem(err);
-    free(name);
-    return status;
-}
-
-/* `stored` is the array of the blocks' bytes. */
-static h5ckpt_status add_quantised(struct hc_gguf_cursor *cursor, const struct tensor_info *tensor,
-                                   const struct hc_ggml_type *type, struct hc_stored_array stored)
+/* `stored` says where the blocks' bytes lie. */
+static h5ckpt_status place_quantised(struct hc_gguf_cursor *cursor, h5ckpt_entry *entry,
+                                     const struct hc_ggml_type *type, const struct hc_stored_array *stored)
 {
     static const struct hc_decoder decoder = {read_decoded};
-    bool is_raw = cursor->file->open_flags & H5CKPT_OPEN_RAW_BLOCKS;
-    h5ckpt_dtype dtype = is_raw                                   ? H5CKPT_U8
-                         : type->decode && !cursor->is_big_endian ? H5CKPT_F32
-                                                                  : H5CKPT_DTYPE_NONE;
-    h5ckpt_entry *entry;
-    h5ckpt_status status = hc_flat_add(&cursor->file->catalog, cursor->name, '.', dtype, tensor->rank,
-                                       is_raw ? stored.shape : tensor->shape, &entry, cursor->err);
-    if (!status)
-        status = note_type(entry, type, cursor->err);
+    char *name = hc_format("%s" HC_QUANTIZATION_SUFFIX, entry->name);
+    h5ckpt_status status =
+        name ? hc_node_add_metadata(entry->node, name, type->name, cursor->err) : hc_nomem(cursor->err);
+    free(name);
     if (status)
         return status;
-    if (!dtype)
+    if (!entry->dtype)
         return hc_entry_set_problem(
             entry, H5CKPT_ERR_UNSUPPORTED, cursor->err,
             "h5ckpt cannot decode %s%s (H5CKPT_OPEN_RAW_BLOCKS, or --blocks, gives its bytes)",
             cursor->is_big_endian ? "big-endian " : "", type->name);
-    struct hc_piece piece = {.file = stored.member->range.file,
-                             .address = stored.offset,
-                             .decoder = is_raw ? NULL : &decoder,
+    struct hc_piece piece = {.file = stored->member->range.file,
+                             .address = stored->offset,
+                             .decoder = entry->dtype == stored->dtype ? NULL : &decoder,
                              .context = (void *)type};
     return hc_entry_set_piece(entry, piece, cursor->err);
 }
@@ -121,17 +108,19 @@ static h5ckpt_status add_tensor(struct hc_gguf_cursor *cursor, const struct tens
                                      NULL,
                                      cursor->is_big_endian};
     h5ckpt_status status = hc_array_check(&stored, cursor->err);
-    if (!status)
-        *data_end = hc_max(*data_end, stored.offset + hc_shape_elements(stored.rank, stored.shape) *
-                                                          h5ckpt_dtype_size(stored.dtype));
-    if (status || !type->dtype)
-        return status ? status : add_quantised(cursor, tensor, type, stored);
-    status = hc_flat_add(catalog, cursor->name, '.', type->dtype, tensor->rank, tensor->shape, &entry,
-                         cursor->err);
+    if (status)
+        return status;
+    *data_end = hc_max(*data_end, stored.offset + hc_shape_elements(stored.rank, stored.shape) *
+                                                      h5ckpt_dtype_size(stored.dtype));
+    bool is_as_stored = type->dtype || cursor->file->open_flags & H5CKPT_OPEN_RAW_BLOCKS;
+    h5ckpt_dtype decoded = type->decode && !cursor->is_big_endian ? H5CKPT_F32 : H5CKPT_DTYPE_NONE;
+    status = hc_flat_add(catalog, cursor->name, '.', is_as_stored ? stored.dtype : decoded, tensor->rank,
+                         is_as_stored ? stored.shape : tensor->shape, &entry, cursor->err);
     if (status)
         return status;
     stored.shape = entry->shape;
-    return hc_array_place(entry, &stored, cursor->err);
+    return type->dtype ? hc_array_place(entry, &stored, cursor->err)
+                       : place_quantised(cursor, entry, type, &stored);
 }
 
 /* Padding is all zeros, so the later start is wrong if anything else lies before it. */

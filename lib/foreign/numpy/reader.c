@@ -30,15 +30,16 @@ static h5ckpt_status add_member(const struct hc_probe *probe, size_t number, con
     struct hc_member member;
     h5ckpt_entry *entry = NULL;
     h5ckpt_error *cause = NULL;
-    h5ckpt_status fault = hc_zip_member(probe->zip, number, &member, &cause), status = fault;
+    h5ckpt_status fault = hc_zip_member(probe->zip, number, &member, &cause);
     if (!fault)
-        status = fault = add_array(probe->file, key, &member, &entry, &cause);
+        fault = add_array(probe->file, key, &member, &entry, &cause);
     if (!fault || fault == H5CKPT_ERR_NOMEM || fault == H5CKPT_ERR_IO) {
         hc_error_move(err, cause);
-        return status;
+        return fault;
     }
-    status = entry ? H5CKPT_OK
-                   : hc_flat_add(&probe->file->catalog, key, '.', H5CKPT_DTYPE_NONE, 0, NULL, &entry, err);
+    h5ckpt_status status =
+        entry ? H5CKPT_OK
+              : hc_flat_add(&probe->file->catalog, key, '.', H5CKPT_DTYPE_NONE, 0, NULL, &entry, err);
     if (!status)
         status = hc_entry_set_problem(entry, fault, err, "%s", h5ckpt_error_message(cause));
     h5ckpt_error_free(cause);

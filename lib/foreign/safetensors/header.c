@@ -48,12 +48,12 @@ static int by_offset(const void *a, const void *b)
                                        : hc_order(left->end, right->end);
 }
 
-static h5ckpt_status check_packing(struct header *header, size_t first, uint64_t base, uint64_t file_size)
+static h5ckpt_status check_packing(struct header *header, size_t first, uint64_t file_size)
 {
     size_t count = header->tensors->count - first;
     if (count)
         qsort(header->tensors->items + first, count, sizeof(struct hc_safetensors_tensor), by_offset);
-    uint64_t end = base;
+    uint64_t base = header->end, end = base;
     for (size_t i = first; i < header->tensors->count; end = header->tensors->items[i++].end) {
         if (header->tensors->items[i].start != end)
             return hc_fail(header->err, H5CKPT_ERR_FORMAT,
@@ -130,7 +130,7 @@ h5ckpt_status hc_safetensors_read_header(const h5ckpt_file *file, uint32_t numbe
     struct header header = {number, offset + sizeof size + size, arena, tensors, metadata, err};
     status = hc_json_read_members(file, number, offset + sizeof size, size, list_member, &header, err);
     if (!status)
-        status = check_packing(&header, first, header.end, file_size);
+        status = check_packing(&header, first, file_size);
     return status ? status : read_sharding(&header, first);
 }
 

@@ -200,15 +200,9 @@ char *hc_tf_text(struct hc_tf_bundle *bundle, h5ckpt_bytes bytes)
 const char *hc_tf_free_name(struct hc_tf_bundle *bundle, const struct hc_names *list, const char *name)
 {
     struct hc_name_store *store = &bundle->file->catalog.store;
-    if (!name || !hc_names_find(store, list, name, SIZE_MAX))
-        return name;
-    size_t capacity = strlen(name) + sizeof "~18446744073709551615";
-    char *numbered = hc_arena_array(&bundle->arena, capacity, 1);
-    if (!numbered)
-        return NULL;
+    const char *numbered = name;
     /* One count for the whole file, so that many equal names do not each try the numbers before theirs. */
-    do
-        snprintf(numbered, capacity, "%s~%zu", name, ++bundle->n_renamed);
-    while (hc_names_find(store, list, numbered, SIZE_MAX));
+    while (numbered && hc_names_find(store, list, numbered, SIZE_MAX))
+        numbered = hc_arena_format(&bundle->arena, "%s~%zu", name, ++bundle->n_renamed);
     return numbered;
 }

@@ -54,12 +54,9 @@ static char *unescape_attribute(char *name)
         if (*at == '/' || (at[1] != '.' && at[1] != 'S'))
             return name;
     }
-    for (char *from = name, *to = name; name; from++) {
-        if (*from == '.' && *++from == 'S')
-            *from = '/';
-        if (!(*to++ = *from))
-            break;
-    }
+    struct hc_name raw;
+    if (name && hc_unescape((struct hc_segment){name, strlen(name)}, &raw))
+        memcpy(name, raw.text, strlen(raw.text) + 1);
     return name;
 }
 
@@ -83,18 +80,6 @@ static h5ckpt_status add_claim(struct builder *builder, h5ckpt_node *node, const
     return HC_APPEND(&builder->claims, (struct claim){prefix, node, name}) ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* NUL-terminated; the data is NULL if memory runs out. */
-static h5ckpt_bytes join(struct hc_tf_bundle *bundle, h5ckpt_bytes head, const char *tail)
-{
-    size_t size = head.size + strlen(tail);
-    char *bytes = hc_arena_array(&bundle->arena, size + 1, 1);
-    if (bytes) {
-        memcpy(bytes, head.data, head.size);
-        memcpy(bytes + head.size, tail, strlen(tail) + 1);
-    }
-    return (h5ckpt_bytes){bytes, size};
-}
-
 /* A registered saver is handed each object's path, and mostly builds its keys on that. */
 static h5ckpt_status add_saver(struct builder *builder, h5ckpt_node *node, h5ckpt_bytes path,
                                h5ckpt_error **err)
@@ -102,8 +87,13 @@ static h5ckpt_status add_saver(struct builder *builder, h5ckpt_node *node, h5ckp
     static const char *const endings[] = {"/", "/" HC_ATTRIBUTES "/"};
     h5ckpt_status status = add_exact(builder->bundle, node, HC_VARIABLE_VALUE, path, err);
     for (size_t i = 0; !status && i < HC_COUNT(endings); i++) {
-        h5ckpt_bytes prefix = join(builder->bundle, path, endings[i]);
-        status = prefix.data ? add_claim(builder, node, "", prefix, err) : hc_nomem(err);
+        size_t size = path.size + strlen(endings[i]);
+        char *prefix = hc_arena_array(&builder->bundle->arena, size + 1, 1);
+        if (!prefix)
+            return hc_nomem(err);
+        memcpy(prefix, path.data, path.size);
+        memcpy(prefix + path.size, endings[i], strlen(endings[i]) + 1);
+        status = add_claim(builder, node, "", (h5ckpt_bytes){prefix, size}, err);
     }
     return status;
 }
@@ -150,8 +140,7 @@ static h5ckpt_status add_claimed(struct hc_tf_bundle *bundle, struct hc_tf_recor
     const char *suffix =
         hc_tf_text(bundle, (h5ckpt_bytes){(const char *)record->key.data + claim->prefix.size,
                                           record->key.size - claim->prefix.size});
-    const char *name =
-        suffix ? join(bundle, (h5ckpt_bytes){claim->name, strlen(claim->name)}, suffix).data : NULL;
+    const char *name = suffix ? hc_arena_format(&bundle->arena, "%s%s", claim->name, suffix) : NULL;
     return hc_tf_add_tensor(bundle, record, claim->node, name, err);
 }
 

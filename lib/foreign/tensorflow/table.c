@@ -110,13 +110,11 @@ static h5ckpt_status unwrap(char **block, struct block_handle *handle, h5ckpt_er
 static h5ckpt_status find_rows(const char *block, struct block_handle handle, h5ckpt_bytes *rows,
                                h5ckpt_error **err)
 {
-    uint32_t n_restarts;
-    if (handle.size < sizeof n_restarts)
+    const size_t word = sizeof(uint32_t);
+    uint64_t n_restarts = handle.size < word ? 0 : hc_number_at(block + handle.size - word, word);
+    if (n_restarts >= handle.size / word)
         return malformed(handle, err);
-    memcpy(&n_restarts, block + handle.size - sizeof n_restarts, sizeof n_restarts);
-    if (n_restarts >= handle.size / sizeof(uint32_t))
-        return malformed(handle, err);
-    *rows = (h5ckpt_bytes){block, handle.size - (n_restarts + UINT64_C(1)) * sizeof(uint32_t)};
+    *rows = (h5ckpt_bytes){block, handle.size - (n_restarts + 1) * word};
     return H5CKPT_OK;
 }
 

@@ -10,12 +10,6 @@
 
 enum { WINDOW_BYTES = 16 << 10, LENGTH_BYTES = 4 };
 
-struct weight {
-    struct hc_tfjs_storage storage;
-    const h5ckpt_entry *entry;
-    const uint64_t *string_starts; /* of each string among the bytes of all, then their end */
-};
-
 /* Saves a system call for each short string. */
 struct window {
     const h5ckpt_file *file;
@@ -59,8 +53,8 @@ static h5ckpt_status read_windowed(struct window *window, uint64_t offset, void 
 static h5ckpt_status read_straddling(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                                      void *buffer, size_t size, h5ckpt_error **err)
 {
-    const struct weight *weight = piece->context;
-    return read_group(file, weight->storage.group, weight->storage.start + offset, buffer, size, err);
+    const struct hc_tfjs_weight *weight = piece->context;
+    return read_group(file, weight->group, weight->start + offset, buffer, size, err);
 }
 
 static uint32_t bits_of(float value)
@@ -79,19 +73,19 @@ static uint32_t round_to_int32(double value)
     return (uint32_t)(int64_t)fmod(value - whole >= 0.5 ? whole + 1 : whole, 0x1p32);
 }
 
-static uint32_t decode(const struct weight *weight, uint16_t code)
+static uint32_t decode(const struct hc_tfjs_weight *weight, uint16_t code)
 {
-    if (weight->storage.code == H5CKPT_F16)
+    if (weight->code == H5CKPT_F16)
         return hc_widen_half(code);
-    double value = code * weight->storage.scale + weight->storage.min;
+    double value = code * weight->scale + weight->min;
     return weight->entry->dtype == H5CKPT_F32 ? bits_of((float)value) : round_to_int32(value);
 }
 
 static h5ckpt_status read_quantised(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                                     void *buffer, size_t size, h5ckpt_error **err)
 {
-    const struct weight *weight = piece->context;
-    size_t code_size = h5ckpt_dtype_size(weight->storage.code), count = size / sizeof(uint32_t);
+    const struct hc_tfjs_weight *weight = piece->context;
+    size_t code_size = h5ckpt_dtype_size(weight->code), count = size / sizeof(uint32_t);
     uint8_t *bytes = buffer;
     h5ckpt_status status =
         read_straddling(file, piece, offset / sizeof(uint32_t) * code_size, bytes, count * code_size, err);
@@ -108,7 +102,7 @@ static h5ckpt_status read_quantised(const h5ckpt_file *file, const struct hc_pie
 }
 
 /* Copies what a range takes from the table of lengths, and returns how many bytes that is. */
-static size_t copy_lengths(const struct weight *weight, uint64_t offset, uint8_t *buffer, size_t size)
+static size_t copy_lengths(const struct hc_tfjs_weight *weight, uint64_t offset, uint8_t *buffer, size_t size)
 {
     uint64_t table_size = hc_entry_lengths_size(weight->entry);
     size_t count = offset < table_size ? hc_min(size, table_size - offset) : 0;
@@ -123,18 +117,18 @@ static size_t copy_lengths(const struct weight *weight, uint64_t offset, uint8_t
 static h5ckpt_status read_strings(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,
                                   void *buffer, size_t size, h5ckpt_error **err)
 {
-    const struct weight *weight = piece->context;
+    const struct hc_tfjs_weight *weight = piece->context;
     size_t done = copy_lengths(weight, offset, buffer, size);
     if (done == size)
         return H5CKPT_OK;
-    struct window window = {file, weight->storage.group};
+    struct window window = {file, weight->group};
     uint64_t position = offset + done - hc_entry_lengths_size(weight->entry);
     size_t i = hc_last_at_most(weight->string_starts, h5ckpt_entry_elements(weight->entry), sizeof(uint64_t),
                                position);
     h5ckpt_status status = H5CKPT_OK;
     for (; !status && done < size; i++) {
         size_t part = hc_min(size - done, weight->string_starts[i + 1] - position);
-        status = read_windowed(&window, weight->storage.start + (i + 1) * LENGTH_BYTES + position,
+        status = read_windowed(&window, weight->start + (i + 1) * LENGTH_BYTES + position,
                                (char *)buffer + done, part, err);
         position += part;
         done += part;
@@ -146,29 +140,30 @@ static const struct hc_decoder straddling_decoder = {read_straddling};
 static const struct hc_decoder quantised_decoder = {read_quantised};
 static const struct hc_decoder string_decoder = {read_strings};
 
-static h5ckpt_status add_decoded_piece(h5ckpt_entry *entry, const struct weight *weight,
-                                       const struct hc_decoder *decoder, h5ckpt_error **err)
+static h5ckpt_status add_decoded_piece(const struct hc_tfjs_weight *weight, const struct hc_decoder *decoder,
+                                       h5ckpt_error **err)
 {
     struct hc_piece piece = {.decoder = decoder};
-    piece.context = hc_arena_copy(hc_catalog_arena(entry->node->catalog), weight, 1, sizeof *weight);
-    return piece.context ? hc_entry_set_piece(entry, piece, err) : hc_nomem(err);
+    piece.context = hc_arena_copy(hc_catalog_arena(weight->entry->node->catalog), weight, 1, sizeof *weight);
+    return piece.context ? hc_entry_set_piece(weight->entry, piece, err) : hc_nomem(err);
 }
 
-static h5ckpt_status place_strings(h5ckpt_file *file, h5ckpt_entry *entry, struct weight *weight,
-                                   uint64_t *end, h5ckpt_error **err)
+static h5ckpt_status place_strings(h5ckpt_file *file, struct hc_tfjs_weight *weight, uint64_t *end,
+                                   h5ckpt_error **err)
 {
-    uint64_t count = h5ckpt_entry_elements(entry), available = hc_tfjs_group_size(weight->storage.group);
-    *end = weight->storage.start + count * LENGTH_BYTES;
+    h5ckpt_entry *entry = weight->entry;
+    uint64_t count = h5ckpt_entry_elements(entry), available = hc_tfjs_group_size(weight->group);
+    *end = weight->start + count * LENGTH_BYTES;
     if (*end > available)
         return H5CKPT_OK;
     uint64_t *starts = hc_arena_array(hc_catalog_arena(&file->catalog), count + 1, sizeof *starts);
     if (!starts)
         return hc_nomem(err);
-    struct window window = {file, weight->storage.group};
+    struct window window = {file, weight->group};
     for (uint64_t i = 0; i < count; i++) {
         uint32_t length;
-        h5ckpt_status status = read_windowed(&window, weight->storage.start + i * LENGTH_BYTES + starts[i],
-                                             &length, sizeof length, err);
+        h5ckpt_status status =
+            read_windowed(&window, weight->start + i * LENGTH_BYTES + starts[i], &length, sizeof length, err);
         if (status)
             return status;
         starts[i + 1] = starts[i] + length;
@@ -178,25 +173,25 @@ static h5ckpt_status place_strings(h5ckpt_file *file, h5ckpt_entry *entry, struc
     }
     weight->string_starts = starts;
     entry->size = hc_entry_lengths_size(entry) + starts[count];
-    return add_decoded_piece(entry, weight, &string_decoder, err);
+    return add_decoded_piece(weight, &string_decoder, err);
 }
 
-h5ckpt_status hc_tfjs_place(h5ckpt_file *file, h5ckpt_entry *entry, const struct hc_tfjs_storage *storage,
-                            uint64_t *end, h5ckpt_error **err)
+h5ckpt_status hc_tfjs_place(h5ckpt_file *file, struct hc_tfjs_weight *weight, uint64_t *end,
+                            h5ckpt_error **err)
 {
-    const struct hc_tfjs_group *group = storage->group;
-    struct weight weight = {*storage, entry};
+    const struct hc_tfjs_group *group = weight->group;
+    h5ckpt_entry *entry = weight->entry;
     if (entry->dtype == H5CKPT_STRING)
-        return place_strings(file, entry, &weight, end, err);
-    *end = storage->start + h5ckpt_entry_elements(entry) * h5ckpt_dtype_size(storage->code);
+        return place_strings(file, weight, end, err);
+    *end = weight->start + h5ckpt_entry_elements(entry) * h5ckpt_dtype_size(weight->code);
     if (!entry->size || *end > hc_tfjs_group_size(group))
         return hc_entry_make_pieces(entry, 1, err);
-    if (storage->code != entry->dtype)
-        return add_decoded_piece(entry, &weight, &quantised_decoder, err);
-    size_t shard = hc_last_at_most(group->starts, group->n_shards, sizeof(uint64_t), storage->start);
+    if (weight->code != entry->dtype)
+        return add_decoded_piece(weight, &quantised_decoder, err);
+    size_t shard = hc_last_at_most(group->starts, group->n_shards, sizeof(uint64_t), weight->start);
     if (*end > group->starts[shard + 1])
-        return add_decoded_piece(entry, &weight, &straddling_decoder, err);
+        return add_decoded_piece(weight, &straddling_decoder, err);
     struct hc_piece piece = {.file = group->first_file + (uint32_t)shard,
-                             .address = storage->start - group->starts[shard]};
+                             .address = weight->start - group->starts[shard]};
     return hc_entry_set_piece(entry, piece, err);
 }

@@ -10,10 +10,8 @@
 enum { BUFFER_BYTES = 1 << 20, LENGTHS_AT_ONCE = HC_BLOCK_BYTES / sizeof(uint64_t) };
 
 struct packer {
-    struct hc_publication *publication;
+    struct hc_save *save;
     const struct hc_tfjs_shards *shards;
-    const struct hc_source *source;
-    struct hc_progress *progress;
     struct hc_sink sink; /* the shard that is open, if any */
     uint64_t written;    /* of the group */
 
@@ -51,7 +49,7 @@ static h5ckpt_status write_to_shard(struct packer *packer, const char *bytes, si
     struct hc_file_name name = shard_name(shards, packer->written / shards->shard_bytes);
     h5ckpt_status status = H5CKPT_OK;
     if (!packer->sink.folder)
-        status = hc_publish_create_shard(packer->publication, name.text, &packer->sink, err);
+        status = hc_publish_create_shard(&packer->save->publication, name.text, &packer->sink, err);
     if (!status)
         status = hc_sink_write(&packer->sink, packer->written % shards->shard_bytes, bytes, size, err);
     packer->written += size;
@@ -72,7 +70,7 @@ static h5ckpt_status flush(struct packer *packer, h5ckpt_error **err)
         status = write_to_shard(packer, packer->out + done, part, err);
     }
     packer->n_out = 0;
-    return status || !size ? status : hc_progress_advance(packer->progress, size, err);
+    return status || !size ? status : hc_progress_advance(&packer->save->progress, size, err);
 }
 
 static h5ckpt_status put(struct packer *packer, const void *bytes, size_t size, h5ckpt_error **err)
@@ -91,7 +89,8 @@ static h5ckpt_status put_next(struct packer *packer, uint64_t size, h5ckpt_error
         if (packer->n_taken == packer->n_in) {
             packer->n_taken = 0;
             packer->n_in = hc_min(packer->write.entry->size - packer->fetched, BUFFER_BYTES);
-            status = hc_fetch(packer->source, &packer->write, packer->fetched, packer->in, packer->n_in, err);
+            status = hc_fetch(&packer->save->source, &packer->write, packer->fetched, packer->in,
+                              packer->n_in, err);
             packer->fetched += packer->n_in;
         }
         size_t part = hc_min(size, packer->n_in - packer->n_taken);
@@ -132,7 +131,7 @@ static h5ckpt_status put_string_array(struct packer *packer, h5ckpt_error **err)
     h5ckpt_status status = H5CKPT_OK;
     for (uint64_t i = 0; !status && i < count; i++) {
         if (i % LENGTHS_AT_ONCE == 0)
-            status = hc_fetch(packer->source, &packer->write, i * sizeof(uint64_t), packer->lengths,
+            status = hc_fetch(&packer->save->source, &packer->write, i * sizeof(uint64_t), packer->lengths,
                               hc_min(count - i, LENGTHS_AT_ONCE) * sizeof(uint64_t), err);
         if (!status)
             status = put_string(packer, packer->lengths[i % LENGTHS_AT_ONCE], err);
@@ -155,11 +154,8 @@ h5ckpt_status hc_tfjs_pack(struct hc_save *save, const struct hc_tfjs_shards *sh
     struct packer *packer = hc_array(1, sizeof *packer);
     if (!packer)
         return hc_nomem(err);
-    packer->publication = &save->publication;
+    packer->save = save;
     packer->shards = shards;
-    packer->source = &save->source;
-    packer->progress = &save->progress;
-    packer->sink.folder = NULL;
     h5ckpt_status status = H5CKPT_OK;
     for (size_t i = 0; !status && i < shards->count; i++)
         status = put_tensor(packer, save->writes[shards->first + i], err);

@@ -47,16 +47,17 @@ static h5ckpt_status open_shards(struct reader *reader, const json_t *paths, h5c
     return H5CKPT_OK;
 }
 
-static h5ckpt_status read_quantisation(const json_t *quantisation, const char *name, h5ckpt_dtype dtype,
-                                       struct hc_tfjs_storage *storage, h5ckpt_error **err)
+static h5ckpt_status read_quantisation(const json_t *quantisation, const char *name,
+                                       struct hc_tfjs_weight *stored, h5ckpt_error **err)
 {
+    h5ckpt_dtype dtype = stored->entry->dtype;
     const char *code_name = text_at(quantisation, "dtype");
     if (!code_name)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "the quantization of '%s' has no \"dtype\"", name);
-    storage->code = hc_tfjs_dtype(code_name);
-    if (storage->code == H5CKPT_F16 && dtype == H5CKPT_F32)
+    stored->code = hc_tfjs_dtype(code_name);
+    if (stored->code == H5CKPT_F16 && dtype == H5CKPT_F32)
         return H5CKPT_OK;
-    if ((storage->code != H5CKPT_U8 && storage->code != H5CKPT_U16) ||
+    if ((stored->code != H5CKPT_U8 && stored->code != H5CKPT_U16) ||
         (dtype != H5CKPT_F32 && dtype != H5CKPT_I32))
         return hc_fail(err, H5CKPT_ERR_UNSUPPORTED,
                        "'%s' is %s quantised as '%s', which TF.js does not decode", name,
@@ -65,8 +66,8 @@ static h5ckpt_status read_quantisation(const json_t *quantisation, const char *n
     if (!json_is_number(min) || !json_is_number(scale))
         return hc_fail(err, H5CKPT_ERR_FORMAT,
                        "the quantization of '%s' needs numbers as \"min\" and \"scale\"", name);
-    storage->min = json_number_value(min);
-    storage->scale = json_number_value(scale);
+    stored->min = json_number_value(min);
+    stored->scale = json_number_value(scale);
     return H5CKPT_OK;
 }
 
@@ -103,12 +104,12 @@ static h5ckpt_status read_weight(struct reader *reader, const json_t *weight, si
     h5ckpt_status status = add_entry(reader, weight, name, &entry, err);
     if (status)
         return status;
-    struct hc_tfjs_storage storage = {reader->group, reader->position, entry->dtype};
+    struct hc_tfjs_weight stored = {entry, reader->group, reader->position, entry->dtype};
     const json_t *quantisation = hc_json_member(weight, "quantization");
     if (quantisation && !json_is_null(quantisation))
-        status = read_quantisation(quantisation, name, entry->dtype, &storage, err);
+        status = read_quantisation(quantisation, name, &stored, err);
     if (!status)
-        status = hc_tfjs_place(reader->file, entry, &storage, &reader->position, err);
+        status = hc_tfjs_place(reader->file, &stored, &reader->position, err);
     if (!status && reader->position > HC_MAX_TENSOR_BYTES)
         return hc_fail(err, H5CKPT_ERR_FORMAT, "its size overflows at '%s'", name);
     reader->position_is_least |=

@@ -132,34 +132,26 @@ static h5ckpt_status write_groups(struct hc_save *save, h5ckpt_error **err)
     return status;
 }
 
-/* Jansson's setters take over their value, and fail if it or the container is NULL. */
-static json_t *describe_weight(const h5ckpt_entry *entry, const char *name)
+static json_t *describe_weight(const struct hc_flat_tensor *tensor)
 {
-    json_t *weight = json_object();
-    if (json_object_set_new(weight, "name", json_string(name)) == 0 &&
-        json_object_set_new(weight, "shape", hc_json_shape(entry->rank, entry->shape)) == 0 &&
-        json_object_set_new(weight, "dtype", json_string(hc_tfjs_dtype_name(entry->dtype))) == 0)
-        return weight;
-    json_decref(weight);
-    return NULL;
+    const h5ckpt_entry *entry = tensor->entry;
+    return json_pack("{sssoss}", "name", tensor->name, "shape", hc_json_shape(entry->rank, entry->shape),
+                     "dtype", hc_tfjs_dtype_name(entry->dtype));
 }
 
-/* Moves *shard_names past the group's. */
+/* Moves *shard_names past the group's. Jansson's setters take over their value, and fail if it is NULL. */
 static bool describe_group(const struct tfjs_layout *layout, const struct hc_tfjs_shards *group,
                            const char *const **shard_names, json_t *manifest)
 {
-    json_t *object = json_object();
-    if (json_array_append_new(manifest, object) != 0 ||
-        json_object_set_new(object, "paths", json_array()) != 0 ||
-        json_object_set_new(object, "weights", json_array()) != 0)
+    json_t *object = json_pack("{s[]s[]}", "paths", "weights");
+    if (json_array_append_new(manifest, object) != 0)
         return false;
     json_t *paths = hc_json_member(object, "paths"), *weights = hc_json_member(object, "weights");
-    const struct hc_flat_tensor *tensors = layout->flat.tensors.items;
     bool described = true;
     for (uint64_t shard = 0; described && shard < hc_tfjs_shard_count(group); shard++)
         described = json_array_append_new(paths, json_string(*(*shard_names)++)) == 0;
     for (size_t i = group->first; described && i < group->first + group->count; i++)
-        described = json_array_append_new(weights, describe_weight(tensors[i].entry, tensors[i].name)) == 0;
+        described = json_array_append_new(weights, describe_weight(&layout->flat.tensors.items[i])) == 0;
     return described;
 }
 

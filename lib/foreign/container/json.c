@@ -133,9 +133,10 @@ static const char *next_member(struct source *source, h5ckpt_status *status, h5c
     else
         *status = is_first || take(source, ',') ? take_member(source, err)
                                                 : bad_json(source, "expected ',' or '}'", err);
-    if (*status)
-        json_decref(source->name);
-    return *status ? NULL : json_string_value(source->name);
+    if (!*status)
+        return json_string_value(source->name);
+    json_decref(source->name);
+    return NULL;
 }
 
 h5ckpt_status hc_json_parse_members(const char *text, size_t size, const char *const *members,

@@ -1,7 +1,5 @@
 /* The format of HDF5 files that have no header of ours. */
-#include "registry/format.h"
-
-#include "foreign/plain_hdf5/writer.h"
+#include "foreign/readers.h"
 #include "hdf5/read/scan.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The phases of a save as plain HDF5. As in our own format, libhdf5 only lays out the metadata, in memory. */
-#include "foreign/plain_hdf5/writer.h"
-
+#include "registry/writer.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "catalog/lookup.h"
+#include "foreign/readers.h"
 #include "hdf5/build/plain_tree.h"
 #include "native/write/layout.h"
 #include "registry/replace.h"

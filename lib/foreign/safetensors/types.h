@@ -7,8 +7,6 @@
 #define HC_SAFETENSORS_SUFFIX ".safetensors"
 #define HC_SAFETENSORS_METADATA "__metadata__"
 
-extern const struct hc_writer hc_safetensors_writer;
-
 /* NULL for a type that the format lacks. The last axis of F4 counts values, where ours counts pairs. */
 static inline const char *hc_safetensors_type_name(h5ckpt_dtype dtype)
 {

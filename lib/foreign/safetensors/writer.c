@@ -5,9 +5,9 @@
 #include "catalog/subject.h"
 #include "foreign/container/flat.h"
 #include "foreign/container/json.h"
+#include "foreign/readers.h"
 #include "foreign/safetensors/place.h"
 #include "foreign/safetensors/types.h"
-#include "registry/format.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The last step of the first path that a breadth-first walk finds. */
@@ -105,17 +104,14 @@ static h5ckpt_status link_slot(struct linker *linker, const Hc__Tf__Slot *slot, 
     size_t depth = linker->steps[slot->variable_id].depth;
     if (!depth)
         return link_freely(linker, linker->optimizer, name, node_at(linker, slot->id), err);
-    const char **names = hc_array(hc_min(depth, H5CKPT_MAX_DEPTH), sizeof *names);
+    const char *names[H5CKPT_MAX_DEPTH];
     h5ckpt_node *parent = NULL;
-    h5ckpt_status status = names ? spell_path(linker, slot->variable_id, names, err) : hc_nomem(err);
+    h5ckpt_status status = spell_path(linker, slot->variable_id, names, err);
     if (!status)
         status = find_mirror(linker, name, &parent, err);
     for (size_t i = 0; !status && i + 1 < depth; i++)
         status = hc_node_child(parent, names[i], &parent, err);
-    if (!status)
-        status = link_freely(linker, parent, names[depth - 1], node_at(linker, slot->id), err);
-    free(names);
-    return status;
+    return status ? status : link_freely(linker, parent, names[depth - 1], node_at(linker, slot->id), err);
 }
 
 h5ckpt_status hc_tf_link_slots(struct hc_tf_bundle *bundle, const Hc__Tf__Graph *graph, uint64_t graph_size,

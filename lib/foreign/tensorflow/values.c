@@ -63,20 +63,6 @@ static h5ckpt_status place_piece(const struct hc_tf_bundle *bundle, const h5ckpt
     return status ? status : hc_array_place_piece(entry, piece, &array, err);
 }
 
-static h5ckpt_status place_numbers(const struct hc_tf_bundle *bundle, h5ckpt_entry *entry, bool sliced,
-                                   struct hc_tf_slices slices, h5ckpt_error **err)
-{
-    h5ckpt_status status = hc_entry_make_pieces(entry, slices.count, err);
-    for (size_t i = 0; !status && i < slices.count; i++) {
-        if (sliced)
-            status = hc_piece_set_box(entry, &entry->pieces[i], slices.items[i].box, err);
-        if (!status)
-            status = place_piece(bundle, entry, slices.items[i].record, &entry->pieces[i], err);
-    }
-    entry->flags |= sliced ? HC_SHARDED : 0;
-    return status;
-}
-
 static h5ckpt_status place(struct hc_tf_bundle *bundle, const struct hc_tf_record *record,
                            h5ckpt_entry *entry, h5ckpt_error **err)
 {
@@ -91,7 +77,16 @@ static h5ckpt_status place(struct hc_tf_bundle *bundle, const struct hc_tf_recor
         return status;
     if (entry->dtype == H5CKPT_STRING)
         return hc_tf_place_strings(bundle, entry, slices, err);
-    return place_numbers(bundle, entry, record->tensor->n_slices != 0, slices, err);
+    bool is_sliced = record->tensor->n_slices;
+    entry->flags |= is_sliced ? HC_SHARDED : 0;
+    status = hc_entry_make_pieces(entry, slices.count, err);
+    for (size_t i = 0; !status && i < slices.count; i++) {
+        if (is_sliced)
+            status = hc_piece_set_box(entry, &entry->pieces[i], slices.items[i].box, err);
+        if (!status)
+            status = place_piece(bundle, entry, slices.items[i].record, &entry->pieces[i], err);
+    }
+    return status;
 }
 
 /* Damage in a data file spoils one tensor only. So do slices that do not tile it: a task may save just its

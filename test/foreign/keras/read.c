@@ -48,6 +48,8 @@ TEST(shards_make_one_model)
     check_problem(file, "layers/c/vars/0", H5CKPT_ERR_UNSUPPORTED, "m_2.weights.h5");
     run("cp m_0.weights.h5 m_1.weights.h5", NULL);
     FAILS(H5CKPT_ERR_FORMAT, try_open("m.weights.json", 0, ERR), "m_1.weights.h5", "twice");
+    run("ln -f m_0.weights.h5 m_1.weights.h5", NULL);
+    FAILS(H5CKPT_ERR_FORMAT, try_open("m.weights.json", 0, ERR), "m_1.weights.h5", "second name");
     ck_assert_int_eq(unlink("m_1.weights.h5"), 0);
     FAILS(H5CKPT_ERR_CHECKSUM, try_open("m.weights.json", 0, ERR), "missing", "m_1.weights.h5");
 }

@@ -159,6 +159,15 @@ TEST_EACH(a_flipped_bit_spoils_only_its_tensor, 9 + 4)
 }
 END_TEST
 
+TEST(damaged_strings_are_located)
+{
+    write_strings_then_scalars();
+    flip_bit(data_file, 7);
+    FAILS(H5CKPT_ERR_CHECKSUM, h5ckpt_verify(open_file("ckpt"), NULL, ERR), "3 bytes at 6 of", data_file,
+          "CRC");
+}
+END_TEST
+
 TEST(checksums_can_be_ignored)
 {
     write_strings_then_scalars();

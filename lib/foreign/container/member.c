@@ -181,7 +181,8 @@ h5ckpt_status hc_member_verify(const h5ckpt_file *file, struct hc_member *member
     if (status)
         return status;
     status = hc_crc32_compare(member->crc.after, member->found_crc, err);
-    if (status && member->range.file)
+    /* A zip archive's member has a name, whereas TensorFlow's has only its place. */
+    if (status && member->crc.is_castagnoli)
         hc_error_prefix(err, "%" PRIu64 " bytes at %" PRIu64 " of %s", member->range.stored_size,
                         member->range.address, hc_stored_name(file, member->range.file));
     return status;

@@ -27,8 +27,8 @@ struct machine {
     const h5ckpt_file *file;
     const struct hc_member *member;
     uint64_t position, buffer_start, buffer_end;
-    struct opcode op; /* that is being run */
-    uint64_t number;  /* that follows it */
+    const struct opcode *op; /* that is being run */
+    uint64_t number;         /* that follows it */
     bool has_stopped;
     HC_VECTOR(struct hc_py *) stack, memo;
     HC_VECTOR(size_t) marks;
@@ -160,7 +160,7 @@ static void append(struct machine *m, struct hc_py *container, size_t first, siz
 
 static size_t operands(struct machine *m)
 {
-    return m->op.count == TO_MARK ? pop_mark(m) : top_values(m, m->op.count);
+    return m->op->count == TO_MARK ? pop_mark(m) : top_values(m, m->op->count);
 }
 
 /* Moves the values from `first` on into a new container. */
@@ -177,13 +177,13 @@ static void collect_from(struct machine *m, enum hc_py_kind kind, size_t first)
 
 static void collect(struct machine *m)
 {
-    collect_from(m, m->op.kind, operands(m));
+    collect_from(m, m->op->kind, operands(m));
 }
 
 /* Moves the operands into the container, of the opcode's kind or an object, that lies below them. */
 static void extend(struct machine *m)
 {
-    enum hc_py_kind kind = m->op.kind;
+    enum hc_py_kind kind = m->op->kind;
     size_t first = operands(m), end = m->stack.count;
     m->stack.count = first;
     struct hc_py *container = top(m);
@@ -199,13 +199,13 @@ static void extend(struct machine *m)
 
 static void push_empty(struct machine *m)
 {
-    push_new(m, m->op.kind)->has_pairs = m->op.kind == HC_PY_DICT;
+    push_new(m, m->op->kind)->has_pairs = m->op->kind == HC_PY_DICT;
 }
 
 /* Only a number of four bytes has a sign. */
 static void push_small(struct machine *m)
 {
-    push_new(m, m->op.kind)->integer = (int32_t)(m->op.width ? m->number : m->op.count);
+    push_new(m, m->op->kind)->integer = (int32_t)(m->op->width ? m->number : m->op->count);
 }
 
 static void push_text(struct machine *m)
@@ -217,7 +217,7 @@ static void push_text(struct machine *m)
     if (!text)
         return;
     take(m, text, length);
-    struct hc_py *value = push_new(m, m->op.kind);
+    struct hc_py *value = push_new(m, m->op->kind);
     value->text = text;
     value->length = length;
     value->has_nul = strlen(text) != length;
@@ -306,7 +306,7 @@ static void pop_global(struct machine *m)
  */
 static void remember(struct machine *m)
 {
-    uint64_t index = m->op.width ? m->number : m->memo.count;
+    uint64_t index = m->op->width ? m->number : m->memo.count;
     struct hc_py *value = top(m);
     if (index > m->memo.count + 1)
         refuse(m, "its memo has a gap");
@@ -454,11 +454,11 @@ h5ckpt_status hc_unpickle(struct hc_pickles *pickles, const h5ckpt_file *file, c
     m->position = *offset;
     m->err = err;
     while (!m->status && !m->has_stopped) {
-        m->op = opcodes[take_number(m, 1)];
-        m->number = take_number(m, m->op.width);
-        if (m->op.run)
-            m->op.run(m);
-        else if (!m->op.width)
+        m->op = &opcodes[take_number(m, 1)];
+        m->number = take_number(m, m->op->width);
+        if (m->op->run)
+            m->op->run(m);
+        else if (!m->op->width)
             refuse(m, "an opcode is unknown, or of protocol 0 or 1");
     }
     struct hc_py *last = top(m);

@@ -63,6 +63,8 @@ static size_t deflate_matches(uint8_t *out, uint8_t *bytes, size_t size, bool is
 {
     struct isal_zstream *stream = &engine->deflating.stream;
     isal_deflate_stateless_init(stream);
+    /* ISA-L 2.30 leaves this as it finds it, and takes a number from 1 to 14 for a smaller window. */
+    stream->hist_bits = 0;
     stream->level = is_noisy ? 3 : 2;
     stream->level_buf = engine->deflating.tables;
     stream->level_buf_size = sizeof engine->deflating.tables;

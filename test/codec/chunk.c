@@ -99,6 +99,25 @@ TEST_EACH(each_kind_of_plane_is_about_as_small_as_zlib_makes_it, KINDS)
 }
 END_TEST
 
+TEST(distant_repeats_are_found_whatever_the_workspace_held)
+{
+    enum { SIZE = 64 << 10, PERIOD = 12000 };
+    uint8_t *bytes = scratch(SIZE), *stream = scratch(hc_chunk_bound(SIZE));
+    random_fill(&(uint64_t){1}, bytes, PERIOD);
+    for (size_t i = PERIOD; i < SIZE; i++)
+        bytes[i] = bytes[i - PERIOD];
+    size_t size = hc_chunk_workspace(SIZE);
+    uint16_t *workspace = hc_aligned(size);
+    for (uint16_t held = 0; held < 16; held++) {
+        for (size_t i = 0; i < size / sizeof *workspace; i++)
+            workspace[i] = held;
+        ck_assert_uint_lt(hc_chunk_deflate((struct hc_chunk_items){bytes, SIZE, SIZE, 1}, stream, workspace),
+                          PERIOD + 2000);
+    }
+    free(workspace);
+}
+END_TEST
+
 TEST(padding_is_not_stored_as_noise)
 {
     enum { COUNT = 50000 };

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 /* A non-zero `errno_value` is kept, and its description appended. */
@@ -23,6 +24,19 @@ void hc_error_prefix(h5ckpt_error **err, const char *format, ...) H5CKPT_PRINTF(
 void hc_error_append(h5ckpt_error **err, const char *format, ...) H5CKPT_PRINTF(2);
 /* Hands `error`, which may be NULL, to the caller, or frees it if they want none or have one. */
 void hc_error_move(h5ckpt_error **err, h5ckpt_error *error);
+
+/* Whether a failure is the file's fault, and not the machine's or a limit's. */
+static inline bool hc_is_damage(h5ckpt_status status)
+{
+    return status == H5CKPT_ERR_FORMAT || status == H5CKPT_ERR_CHECKSUM;
+}
+
+/* To a salvage, a bad sector is damage too. A lack of memory or descriptors is not: another try may succeed.
+ */
+static inline bool hc_is_lost(h5ckpt_status status, const h5ckpt_error *error)
+{
+    return hc_is_damage(status) || h5ckpt_error_errno(error) == EIO;
+}
 
 /* Takes over `error`, and gives H5CKPT_OK if the failure is harmless. Else it hands both on. */
 static inline h5ckpt_status hc_error_unless(bool is_harmless, h5ckpt_status status, h5ckpt_error *error,

@@ -131,7 +131,7 @@ static h5ckpt_status find_bad_block(const h5ckpt_file *file, bool *is_found, h5c
     h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, &error);
     free(deliveries);
     /* With an errno, it is a part that could not be opened again. */
-    *is_found = hc_falls_back(status) && !h5ckpt_error_errno(error);
+    *is_found = hc_is_damage(status) && !h5ckpt_error_errno(error);
     return hc_error_unless(*is_found, status, error, err);
 }
 
@@ -160,7 +160,7 @@ static h5ckpt_status judge_content(const h5ckpt_file *file, struct hc_record *re
 /* A link that leads nowhere is H5CKPT_ERR_NOT_FOUND. */
 static bool shows_damage(h5ckpt_status status)
 {
-    return hc_falls_back(status) || status == H5CKPT_ERR_NOT_FOUND;
+    return hc_is_damage(status) || status == H5CKPT_ERR_NOT_FOUND;
 }
 
 static h5ckpt_status judge(const char *path, struct hc_record *record, bool may_use_hdf5, h5ckpt_error **err)

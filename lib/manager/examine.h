@@ -36,12 +36,6 @@ struct hc_record {
     uint64_t main_fingerprint, parts_fingerprint; /* the first is 0 if the file must be read again */
 };
 
-/* Whether a resume goes on to an older step. */
-static inline bool hc_falls_back(h5ckpt_status status)
-{
-    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
-}
-
 static inline bool hc_is_usable(const struct hc_record *record)
 {
     return record->condition == HC_EDITED || record->condition == HC_SEALED;

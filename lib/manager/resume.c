@@ -70,7 +70,7 @@ static h5ckpt_status try_step(struct search *search, h5ckpt_error **err)
     }
     bool was_replaced = status && file && hc_file_was_replaced(file);
     h5ckpt_close(file);
-    if (status != H5CKPT_ERR_NOT_FOUND && status != H5CKPT_ERR_IO && !hc_falls_back(status))
+    if (status != H5CKPT_ERR_NOT_FOUND && status != H5CKPT_ERR_IO && !hc_is_damage(status))
         return status;
     search->is_stale =
         hc_team_leads(manager->team) && (was_replaced || was_taken_away(search, path.text, *err));
@@ -104,7 +104,7 @@ static h5ckpt_status search_listing(struct search *search, h5ckpt_error **err)
             h5ckpt_error_free(error);
             return H5CKPT_OK;
         }
-        if (!hc_falls_back(status) || search->is_misnamed) {
+        if (!hc_is_damage(status) || search->is_misnamed) {
             hc_error_move(err, error);
             return status;
         }

@@ -5,7 +5,6 @@
 #include "index/search.h"
 #include "native/reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,9 +38,7 @@ static h5ckpt_status open_remaining_parts(h5ckpt_file *file, const struct hc_ind
     for (uint32_t number = 1; !status && number <= index->counts[HC_TABLE_PARTS]; number++) {
         h5ckpt_error *error = NULL;
         status = hc_file_open_listed(file, number, &error);
-        if (status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || h5ckpt_error_errno(error) == EIO)
-            status = H5CKPT_OK;
-        hc_error_move(status ? err : NULL, error);
+        status = hc_error_unless(hc_is_lost(status, error), status, error, err);
     }
     return status;
 }

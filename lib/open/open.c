@@ -96,21 +96,16 @@ static h5ckpt_status read_catalog(h5ckpt_file *file, const h5ckpt_open_options *
     return status;
 }
 
-static bool is_damage(h5ckpt_status status)
-{
-    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT;
-}
-
 /* Of a file that has opened: whether it is ours, and the index may give more than its HDF5 tree did. */
 static bool has_damaged_tree(const h5ckpt_file *file)
 {
     bool is_damaged = file->catalog.checksums_lost;
     for (size_t i = 0; i < file->catalog.entries.count; i++) {
         const struct hc_problem *problem = file->catalog.entries.items[i]->problem;
-        is_damaged |= problem && is_damage(problem->status);
+        is_damaged |= problem && hc_is_damage(problem->status);
     }
     for (const struct hc_problem *problem = file->left_out; problem && problem->status; problem++)
-        is_damaged |= is_damage(problem->status);
+        is_damaged |= hc_is_damage(problem->status);
     return is_damaged && file->changes;
 }
 
@@ -146,7 +141,7 @@ static h5ckpt_status read_or_salvage(h5ckpt_file **file, const h5ckpt_open_optio
     h5ckpt_error *error = NULL;
     h5ckpt_status status = read_catalog(*file, options, &error), second_status = H5CKPT_OK;
     bool is_found = false;
-    if (status ? is_damage(status) || h5ckpt_error_errno(error) == EIO : has_damaged_tree(*file))
+    if (status ? hc_is_lost(status, error) : has_damaged_tree(*file))
         second_status = reopen_by_index(file, &is_found, err);
     if (second_status || is_found) {
         h5ckpt_error_free(error);

@@ -61,9 +61,8 @@ static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_progress 
     h5ckpt_status status = deliveries && reading.damage ? H5CKPT_OK : hc_nomem(err);
     for (size_t i = 0; !status && i < n_entries; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        struct hc_grid grid = hc_entry_grid(entry);
         if (!entry->problem && !entry->same_as && !hc_entry_check_verifiable(entry, NULL))
-            deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
+            deliveries[count++] = hc_check_of(entry);
     }
     progress->total = hc_bytes_to_read(deliveries, count, 0);
     if (!status && !file->catalog.checksums_lost)
@@ -84,7 +83,7 @@ static h5ckpt_status verify_structure(h5ckpt_file *file, h5ckpt_report *report, 
     h5ckpt_error *error = NULL;
     const struct hc_format *format = hc_format_of(file->format);
     h5ckpt_status status = format->verify ? format->verify(file, &error) : H5CKPT_OK;
-    bool is_finding = status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || means_unread(status);
+    bool is_finding = hc_is_damage(status) || means_unread(status);
     if (is_finding)
         hc_report_add(report, (struct hc_finding){status, false, -1}, "%s", h5ckpt_error_message(error));
     return hc_error_unless(is_finding, status, error, err);

@@ -6,7 +6,6 @@
 #include "restore/deliver.h"
 #include "save/source.h"
 
-#include <errno.h>
 #include <string.h>
 
 static h5ckpt_status note_known(struct hc_damage *damage, bool verify, h5ckpt_error **err)
@@ -22,12 +21,6 @@ static h5ckpt_status note_known(struct hc_damage *damage, bool verify, h5ckpt_er
     return damage->problems ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* A bad sector is damage too. A lack of memory or descriptors is not, since another try may succeed. */
-static bool is_damage(h5ckpt_status status, const h5ckpt_error *error)
-{
-    return status == H5CKPT_ERR_CHECKSUM || status == H5CKPT_ERR_FORMAT || h5ckpt_error_errno(error) == EIO;
-}
-
 /* Tensors are read one by one, since a read that spans several cannot tell which of them made it fail. */
 static h5ckpt_status try_reading(struct hc_damage *damage, const h5ckpt_file *file, const h5ckpt_entry *entry,
                                  const struct hc_read_options *options, h5ckpt_error **err)
@@ -35,7 +28,7 @@ static h5ckpt_status try_reading(struct hc_damage *damage, const h5ckpt_file *fi
     struct hc_delivery check = hc_check_of(entry);
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_transfer_read(file, &check, 1, options, &error);
-    if (!is_damage(status, error)) {
+    if (!hc_is_lost(status, error)) {
         hc_error_move(err, error);
         return status;
     }

@@ -99,10 +99,4 @@ static inline h5ckpt_status hc_container_fail(struct hc_container *h5, const cha
     return status ? status : H5CKPT_ERR_FORMAT;
 }
 
-/* Whether a failure is the file's fault, and not the machine's or a limit's. */
-static inline bool hc_is_damage(h5ckpt_status status)
-{
-    return status == H5CKPT_ERR_FORMAT || status == H5CKPT_ERR_CHECKSUM;
-}
-
 #endif

@@ -96,6 +96,21 @@ char *hc_format(const char *format, ...)
     return text.data;
 }
 
+/* Frees the text. */
+static char *move_to_arena(struct hc_arena *arena, struct hc_text *text)
+{
+    char *copy = text->failed ? NULL : hc_arena_text(arena, text->data, text->length);
+    hc_text_free(text);
+    return copy;
+}
+
+char *hc_arena_vprintable(struct hc_arena *arena, const char *format, va_list arguments)
+{
+    struct hc_text text = {0};
+    hc_text_vprintable(&text, format, arguments);
+    return move_to_arena(arena, &text);
+}
+
 char *hc_arena_format(struct hc_arena *arena, const char *format, ...)
 {
     struct hc_text text = {0};
@@ -103,9 +118,7 @@ char *hc_arena_format(struct hc_arena *arena, const char *format, ...)
     va_start(arguments, format);
     hc_text_vprintf(&text, format, arguments);
     va_end(arguments);
-    char *copy = text.failed ? NULL : hc_arena_text(arena, text.data, text.length);
-    hc_text_free(&text);
-    return copy;
+    return move_to_arena(arena, &text);
 }
 
 /* The length of the UTF-8 character at `bytes`, or 0 if it is malformed. libc's decoder would depend on the

@@ -34,6 +34,9 @@ char *hc_format(const char *format, ...) H5CKPT_PRINTF(1);
 
 /* The same in an arena. */
 char *hc_arena_format(struct hc_arena *arena, const char *format, ...) H5CKPT_PRINTF(2);
+/* Likewise, with the result passed through h5ckpt_printable(). */
+char *hc_arena_vprintable(struct hc_arena *arena, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* A short text for a message, returned by value so that it needs no cleanup: printf("%s", f().text). */
 struct hc_label {

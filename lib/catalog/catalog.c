@@ -244,13 +244,10 @@ h5ckpt_status hc_entry_set_problem(h5ckpt_entry *entry, h5ckpt_status status, h5
                                    const char *format, ...)
 {
     struct hc_arena *arena = hc_catalog_arena(entry->node->catalog);
-    struct hc_text text = {0};
     va_list arguments;
     va_start(arguments, format);
-    hc_text_vprintable(&text, format, arguments);
+    struct hc_problem problem = {status, hc_arena_vprintable(arena, format, arguments)};
     va_end(arguments);
-    struct hc_problem problem = {status, text.failed ? NULL : hc_arena_string(arena, text.data)};
-    hc_text_free(&text);
     entry->problem = problem.message ? hc_arena_copy(arena, &problem, 1, sizeof problem) : NULL;
     return entry->problem ? H5CKPT_OK : hc_nomem(err);
 }

@@ -88,6 +88,8 @@ struct hc_problem {
     const h5ckpt_entry *entry; /* of that node; NULL for the node itself */
 };
 
+typedef HC_VECTOR(struct hc_problem) hc_problems;
+
 enum {
     HC_SHARDED = 1, /* bound or saved as boxes; being cut into parts does not count */
     HC_TEXT = 2,    /* a string scalar that is UTF-8, not empty, and without NUL */

@@ -104,8 +104,8 @@ static bool has_damaged_tree(const h5ckpt_file *file)
         const struct hc_problem *problem = file->catalog.entries.items[i]->problem;
         is_damaged |= problem && hc_is_damage(problem->status);
     }
-    for (const struct hc_problem *problem = file->left_out; problem && problem->status; problem++)
-        is_damaged |= hc_is_damage(problem->status);
+    for (size_t i = 0; i < file->left_out.count; i++)
+        is_damaged |= hc_is_damage(file->left_out.items[i].status);
     return is_damaged && file->changes;
 }
 

@@ -35,7 +35,8 @@ static void report_problems(h5ckpt_report *report, const h5ckpt_file *file, bool
             hc_report_tensor(report, (struct hc_finding){entry->problem->status, false, entry->node->id},
                              entry, "%s%s: %s", hc_key_label(entry).text, remark, entry->problem->message);
     }
-    for (const struct hc_problem *problem = file->left_out; problem && problem->status; problem++) {
+    for (size_t i = 0; i < file->left_out.count; i++) {
+        const struct hc_problem *problem = &file->left_out.items[i];
         if (means_unread(problem->status) == unread)
             hc_report_add(report, (struct hc_finding){problem->status, false, -1}, "%s", problem->message);
     }

@@ -13,7 +13,7 @@ struct hc_item_filter {
     h5ckpt_status (*metadata)(void *context, const h5ckpt_node *source, struct hc_item item, bool collides,
                               bool *passes, h5ckpt_error **err);
     /* Optional: a file's `left_out`, and a call for each of them whose node or tensor is selected. */
-    const struct hc_problem *unlisted;
+    hc_problems unlisted;
     void (*note_unlisted)(void *context, const struct hc_problem *problem);
     /* Optional. For each name in a node of the selection; `source` is NULL if it is a child's. */
     h5ckpt_status (*name)(void *context, const h5ckpt_node *node, const char *name,

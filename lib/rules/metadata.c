@@ -143,7 +143,8 @@ static h5ckpt_status note_unlisted(struct hc_selecting *work)
 {
     const struct hc_item_filter *filter = work->filter;
     h5ckpt_status status = H5CKPT_OK;
-    for (const struct hc_problem *problem = filter->unlisted; !status && problem->status; problem++) {
+    for (size_t i = 0; !status && i < filter->unlisted.count; i++) {
+        const struct hc_problem *problem = &filter->unlisted.items[i];
         bool is_taken = true;
         if (problem->node)
             status = find_whether_taken(work, (struct hc_subject){problem->node, problem->entry}, &is_taken);
@@ -162,5 +163,5 @@ h5ckpt_status hc_select_metadata(struct hc_selecting *work)
         status = move_outlines(work);
     if (!status)
         status = set_root_metadata(work);
-    return status || !work->filter || !work->filter->unlisted ? status : note_unlisted(work);
+    return status || !work->filter ? status : note_unlisted(work);
 }

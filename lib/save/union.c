@@ -21,9 +21,8 @@ struct tensor_slot {
 
 struct uniting {
     const struct hc_inputs *inputs;
-    struct hc_catalog *catalog;
+    h5ckpt_file *merged;
     HC_VECTOR(struct tensor_slot) slots;
-    HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
 };
 
@@ -81,7 +80,7 @@ static h5ckpt_status add_slot(struct uniting *all, h5ckpt_node *node, const h5ck
         return status;
     (*merged)->index = (uint32_t)all->slots.count;
     (*merged)->source_key = entry->source_key;
-    struct hc_blend *blend = hc_arena_array(hc_catalog_arena(all->catalog), 1,
+    struct hc_blend *blend = hc_arena_array(hc_catalog_arena(&all->merged->catalog), 1,
                                             sizeof *blend + all->inputs->count * sizeof *blend->sources);
     if (!blend || !HC_APPEND(&all->slots, (struct tensor_slot){*merged, blend}))
         return hc_nomem(all->err);
@@ -163,7 +162,7 @@ static bool spell_dotted(const h5ckpt_node *node, const char *name, struct hc_te
 static bool find_alike(struct merge_input *input, const struct newcomer *newcomer, struct hc_alike *alike)
 {
     struct hc_text *dotted = &input->scratch;
-    const h5ckpt_node *root = hc_catalog_root(input->all->catalog);
+    const h5ckpt_node *root = hc_catalog_root(&input->all->merged->catalog);
     bool fine = spell_dotted(newcomer->parent, newcomer->name, dotted);
     if (newcomer->needs_node)
         hc_text_printf(dotted, "." HC_VARIABLE_VALUE);
@@ -208,15 +207,6 @@ static h5ckpt_status place_newcomer(struct merge_input *input, struct newcomer n
     return status ? status : add_source(input, merged, newcomer.entry);
 }
 
-/* With `problem.message` after the input's path. */
-static h5ckpt_status leave_out(struct merge_input *input, struct hc_problem problem)
-{
-    problem.message =
-        hc_arena_format(hc_catalog_arena(input->all->catalog), "%s: %s", input->file->path, problem.message);
-    return problem.message && HC_APPEND(&input->all->left_out, problem) ? H5CKPT_OK
-                                                                        : hc_nomem(input->all->err);
-}
-
 /* An input's text replaces an earlier input's, but not another of its own. */
 static h5ckpt_status put_text(struct merge_input *input, const h5ckpt_node *saved, h5ckpt_node *node,
                               const char *name, const char *text)
@@ -234,13 +224,10 @@ static h5ckpt_status put_text(struct merge_input *input, const h5ckpt_node *save
                    : hc_nomem(input->all->err);
     if (!strcmp(h5ckpt_metadata(node, name), text) || hc_is_python_hint(name))
         return H5CKPT_OK;
-    hc_text_clear(key);
-    hc_text_printf(key,
-                   "the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
+    return hc_file_leave_out(input->all->merged, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, .node = node}, input->all->err,
+                   "%s: the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
                    "input has as the same one",
-                   name, hc_node_label(saved).text);
-    return key->failed ? hc_nomem(input->all->err)
-                       : leave_out(input, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, key->data, node});
+                   input->file->path, name, hc_node_label(saved).text);
 }
 
 /* A tensor's metadata goes where the tensor went. */
@@ -260,7 +247,7 @@ static h5ckpt_status lay_text(struct merge_input *input, struct hc_visit visit, 
 /* What went to several places is a loss whichever of them is selected. */
 static h5ckpt_status carry_left_out(struct merge_input *input, const struct hc_problem *saved)
 {
-    struct hc_problem problem = {saved->status, saved->message};
+    struct hc_problem problem = {saved->status};
     uint32_t visit = saved->node && !saved->entry ? hc_walk_first_visit(&input->walk, saved->node) : 0;
     if (visit && !input->walk.visits.items[visit].next)
         problem.node = input->walk.visits.items[visit].partner;
@@ -268,12 +255,12 @@ static h5ckpt_status carry_left_out(struct merge_input *input, const struct hc_p
         problem.entry = input->destinations[saved->entry->index].entry;
         problem.node = problem.entry->node;
     }
-    return leave_out(input, problem);
+    return hc_file_leave_out(input->all->merged, problem, input->all->err, "%s: %s", input->file->path, saved->message);
 }
 
 static h5ckpt_status lay_tensors(struct merge_input *input)
 {
-    struct hc_visit root = {hc_catalog_root(&input->file->catalog), hc_catalog_root(input->all->catalog)};
+    struct hc_visit root = {hc_catalog_root(&input->file->catalog), hc_catalog_root(&input->all->merged->catalog)};
     h5ckpt_status status = hc_walk_begin(&input->walk, &root, input->all->err);
     for (uint32_t number = 1; !status && number < input->walk.visits.count; number++)
         status = expand(input, number);
@@ -288,7 +275,7 @@ static h5ckpt_status lay_tensors(struct merge_input *input)
 static h5ckpt_status lay_input(struct uniting *all, size_t number)
 {
     const h5ckpt_file *file = all->inputs->files[number];
-    struct merge_input input = {all, number, file, all->catalog->store.most_dots > 0};
+    struct merge_input input = {all, number, file, all->merged->catalog.store.most_dots > 0};
     input.destinations = hc_array(file->catalog.entries.count, sizeof *input.destinations);
     h5ckpt_status status =
         input.destinations ? hc_catalog_check_verifiable(&file->catalog, all->err) : hc_nomem(all->err);
@@ -303,8 +290,8 @@ static h5ckpt_status lay_input(struct uniting *all, size_t number)
         for (size_t i = 0; !status && i < visit.node->metadata.count; i++)
             status = lay_text(&input, visit, visit.node->metadata.items[i]);
     }
-    for (const struct hc_problem *problem = file->left_out; !status && problem && problem->status; problem++)
-        status = carry_left_out(&input, problem);
+    for (size_t i = 0; !status && i < file->left_out.count; i++)
+        status = carry_left_out(&input, &file->left_out.items[i]);
     if (status)
         hc_error_prefix(all->err, "%s", file->path);
     hc_walk_free(&input.walk);
@@ -336,17 +323,12 @@ static h5ckpt_status settle_slots(struct uniting *all)
 
 h5ckpt_status hc_unite(h5ckpt_file *merged, const struct hc_inputs *inputs, h5ckpt_error **err)
 {
-    struct uniting all = {inputs, &merged->catalog, .err = err};
+    struct uniting all = {inputs, merged, .err = err};
     h5ckpt_status status = H5CKPT_OK;
     for (size_t number = 0; !status && number < inputs->count; number++)
         status = lay_input(&all, number);
     if (!status)
         status = settle_slots(&all);
-    if (!status)
-        status = hc_catalog_finish(all.catalog, HC_BREADTH_FIRST_IDS, err);
-    if (!status)
-        status = hc_file_set_left_out(merged, all.left_out.items, all.left_out.count, err);
     free(all.slots.items);
-    free(all.left_out.items);
-    return status;
+    return status ? status : hc_catalog_finish(&merged->catalog, HC_BREADTH_FIRST_IDS, err);
 }

@@ -49,6 +49,7 @@ void h5ckpt_close(h5ckpt_file *file)
         free(store->files.items[i].block_hashes);
     }
     free(store->files.items);
+    free(file->left_out.items);
     hc_arena_free(&store->names);
     pthread_mutex_destroy(&store->callback_lock);
     pthread_mutex_destroy(&store->cache_lock);
@@ -126,16 +127,22 @@ h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5
     return status ? status : add_opened(store, &stored, err);
 }
 
-h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
-                                   h5ckpt_error **err)
+h5ckpt_status hc_file_leave_out(h5ckpt_file *file, struct hc_problem problem, h5ckpt_error **err,
+                                const char *format, ...)
 {
-    if (!count)
-        return H5CKPT_OK;
-    struct hc_problem *copy = hc_arena_array(hc_catalog_arena(&file->catalog), count + 1, sizeof *copy);
-    if (!copy)
-        return hc_nomem(err);
-    file->left_out = memcpy(copy, problems, count * sizeof *copy);
-    return H5CKPT_OK;
+    va_list arguments;
+    va_start(arguments, format);
+    problem.message = hc_arena_vprintable(hc_catalog_arena(&file->catalog), format, arguments);
+    va_end(arguments);
+    return problem.message && HC_APPEND(&file->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+}
+
+void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node, const h5ckpt_entry *entry)
+{
+    for (size_t i = first; i < file->left_out.count; i++) {
+        file->left_out.items[i].node = node;
+        file->left_out.items[i].entry = entry;
+    }
 }
 
 /* How another file's path follows from the main one's. */

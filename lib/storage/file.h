@@ -36,9 +36,7 @@ struct h5ckpt_file {
     char *path; /* as the caller gave it, for messages */
     h5ckpt_format format;
     const char *changes; /* see h5ckpt_file_changes */
-    /* Optional, and ended by a status of 0: what the reader could neither read nor list, for verify to name.
-     */
-    const struct hc_problem *left_out;
+    hc_problems left_out; /* what the reader could neither read nor list, for verify to name */
     struct hc_stamp stamp;
     uint64_t max_bytes; /* this and the next are of the options that it was opened with */
     uint32_t open_flags;
@@ -59,9 +57,11 @@ struct h5ckpt_file {
  * exist. *out is for h5ckpt_close whatever the status. */
 h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5ckpt_file **out,
                            h5ckpt_error **err);
-/* Copies the list, but not its messages, into the file's `left_out`. */
-h5ckpt_status hc_file_set_left_out(h5ckpt_file *file, const struct hc_problem *problems, size_t count,
-                                   h5ckpt_error **err);
+/* Adds the problem to `left_out`, with this message. Returns H5CKPT_OK, unless memory runs out. */
+h5ckpt_status hc_file_leave_out(h5ckpt_file *file, struct hc_problem problem, h5ckpt_error **err,
+                                const char *format, ...) H5CKPT_PRINTF(4);
+/* Says whose the problems of `left_out` are, from number `first` on. */
+void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node, const h5ckpt_entry *entry);
 /* Opens a file that the main one names, in its folder or, if it is a symbolic link and the name is not there,
  * in its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing file
  * H5CKPT_ERR_CHECKSUM. */

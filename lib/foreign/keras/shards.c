@@ -29,21 +29,10 @@ static h5ckpt_status adopt(h5ckpt_file *file, uint32_t number, const h5ckpt_entr
     return hc_entry_set_piece(entry, piece, err);
 }
 
-struct joined {
-    h5ckpt_file *file;
-    HC_VECTOR(struct hc_problem) left_out;
-};
-
-/* Its message is NULL if memory ran out. */
-static h5ckpt_status leave_out(struct joined *all, struct hc_problem problem, h5ckpt_error **err)
-{
-    return problem.message && HC_APPEND(&all->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
-}
-
 /* A group without datasets becomes no node, so its attributes go on the root, as in a flat format. */
-static h5ckpt_status adopt_text(struct joined *all, const char *path, struct hc_item item, h5ckpt_error **err)
+static h5ckpt_status adopt_text(h5ckpt_file *file, const char *path, struct hc_item item, h5ckpt_error **err)
 {
-    h5ckpt_node *root = hc_catalog_root(&all->file->catalog), *node = hc_follow_path(root, path);
+    h5ckpt_node *root = hc_catalog_root(&file->catalog), *node = hc_follow_path(root, path);
     char *name = hc_format("%s%s%s", node ? "" : path, node ? "" : "/", item.name);
     if (!name)
         return hc_nomem(err);
@@ -53,13 +42,11 @@ static h5ckpt_status adopt_text(struct joined *all, const char *path, struct hc_
     free(name);
     if (!taken || !strcmp(taken, item.value))
         return status;
-    const char *message =
-        hc_arena_format(hc_catalog_arena(root->catalog),
+    return hc_file_leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, .node = node}, err,
                         "attribute '%.200s' of /%.400s differs between the shards", item.name, path);
-    return leave_out(all, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message, node}, err);
 }
 
-static h5ckpt_status adopt_attributes(struct joined *all, const h5ckpt_file *shard, h5ckpt_error **err)
+static h5ckpt_status adopt_attributes(h5ckpt_file *file, const h5ckpt_file *shard, h5ckpt_error **err)
 {
     struct hc_text path = {0};
     h5ckpt_status status = H5CKPT_OK;
@@ -70,40 +57,34 @@ static h5ckpt_status adopt_attributes(struct joined *all, const h5ckpt_file *sha
             hc_text_add_path(&path, node);
         for (size_t i = 0; !status && i < node->metadata.count; i++)
             status = path.failed ? hc_nomem(err)
-                                 : adopt_text(all, hc_text_string(&path), node->metadata.items[i], err);
+                                 : adopt_text(file, hc_text_string(&path), node->metadata.items[i], err);
     }
     hc_text_free(&path);
-    for (const struct hc_problem *problem = shard->left_out; !status && problem && problem->status;
-         problem++) {
-        const char *message = hc_arena_string(hc_catalog_arena(&all->file->catalog), problem->message);
-        status = leave_out(all, (struct hc_problem){problem->status, message}, err);
+    for (size_t i = 0; !status && i < shard->left_out.count; i++) {
+        const struct hc_problem *problem = &shard->left_out.items[i];
+        status = hc_file_leave_out(file, (struct hc_problem){problem->status}, err, "%s", problem->message);
     }
     return status;
 }
 
-static h5ckpt_status read_shard(void *context, struct hc_shard *listed, h5ckpt_error **err)
+static h5ckpt_status read_shard(void *file, struct hc_shard *listed, h5ckpt_error **err)
 {
-    struct joined *all = context;
     h5ckpt_file *shard = NULL;
-    h5ckpt_status status = hc_file_open_apart(all->file, listed->number, &shard, err);
+    h5ckpt_status status = hc_file_open_apart(file, listed->number, &shard, err);
     if (!status)
         status = hc_hdf5_scan(shard, NULL, NULL, err);
     if (!status && shard->format != H5CKPT_FORMAT_HDF5)
         status = hc_fail(err, H5CKPT_ERR_FORMAT, "it is a checkpoint of h5ckpt's, not a shard");
     for (size_t i = 0; !status && i < shard->catalog.entries.count; i++)
-        status = adopt(all->file, listed->number, shard->catalog.entries.items[i], err);
+        status = adopt(file, listed->number, shard->catalog.entries.items[i], err);
     if (!status)
-        status = adopt_attributes(all, shard, err);
+        status = adopt_attributes(file, shard, err);
     h5ckpt_close(shard);
     return status;
 }
 
 h5ckpt_status hc_keras_read_shards(const struct hc_probe *probe, h5ckpt_error **err)
 {
-    struct joined all = {probe->file};
-    h5ckpt_status status = hc_weight_map_read(probe, true, read_shard, &all, err);
-    if (!status)
-        status = hc_file_set_left_out(probe->file, all.left_out.items, all.left_out.count, err);
-    free(all.left_out.items);
+    h5ckpt_status status = hc_weight_map_read(probe, true, read_shard, probe->file, err);
     return status ? status : hc_catalog_finish(&probe->file->catalog, HC_BREADTH_FIRST_IDS, err);
 }

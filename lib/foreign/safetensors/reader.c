@@ -23,17 +23,13 @@ struct shard_listing {
     struct hc_arena arena;
     hc_safetensors_tensors tensors;
     HC_VECTOR(struct listed_text) metadata;
-    HC_VECTOR(struct hc_problem) left_out;
     h5ckpt_error **err;
 };
 
 static h5ckpt_status leave_out(struct shard_listing *listing, const char *name, const char *reason)
 {
-    struct hc_catalog *catalog = &listing->file->catalog;
-    const char *message =
-        hc_arena_format(hc_catalog_arena(catalog), "the metadata item '%.200s' %s", name, reason);
-    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, message, hc_catalog_root(catalog)};
-    return problem.message && HC_APPEND(&listing->left_out, problem) ? H5CKPT_OK : hc_nomem(listing->err);
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, .node = hc_catalog_root(&listing->file->catalog)};
+    return hc_file_leave_out(listing->file, problem, listing->err, "the metadata item '%.200s' %s", name, reason);
 }
 
 static h5ckpt_status list_metadata_item(struct shard_listing *listing, uint32_t number, const char *name,
@@ -173,9 +169,6 @@ static h5ckpt_status build_catalog(struct shard_listing *listing)
         status = add_tensor(listing->file, &listing->tensors.items[i], listing->err);
     for (size_t i = 0; !status && i < listing->metadata.count; i++)
         status = add_text(listing, listing->metadata.items[i]);
-    if (!status)
-        status = hc_file_set_left_out(listing->file, listing->left_out.items, listing->left_out.count,
-                                      listing->err);
     return status ? status : hc_catalog_finish(&listing->file->catalog, HC_BREADTH_FIRST_IDS, listing->err);
 }
 
@@ -203,7 +196,6 @@ h5ckpt_status hc_read_safetensors(const struct hc_probe *probe, h5ckpt_error **e
         status = build_catalog(&listing);
     free(listing.tensors.items);
     free(listing.metadata.items);
-    free(listing.left_out.items);
     hc_arena_free(&listing.arena);
     return status;
 }

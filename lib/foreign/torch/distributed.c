@@ -92,16 +92,6 @@ static h5ckpt_status add_object(struct hc_torch_tree *tree, struct hc_dcp_listin
     return status;
 }
 
-static h5ckpt_status leave_out_copies(struct hc_torch_tree *tree, const char *key, h5ckpt_error **err)
-{
-    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
-    problem.message = hc_arena_format(hc_catalog_arena(&tree->file->catalog),
-                                      "several ranks saved '%.200s', perhaps with different values; only the "
-                                      "lowest rank's was read, and __N.metadata opens rank N's",
-                                      key);
-    return problem.message && HC_APPEND(&tree->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
-}
-
 h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
 {
     h5ckpt_file *file = probe->file;
@@ -120,11 +110,11 @@ h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
         const struct hc_dcp_item *item = &listing.items.items[i];
         status = item->type_name ? add_tensor(file, item, err) : add_object(&tree, &listing, item, err);
         if (!status && item->has_other_copy)
-            status = leave_out_copies(&tree, item->key, err);
+            status = hc_file_leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED}, err,
+                                      "several ranks saved '%.200s', perhaps with different values; only the "
+                                      "lowest rank's was read, and __N.metadata opens rank N's",
+                                      item->key);
     }
     hc_dcp_listing_free(&listing);
-    if (!status)
-        status = hc_torch_finish(&tree, err);
-    free(tree.left_out.items);
-    return status;
+    return status ? status : hc_torch_finish(&tree, err);
 }

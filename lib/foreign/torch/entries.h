@@ -12,7 +12,6 @@ struct hc_torch_tree {
     uint64_t pickled_bytes, spent;         /* what the budget goes by, and how much of it is gone */
     bool is_state_dict;                    /* in shards: the root's outline covers all keys */
     size_t n_shared;                       /* containers that have been given a number */
-    HC_VECTOR(struct hc_problem) left_out; /* its items are for free() */
 };
 
 h5ckpt_status hc_torch_spend(struct hc_torch_tree *tree, uint64_t cost, h5ckpt_error **err);

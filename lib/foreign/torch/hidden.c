@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COST_OF_VISIT = 64, COST_OF_PROBLEM = 256 };
+enum { COST_OF_VISIT = 64, COST_OF_PROBLEM = 512 };
 
 struct hidden_search {
     struct hc_torch_tree *tree;
@@ -57,14 +57,10 @@ static h5ckpt_status note(struct hidden_search *search, struct hc_py *value, con
     h5ckpt_status status = find_array(search, value, &found);
     if (status || !found)
         return status;
-    struct hc_arena *arena = hc_catalog_arena(&tree->file->catalog);
-    const char *message =
-        name ? hc_arena_format(arena, "the tensor in attribute '%.200s' of %.400s was not read", name,
-                               search->key)
-             : hc_arena_format(arena, "the tensor in %s of %.400s was not read", place, search->key);
-    return message && HC_APPEND(&tree->left_out, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, message})
-               ? hc_torch_spend(tree, COST_OF_PROBLEM + strlen(message), search->err)
-               : hc_nomem(search->err);
+    struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
+    status = name ? hc_file_leave_out(tree->file, problem, search->err, "the tensor in attribute '%.200s' of %.400s was not read", name, search->key)
+                  : hc_file_leave_out(tree->file, problem, search->err, "the tensor in %s of %.400s was not read", place, search->key);
+    return status ? status : hc_torch_spend(tree, COST_OF_PROBLEM + strnlen(search->key, 400), search->err);
 }
 
 h5ckpt_status hc_torch_note_hidden(struct hc_torch_tree *tree, const struct hc_py *holder, const char *key,

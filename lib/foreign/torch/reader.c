@@ -60,8 +60,5 @@ h5ckpt_status hc_read_torch(const struct hc_probe *probe, h5ckpt_error **err)
     struct hc_torch_tree tree = {probe->file, .is_state_dict = probe->json != NULL};
     h5ckpt_status status = probe->json ? hc_weight_map_read(probe, false, read_shard, &tree, err)
                                        : read_single(&tree, probe->zip, err);
-    if (!status)
-        status = hc_torch_finish(&tree, err);
-    free(tree.left_out.items);
-    return status;
+    return status ? status : hc_torch_finish(&tree, err);
 }

@@ -73,16 +73,6 @@ static h5ckpt_status add_placeholder(struct walk *walk, const char *name, const 
     return status;
 }
 
-/* Of the problems from `first` on. `entry` is NULL for a container. */
-static void set_subject(struct hc_torch_tree *tree, size_t first, const h5ckpt_node *node,
-                        const h5ckpt_entry *entry)
-{
-    for (size_t i = first; i < tree->left_out.count; i++) {
-        tree->left_out.items[i].node = node;
-        tree->left_out.items[i].entry = entry;
-    }
-}
-
 static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
 {
     h5ckpt_status status =
@@ -95,10 +85,10 @@ static h5ckpt_status add_tensor(struct walk *walk, const struct hc_py *value)
         frame ? frame->outlined.container != NULL : !walk->here.depth || walk->tree->is_state_dict;
     if (!is_outlined)
         status = hc_torch_mark_arrays(entry->node, walk->err);
-    size_t first = walk->tree->left_out.count;
+    size_t first = walk->tree->file->left_out.count;
     if (!status)
         status = hc_torch_note_hidden(walk->tree, value, key_here(walk), walk->err);
-    set_subject(walk->tree, first, entry->node, entry);
+    hc_file_assign_left_out(walk->tree->file, first, entry->node, entry);
     return status;
 }
 
@@ -284,10 +274,10 @@ static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
     outlined->items = outlined->contents.count ? walk->items.items + frame->first_item : NULL;
     walk->key.length = frame->key_length;
     hc_text_add(&walk->key, "", 0);
-    size_t first = tree->left_out.count;
+    size_t first = tree->file->left_out.count;
     h5ckpt_status status = hc_torch_note_hidden(
         tree, outlined->container, frame->depth ? hc_text_string(&walk->key) : "the root", walk->err);
-    bool has_node = !frame->depth || tree->left_out.count > first;
+    bool has_node = !frame->depth || tree->file->left_out.count > first;
     for (size_t i = 0; !has_node && i < outlined->contents.count; i++)
         has_node = outlined->items[i].entry || outlined->items[i].has_node;
     if (status || !has_node)
@@ -297,7 +287,7 @@ static h5ckpt_status outline_container(struct walk *walk, struct frame *frame)
         return hc_nomem(walk->err);
     h5ckpt_node *node;
     status = hc_flat_descend(&tree->file->catalog, &(char *){walk->key.data}, '.', &node, walk->err);
-    set_subject(tree, first, node, NULL);
+    hc_file_assign_left_out(tree->file, first, node, NULL);
     return status ? status : put_outline(walk, node, *outlined);
 }
 
@@ -320,7 +310,7 @@ static h5ckpt_status add_next(struct walk *walk)
 {
     struct frame *frame = top_frame(walk);
     const struct hc_outlined *outlined = &frame->outlined;
-    size_t n_entries = walk->tree->file->catalog.n_added_entries + walk->tree->left_out.count;
+    size_t n_entries = walk->tree->file->catalog.n_added_entries + walk->tree->file->left_out.count;
     bool has_outline = outlined->container;
     if (!frame->position) {
         frame->first_item = walk->items.count;
@@ -392,7 +382,5 @@ h5ckpt_status hc_torch_finish(struct hc_torch_tree *tree, h5ckpt_error **err)
     h5ckpt_status status = hc_node_add_metadata(hc_catalog_root(catalog), "format", "pt", err);
     if (!status && tree->is_state_dict)
         status = hc_put_metadata(hc_catalog_root(catalog), HC_OUTLINE, HC_OUTLINE_OF_STATE_DICT, err);
-    if (!status)
-        status = hc_file_set_left_out(tree->file, tree->left_out.items, tree->left_out.count, err);
     return status ? status : hc_catalog_finish(catalog, HC_BREADTH_FIRST_IDS, err);
 }

@@ -14,7 +14,7 @@
 struct seen {
     h5ckpt_node *node;
     h5ckpt_entry *entry;
-    /* Where an entry's attributes lie in its node's metadata, and in the walk's `left_out`. */
+    /* Where an entry's attributes lie in its node's metadata, and in the file's `left_out`. */
     size_t first_text, end_text, first_left_out, end_left_out;
 };
 
@@ -32,7 +32,6 @@ struct group_walk {
     HC_VECTOR(struct queued_group) groups; /* by node id */
     HC_VECTOR(int64_t) stored_ids;         /* likewise */
     HC_VECTOR(struct seen) seen;
-    HC_VECTOR(struct hc_problem) left_out;
     struct hc_map positions; /* an object's address -> its position in `seen` */
     struct hc_arena paths;
     struct hc_text scratch;
@@ -53,15 +52,12 @@ static h5ckpt_status join(struct group_walk *walk, struct hc_arena *arena, const
     return *joined ? hc_container_spend(walk->h5, HC_BUDGET_MEMORY, strlen(*joined), 1, err) : hc_nomem(err);
 }
 
-static h5ckpt_status add_left_out(struct group_walk *walk, struct hc_problem problem, h5ckpt_error **err)
+/* The message is the scratch text. */
+static h5ckpt_status add_left_out(struct group_walk *walk, h5ckpt_status cause, h5ckpt_error **err)
 {
     const struct hc_text *text = &walk->scratch;
-    h5ckpt_status status = hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
-    if (status)
-        return status;
-    problem.message =
-        text->failed ? NULL : hc_arena_string(hc_catalog_arena(&walk->file->catalog), text->data);
-    return problem.message && HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+    h5ckpt_status status = text->failed ? hc_nomem(err) : hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
+    return status ? status : hc_file_leave_out(walk->file, (struct hc_problem){cause}, err, "%s", text->data);
 }
 
 /* `name` is NULL for all of the object's attributes. */
@@ -76,7 +72,7 @@ static h5ckpt_status note_left_out(struct group_walk *walk, const struct link_pl
         hc_text_printf(text, "%s", name ? "an attribute" : "the list of attributes");
     hc_text_printable(text, " of /%.400s%.200s %s", place->group.path, place->link_name,
                       hc_is_damage(cause) ? "is damaged" : "was not read: h5ckpt has no text form for it");
-    return add_left_out(walk, (struct hc_problem){cause}, err);
+    return add_left_out(walk, cause, err);
 }
 
 /* Whether a failure to read a dataset or attributes leaves the rest of the file open. Damage to a file of
@@ -125,7 +121,7 @@ static h5ckpt_status add_text(struct group_walk *walk, h5ckpt_node *node, const 
     hc_text_clear(&walk->scratch);
     hc_text_printable(&walk->scratch, "attribute '%s' in %.400s was not read: its name is %s", label.text,
                       hc_node_label(node).text, taken ? "taken" : "too long");
-    return add_left_out(walk, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED}, err);
+    return add_left_out(walk, H5CKPT_ERR_UNSUPPORTED, err);
 }
 
 /* `tensor` names the dataset or datatype that the attributes are from, or is NULL for the node's own group.
@@ -249,16 +245,6 @@ static h5ckpt_status remember(struct group_walk *walk, uint64_t address, struct 
     return kept ? H5CKPT_OK : hc_nomem(err);
 }
 
-/* Sets the node and tensor of the problems in `left_out`, from `first` on. */
-static void assign_left_out(struct group_walk *walk, size_t first, const h5ckpt_node *node,
-                            const h5ckpt_entry *entry)
-{
-    for (size_t i = first; i < walk->left_out.count; i++) {
-        walk->left_out.items[i].node = node;
-        walk->left_out.items[i].entry = entry;
-    }
-}
-
 /* For an object that libhdf5 cannot or must not open. A named datatype has only its attributes to lose. Takes
  * over `error`. */
 static h5ckpt_status add_unopened(struct group_walk *walk, const struct link_place *place,
@@ -284,7 +270,7 @@ static h5ckpt_status add_object(struct group_walk *walk, const struct link_place
 {
     struct hc_object object;
     struct hc_attributes attributes = {0};
-    struct seen seen = {.first_text = place->node->metadata.count, .first_left_out = walk->left_out.count};
+    struct seen seen = {.first_text = place->node->metadata.count, .first_left_out = walk->file->left_out.count};
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, &error);
     if (status)
@@ -301,9 +287,9 @@ static h5ckpt_status add_object(struct group_walk *walk, const struct link_place
     if (!status && !seen.node && !seen.entry)
         status = add_metadata(walk, place->node, place->name, &attributes, err);
     hc_attributes_free(&attributes);
-    assign_left_out(walk, seen.first_left_out, seen.node ? seen.node : place->node, seen.entry);
+    hc_file_assign_left_out(walk->file, seen.first_left_out, seen.node ? seen.node : place->node, seen.entry);
     seen.end_text = place->node->metadata.count;
-    seen.end_left_out = walk->left_out.count;
+    seen.end_left_out = walk->file->left_out.count;
     return status ? status : remember(walk, address, seen, err);
 }
 
@@ -311,12 +297,12 @@ static h5ckpt_status add_object(struct group_walk *walk, const struct link_place
 static h5ckpt_status repeat_attributes(struct group_walk *walk, struct seen seen, h5ckpt_entry *entry,
                                        h5ckpt_error **err)
 {
-    size_t first = walk->left_out.count;
+    size_t first = walk->file->left_out.count;
     h5ckpt_status status = hc_container_spend(
         walk->h5, HC_BUDGET_MEMORY, seen.end_left_out - seen.first_left_out, sizeof(struct hc_problem), err);
     for (size_t i = seen.first_left_out; !status && i < seen.end_left_out; i++) {
-        struct hc_problem problem = walk->left_out.items[i];
-        status = HC_APPEND(&walk->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
+        struct hc_problem problem = walk->file->left_out.items[i];
+        status = HC_APPEND(&walk->file->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
     }
     for (size_t i = seen.first_text; !status && i < seen.end_text; i++) {
         struct hc_item item = seen.entry->node->metadata.items[i];
@@ -328,7 +314,7 @@ static h5ckpt_status repeat_attributes(struct group_walk *walk, struct seen seen
         if (!status)
             status = add_text(walk, entry->node, walk->scratch.data, item.value, err);
     }
-    assign_left_out(walk, first, entry->node, entry);
+    hc_file_assign_left_out(walk->file, first, entry->node, entry);
     return status;
 }
 
@@ -435,7 +421,7 @@ static h5ckpt_status add_root(struct group_walk *walk, h5ckpt_error **err)
                                  &attributes, err);
     if (!status)
         status = adopt_group(walk, root, group, &attributes, err);
-    assign_left_out(walk, 0, root, NULL);
+    hc_file_assign_left_out(walk->file, 0, root, NULL);
     hc_attributes_free(&attributes);
     hc_hdf5_release(object.id);
     return status ? status : remember(walk, group.address, (struct seen){root}, err);
@@ -453,11 +439,8 @@ h5ckpt_status hc_hdf5_walk(h5ckpt_file *file, struct hc_reader *reader, struct h
                                     walk.stored_ids.count, sizeof **stored_ids);
         status = *stored_ids ? H5CKPT_OK : hc_nomem(err);
     }
-    if (!status)
-        status = hc_file_set_left_out(file, walk.left_out.items, walk.left_out.count, err);
     /* Reading opens again only what the walk opened within its budget, but any number of times. */
     walk.h5->budgets[HC_BUDGET_STEPS] = UINT64_MAX;
-    free(walk.left_out.items);
     free(walk.groups.items);
     free(walk.stored_ids.items);
     free(walk.seen.items);

@@ -13,11 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     struct hc_header header;
     enum hc_header_state state;
-    h5ckpt_status status = hc_header_read(file, 0, &header, &state, err);
+    h5ckpt_status status = hc_header_read(probe->file, 0, &header, &state, err);
     *likeness = state == HC_HEADER_ABSENT ? HC_UNLIKE : HC_CERTAIN;
     return status;
 }

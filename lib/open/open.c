@@ -52,12 +52,10 @@ static h5ckpt_status refuse_content(const struct hc_probe *probe, h5ckpt_error *
     if (probe->zip)
         return hc_fail(err, H5CKPT_ERR_FORMAT,
                        "this zip archive is no checkpoint; if it holds one, unpack it first");
-    char head[24], quoted[4 * sizeof head + 1];
-    size_t size = hc_min(hc_stored_size(probe->file, 0), sizeof head);
-    h5ckpt_status status = hc_file_read(probe->file, 0, 0, head, size, err);
-    if (status)
-        return status;
-    h5ckpt_printable(head, size, quoted, sizeof quoted);
+    enum { QUOTED_BYTES = 24 };
+    char quoted[4 * QUOTED_BYTES + 1];
+    size_t size = hc_min(hc_stored_size(probe->file, 0), QUOTED_BYTES);
+    h5ckpt_printable(probe->start, size, quoted, sizeof quoted);
     struct hc_text known = {0};
     hc_text_add_formats(&known, probe->json != NULL);
     if (probe->json)

@@ -4,6 +4,8 @@
 
 #include "storage/file.h"
 
+#include <string.h>
+
 /* Where nothing has a path, the index of that name with this ending is opened in its place. */
 #define HC_INDEX_SUFFIX ".index.json"
 #define HC_ZIP_MAGIC "PK\3\4"
@@ -14,9 +16,15 @@ struct json_t;
 /* A main file that is being told apart or read. */
 struct hc_probe {
     h5ckpt_file *file;
-    struct json_t *json; /* the file, if it is JSON; else NULL */
-    struct hc_zip *zip;  /* its directory, if it is a zip archive; else NULL */
+    struct json_t *json;     /* the file, if it is JSON; else NULL */
+    struct hc_zip *zip;      /* its directory, if it is a zip archive; else NULL */
+    unsigned char start[64]; /* its first bytes, and zeros past its end */
 };
+
+static inline bool hc_starts_with(const struct hc_probe *probe, const char *magic)
+{
+    return !memcmp(probe->start, magic, strlen(magic));
+}
 
 /* How sure a format is that a file is its own. The surest reads it. */
 enum hc_likeness {
@@ -44,9 +52,10 @@ struct hc_format {
     h5ckpt_status (*locate)(const char *path, const struct hc_facts *facts, char **main_path,
                             h5ckpt_error **err);
 
+    const char *magic; /* a file that begins so is certain to be of this format */
     /* *likeness starts as HC_UNLIKE. Zip archives and JSON are parsed only if no format is certain of the
      * bytes. */
-    h5ckpt_status (*recognise)(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err);
+    h5ckpt_status (*recognise)(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err);
     bool (*recognise_zip)(const struct hc_zip *zip);
     h5ckpt_status (*recognise_json)(const struct hc_probe *probe, enum hc_likeness *likeness,
                                     h5ckpt_error **err);

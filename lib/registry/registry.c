@@ -119,31 +119,24 @@ void hc_text_add_formats(struct hc_text *text, bool as_json)
     }
 }
 
-h5ckpt_status hc_starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err)
-{
-    char start[sizeof HC_ZIP_MAGIC] = "";
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start - 1, hc_stored_size(file, 0)), err);
-    *is_zip = !status && !strcmp(start, HC_ZIP_MAGIC);
-    return status;
-}
-
 h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                        h5ckpt_error **err)
 {
     size_t likeliest = 0;
     enum hc_likeness best = HC_UNLIKE;
     h5ckpt_status status = hc_file_cache_start(probe->file, err);
+    if (!status)
+        status = hc_file_read(probe->file, 0, 0, probe->start,
+                              hc_min(sizeof probe->start, hc_stored_size(probe->file, 0)), err);
     for (size_t i = 0; !status && best < HC_CERTAIN && i < HC_COUNT(formats); i++) {
-        enum hc_likeness likeness = HC_UNLIKE;
-        status = formats[i]->recognise ? formats[i]->recognise(probe->file, &likeness, err) : H5CKPT_OK;
+        enum hc_likeness likeness =
+            formats[i]->magic && hc_starts_with(probe, formats[i]->magic) ? HC_CERTAIN : HC_UNLIKE;
+        status = formats[i]->recognise ? formats[i]->recognise(probe, &likeness, err) : H5CKPT_OK;
         likeliest = likeness > best ? i : likeliest;
         best = likeness > best ? likeness : best;
     }
-    bool is_zip = false;
+    bool is_zip = !status && best < HC_CERTAIN && hc_starts_with(probe, HC_ZIP_MAGIC);
     *format = NULL;
-    if (!status && best < HC_CERTAIN)
-        status = hc_starts_as_zip(probe->file, &is_zip, err);
     if (is_zip)
         status = hc_zip_parser.identify(probe, formats, HC_COUNT(formats), only_heads, format, err);
     if (status || *format)

@@ -24,7 +24,6 @@ void hc_text_add_formats(struct hc_text *text, bool as_json);
 h5ckpt_status hc_probe(struct hc_probe *probe, bool only_heads, const struct hc_format **format,
                        h5ckpt_error **err);
 void hc_probe_end(struct hc_probe *probe);
-h5ckpt_status hc_starts_as_zip(const h5ckpt_file *file, bool *is_zip, h5ckpt_error **err);
 
 /* Sets *main_path, for free(), to the file that a folder, prefix or plain path stands for; to NULL for a
  * folder that holds no model. */

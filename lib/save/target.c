@@ -47,8 +47,7 @@ static h5ckpt_status identify(const char *path, bool format_was_named, struct oc
     h5ckpt_status status = hc_file_open(NULL, path, &probe.file, &error);
     if (!status)
         status = hc_probe(&probe, true, &occupant->format, &error);
-    if (!status && !occupant->format)
-        status = hc_starts_as_zip(probe.file, &occupant->is_zip, &error);
+    occupant->is_zip = !status && !occupant->format && hc_starts_with(&probe, HC_ZIP_MAGIC);
     hc_probe_end(&probe);
     h5ckpt_close(probe.file);
     if (!status && !format_was_named && occupant->format && occupant->format->id == H5CKPT_FORMAT_HDF5)

@@ -224,10 +224,11 @@ static h5ckpt_status put_text(struct merge_input *input, const h5ckpt_node *save
                    : hc_nomem(input->all->err);
     if (!strcmp(h5ckpt_metadata(node, name), text) || hc_is_python_hint(name))
         return H5CKPT_OK;
-    return hc_file_leave_out(input->all->merged, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, .node = node}, input->all->err,
-                   "%s: the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
-                   "input has as the same one",
-                   input->file->path, name, hc_node_label(saved).text);
+    return hc_file_leave_out(
+        input->all->merged, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, .node = node}, input->all->err,
+        "%s: the metadata item '%.200s' of %.200s differs from that of another node, which an earlier "
+        "input has as the same one",
+        input->file->path, name, hc_node_label(saved).text);
 }
 
 /* A tensor's metadata goes where the tensor went. */
@@ -255,12 +256,14 @@ static h5ckpt_status carry_left_out(struct merge_input *input, const struct hc_p
         problem.entry = input->destinations[saved->entry->index].entry;
         problem.node = problem.entry->node;
     }
-    return hc_file_leave_out(input->all->merged, problem, input->all->err, "%s: %s", input->file->path, saved->message);
+    return hc_file_leave_out(input->all->merged, problem, input->all->err, "%s: %s", input->file->path,
+                             saved->message);
 }
 
 static h5ckpt_status lay_tensors(struct merge_input *input)
 {
-    struct hc_visit root = {hc_catalog_root(&input->file->catalog), hc_catalog_root(&input->all->merged->catalog)};
+    struct hc_visit root = {hc_catalog_root(&input->file->catalog),
+                            hc_catalog_root(&input->all->merged->catalog)};
     h5ckpt_status status = hc_walk_begin(&input->walk, &root, input->all->err);
     for (uint32_t number = 1; !status && number < input->walk.visits.count; number++)
         status = expand(input, number);

@@ -137,7 +137,8 @@ h5ckpt_status hc_file_leave_out(h5ckpt_file *file, struct hc_problem problem, h5
     return problem.message && HC_APPEND(&file->left_out, problem) ? H5CKPT_OK : hc_nomem(err);
 }
 
-void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node, const h5ckpt_entry *entry)
+void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node,
+                             const h5ckpt_entry *entry)
 {
     for (size_t i = first; i < file->left_out.count; i++) {
         file->left_out.items[i].node = node;

@@ -35,7 +35,7 @@ struct h5ckpt_file {
     struct hc_store *store;
     char *path; /* as the caller gave it, for messages */
     h5ckpt_format format;
-    const char *changes; /* see h5ckpt_file_changes */
+    const char *changes;  /* see h5ckpt_file_changes */
     hc_problems left_out; /* what the reader could neither read nor list, for verify to name */
     struct hc_stamp stamp;
     uint64_t max_bytes; /* this and the next are of the options that it was opened with */
@@ -61,7 +61,8 @@ h5ckpt_status hc_file_open(const struct hc_storage *folder, const char *name, h5
 h5ckpt_status hc_file_leave_out(h5ckpt_file *file, struct hc_problem problem, h5ckpt_error **err,
                                 const char *format, ...) H5CKPT_PRINTF(4);
 /* Says whose the problems of `left_out` are, from number `first` on. */
-void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node, const h5ckpt_entry *entry);
+void hc_file_assign_left_out(h5ckpt_file *file, size_t first, const h5ckpt_node *node,
+                             const h5ckpt_entry *entry);
 /* Opens a file that the main one names, in its folder or, if it is a symbolic link and the name is not there,
  * in its target's. A name that leaves the folder is H5CKPT_ERR_FORMAT, and a missing file
  * H5CKPT_ERR_CHECKSUM. */

@@ -43,7 +43,7 @@ static h5ckpt_status adopt_text(h5ckpt_file *file, const char *path, struct hc_i
     if (!taken || !strcmp(taken, item.value))
         return status;
     return hc_file_leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED, .node = node}, err,
-                        "attribute '%.200s' of /%.400s differs between the shards", item.name, path);
+                             "attribute '%.200s' of /%.400s differs between the shards", item.name, path);
 }
 
 static h5ckpt_status adopt_attributes(h5ckpt_file *file, const h5ckpt_file *shard, h5ckpt_error **err)

@@ -5,13 +5,13 @@
 #include <string.h>
 
 /* The signature lies at 0, or after a user block of 512, 1024, 2048... bytes. */
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
     char bytes[8];
     h5ckpt_status status = H5CKPT_OK;
-    for (uint64_t at = 0; !status && !*likeness && at + sizeof bytes <= hc_stored_size(file, 0);
+    for (uint64_t at = 0; !status && !*likeness && at + sizeof bytes <= hc_stored_size(probe->file, 0);
          at = hc_max(2 * at, 512)) {
-        status = hc_file_read(file, 0, at, bytes, sizeof bytes, err);
+        status = hc_file_read(probe->file, 0, at, bytes, sizeof bytes, err);
         if (!status && !memcmp(bytes, "\x89HDF\r\n\x1a\n", sizeof bytes))
             *likeness = at ? HC_MARKED : HC_CERTAIN;
     }

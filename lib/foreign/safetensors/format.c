@@ -9,15 +9,14 @@
 
 /* The format has no magic number, and a tensor may hold a file that has one. So it is certain of a file only
  * where a header fits, and begins as a JSON object does. */
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    unsigned char head[9] = {0};
-    uint64_t size = hc_stored_size(file, 0), header_size;
-    h5ckpt_status status = hc_file_read(file, 0, 0, head, hc_min(sizeof head, size), err);
-    memcpy(&header_size, head, sizeof header_size);
+    (void)err;
+    const unsigned char *head = probe->start;
+    uint64_t size = hc_stored_size(probe->file, 0), header_size = hc_number_at(head, sizeof header_size);
     /* The data file of a distributed checkpoint is that format's. */
-    if (hc_ends_with(hc_stored_name(file, 0), ".distcp"))
-        return status;
+    if (hc_ends_with(hc_stored_name(probe->file, 0), ".distcp"))
+        return H5CKPT_OK;
     /* No text has a NUL where the top bytes of the header's length are. */
     if ((!head[7] && !head[6] && head[8] && strchr("{ \t\r\n\xef", head[8])) ||
         (head[8] == '{' && head[7] == 0xff))
@@ -25,7 +24,7 @@ static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likene
             header_size >= strlen("{}") && header_size <= hc_min(size - sizeof header_size, HC_MAX_JSON_BYTES)
                 ? HC_CERTAIN
                 : HC_GUESSED;
-    return status;
+    return H5CKPT_OK;
 }
 
 #ifdef HC_WITH_JSON

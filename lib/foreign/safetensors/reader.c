@@ -29,7 +29,8 @@ struct shard_listing {
 static h5ckpt_status leave_out(struct shard_listing *listing, const char *name, const char *reason)
 {
     struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED, .node = hc_catalog_root(&listing->file->catalog)};
-    return hc_file_leave_out(listing->file, problem, listing->err, "the metadata item '%.200s' %s", name, reason);
+    return hc_file_leave_out(listing->file, problem, listing->err, "the metadata item '%.200s' %s", name,
+                             reason);
 }
 
 static h5ckpt_status list_metadata_item(struct shard_listing *listing, uint32_t number, const char *name,

@@ -18,17 +18,14 @@ h5ckpt_status hc_table_read_footer(const h5ckpt_file *file, char *footer, bool *
     return status;
 }
 
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    char footer[HC_TABLE_FOOTER_BYTES], head[4];
+    char footer[HC_TABLE_FOOTER_BYTES];
     bool has_magic;
-    h5ckpt_status status = hc_table_read_footer(file, footer, &has_magic, err);
-    *likeness = has_magic ? HC_MARKED : HC_UNLIKE;
-    if (status || has_magic || hc_stored_size(file, 0) < sizeof head)
-        return status;
+    h5ckpt_status status = hc_table_read_footer(probe->file, footer, &has_magic, err);
     /* One that was cut short still begins with the empty key, and the tag of the header's first field. */
-    status = hc_file_read(file, 0, 0, head, sizeof head, err);
-    *likeness = !status && !head[0] && !head[1] && head[3] == 0x08 ? HC_GUESSED : HC_UNLIKE;
+    bool begins_so = !probe->start[0] && !probe->start[1] && probe->start[3] == 0x08;
+    *likeness = has_magic ? HC_MARKED : begins_so ? HC_GUESSED : HC_UNLIKE;
     return status;
 }
 

@@ -110,10 +110,11 @@ h5ckpt_status hc_read_dcp(const struct hc_probe *probe, h5ckpt_error **err)
         const struct hc_dcp_item *item = &listing.items.items[i];
         status = item->type_name ? add_tensor(file, item, err) : add_object(&tree, &listing, item, err);
         if (!status && item->has_other_copy)
-            status = hc_file_leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED}, err,
-                                      "several ranks saved '%.200s', perhaps with different values; only the "
-                                      "lowest rank's was read, and __N.metadata opens rank N's",
-                                      item->key);
+            status =
+                hc_file_leave_out(file, (struct hc_problem){H5CKPT_ERR_UNSUPPORTED}, err,
+                                  "several ranks saved '%.200s', perhaps with different values; only the "
+                                  "lowest rank's was read, and __N.metadata opens rank N's",
+                                  item->key);
     }
     hc_dcp_listing_free(&listing);
     return status ? status : hc_torch_finish(&tree, err);

@@ -9,9 +9,9 @@
 /* Starts with `file` alone, and serves all archives of a checkpoint. */
 struct hc_torch_tree {
     h5ckpt_file *file;
-    uint64_t pickled_bytes, spent;         /* what the budget goes by, and how much of it is gone */
-    bool is_state_dict;                    /* in shards: the root's outline covers all keys */
-    size_t n_shared;                       /* containers that have been given a number */
+    uint64_t pickled_bytes, spent; /* what the budget goes by, and how much of it is gone */
+    bool is_state_dict;            /* in shards: the root's outline covers all keys */
+    size_t n_shared;               /* containers that have been given a number */
 };
 
 h5ckpt_status hc_torch_spend(struct hc_torch_tree *tree, uint64_t cost, h5ckpt_error **err);

@@ -15,13 +15,11 @@ bool hc_torch_is_legacy(const unsigned char *start)
            !memcmp(start + 2 + (start[2] == FRAME ? FRAME_BYTES : 0), magic, sizeof magic - 1);
 }
 
-static h5ckpt_status recognise(const h5ckpt_file *file, enum hc_likeness *likeness, h5ckpt_error **err)
+static h5ckpt_status recognise(const struct hc_probe *probe, enum hc_likeness *likeness, h5ckpt_error **err)
 {
-    unsigned char start[HC_TORCH_START_BYTES] = {0};
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
-    *likeness = hc_torch_is_legacy(start) ? HC_CERTAIN : HC_UNLIKE;
-    return status;
+    (void)err;
+    *likeness = hc_torch_is_legacy(probe->start) ? HC_CERTAIN : HC_UNLIKE;
+    return H5CKPT_OK;
 }
 
 #ifdef HC_WITH_JSON
@@ -82,19 +80,18 @@ const struct hc_format hc_torch_format = {
 
 /* A pickle whose first class is this module's Metadata; or a data file, so that no chunk in it passes for a
  * whole tensor. */
-static h5ckpt_status recognise_distributed(const h5ckpt_file *file, enum hc_likeness *likeness,
+static h5ckpt_status recognise_distributed(const struct hc_probe *probe, enum hc_likeness *likeness,
                                            h5ckpt_error **err)
 {
     enum { LATEST_POSITION = 16 };
     static const char module[] = "torch.distributed.checkpoint.metadata";
-    char start[LATEST_POSITION + sizeof module] = "";
-    h5ckpt_status status =
-        hc_file_read(file, 0, 0, start, hc_min(sizeof start, hc_stored_size(file, 0)), err);
-    if (hc_ends_with(hc_stored_name(file, 0), HC_DCP_DATA_SUFFIX))
+    _Static_assert(LATEST_POSITION + sizeof module <= sizeof probe->start, "the name lies within the start");
+    (void)err;
+    if (hc_ends_with(hc_stored_name(probe->file, 0), HC_DCP_DATA_SUFFIX))
         *likeness = HC_CERTAIN;
-    for (size_t at = 1; start[0] == '\x80' && at <= LATEST_POSITION; at++)
-        *likeness = memcmp(start + at, module, strlen(module)) != 0 ? *likeness : HC_CERTAIN;
-    return status;
+    for (size_t at = 1; probe->start[0] == 0x80 && at <= LATEST_POSITION; at++)
+        *likeness = memcmp(probe->start + at, module, strlen(module)) != 0 ? *likeness : HC_CERTAIN;
+    return H5CKPT_OK;
 }
 
 const struct hc_format hc_torch_distributed_format = {

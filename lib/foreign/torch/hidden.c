@@ -58,8 +58,11 @@ static h5ckpt_status note(struct hidden_search *search, struct hc_py *value, con
     if (status || !found)
         return status;
     struct hc_problem problem = {H5CKPT_ERR_UNSUPPORTED};
-    status = name ? hc_file_leave_out(tree->file, problem, search->err, "the tensor in attribute '%.200s' of %.400s was not read", name, search->key)
-                  : hc_file_leave_out(tree->file, problem, search->err, "the tensor in %s of %.400s was not read", place, search->key);
+    status =
+        name ? hc_file_leave_out(tree->file, problem, search->err,
+                                 "the tensor in attribute '%.200s' of %.400s was not read", name, search->key)
+             : hc_file_leave_out(tree->file, problem, search->err, "the tensor in %s of %.400s was not read",
+                                 place, search->key);
     return status ? status : hc_torch_spend(tree, COST_OF_PROBLEM + strnlen(search->key, 400), search->err);
 }
 

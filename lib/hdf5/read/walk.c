@@ -56,7 +56,8 @@ static h5ckpt_status join(struct group_walk *walk, struct hc_arena *arena, const
 static h5ckpt_status add_left_out(struct group_walk *walk, h5ckpt_status cause, h5ckpt_error **err)
 {
     const struct hc_text *text = &walk->scratch;
-    h5ckpt_status status = text->failed ? hc_nomem(err) : hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
+    h5ckpt_status status =
+        text->failed ? hc_nomem(err) : hc_container_spend(walk->h5, HC_BUDGET_MEMORY, text->length, 1, err);
     return status ? status : hc_file_leave_out(walk->file, (struct hc_problem){cause}, err, "%s", text->data);
 }
 
@@ -270,7 +271,8 @@ static h5ckpt_status add_object(struct group_walk *walk, const struct link_place
 {
     struct hc_object object;
     struct hc_attributes attributes = {0};
-    struct seen seen = {.first_text = place->node->metadata.count, .first_left_out = walk->file->left_out.count};
+    struct seen seen = {.first_text = place->node->metadata.count,
+                        .first_left_out = walk->file->left_out.count};
     h5ckpt_error *error = NULL;
     h5ckpt_status status = hc_object_open(walk->h5, address, walk->ours, &object, &error);
     if (status)

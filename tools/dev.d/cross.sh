@@ -69,7 +69,8 @@ suite_on_aarch64() {
     write_cross_file aarch64 linux aarch64 "$sysroot" "$root/tools/dev.d/emulated-cc.sh" "$sysroot"
     configure aarch64 clang "${TEST_OPTIONS[@]}" -Dmpi=disabled -Dcurl=disabled -Dopencl=disabled \
         -Doptimization=2 -Ddebug=false --cross-file "$build/aarch64.ini"
-    run_suite aarch64
+    quietly ninja -C "$build/aarch64"
+    run_suite aarch64 --timeout-multiplier 3
 }
 
 matrix_aarch64() {

@@ -10,6 +10,7 @@
 char *hc_text_extend(struct hc_text *text, size_t size)
 {
     size_t needed = text->length + size + 1;
+    text->failed |= needed <= text->length;
     if (!text->failed && needed > text->capacity)
         text->failed = !hc_grow(&text->data, &text->capacity, hc_max(needed, 64), 1);
     if (text->failed)

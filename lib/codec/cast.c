@@ -37,20 +37,6 @@ struct small_float {
 static const struct small_float e4m3 = {4, 3, false}, e5m2 = {5, 2, true}, half = {5, 10, true};
 static const struct small_float e4m3fnuz = {4, 3, .is_fnuz = true}, e5m2fnuz = {5, 2, .is_fnuz = true};
 
-static inline uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline float float_of(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static inline uint32_t choose(bool condition, uint32_t if_true, uint32_t if_false)
 {
     uint32_t mask = 0 - (uint32_t)condition;
@@ -78,7 +64,7 @@ static inline uint32_t widen(uint32_t code, struct small_float format)
     unsigned width = format.exponent_bits + format.mantissa_bits;
     uint32_t magnitude = code & ((1U << width) - 1), shifted = magnitude << (23 - format.mantissa_bits);
     uint32_t tiny = smallest_normal(format);
-    uint32_t subnormal = bits_of(float_of(shifted + tiny) - float_of(tiny));
+    uint32_t subnormal = hc_bits_of(hc_float_of(shifted + tiny) - hc_float_of(tiny));
     uint32_t bits = choose(magnitude >> format.mantissa_bits == 0, subnormal, shifted + tiny - (1U << 23));
     return choose(magnitude >= first_special(format), F32_INFINITY | shifted, bits) | code >> width << 31;
 }
@@ -110,7 +96,7 @@ static inline uint32_t narrow(uint32_t bits, struct small_float format)
     uint32_t magnitude = bits & F32_MAGNITUDE, tiny = smallest_normal(format), top = first_special(format);
     /* Adding this number leaves the rounded subnormal in the low bits of the sum. */
     uint32_t anchor = tiny + (dropped << 23);
-    uint32_t subnormal = bits_of(float_of(magnitude) + float_of(anchor)) - anchor;
+    uint32_t subnormal = hc_bits_of(hc_float_of(magnitude) + hc_float_of(anchor)) - anchor;
     uint32_t code = choose(magnitude < tiny, subnormal, round_off(magnitude - tiny + (1U << 23), dropped));
     code =
         choose(code > top, top, code) | choose(magnitude > F32_INFINITY, 1U << (format.mantissa_bits - 1), 0);
@@ -133,7 +119,7 @@ static inline uint32_t narrow_to_bf16(uint32_t bits)
 static inline uint32_t round_to_odd(double value)
 {
     float nearest = (float)value;
-    return (bits_of(nearest) - (fabs((double)nearest) > fabs(value))) | ((double)nearest != value);
+    return (hc_bits_of(nearest) - (fabs((double)nearest) > fabs(value))) | ((double)nearest != value);
 }
 
 static void to_f32(char *restrict out, const char *restrict in, h5ckpt_dtype from, size_t count)

@@ -115,21 +115,9 @@ static bool has_all_checksums(const h5ckpt_file *file)
 
 static h5ckpt_status find_bad_block(const h5ckpt_file *file, bool *is_found, h5ckpt_error **err)
 {
-    size_t count = 0;
-    struct hc_delivery *deliveries = hc_array(file->catalog.entries.count, sizeof *deliveries);
-    if (!deliveries)
-        return hc_nomem(err);
-    for (size_t i = 0; i < file->catalog.entries.count; i++) {
-        const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        struct hc_grid grid = hc_entry_grid(entry);
-        if (!entry->problem && !entry->same_as)
-            deliveries[count++] = (struct hc_delivery){entry, {hc_origin, grid.shape}, NULL, grid.dtype};
-    }
-    struct hc_progress progress = {0};
-    struct hc_read_options options = hc_read_options_of(0, &progress);
+    struct hc_read_options options = hc_read_options_of(0, &(struct hc_progress){0});
     h5ckpt_error *error = NULL;
-    h5ckpt_status status = hc_transfer_read(file, deliveries, count, &options, &error);
-    free(deliveries);
+    h5ckpt_status status = hc_check_tensors(file, &options, &error);
     /* With an errno, it is a part that could not be opened again. */
     *is_found = hc_is_damage(status) && !h5ckpt_error_errno(error);
     return hc_error_unless(*is_found, status, error, err);

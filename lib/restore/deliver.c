@@ -44,6 +44,24 @@ h5ckpt_status hc_precheck(const h5ckpt_file *file, const struct hc_delivery *del
     return status;
 }
 
+h5ckpt_status hc_check_tensors(const h5ckpt_file *file, const struct hc_read_options *options,
+                               h5ckpt_error **err)
+{
+    size_t count = 0;
+    struct hc_delivery *deliveries = hc_array(file->catalog.entries.count, sizeof *deliveries);
+    if (!deliveries)
+        return hc_nomem(err);
+    for (size_t i = 0; i < file->catalog.entries.count; i++) {
+        const h5ckpt_entry *entry = file->catalog.entries.items[i];
+        if (!entry->problem && !entry->same_as && !hc_entry_check_verifiable(entry, NULL))
+            deliveries[count++] = hc_check_of(entry);
+    }
+    options->progress->total = hc_bytes_to_read(deliveries, count, 0);
+    h5ckpt_status status = count ? hc_transfer_read(file, deliveries, count, options, err) : H5CKPT_OK;
+    free(deliveries);
+    return status;
+}
+
 h5ckpt_status hc_compare_deliveries(const h5ckpt_file *file, struct hc_delivery a, struct hc_delivery b,
                                     const struct hc_read_options *options, bool *are_equal,
                                     h5ckpt_error **err)

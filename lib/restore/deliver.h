@@ -29,6 +29,10 @@ uint64_t hc_bytes_to_read(const struct hc_delivery *deliveries, size_t count, ui
 /* Finds, without storing anything, values that do not fit and, with H5CKPT_VERIFY_FIRST, damage. */
 h5ckpt_status hc_precheck(const h5ckpt_file *file, const struct hc_delivery *deliveries, size_t count,
                           uint32_t flags, struct hc_progress *progress, h5ckpt_error **err);
+/* Reads and checks each tensor that is readable and has not lost its checksums, and stores nothing. Sets the
+ * total of the progress. */
+h5ckpt_status hc_check_tensors(const h5ckpt_file *file, const struct hc_read_options *options,
+                               h5ckpt_error **err);
 /* Clears *are_equal unless two deliveries of one type and size would bring the same bytes. */
 h5ckpt_status hc_compare_deliveries(const h5ckpt_file *file, struct hc_delivery a, struct hc_delivery b,
                                     const struct hc_read_options *options, bool *are_equal,

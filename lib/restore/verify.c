@@ -55,27 +55,19 @@ static void report_unverifiable(h5ckpt_report *report, const h5ckpt_file *file)
 static h5ckpt_status verify_tensors(const h5ckpt_file *file, struct hc_progress *progress,
                                     h5ckpt_report *report, h5ckpt_error **err)
 {
-    size_t n_entries = file->catalog.entries.count, count = 0;
-    struct hc_delivery *deliveries = hc_array(n_entries, sizeof *deliveries);
+    size_t n_entries = file->catalog.entries.count;
     struct hc_read_options reading = {
         .progress = progress, .verify = true, .damage = hc_array(n_entries, sizeof *reading.damage)};
-    h5ckpt_status status = deliveries && reading.damage ? H5CKPT_OK : hc_nomem(err);
-    for (size_t i = 0; !status && i < n_entries; i++) {
-        const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        if (!entry->problem && !entry->same_as && !hc_entry_check_verifiable(entry, NULL))
-            deliveries[count++] = hc_check_of(entry);
-    }
-    progress->total = hc_bytes_to_read(deliveries, count, 0);
-    if (!status && !file->catalog.checksums_lost)
-        status = hc_transfer_read(file, deliveries, count, &reading, err);
-    for (size_t i = 0; reading.damage && i < n_entries; i++) {
+    if (!reading.damage)
+        return hc_nomem(err);
+    h5ckpt_status status = hc_check_tensors(file, &reading, err);
+    for (size_t i = 0; i < n_entries; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
         report_damage(report, entry, reading.damage[hc_entry_origin(entry)->index]);
     }
-    for (size_t i = 0; reading.damage && i < n_entries; i++)
+    for (size_t i = 0; i < n_entries; i++)
         h5ckpt_error_free(reading.damage[i]);
     free(reading.damage);
-    free(deliveries);
     return status;
 }
 

@@ -5,16 +5,9 @@
 
 #include <string.h>
 
-static float float_of(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static float half_at(const uint8_t *bytes)
 {
-    return float_of(hc_widen_half((uint16_t)(bytes[0] | bytes[1] << 8)));
+    return hc_float_of(hc_widen_half((uint16_t)(bytes[0] | bytes[1] << 8)));
 }
 
 /* Field i of an array in which each run of `run` bytes holds its fields `width` bits at a time: first the low
@@ -83,7 +76,7 @@ static void decode_iq4_nl(const uint8_t *block, float *out)
 static void decode_mxfp4(const uint8_t *block, float *out)
 {
     static const float levels[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
-    float scale = float_of(block[0] < 2 ? 0x00200000U << block[0] : (block[0] - 1U) << 23);
+    float scale = hc_float_of(block[0] < 2 ? 0x00200000U << block[0] : (block[0] - 1U) << 23);
     for (size_t i = 0; i < 32; i++)
         out[i] = scale * levels[nibble(block + 1, i)];
 }

@@ -57,13 +57,6 @@ static h5ckpt_status read_straddling(const h5ckpt_file *file, const struct hc_pi
     return read_group(file, weight->group, weight->start + offset, buffer, size, err);
 }
 
-static uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 /* JavaScript's Math.round, whose halves go up, and then its store into an Int32Array, which wraps. */
 static uint32_t round_to_int32(double value)
 {
@@ -78,7 +71,7 @@ static uint32_t decode(const struct hc_tfjs_weight *weight, uint16_t code)
     if (weight->code == H5CKPT_F16)
         return hc_widen_half(code);
     double value = code * weight->scale + weight->min;
-    return weight->entry->dtype == H5CKPT_F32 ? bits_of((float)value) : round_to_int32(value);
+    return weight->entry->dtype == H5CKPT_F32 ? hc_bits_of((float)value) : round_to_int32(value);
 }
 
 static h5ckpt_status read_quantised(const h5ckpt_file *file, const struct hc_piece *piece, uint64_t offset,

@@ -6,11 +6,15 @@
 #include "storage/publish.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static struct hc_full_path new_aside_path(const char *path)
 {
     struct hc_full_path aside;
-    snprintf(aside.text, sizeof aside.text, "%s.%016" PRIx64 HC_ASIDE_SUFFIX, path, hc_unique_number());
+    /* The folder's path leaves room for a whole file name, and a step's is short. */
+    char *end = stpcpy(aside.text, path);
+    snprintf(end, sizeof aside.text - (size_t)(end - aside.text), ".%016" PRIx64 HC_ASIDE_SUFFIX,
+             hc_unique_number());
     return aside;
 }
 

@@ -4,6 +4,7 @@
 #include "catalog/lookup.h"
 #include "catalog/ties.h"
 #include "catalog/variable.h"
+#include "graph/graph.h"
 #include "restore/pairing.h"
 #include "restore/suggest.h"
 #include "restore/unused.h"
@@ -247,14 +248,29 @@ static void judge_node(struct hc_matcher *matcher, uint32_t number, size_t first
     }
 }
 
+/* Bindings lie scattered among the program's allocations, so matching mostly waits for memory. */
+static void prefetch_binding(const h5ckpt_entry *bound)
+{
+    if (!bound)
+        return;
+    __builtin_prefetch(bound);
+    __builtin_prefetch(hc_binding_of(bound)->shape);
+    __builtin_prefetch((const char *)hc_binding_of(bound)->shape + 64);
+}
+
 void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
 {
+    enum { AHEAD = 8 };
     const struct hc_visit *visits = matcher->walk.visits.items;
     matcher->candidates.count = 0;
     matcher->target_number++;
     for (uint32_t number = range.start; number < range.end; number++) {
-        for (size_t i = 0; visits[number].is_first && i < visits[number].node->entries.count; i++)
+        const h5ckpt_node *later = number + AHEAD < range.end ? visits[number + AHEAD].node : NULL;
+        for (size_t i = 0; visits[number].is_first && i < visits[number].node->entries.count; i++) {
+            prefetch_binding(later ? h5ckpt_entry_at(later, i)
+                                   : h5ckpt_entry_at(visits[number].node, i + AHEAD));
             find_candidates(matcher, visits[range.start].partner, number, i);
+        }
     }
     bool any_is_alike = false;
     for (size_t i = 0; i < matcher->candidates.count; i++)
@@ -265,8 +281,12 @@ void hc_match_tensors(struct hc_matcher *matcher, struct hc_visit_range range)
                               HC_RESERVE(&matcher->pairs, matcher->pairs.count + matcher->candidates.count)))
         return;
     if (!matcher->by_id) {
-        for (size_t i = 0; i < matcher->candidates.count; i++)
+        for (size_t i = 0; i < matcher->candidates.count; i++) {
+            prefetch_binding(i + AHEAD < matcher->candidates.count
+                                 ? matcher->candidates.items[i + AHEAD].pair.bound
+                                 : NULL);
             judge(matcher, &matcher->candidates.items[i]);
+        }
         return;
     }
     for (size_t number = range.start, first = 0, end = 0; number < range.end; number++, first = end) {

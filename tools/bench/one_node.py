@@ -32,7 +32,12 @@ def kilobytes_of_cold_node(system: System, counter: str) -> str:
 
 def print_one_node(build: Path, folder: Path) -> None:
     print_heading(
-        "one node of 8 KB, cold", "KB beside", "h5ckpt asks for", "from the disk: h5ckpt", "safetensors", "h5py"
+        "one node of 8 KB, cold",
+        "KB beside",
+        "h5ckpt asks for",
+        "from the disk: h5ckpt",
+        "safetensors",
+        "h5py",
     )
     for megabytes in (16, 1000):
         state = allocate(shapes_beside(megabytes))

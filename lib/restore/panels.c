@@ -118,7 +118,8 @@ h5ckpt_status hc_read_into_views(const h5ckpt_file *file, const struct hc_delive
     h5ckpt_status status = H5CKPT_OK;
     h5ckpt_device *begun = NULL;
     uint64_t size = 0;
-    for (const struct hc_delivery *it = deliveries; !status && it != deliveries + count; it++) {
+    for (size_t i = 0; !status && i < count; i++) {
+        const struct hc_delivery *it = &deliveries[i];
         status = hc_device_begin(it->view->device, &begun, err);
         if (goes_by_panels(it))
             size +=

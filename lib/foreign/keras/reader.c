@@ -24,8 +24,8 @@ static h5ckpt_status cover_pieces(h5ckpt_file *file, const struct hc_member *pac
     struct hc_member *kept = hc_arena_copy(hc_catalog_arena(&file->catalog), &whole, 1, sizeof whole);
     for (size_t i = 0; kept && i < file->catalog.entries.count; i++) {
         const h5ckpt_entry *entry = file->catalog.entries.items[i];
-        for (struct hc_piece *piece = entry->pieces;
-             !entry->same_as && piece < entry->pieces + entry->n_pieces; piece++) {
+        for (size_t k = 0; !entry->same_as && k < entry->n_pieces; k++) {
+            struct hc_piece *piece = &entry->pieces[k];
             if (piece->decoder)
                 return hc_member_verify(file, kept, err);
             piece->decoder = &covered;

@@ -218,7 +218,8 @@ class Buckets(BucketCase):
             self.proxy.fault = lambda h, moment=moment, victim=victim: moment in h.path and victim.kill()
             self.assertEqual(victim.wait(), -signal.SIGKILL)
         self.proxy.fault = lambda handler: None
-        self.assertNotIn("step 400:", self.run_program("TRAIN", run, steps))
+        with self.once_leftovers_are_due():
+            self.assertNotIn("step 400:", self.run_program("TRAIN", run, steps))
         self.run_program("TRAIN", "unbroken", steps)
         last = f"ckpt-{steps}.h5"
         self.assertTrue(

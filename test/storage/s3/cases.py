@@ -7,6 +7,8 @@ import sys
 import tempfile
 import unittest
 from collections import namedtuple
+from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -94,6 +96,13 @@ class BucketCase(Case):
 
     def keys(self):
         return self.store.keys(self.bucket)
+
+    @contextmanager
+    def once_leftovers_are_due(self):
+        """A build without locks takes a save for killed only after it has written nothing for a day."""
+        self.proxy.age = timedelta(hours=0 if os.environ["HAS_LOCKS"] == "true" else 25)
+        yield
+        self.proxy.age = timedelta()
 
     def assert_no_uploads(self):
         """Of those that were begun since the last call."""

@@ -51,7 +51,8 @@ class Faults(BucketCase):
             held = found
             if lasts:
                 # Without this, each round would spend its requests on the leftovers of the last.
-                driver.do("save", url, held, words)
+                with self.once_leftovers_are_due():
+                    driver.do("save", url, held, words)
             self.assert_no_uploads()
         driver.do("save", url, held, words)
         self.assertEqual(len(self.keys()), {ONE_FILE: 1, PARTS: 3, SHARDS: 3}[layout], self.keys())
@@ -114,7 +115,8 @@ class Faults(BucketCase):
             victim.close([-signal.SIGKILL])
             self.calm()
             self.assertTrue(any(key.endswith(".tmp") for key in self.keys()))
-            self.assertEqual(survivor.do("manage", self.bucket, step + 1, "parts"), step or -1)
+            with self.once_leftovers_are_due():
+                self.assertEqual(survivor.do("manage", self.bucket, step + 1, "parts"), step or -1)
             self.assertEqual(len(self.keys()), 3 * min(step + 1, 2), self.keys())
             self.assert_no_uploads()
 

@@ -12,6 +12,8 @@ import subprocess
 import threading
 import time
 from collections import namedtuple
+from datetime import timedelta
+from email.utils import format_datetime, parsedate_to_datetime
 from urllib.parse import quote
 from xml.etree import ElementTree
 
@@ -204,6 +206,7 @@ class Proxy(Server):
     def __init__(self, store):
         super().__init__(self.relay)
         self.store, self.fault = store, lambda request: None
+        self.age = timedelta()  # by which every object seems older than it is
 
     def relay(self, handler):
         fault = self.fault(handler)
@@ -228,6 +231,9 @@ class Proxy(Server):
             headers = {name: value for name, value in handler.headers.items() if name != "Expect"}
             connection.request(handler.command, handler.path, handler.body, headers)
             answer = connection.getresponse()
+            if self.age and (written := answer.getheader("Last-Modified")):
+                earlier = parsedate_to_datetime(written) - self.age
+                answer.headers.replace_header("Last-Modified", format_datetime(earlier, usegmt=True))
             unwanted = ("content-length", "transfer-encoding", "connection")
             return (
                 answer.status,

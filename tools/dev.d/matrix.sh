@@ -104,6 +104,7 @@ read_all_files_with() {
 
 matrix_posix() {
     install_packages "${TEST_PACKAGES[@]}" clang
+    use_object_store
     check "the suite, with clang on the POSIX path" suite_on_posix_path
 }
 

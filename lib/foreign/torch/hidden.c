@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COST_OF_VISIT = 64, COST_OF_PROBLEM = 512 };
+enum { COST_OF_VISIT = 64, COST_OF_PROBLEM = 256 };
 
 struct hidden_search {
     struct hc_torch_tree *tree;
@@ -63,7 +63,11 @@ static h5ckpt_status note(struct hidden_search *search, struct hc_py *value, con
                                  "the tensor in attribute '%.200s' of %.400s was not read", name, search->key)
              : hc_file_leave_out(tree->file, problem, search->err, "the tensor in %s of %.400s was not read",
                                  place, search->key);
-    return status ? status : hc_torch_spend(tree, COST_OF_PROBLEM + strnlen(search->key, 400), search->err);
+    if (status)
+        return status;
+    const hc_problems *left_out = &tree->file->left_out;
+    return hc_torch_spend(tree, COST_OF_PROBLEM + strlen(left_out->items[left_out->count - 1].message),
+                          search->err);
 }
 
 h5ckpt_status hc_torch_note_hidden(struct hc_torch_tree *tree, const struct hc_py *holder, const char *key,
